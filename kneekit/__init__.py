@@ -1,0 +1,1 @@
+"""Knee MRI studies and their reports in, twelve probabilities out."""

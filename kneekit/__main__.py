@@ -1,0 +1,6 @@
+"""``python -m kneekit``."""
+
+from kneekit.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""What commands print. Results go to stdout; progress and notices go to stderr. Users' text is never read as markup."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+
+from kneekit.notices import Code, Notice, by_code
+from kneekit.progress import Progress
+
+NAMED_AT_MOST = 20  # lost files and studies named on screen; the sidecar or cache names them all
+LOG_EVERY_S = 30.0  # between progress lines when stderr is a log file
+
+_ALWAYS_NAMED = (Code.STUDY_FAILED, Code.BAD_FILE, Code.STACK_LOST)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """Text from a header or a report, without the control characters that would steer a terminal."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def say(message: str) -> None:
+    """Tell the person at the terminal, on stderr."""
+    click.echo(plain(message), err=True)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=1, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> None:
+    """Print a table on stdout. The first ``left`` columns are aligned left, the others right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, name in enumerate(header):
+        table.add_column(Text(name), justify="left" if place < left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def report_notices(notices: Iterable[Notice]) -> None:
+    """Count the notices by code, with one example each. Lost files and studies are named."""
+    for code, group in by_code(notices).items():
+        if code in _ALWAYS_NAMED:
+            say(f"  {len(group):>5} {code}")
+            for notice in group[:NAMED_AT_MOST]:
+                say(f"          {notice}")
+            if len(group) > NAMED_AT_MOST:
+                say(f"          and {len(group) - NAMED_AT_MOST} more")
+        else:
+            say(f"  {len(group):>5} {code}: {'such as ' if len(group) > 1 else ''}{group[0]}")
+
+
+@contextmanager
+def progress_display() -> Iterator[Progress]:
+    """Bars on a terminal, and an occasional line in a log."""
+    if not sys.stderr.isatty():
+        last = time.monotonic()
+
+        def log(task: str, done: int, total: int) -> None:
+            nonlocal last
+            if time.monotonic() - last >= LOG_EVERY_S:
+                last = time.monotonic()
+                say(f"{task}: {done} of {total}")
+
+        yield log
+        return
+
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = (rich.TextColumn("{task.description}", markup=False), rich.BarColumn(), rich.MofNCompleteColumn())
+    with rich.Progress(*columns, rich.TimeRemainingColumn(), console=Console(stderr=True), transient=True) as bars:
+        tasks: dict[str, rich.TaskID] = {}
+
+        def show(task: str, done: int, total: int) -> None:
+            if task not in tasks:
+                tasks[task] = bars.add_task(task)
+            bars.update(tasks[task], completed=done, total=total)
+
+        yield show

@@ -1,0 +1,29 @@
+"""Options that several commands share, so that each is spelled and explained once."""
+
+from pathlib import Path
+
+import click
+
+# Not `exists=True`: a missing input is a failure (exit 1) with the library's own message, not wrong usage.
+PATH = click.Path(path_type=Path)
+
+recipe = click.option("--recipe", metavar="R", help="A built-in recipe's name or a TOML file.")
+overrides = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting, as in image.size=224."
+)
+workers = click.option(
+    "--workers", type=click.IntRange(min=1), help="Worker processes; 1 works in this process.  [default: one a core]"
+)
+split = click.option("--split", type=click.Choice(["train", "test"]), help="Which half of a competition root to read.")
+device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+encoding = click.option("--encoding", help="The code page of a table that is not UTF-8, such as cp1253.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+seed = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Same seed, same result.")
+max_failed = click.option(
+    "--max-failed", type=click.IntRange(min=0), default=0, show_default=True, help="Exit with 3 if more studies fail."
+)
+max_degraded = click.option(
+    "--max-degraded",
+    type=click.IntRange(min=0),
+    help="Exit with 3 if more studies lose a file, a stack or their geometry.  [default: no limit]",
+)

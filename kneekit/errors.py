@@ -1,0 +1,57 @@
+"""Errors that a user can act on. Each message says where, what, and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class KneekitError(Exception):
+    """The base of every expected failure. The command line prints it without a traceback and exits with 1."""
+
+
+class RecipeError(KneekitError):
+    """A setting is unknown or out of range."""
+
+
+class TableError(KneekitError):
+    """A table cannot be read as what it should be."""
+
+
+class DataError(KneekitError):
+    """A folder of studies, or one study in it, cannot be used."""
+
+
+class DicomError(DataError):
+    """One file cannot be read. It costs one slice."""
+
+
+class OutputError(KneekitError):
+    """An output cannot be written where it was asked for."""
+
+
+class CacheError(KneekitError):
+    """A cache is missing, damaged, or built with other settings."""
+
+
+class PackageError(KneekitError):
+    """A package is missing, damaged, or does not answer as it did when it was made."""
+
+
+class ModelError(KneekitError):
+    """An encoder, its weights or a device cannot be had."""
+
+
+class TrainingError(KneekitError):
+    """Training cannot start or cannot go on."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest choice, with a leading space, or nothing when none is near."""
+    nearest = get_close_matches(word, list(choices), n=1, cutoff=0.5)
+    return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def some_of(names: Iterable[object], limit: int = 3) -> str:
+    """The first few names and a count of the rest, for a message that must stay short."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + rest

@@ -1,0 +1,55 @@
+"""The JSON file beside each table that kneekit writes. A table without one is still valid."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, JsonValue, ValidationError
+
+from kneekit.errors import TableError
+from kneekit.files.atomic import PathLike, write_text
+from kneekit.files.checksums import sha256_of
+from kneekit.notices import Notice, Status
+from kneekit.version import __version__
+
+SIDECAR_FORMAT = 1
+
+
+class Sidecar(BaseModel):
+    """What made a table, and what its rows are worth."""
+
+    format: int = SIDECAR_FORMAT
+    kneekit: str = __version__
+    made_by: str
+    """The command, such as ``predict``."""
+    table_sha256: str = ""
+    values: Literal["probabilities", "ranks"] | None = None
+    """None for a table that holds no scores."""
+    settings: dict[str, JsonValue] = {}
+    """The resolved recipe, and whatever else decided the result."""
+    in_sample: list[str] = []
+    """Studies that a model behind the table was trained on."""
+    status: dict[str, Status] = {}
+    notices: list[Notice] = []
+
+
+def sidecar_path(table: PathLike) -> Path:
+    """``labels.csv`` has the sidecar ``labels.csv.json``."""
+    return Path(f"{Path(table)}.json")
+
+
+def write_sidecar(table: PathLike, sidecar: Sidecar) -> None:
+    """Write the sidecar of a table that has just been written, tied to it by its checksum."""
+    tied = sidecar.model_copy(update={"table_sha256": sha256_of(table)})
+    write_text(sidecar_path(table), tied.model_dump_json(indent=1) + "\n")
+
+
+def read_sidecar(table: PathLike) -> Sidecar | None:
+    """A table's sidecar, or None if it has none, or if the table has been replaced or edited since."""
+    path = sidecar_path(table)
+    if not path.is_file():
+        return None
+    try:
+        sidecar = Sidecar.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise TableError(f"{path}: is not a sidecar that kneekit {__version__} can read. Move it away.") from error
+    return sidecar if sidecar.table_sha256 == sha256_of(table) else None

@@ -1,0 +1,106 @@
+"""Notices: every fallback has a stable code, is counted, and reaches the command's summary.
+
+``docs/notices.md`` explains each code.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Code(StrEnum):
+    """The codes of the imaging pipeline. They are stored in caches and sidecars, so their values never change."""
+
+    # Files
+    NOT_DICOM = "not-dicom"
+    NOT_AN_IMAGE = "not-an-image"
+    BAD_FILE = "bad-file"
+    FOREIGN_FILE = "foreign-file"
+    UNLISTED_STUDY = "unlisted-study"
+    # Stacks
+    LOCALISER = "localiser"
+    STRAY_SLICE = "stray-slice"
+    DUPLICATE_SLICE = "duplicate-slice"
+    GAP = "gap"
+    NO_GEOMETRY = "no-geometry"
+    NO_SPACING = "no-spacing"
+    NO_PLANE = "no-plane"
+    STRONG_TILT = "strong-tilt"
+    SERIES_TABLE_USED = "series-table-used"
+    WEIGHTING_ASSUMED = "weighting-assumed"
+    SUPPRESSION_ASSUMED = "suppression-assumed"
+    NOT_FOR_SLOTS = "not-for-slots"
+    # Studies
+    SIDE_UNKNOWN = "side-unknown"
+    SIDE_CONFLICT = "side-conflict"
+    TWO_KNEES = "two-knees"
+    NOT_A_KNEE = "not-a-knee"
+    CORRECTED = "corrected"
+    STUDY_FAILED = "study-failed"
+    # Pixels
+    PADDED = "padded"
+    WIDE_FIELD = "wide-field"
+    COARSE_PITCH = "coarse-pitch"
+    SLICES_REPEATED = "slices-repeated"
+    SLABS = "slabs"
+    BLANK_SLICE = "blank-slice"
+    STACK_LOST = "stack-lost"
+    # Caches, training and scoring
+    STALE_ENTRY = "stale-entry"
+    UNLABELLED_STUDY = "unlabelled-study"
+    UNCACHED_STUDY = "uncached-study"
+    UNLABELLED_FINDING = "unlabelled-finding"
+    FOLD_BY_UID = "fold-by-uid"
+    GROUP_IGNORED = "group-ignored"
+    REPORT_SIDE = "report-side"
+    NO_HOLDOUT_SCORE = "no-holdout-score"
+    REDONE_IN_FP32 = "redone-in-fp32"
+    MEMBERS_SKIPPED = "members-skipped"
+    IN_SAMPLE = "in-sample"
+    UNSCORED_STUDY = "unscored-study"
+    UNSCORED_FINDING = "unscored-finding"
+    BLANK_SCORE = "blank-score"
+    FILLED_ROW = "filled-row"
+
+
+_DEGRADING = frozenset({Code.BAD_FILE, Code.STACK_LOST, Code.NO_GEOMETRY, Code.NO_SPACING, Code.MEMBERS_SKIPPED})
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """One fallback or doubt: its code, what happened, and the study, stack or file that it concerns."""
+
+    code: str
+    detail: str
+    where: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.detail}" if self.where else self.detail
+
+
+class Status(StrEnum):
+    """What became of a study."""
+
+    OK = "ok"
+    SIDE_UNKNOWN = "side unknown"
+    DEGRADED = "degraded"
+    """Used, but with a file, a stack or its geometry lost."""
+    FAILED = "failed"
+
+    @classmethod
+    def of(cls, notices: Iterable[Notice]) -> "Status":
+        """The worst status that a study's notices call for."""
+        codes = {notice.code for notice in notices}
+        if Code.STUDY_FAILED in codes:
+            return cls.FAILED
+        if codes & _DEGRADING:
+            return cls.DEGRADED
+        return cls.SIDE_UNKNOWN if Code.SIDE_UNKNOWN in codes else cls.OK
+
+
+def by_code(notices: Iterable[Notice]) -> dict[str, list[Notice]]:
+    """Notices grouped by code, the commonest first."""
+    groups: dict[str, list[Notice]] = {}
+    for notice in notices:
+        groups.setdefault(str(notice.code), []).append(notice)
+    return dict(sorted(groups.items(), key=lambda item: (-len(item[1]), item[0])))

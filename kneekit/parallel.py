@@ -1,0 +1,99 @@
+"""An ordered map over worker processes that holds few results at a time and outlives a crashed worker."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool
+from itertools import islice
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+AHEAD_PER_WORKER = 2  # one item in work and one waiting keeps a worker busy; more only costs memory
+
+# The workers already fill the cores, and a thread pool inside each would only contend with the others.
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
+)
+
+
+def default_workers() -> int:
+    """One worker for each core that this process may use, and at least two, so that a crash stays in a worker."""
+    from joblib import cpu_count
+
+    return max(2, int(cpu_count()))
+
+
+def ordered_map(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    workers: int | None = None,
+    on_crash: Callable[[Item], Result] | None = None,
+) -> Iterator[Result]:
+    """Yield ``function(item)`` for each item, in order.
+
+    At most ``AHEAD_PER_WORKER * workers`` items are taken ahead of the consumer, so memory stays flat however slow it
+    is. When a worker dies, as native decoders can make it, the items in flight are redone one by one, and the item
+    that kills its worker again yields ``on_crash(item)``. With one worker everything runs in this process.
+    """
+    workers = default_workers() if workers is None else workers
+    if workers <= 1:
+        yield from map(function, items)
+        return
+    waiting = iter(items)
+    pool = _Pool(function, workers)
+    try:
+        flying = deque((item, pool.submit(item)) for item in islice(waiting, AHEAD_PER_WORKER * workers))
+        while flying:
+            if isinstance(flying[0][1].exception(), BrokenProcessPool):
+                flying = deque((item, pool.settle(item, future, on_crash)) for item, future in flying)
+            result = flying.popleft()[1].result()
+            flying.extend((item, pool.submit(item)) for item in islice(waiting, 1))
+            yield result
+    finally:
+        pool.close()
+
+
+class _Pool(Generic[Item, Result]):
+    """loky's workers, which unlike multiprocessing's need no ``__main__`` guard in the caller's script."""
+
+    def __init__(self, function: Callable[[Item], Result], workers: int) -> None:
+        self._function = function
+        self._workers = workers
+        self._start()
+
+    def _start(self) -> None:
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        self._executor = ProcessPoolExecutor(self._workers, env=_ONE_THREAD)
+
+    def submit(self, item: Item) -> Future[Result]:
+        future: Future[Result]
+        try:
+            future = self._executor.submit(self._function, item)
+        except BrokenProcessPool as error:
+            future = Future()
+            future.set_exception(error)
+        return future
+
+    def settle(self, item: Item, future: Future[Result], on_crash: Callable[[Item], Result] | None) -> Future[Result]:
+        """Redo, alone, an item that was in flight when a worker died, so that only the culprit is blamed."""
+        if not isinstance(future.exception(), BrokenProcessPool):
+            return future
+        self._restart()
+        future = self.submit(item)
+        if on_crash is not None and isinstance(future.exception(), BrokenProcessPool):
+            self._restart()
+            future = Future()
+            future.set_result(on_crash(item))
+        elif isinstance(crash := future.exception(), BrokenProcessPool):
+            raise crash
+        return future
+
+    def _restart(self) -> None:
+        self.close()
+        self._start()
+
+    def close(self) -> None:
+        self._executor.shutdown(wait=True, kill_workers=True)

@@ -1,0 +1,135 @@
+"""ROC AUC, for one finding and as the mean over findings, with 95% intervals."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from kneekit.findings import FINDINGS, POSITIVE_ABOVE
+
+Z_95 = 1.959963984540054
+
+
+def mid_ranks(values: ArrayLike) -> NDArray[np.float64]:
+    """Ranks from 1, with ties sharing their mean rank."""
+    return pd.Series(np.asarray(values, dtype=float)).rank().to_numpy(dtype=float)
+
+
+def placements(scores: ArrayLike, positive: ArrayLike) -> NDArray[np.float64]:
+    """DeLong's placements: for each case, the share of the other class that it is rightly ordered against.
+
+    Their mean over either class is the AUC. Both classes must occur.
+    """
+    values, is_positive = np.asarray(scores, dtype=float), np.asarray(positive, dtype=bool)
+    others_below = mid_ranks(values)
+    for members in (is_positive, ~is_positive):
+        others_below = others_below - _scatter(members, mid_ranks(values[members]))
+    return np.where(is_positive, others_below / (~is_positive).sum(), 1 - others_below / is_positive.sum())
+
+
+def _scatter(where: NDArray[np.bool_], values: NDArray[np.float64]) -> NDArray[np.float64]:
+    full = np.zeros(len(where))
+    full[where] = values
+    return full
+
+
+def roc_auc(scores: ArrayLike, positive: ArrayLike) -> float | None:
+    """The chance that a positive outscores a negative, a tie counting half; None if a class is missing."""
+    is_positive = np.asarray(positive, dtype=bool)
+    if is_positive.all() or not is_positive.any():
+        return None
+    return float(placements(scores, is_positive)[is_positive].mean())
+
+
+def hanley_mcneil_se(auc: float, positives: int, negatives: int) -> float:
+    """The standard error of an AUC (Hanley and McNeil, 1982, with their exponential approximation of Q1 and Q2)."""
+    q1, q2 = auc / (2 - auc), 2 * auc**2 / (1 + auc)
+    variance = auc * (1 - auc) + (positives - 1) * (q1 - auc**2) + (negatives - 1) * (q2 - auc**2)
+    return math.sqrt(max(variance, 0.0) / (positives * negatives))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An AUC and its standard error."""
+
+    auc: float
+    se: float
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% interval, held inside [0, 1]."""
+        return max(0.0, self.auc - Z_95 * self.se), min(1.0, self.auc + Z_95 * self.se)
+
+
+@dataclass(frozen=True)
+class FindingScore:
+    positives: int
+    negatives: int
+    estimate: Estimate | None
+    """None where one class is missing."""
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    """How well scores order the studies, by finding and overall."""
+
+    studies: int
+    findings: dict[str, FindingScore]
+    macro: Estimate | None
+    """The mean over the findings that have both classes; None if none has."""
+
+    @property
+    def macro_auc(self) -> float | None:
+        return self.macro.auc if self.macro else None
+
+    @property
+    def auc(self) -> dict[str, float | None]:
+        return {name: score.estimate.auc if score.estimate else None for name, score in self.findings.items()}
+
+    def as_json(self) -> dict[str, object]:
+        scores = self.findings.items()
+        return {
+            "macro_auc": self.macro_auc,
+            "macro_interval": self.macro.interval if self.macro else None,
+            "auc": self.auc,
+            "interval": {name: score.estimate.interval if score.estimate else None for name, score in scores},
+            "positives": {name: score.positives for name, score in scores},
+            "negatives": {name: score.negatives for name, score in scores},
+            "studies": self.studies,
+        }
+
+
+def scorecard(scores: pd.DataFrame, truth: pd.DataFrame) -> Scorecard:
+    """Score the studies that both frames have, leaving out cells that are blank in either.
+
+    Each finding's error is Hanley and McNeil's. The macro error combines them through the correlation of the
+    findings' placements, because the findings are read on the same studies and do not err independently.
+    """
+    scores, truth = scores.align(truth, join="inner", axis=0)
+    findings, errors = {}, []
+    for name in FINDINGS:
+        known = (scores[name].notna() & truth[name].notna()).to_numpy()
+        positive = truth[name].to_numpy()[known] > POSITIVE_ABOVE
+        positives, negatives = int(positive.sum()), int((~positive).sum())
+        estimate = None
+        if positives and negatives:
+            placed = placements(scores[name].to_numpy()[known], positive)
+            auc = float(placed[positive].mean())
+            estimate = Estimate(auc, hanley_mcneil_se(auc, positives, negatives))
+            influence = _scatter(known, (placed - auc) / np.where(positive, positives, negatives))
+            errors.append((estimate, influence))
+        findings[name] = FindingScore(positives, negatives, estimate)
+    return Scorecard(len(scores), findings, _macro(errors) if errors else None)
+
+
+def _macro(errors: list[tuple[Estimate, NDArray[np.float64]]]) -> Estimate:
+    influences = np.array([influence for _, influence in errors])
+    lengths = np.linalg.norm(influences, axis=1, keepdims=True)
+    directions = np.divide(influences, lengths, out=np.zeros_like(influences), where=lengths > 1e-12)
+    correlation = directions @ directions.T
+    np.fill_diagonal(correlation, 1.0)
+    ses = np.array([estimate.se for estimate, _ in errors])
+    auc = float(np.mean([estimate.auc for estimate, _ in errors]))
+    return Estimate(auc, math.sqrt(max(float(ses @ correlation @ ses), 0.0)) / len(errors))

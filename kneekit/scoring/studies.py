@@ -1,0 +1,32 @@
+"""The study table, ``train.csv``: each study's report and, for a few, annotations read from the images."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from kneekit.errors import TableError, some_of
+from kneekit.files.atomic import PathLike
+from kneekit.files.tables import read_table
+from kneekit.findings import FINDINGS, REPORT, STUDY_UID
+from kneekit.scoring.labels import fraction_columns
+
+
+@dataclass(frozen=True)
+class StudyTable:
+    reports: dict[str, str]
+    """Report text by study UID, in the table's order; empty text where there is none."""
+    annotations: pd.DataFrame
+    """The studies with at least one annotated finding; NaN where a finding is not annotated."""
+
+
+def read_studies(path: PathLike, encoding: str | None = None, *, need_reports: bool = False) -> StudyTable:
+    """Read a table that has reports, annotations or both."""
+    table = read_table(path, STUDY_UID, encoding)
+    uids = table.keys(STUDY_UID)
+    if not need_reports and not any(column in table for column in (REPORT, *FINDINGS)):
+        raise TableError(
+            f"{path}: has neither a '{REPORT}' column nor any finding. Its columns are {some_of(table.header, 6)}. "
+            "Give the table that holds the reports, such as train.csv."
+        )
+    texts = table.text(REPORT) if need_reports or REPORT in table else [""] * len(uids)
+    return StudyTable(dict(zip(uids, texts, strict=True)), fraction_columns(table, uids).dropna(how="all"))

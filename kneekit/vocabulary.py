@@ -1,0 +1,29 @@
+"""Words that describe an acquisition. Unknown is a value, and never turns into another unnoticed."""
+
+from enum import StrEnum
+
+
+class Plane(StrEnum):
+    """An anatomical plane, spelled as in the competition's series tables."""
+
+    SAGITTAL = "Sagittal"
+    CORONAL = "Coronal"
+    AXIAL = "Axial"
+
+
+class Weighting(StrEnum):
+    """The contrast of a sequence. Gradient echo stands apart because TR and TE do not tell its contrast."""
+
+    T1 = "T1"
+    T2 = "T2"
+    PD = "PD"
+    GRE = "GRE"
+    UNKNOWN = "unknown"
+
+
+class Side(StrEnum):
+    """Which knee was scanned."""
+
+    LEFT = "L"
+    RIGHT = "R"
+    UNKNOWN = "unknown"
