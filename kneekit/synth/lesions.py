@@ -1,0 +1,178 @@
+"""The twelve findings: how often each occurs, how large and plain it is, and where it lies in a left knee."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from kneekit.findings import FINDINGS, POSITIVE_ABOVE
+from kneekit.synth import anatomy
+from kneekit.synth.shapes import Part, Point, ellipsoid, rod
+from kneekit.synth.tissues import Tissue
+
+LesionStyle: TypeAlias = Literal["bold", "focal"]
+
+
+class Look(NamedTuple):
+    prevalence: float
+    radius_mm: float
+    opacity: float
+
+
+# Far bolder and commoner than in life, so that a small network learns them in minutes at 2 mm a pixel.
+LOOKS = {
+    "ACL": Look(0.38, 10.0, 1.0),
+    "MCL": Look(0.30, 7.0, 1.0),
+    "Medial Meniscus": Look(0.42, 8.0, 1.0),
+    "Lateral Meniscus": Look(0.36, 8.0, 1.0),
+    "Medial OA": Look(0.33, 11.0, 1.0),
+    "Lateral OA": Look(0.30, 11.0, 1.0),
+    "PF OA": Look(0.35, 10.0, 1.0),
+    "Effusion": Look(0.42, 9.0, 1.0),
+    "Synovitis": Look(0.33, 5.5, 1.0),
+    "Baker's": Look(0.30, 12.0, 1.0),
+    "Contusion": Look(0.33, 13.0, 0.9),
+    "Fracture": Look(0.28, 7.0, 1.0),
+}
+MINOR_RATE = 0.08  # findings that are there but under the cut
+MINOR_SIZE = 0.55
+MINOR_OPACITY = 0.35
+FOCAL_RADIUS_MM = 5.0  # two or three slices of 4 to 5 mm
+JITTER_MM = 1.5
+
+
+def draw_severities(rng: np.random.Generator) -> dict[str, float]:
+    """Independent severities: 0 is absent, up to 0.5 is under the annotators' cut, and above it is positive."""
+    severities = {}
+    for finding in FINDINGS:
+        chance, grade = rng.random(2).tolist()
+        if chance < LOOKS[finding].prevalence:
+            severities[finding] = round(0.6 + 0.4 * grade, 2)
+        else:
+            severities[finding] = round(0.15 + 0.2 * grade, 2) if chance > 1 - MINOR_RATE else 0.0
+    return severities
+
+
+def _acl(r: float) -> list[Part]:
+    return [Part(ellipsoid((1, 6, 12), (0.8 * r, 1.5 * r, 1.2 * r)), Tissue.OEDEMA)]
+
+
+def _mcl(r: float) -> list[Part]:
+    return [Part(ellipsoid((-42, 3, 17), (0.9 * r, 2.2 * r, 2.8 * r)), Tissue.OEDEMA)]
+
+
+def _medial_meniscus(r: float) -> list[Part]:
+    """A tear from the body into the posterior horn, where most medial tears are."""
+    return [Part(rod((-33, 9, -1), (-14, 30, -1), (r, 0.7 * r)), Tissue.FLUID)]
+
+
+def _lateral_meniscus(r: float) -> list[Part]:
+    """A tear of the body, with a parameniscal cyst."""
+    return [
+        Part(ellipsoid((29, 2, -1), (1.2 * r, 2 * r, 0.6 * r)), Tissue.FLUID),
+        Part(ellipsoid((41, -2, -1), (0.9 * r, 1.4 * r, 1.1 * r)), Tissue.FLUID),
+    ]
+
+
+def _worn_compartment(x: float, r: float) -> list[Part]:
+    """Cartilage gone, the bone on both sides of the joint sclerotic, cysts in it, and a marginal osteophyte."""
+    worn = ellipsoid((x, 1, -1), (1.35 * r, 1.9 * r, 1.9 * r))
+    return [
+        Part(worn, Tissue.SCLEROSIS, within=(*(c.grown(4) for c in anatomy.CONDYLES), anatomy.PLATEAU.grown(3))),
+        Part(ellipsoid((x, -1, -13), (0.6 * r, 0.9 * r, 0.45 * r)), Tissue.FLUID),
+        Part(ellipsoid((x, -1, 11), (0.5 * r, 0.8 * r, 0.4 * r)), Tissue.FLUID),
+        Part(ellipsoid((1.8 * x, 2, -11), (0.5 * r, r, 0.3 * r)), Tissue.MARROW),
+    ]
+
+
+def _patellofemoral(r: float) -> list[Part]:
+    return [
+        Part(ellipsoid((3, -31, 33), (1.8 * r, 0.9 * r, 1.5 * r)), Tissue.SCLEROSIS),
+        Part(ellipsoid((3, -41, 34), (1.6 * r, 0.7 * r, 1.3 * r)), Tissue.OEDEMA, within=(anatomy.PATELLA,)),
+    ]
+
+
+def _effusion(r: float) -> list[Part]:
+    """The suprapatellar recess and the gutters beside the trochlea."""
+    return [
+        Part(ellipsoid((2, -25, 55), (3.2 * r, 1.2 * r, 2.2 * r)), Tissue.FLUID),
+        *(Part(ellipsoid((x, -18, 40), (0.9 * r, 1.6 * r, 2.2 * r)), Tissue.FLUID) for x in (-27, 31)),
+    ]
+
+
+def _synovitis(r: float) -> list[Part]:
+    """Fronds of thickened lining along the back of Hoffa's fat pad."""
+    fronds = ((-15, -27, 3), (-5, -30, -4), (5, -28, 6), (15, -28, -3), (-3, -24, 3), (22, -25, 5), (-22, -24, -3))
+    return [Part(ellipsoid(centre, (1.1 * r, 1.1 * r, 1.3 * r)), Tissue.SYNOVIUM) for centre in fronds]
+
+
+def _bakers(r: float) -> list[Part]:
+    return [Part(ellipsoid((-21, 47, 10), (1.15 * r, 0.95 * r, 2 * r)), Tissue.FLUID)]
+
+
+def _contusion(r: float) -> list[Part]:
+    """A bruise of the lateral femoral condyle, with a fading edge."""
+    core = ellipsoid((20, 8, 29), (r, 1.3 * r, 0.9 * r))
+    return [Part(core.grown(3), Tissue.OEDEMA, 0.4, anatomy.FEMUR), Part(core, Tissue.OEDEMA, 0.9, anatomy.FEMUR)]
+
+
+def _fracture(r: float) -> list[Part]:
+    """A dark oblique line across the upper tibia, in a band of oedema."""
+    band = rod((-2, 2, -31 - 1.3 * r), (1, 2, -31 + 1.3 * r), (5 * r, 4 * r))
+    line = rod((-0.8, 2, -31 - 0.25 * r), (-0.2, 2, -31 + 0.25 * r), (5 * r, 4 * r))
+    return [Part(band, Tissue.OEDEMA, within=anatomy.TIBIA), Part(line, Tissue.CORTEX, within=anatomy.TIBIA)]
+
+
+@dataclass(frozen=True)
+class Site:
+    """A finding's full picture at a given radius, and the track along which its focal form may lie."""
+
+    parts: Callable[[float], list[Part]]
+    track: tuple[Point, Point]
+    focal: Tissue = Tissue.FLUID
+
+
+SITES = {
+    "ACL": Site(_acl, ((-1, -5, 1), (5, 17, 23)), Tissue.OEDEMA),
+    "MCL": Site(_mcl, ((-41, 8, 28), (-39, -3, -26)), Tissue.OEDEMA),
+    "Medial Meniscus": Site(_medial_meniscus, ((-32, 2, 0), (-13, 26, 0))),
+    "Lateral Meniscus": Site(_lateral_meniscus, ((33, 8, 0), (15, -13, 0))),
+    "Medial OA": Site(lambda r: _worn_compartment(-21, r), ((-27, -8, 13), (-15, 24, 14))),
+    "Lateral OA": Site(lambda r: _worn_compartment(21, r), ((27, -8, 13), (15, 22, 14))),
+    "PF OA": Site(_patellofemoral, ((-10, -38, 26), (16, -38, 44))),
+    "Effusion": Site(_effusion, ((-20, -24, 48), (22, -25, 58))),
+    "Synovitis": Site(_synovitis, ((-20, -26, -4), (20, -28, 6)), Tissue.SYNOVIUM),
+    "Baker's": Site(_bakers, ((-30, 42, 24), (-10, 49, -12))),
+    "Contusion": Site(_contusion, ((-22, 14, 30), (24, -6, 38)), Tissue.OEDEMA),
+    "Fracture": Site(_fracture, ((-22, 12, -22), (18, -6, -32)), Tissue.OEDEMA),
+}
+_BEHIND_THE_BONES = ("Effusion", "Synovitis", "Baker's")  # these push into fat and muscle, never into the joint's parts
+
+
+def _lesion(finding: str, severity: float, style: LesionStyle, place: np.ndarray) -> list[Part]:
+    look, site, positive = LOOKS[finding], SITES[finding], severity > POSITIVE_ABOVE
+    size = 0.7 + 0.4 * severity if positive else MINOR_SIZE
+    opacity = look.opacity * (1.0 if positive else MINOR_OPACITY)
+    if style == "focal":
+        start, end = np.array(site.track)
+        centre = start + (end - start) * place[0]
+        return [Part(ellipsoid(tuple(centre), FOCAL_RADIUS_MM * size), site.focal, opacity)]
+    shift = (2 * place - 1) * JITTER_MM
+    return [
+        replace(part, solid=replace(part.solid, centre_mm=part.solid.centre_mm + shift), opacity=part.opacity * opacity)
+        for part in site.parts(look.radius_mm * size)
+    ]
+
+
+def knee(
+    build: anatomy.Build, severities: Mapping[str, float], style: LesionStyle, rng: np.random.Generator
+) -> list[Part]:
+    """A left knee with its findings, in painting order."""
+    behind: list[Part] = []
+    over: list[Part] = []
+    for finding, place in zip(FINDINGS, rng.random((len(FINDINGS), 3)), strict=True):
+        if severities[finding] > 0:
+            layer = behind if finding in _BEHIND_THE_BONES and style == "bold" else over
+            layer += _lesion(finding, severities[finding], style, place)
+    return [*anatomy.soft_tissue(build), *behind, *anatomy.joint(build), *over]
