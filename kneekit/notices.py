@@ -13,7 +13,7 @@ class Code(StrEnum):
 
     # Files
     NOT_DICOM = "not-dicom"
-    NOT_AN_IMAGE = "not-an-image"
+    NOT_MR = "not-mr"
     BAD_FILE = "bad-file"
     FOREIGN_FILE = "foreign-file"
     UNLISTED_STUDY = "unlisted-study"
@@ -46,7 +46,7 @@ class Code(StrEnum):
     BLANK_SLICE = "blank-slice"
     STACK_LOST = "stack-lost"
     # Caches, training and scoring
-    STALE_ENTRY = "stale-entry"
+    LEFTOVER_STUDY = "leftover-study"
     UNLABELLED_STUDY = "unlabelled-study"
     UNCACHED_STUDY = "uncached-study"
     UNLABELLED_FINDING = "unlabelled-finding"

@@ -7,9 +7,12 @@ from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
 from typing import Generic, TypeVar
 
+from kneekit.errors import KneekitError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+CONNECT_TIMEOUT_S = 15
 AHEAD_PER_WORKER = 2  # one item in work and one waiting keeps a worker busy; more only costs memory
 
 # The workers already fill the cores, and a thread pool inside each would only contend with the others.
@@ -97,3 +100,28 @@ class _Pool(Generic[Item, Result]):
 
     def close(self) -> None:
         self._executor.shutdown(wait=True, kill_workers=True)
+
+
+def cluster_map(
+    function: Callable[[Item], Result], items: Iterable[Item], scheduler: str, on_crash: Callable[[Item], Result]
+) -> Iterator[Result]:
+    """Like :func:`ordered_map`, on an existing Dask cluster, which itself redoes the work of a worker that dies."""
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise KneekitError("--scheduler needs Dask. Install kneekit with its `cluster` extra.") from error
+    try:
+        client = Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise KneekitError(f"{scheduler}: no Dask scheduler answers ({error}). Check the address.") from error
+    with client:
+        waiting = list(items)
+        for item, future in zip(waiting, client.map(function, waiting, pure=False), strict=True):
+            try:
+                yield future.result()
+            except KilledWorker:
+                # Dask also gives up on items that merely shared a worker with the culprit, so this one goes again.
+                try:
+                    yield client.submit(function, item, pure=False).result()
+                except KilledWorker:
+                    yield on_crash(item)

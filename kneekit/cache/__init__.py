@@ -1,1 +1,1 @@
-"""."""
+"""The cache: a folder of self-describing, memory-mappable files, one a study."""

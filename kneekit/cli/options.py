@@ -1,8 +1,12 @@
 """Options that several commands share, so that each is spelled and explained once."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 # Not `exists=True`: a missing input is a failure (exit 1) with the library's own message, not wrong usage.
 PATH = click.Path(path_type=Path)
@@ -14,7 +18,13 @@ overrides = click.option(
 workers = click.option(
     "--workers", type=click.IntRange(min=1), help="Worker processes; 1 works in this process.  [default: one a core]"
 )
-split = click.option("--split", type=click.Choice(["train", "test"]), help="Which half of a competition root to read.")
+
+
+def split(default: str) -> Callable[[Command], Command]:
+    choices = click.Choice(["train", "test"])
+    return click.option("--split", type=choices, default=default, show_default=True, help="Of a competition root.")
+
+
 device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
 encoding = click.option("--encoding", help="The code page of a table that is not UTF-8, such as cp1253.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -27,3 +37,5 @@ max_degraded = click.option(
     type=click.IntRange(min=0),
     help="Exit with 3 if more studies lose a file, a stack or their geometry.  [default: no limit]",
 )
+only = click.option("--only", type=PATH, help="Only these studies: a table with StudyInstanceUID, or one UID a line.")
+corrections = click.option("--corrections", type=PATH, help="The table from `scan`, with sides or slots edited.")

@@ -153,6 +153,14 @@ def read_table(path: PathLike, key: str, encoding: str | None = None) -> Table:
     return Table(path, [name.strip(_INVISIBLE) for name in header], rows, lines, encoding_known)
 
 
+def read_keys(path: PathLike, key: str) -> list[str]:
+    """The column ``key`` of a table or, if the file never names that column, its lines."""
+    text, _ = _decode(Path(path), None)
+    if column_key(key) in column_key(text[: 2**16]):
+        return list(dict.fromkeys(read_table(path, key).keys(key, unique=False)))
+    return list(dict.fromkeys(filter(None, (line.strip(f'{_INVISIBLE}",;') for line in text.splitlines()))))
+
+
 def _decode(path: Path, encoding: str | None) -> tuple[str, bool]:
     """The file's text, and whether its encoding is certain."""
     try:

@@ -1,0 +1,148 @@
+"""One study's file: a safetensors file with a uint8 tensor a slot, and everything else as JSON in its metadata.
+
+The layout is written and read here because the library copies every tensor twice on writing and cannot map one for
+numpy. A test opens these files with the library.
+"""
+
+import json
+import math
+import mmap
+import re
+import struct
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from kneekit.errors import CacheError
+from kneekit.files.atomic import atomic_file
+from kneekit.files.checksums import short_hash
+from kneekit.imaging.fingerprint import PixelFingerprint, pixel_fingerprint
+from kneekit.imaging.study import StudyFacts, StudyImages
+from kneekit.recipe import ImageSettings
+from kneekit.version import __version__
+
+CACHE_FORMAT = 1
+SUFFIX = ".study.safetensors"
+MAX_HEADER_BYTES = 16 * 2**20
+
+_SAFE_NAME = re.compile(r"[0-9a-z][0-9a-z._-]{0,99}")  # lower case only: some file systems fold it
+_METADATA = ("format", "description", "xxh3")
+
+
+class NewerCacheError(CacheError):
+    """The file is from a later release, and must not be mistaken for a damaged one and replaced."""
+
+
+class Description(BaseModel):
+    """What a study file says of itself."""
+
+    image: ImageSettings
+    fingerprint: PixelFingerprint
+    source: str
+    """A digest of the names, sizes and times of the study's files, its table rows and its corrections."""
+    study: StudyFacts
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A study file whose header has been read."""
+
+    path: Path
+    description: Description
+    shapes: dict[str, tuple[int, ...]]
+    data_offset: int
+
+    @property
+    def pixel_bytes(self) -> int:
+        return sum(math.prod(shape) for shape in self.shapes.values())
+
+    def load(self, *, mapped: bool = True) -> StudyImages:
+        """The study, with read-only pixels that are mapped from the file or read into memory."""
+        try:
+            with self.path.open("rb") as file:
+                content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if mapped else file.read()
+        except (OSError, ValueError) as error:
+            raise _damaged(self.path, "can no longer be read") from error
+        if len(content) != self.data_offset + self.pixel_bytes:
+            raise CacheError(f"{self.path}: has changed since the cache was opened. Run the command again.")
+        pixels, offset = {}, self.data_offset
+        for name, shape in self.shapes.items():
+            pixels[name] = np.frombuffer(content, np.uint8, math.prod(shape), offset).reshape(shape)
+            offset += pixels[name].size
+        return StudyImages(**vars(self.description.study), pixels=pixels)
+
+
+def entry_path(folder: Path, uid: str) -> Path:
+    """A UID comes from a header, so one that is no plain name is hashed rather than trusted as a path."""
+    return folder / f"{uid if _SAFE_NAME.fullmatch(uid) else '_' + short_hash(uid)}{SUFFIX}"
+
+
+def write_entry(folder: Path, study: StudyImages, settings: ImageSettings, source: str) -> None:
+    """Write a study's file and rename it into place, so that concurrent writers need no lock."""
+    facts = StudyFacts(**{field.name: getattr(study, field.name) for field in fields(StudyFacts)})
+    description = Description(image=settings, fingerprint=pixel_fingerprint(settings), source=source, study=facts)
+    text = description.model_dump_json()
+    metadata = {"format": str(CACHE_FORMAT), "description": text, "xxh3": _checksum(text, study.pixels.values())}
+    header = _header({name: volume.shape for name, volume in study.pixels.items()}, metadata)
+    with atomic_file(entry_path(folder, study.uid)) as file:
+        file.write(header)
+        for volume in study.pixels.values():
+            file.write(volume.data)
+
+
+def read_entry(path: Path, *, verify: bool = False) -> Entry:
+    """Read a study file's header and check its length; with ``verify``, check every byte of it."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(8)
+            (length,) = struct.unpack("<Q", start)
+            stored = start + file.read(min(length, MAX_HEADER_BYTES))
+        tensors = json.loads(stored[8:])
+        metadata = tensors.pop("__metadata__")
+        if int(metadata["format"]) > CACHE_FORMAT:
+            raise NewerCacheError(
+                f"{path}: has cache format {metadata['format']}, and kneekit {__version__} reads up to "
+                f"{CACHE_FORMAT}. Upgrade kneekit."
+            )
+        description = Description.model_validate_json(metadata["description"])
+        shapes = {name: tuple(tensors[name]["shape"]) for name in description.study.slots}
+        entry = Entry(path, description, shapes, len(stored))
+        if int(metadata["format"]) < 1 or stored != _header(shapes, {key: metadata[key] for key in _METADATA}):
+            raise ValueError("the header is not as it was written")
+        size = path.stat().st_size
+    except OSError as error:
+        raise _damaged(path, f"cannot be read ({error.strerror})") from error
+    except (struct.error, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise _damaged(path, "has a damaged header") from error
+    if size != entry.data_offset + entry.pixel_bytes:
+        raise _damaged(path, f"holds {size} bytes in place of {entry.data_offset + entry.pixel_bytes}")
+    if verify and _checksum(metadata["description"], entry.load().pixels.values()) != metadata["xxh3"]:
+        raise _damaged(path, "does not match its checksum")
+    return entry
+
+
+def _header(shapes: dict[str, tuple[int, ...]], metadata: dict[str, str]) -> bytes:
+    header: dict[str, object] = {"__metadata__": metadata}
+    offset = 0
+    for name, shape in shapes.items():
+        header[name] = {"dtype": "U8", "shape": shape, "data_offsets": (offset, offset := offset + math.prod(shape))}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return struct.pack("<Q", len(text)) + text
+
+
+def _checksum(description: str, volumes: Iterable[NDArray[np.uint8]]) -> str:
+    """XXH3, because SHA-256 would add a tenth to the cost of caching, and this guards against accidents only."""
+    digest = xxhash.xxh3_128(description.encode(errors="backslashreplace"))
+    for volume in volumes:
+        digest.update(volume.data)
+    return digest.hexdigest()
+
+
+def _damaged(path: Path, problem: str) -> CacheError:
+    return CacheError(f"{path}: {problem}. Delete it and run `kneekit cache` again.")

@@ -1,0 +1,135 @@
+"""Opening a cache. It works moved, read-only, without its DICOM, and as several folders given together."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+from pydantic import ValidationError
+
+from kneekit.cache.entry import SUFFIX, Entry, read_entry
+from kneekit.errors import CacheError
+from kneekit.files.atomic import PathLike
+from kneekit.imaging.fingerprint import PixelFingerprint
+from kneekit.imaging.study import StudyFacts, StudyImages
+from kneekit.recipe import ImageSettings, Recipe, differences, load_recipe
+
+RECIPE_FILE = "cache.json"
+
+
+class Cache(Mapping[str, StudyImages]):
+    """Studies by UID. Their pixels are mapped from disk on each look-up, unless :meth:`hold` has read them."""
+
+    def __init__(self, folders: Sequence[Path], entries: dict[str, Entry]) -> None:
+        self.folders = tuple(folders)
+        self.entries = entries
+        self._held: dict[str, StudyImages] = {}
+
+    def __getitem__(self, uid: str) -> StudyImages:
+        return self._held.get(uid) or self.entries[uid].load()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __contains__(self, uid: object) -> bool:
+        return uid in self.entries
+
+    def __repr__(self) -> str:
+        return f"<Cache of {len(self)} studies in {', '.join(map(str, self.folders))}>"
+
+    def facts(self, uid: str) -> StudyFacts:
+        """All of a study but its pixels, with no read of its file."""
+        return self.entries[uid].description.study
+
+    @property
+    def settings(self) -> ImageSettings:
+        return next(iter(self.entries.values())).description.image
+
+    @property
+    def fingerprint(self) -> PixelFingerprint:
+        """The preprocessing's fingerprint, as it was when the cache was built."""
+        return next(iter(self.entries.values())).description.fingerprint
+
+    @property
+    def recipe(self) -> Recipe:
+        """The recipe that the cache was built with. If its file is gone: the default, with the studies' own settings."""
+        recipe = load_recipe()
+        if stored := next((file for folder in self.folders if (file := folder / RECIPE_FILE).is_file()), None):
+            recipe = read_stored_recipe(stored)
+        return recipe.model_copy(update={"image": self.settings})
+
+    def hold(self, uids: Iterable[str], share_of_free_memory: float) -> bool:
+        """Read these studies into memory if they fit in the given share of what is free, and say whether they did."""
+        entries = {uid: self.entries[uid] for uid in uids}
+        if sum(entry.pixel_bytes for entry in entries.values()) > share_of_free_memory * free_memory_bytes():
+            return False
+        self._held = {uid: entry.load(mapped=False) for uid, entry in entries.items()}
+        return True
+
+
+def open_cache(path: PathLike | Sequence[PathLike]) -> Cache:
+    """Open one cache folder, or several as one. Studies that were built with different settings are refused."""
+    folders = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(folder) for folder in path]
+    entries: dict[str, Entry] = {}
+    first = None
+    for folder in folders:
+        if not (files := entry_files(folder)):
+            raise CacheError(f"{folder}: holds no cached study. Build it with `kneekit cache DATA --out {folder}`.")
+        for entry in map(read_entry, files):
+            first = first or entry
+            _check_alike(first, entry)
+            # Thousands of copies of the same settings would only cost memory.
+            shared = {"image": first.description.image, "fingerprint": first.description.fingerprint}
+            entry = replace(entry, description=entry.description.model_copy(update=shared))
+            twin = entries.setdefault(entry.description.study.uid, entry)
+            if twin.description.study != entry.description.study:
+                raise CacheError(f"{twin.path} and {entry.path}: are different versions of one study. Delete one.")
+    if not entries:
+        raise CacheError("No cache folder was given. Name at least one.")
+    return Cache(folders, dict(sorted(entries.items())))
+
+
+def entry_files(folder: PathLike) -> list[Path]:
+    return sorted(path for path in Path(folder).glob(f"*{SUFFIX}") if not path.name.startswith("."))
+
+
+def is_cache(folder: PathLike) -> bool:
+    return (Path(folder) / RECIPE_FILE).is_file() or any(Path(folder).glob(f"*{SUFFIX}"))
+
+
+def read_stored_recipe(path: Path) -> Recipe:
+    try:
+        return Recipe.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise CacheError(f"{path}: is damaged, or from a later release. Run `kneekit cache` again.") from error
+
+
+def free_memory_bytes() -> int:
+    """What the machine has free, or what is left of the container's limit if that is less."""
+    free = int(psutil.virtual_memory().available)
+    for folder, limit, used in (("", "max", "current"), ("memory/", "limit_in_bytes", "usage_in_bytes")):
+        try:
+            allowed, taken = (int(Path(f"/sys/fs/cgroup/{folder}memory.{name}").read_text()) for name in (limit, used))
+        except (OSError, ValueError):  # no such cgroup version here, or no limit
+            continue
+        free = min(free, max(0, allowed - taken))
+    return free
+
+
+def _check_alike(first: Entry, other: Entry) -> None:
+    one, two = first.description, other.description
+    if one.image != two.image:
+        key, (a, b) = next(iter(differences(one.image, two.image).items()))
+        difference = "different slots" if key == "slots" else f"image.{key} = {a} and {b}"
+    elif one.fingerprint != two.fingerprint and not one.fingerprint.matches(two.fingerprint):
+        difference = "different versions of the preprocessing"
+    else:
+        return
+    raise CacheError(
+        f"{first.path} and {other.path}: were built with {difference}. "
+        "Run `kneekit cache` again to finish the rebuild, or delete the studies that are left over."
+    )

@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kneekit.cli import options
+from kneekit.cli.console import progress_display
+from kneekit.cli.summary import finish
+
+
+@click.command("scan")
+@click.argument("data", type=options.PATH)
+@click.option("--out", type=options.PATH, required=True, help="The series table to write.")
+@options.split("train")
+@options.recipe
+@options.overrides
+@options.only
+@options.corrections
+@options.workers
+@options.max_failed
+@options.max_degraded
+def command(data: Path, out: Path, max_failed: int, max_degraded: int | None, **settings: Any) -> None:
+    """List every stack with its plane, contrast, side and slot.
+
+    DATA is a competition root, or any folder tree of DICOM files. Only headers are read. To correct a side or a slot,
+    edit the table and pass it to `cache` or `predict` as --corrections.
+
+    Example: kneekit scan data --out series.csv
+    """
+    from kneekit.workflows.scan import scan
+
+    with progress_display() as progress:
+        result = scan(data, out, progress=progress, **settings)
+    chosen = sum(bool(stack.slot) for stack in result.stacks)
+    finish(
+        f"Wrote {out}: {len(result.stacks)} stacks, {chosen} of them in slots.", result.tally, max_failed, max_degraded
+    )

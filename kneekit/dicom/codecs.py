@@ -1,0 +1,58 @@
+"""imagecodecs as a pydicom decoder plugin. It is faster than pydicom's usual plugins, and none of it is GPL."""
+
+from collections.abc import Callable
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from pydicom import uid
+from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import Decoder, DecodeRunner
+
+PLUGIN = "kneekit-imagecodecs"
+
+_END_OF_IMAGE = b"\xff\xd9"
+_CODECS: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(uid.JPEGTransferSyntaxes, imagecodecs.jpeg_decode),
+    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, imagecodecs.jpegls_decode),
+    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, imagecodecs.jpeg2k_decode),
+}
+DECODER_DEPENDENCIES = dict.fromkeys([*_CODECS, uid.RLELossless], ("imagecodecs",))
+_REGISTERING = Lock()
+
+
+def decoder_for(syntax: str) -> Decoder:
+    """pydicom's decoder for a compressed transfer syntax, with this plugin added."""
+    with _REGISTERING:
+        return _registered(syntax)
+
+
+@cache
+def _registered(syntax: str) -> Decoder:
+    decoder = get_decoder(syntax)
+    decoder.add_plugin(PLUGIN, (__name__, "decode_frame"))
+    return decoder
+
+
+def is_available(syntax: str) -> bool:
+    """Part of pydicom's plugin protocol."""
+    return syntax in DECODER_DEPENDENCIES
+
+
+def decode_frame(source: bytes, runner: DecodeRunner) -> bytes:
+    """One greyscale frame as little-endian bytes of the allocated width."""
+    if runner.samples_per_pixel != 1:
+        raise ValueError("only greyscale frames are decoded here")
+    dtype = np.dtype(f"<u{runner.bits_allocated // 8}")
+    # A buffer of the size that the DICOM header states keeps a damaged stream from claiming its own.
+    buffer = bytearray(runner.rows * runner.columns * dtype.itemsize)
+    if runner.transfer_syntax == uid.RLELossless:
+        return bytes(imagecodecs.dicomrle_decode(source, dtype, out=buffer))
+    if _END_OF_IMAGE not in source[-16:]:  # decoders fill the missing part of a short stream with grey or zeros
+        raise ValueError("the compressed stream is cut short")
+    pixels = _CODECS[runner.transfer_syntax](source, out=buffer)
+    if pixels.shape != (runner.rows, runner.columns):
+        raise ValueError(f"the stream holds {pixels.shape} pixels, not {runner.rows} by {runner.columns}")
+    return bytes(pixels.astype(dtype, copy=False).data)

@@ -1,0 +1,178 @@
+"""Weighting and fat suppression, from the header, with the series table where the header is silent."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
+
+from kneekit.dicom.records import Acquisition
+from kneekit.dicom.words import any_word, plain_words
+from kneekit.files.layout import SeriesHint
+from kneekit.vocabulary import Weighting
+
+T1_MAX_TR_MS = 800.0
+NAMED_T1_MAX_TR_MS = 1000.0  # T1 is longer at 3 T, so a series that calls itself T1 is believed up to here
+T2_MIN_TE_MS = 60.0
+SPIN_ECHO_MIN_TR_MS = 100.0  # nothing but a gradient echo repeats faster
+STIR_TI_MS = (80.0, 280.0)  # where fat is nulled, from 0.2 T to 7 T
+FLAIR_MIN_TI_MS = 1300.0  # where fluid is nulled; between the two, inversion gives T1 contrast
+
+
+class Component(StrEnum):
+    """What the pixel values of a frame are."""
+
+    MAGNITUDE = "magnitude"
+    WATER = "Dixon water"
+    FAT = "Dixon fat"
+    IN_PHASE = "Dixon in-phase"
+    OPPOSED = "Dixon opposed-phase"
+    PHASE = "phase, real or imaginary"
+    DERIVED = "map, projection or diffusion"
+
+    @property
+    def shows_anatomy(self) -> bool:
+        return self in (Component.MAGNITUDE, Component.WATER, Component.IN_PHASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Contrast:
+    """None means that neither the header nor the series table says."""
+
+    weighting: Weighting
+    fat_suppressed: bool | None
+    fluid_bright: bool | None
+    component: Component = Component.MAGNITUDE
+    from_table: bool = False
+
+
+_COMPONENT_TOKENS = {
+    Component.DERIVED: {"ADC", "DIFFUSION", "MIP", "PROJECTION IMAGE", "T1 MAP", "T2 MAP", "T2_MAP", "T2_STAR MAP"},
+    Component.PHASE: {"P", "PHASE", "PHASE MAP", "R", "REAL", "I", "IMAGINARY"},
+    Component.WATER: {"W", "WATER"},
+    Component.FAT: {"F", "FAT"},
+    Component.IN_PHASE: {"IP", "IN_PHASE", "INPHASE"},
+    Component.OPPOSED: {"OP", "OPP_PHASE", "OUT_PHASE", "OUT_OF_PHASE", "OUTPHASE"},
+}
+_DIXON = r"\b(?:m?dixon|dix|ideal|flex)\b.*\b"
+_COMPONENT_WORDS = {
+    Component.DERIVED: any_word("dwi adc mip diffusion t[12]_?map"),
+    Component.WATER: re.compile(rf"^water\b|{_DIXON}(?:w|water)$"),
+    Component.FAT: re.compile(rf"^fat\b(?! ?(?:sat|sup))|{_DIXON}(?:f|fat)$"),
+    Component.IN_PHASE: re.compile(rf"^in ?phase\b|{_DIXON}(?:in|ip|in ?phase)$"),
+    Component.OPPOSED: re.compile(rf"^out ?phase\b|{_DIXON}(?:opp?|out|out ?phase)$"),
+}
+_COMPONENT_OPTIONS = {"DIXW": Component.WATER, "DIXF": Component.FAT}
+
+_SUPPRESSING_OPTIONS = frozenset({"FS", "SFS", "WE", "STIR", "SPIR", "SPAIR", "FATSAT", "FAT_SAT"})
+_SUPPRESSING = r"""
+    s?fs f_?sat fat_?sat\w* fat_?sup\w* spir spair we wats\w? water_?exc\w* proset chess
+    (?:t[12]|pd|dp|[tf]se|sag|cor|ax|tra)w?(?:fs|fatsat|spir|spair) fs(?:t[12]|pd)
+    fett_?s\w+ vet_?s\w+ (?:sat\w*|supresion)_(?:de_)?(?:grasa|graisse) yagh?_bask\w+
+"""
+_SUPPRESSED = any_word(_SUPPRESSING)
+_NOT_SUPPRESSED = re.compile(
+    rf"\b(?:no|non|not|without|wo|w o|sin|sans|ohne|zonder|bez|без|χωρισ) ?{_SUPPRESSED.pattern[2:]}|\bnfs\b"
+)
+_STIR = any_word(r"\w*stir tirm")
+_FLAIR = any_word(r"\w*flair dark_?fluid")
+_FLUID_GRADIENT = any_word(
+    r"dess de3d\w* medic me[23]d\w* merge mffe bffe trufi\w* fiesta\w* ciss mensa watsf t2_?star"
+)
+_T1_GRADIENT = any_word(r"vibe watsc? f?spgr flash fl[23]d\w* e?thrive lava mprage")
+_OTHER_GRADIENT = any_word("gre ffe tfe mpgr")
+_NAMED = {
+    Weighting.T1: re.compile(r"(?<![a-z])(?:e|s|sag|cor|ax|tra)?t1(?!\d| ?rho)"),
+    Weighting.PD: re.compile(r"(?<![a-z])(?:e|s|sag|cor|ax|tra)?(?:pd|dp)(?:w|fs|[tf]se)*(?![a-z])|\bproton"),
+    Weighting.T2: re.compile(r"(?<![a-z])(?:e|s|sag|cor|ax|tra)?t2(?!\d)"),
+}
+
+
+@lru_cache(maxsize=256)
+def component_of(acquisition: Acquisition) -> Component:
+    """The image type decides, then the description, then the scan options."""
+    words = plain_words(acquisition.description)
+    found = [component for component, names in _COMPONENT_TOKENS.items() if names & acquisition.image_type]
+    found += [component for component, pattern in _COMPONENT_WORDS.items() if pattern.search(words)]
+    found += [component for option, component in _COMPONENT_OPTIONS.items() if option in acquisition.scan_options]
+    return found[0] if found else Component.MAGNITUDE
+
+
+def contrast_of(acquisition: Acquisition, hint: SeriesHint | None = None) -> Contrast:
+    """Read a stack's contrast. The table's flags fill in what the header leaves open, and never overrule it."""
+    hint = hint or SeriesHint()
+    words = _series_words(acquisition)
+    weighting, fluid = _weighting(acquisition, words)
+    suppressed = _suppression(acquisition, words)
+    # Flag 1 means fluid-bright and suppressed together, so it is not about a series whose header says fluid is dark.
+    table_suppressed = None if fluid is False and hint.fluid_sensitive else hint.fat_suppressed
+    nothing_marked = bool(acquisition.scan_options) or any(pattern.search(words) for pattern in _NAMED.values())
+    from_table = False
+    if suppressed is None and nothing_marked and not table_suppressed:
+        suppressed = False
+    elif suppressed is None and table_suppressed is not None:
+        suppressed, from_table = table_suppressed, True
+    # Flag 0 covers unsuppressed PD and T2 as well as T1, so it shows that fluid is dark only on a suppressed series.
+    if fluid is None and (hint.fluid_sensitive or (hint.fluid_sensitive is False and suppressed)):
+        fluid, from_table = hint.fluid_sensitive, True
+    return Contrast(weighting, suppressed, fluid, component_of(acquisition), from_table)
+
+
+def _series_words(acquisition: Acquisition) -> str:
+    """The description; where that names nothing, as when an anonymiser has replaced it, the protocol's name too."""
+    words = plain_words(acquisition.description)
+    if any(pattern.search(words) for pattern in (*_NAMED.values(), _SUPPRESSED, _STIR)):
+        return words
+    return f"{words} {plain_words(acquisition.protocol)}"
+
+
+def _is_stir(acquisition: Acquisition, words: str) -> bool:
+    if acquisition.ti_ms is not None:  # an adiabatic fat pulse writes a TI too, without being inversion recovery
+        may_invert = "IR" in acquisition.scanning_sequence or not _SUPPRESSED.search(words)
+        return may_invert and STIR_TI_MS[0] <= acquisition.ti_ms <= STIR_TI_MS[1]
+    named = bool(_STIR.search(words)) and not _FLAIR.search(words) and not _NAMED[Weighting.T1].search(words)
+    return named or "STIR" in acquisition.scan_options
+
+
+def _is_gradient_echo(acquisition: Acquisition, words: str) -> bool:
+    if acquisition.scanning_sequence & {"SE", "GR"}:
+        return "SE" not in acquisition.scanning_sequence
+    named = any(pattern.search(words) for pattern in (_FLUID_GRADIENT, _T1_GRADIENT, _OTHER_GRADIENT))
+    return named or (acquisition.tr_ms is not None and acquisition.tr_ms < SPIN_ECHO_MIN_TR_MS)
+
+
+def _weighting(acquisition: Acquisition, words: str) -> tuple[Weighting, bool | None]:
+    """The weighting, and whether fluid is bright."""
+    tr, te, ti = acquisition.tr_ms, acquisition.te_ms, acquisition.ti_ms
+    named = next((weighting for weighting, pattern in _NAMED.items() if pattern.search(words)), Weighting.UNKNOWN)
+    sequence_words = f"{words} {plain_words(acquisition.sequence_name)}"
+    if _is_gradient_echo(acquisition, sequence_words):
+        if _FLUID_GRADIENT.search(sequence_words) or named in (Weighting.T2, Weighting.PD):
+            return Weighting.GRE, True
+        return Weighting.GRE, False if named is Weighting.T1 or _T1_GRADIENT.search(sequence_words) else None
+    if _is_stir(acquisition, words):
+        return Weighting.T2, True
+    if (ti is not None and ti >= FLAIR_MIN_TI_MS) or _FLAIR.search(words):
+        return Weighting.T1 if named is Weighting.T1 else Weighting.T2, False
+    if ti is not None and ti > STIR_TI_MS[1] and "IR" in acquisition.scanning_sequence:
+        return Weighting.T1, False
+    if tr is not None and tr <= (NAMED_T1_MAX_TR_MS if named is Weighting.T1 else T1_MAX_TR_MS):
+        return Weighting.T1, False
+    if te is not None and (tr is not None or te >= T2_MIN_TE_MS):
+        return Weighting.T2 if te >= T2_MIN_TE_MS else Weighting.PD, True
+    if tr is not None:
+        return Weighting.UNKNOWN if named is Weighting.T1 else named, True
+    return named, None if named is Weighting.UNKNOWN else named is not Weighting.T1
+
+
+def _suppression(acquisition: Acquisition, words: str) -> bool | None:
+    """True or False where the header says so; None where it only fails to mention suppression."""
+    component = component_of(acquisition)
+    if component in (Component.WATER, Component.FAT, Component.IN_PHASE, Component.OPPOSED):
+        return component is Component.WATER
+    if acquisition.scan_options & _SUPPRESSING_OPTIONS or _is_stir(acquisition, words):
+        return True
+    if _NOT_SUPPRESSED.search(words):
+        return False
+    if _SUPPRESSED.search(words):
+        return True
+    return False if "NO_FS" in acquisition.scan_options else None

@@ -1,0 +1,135 @@
+"""The general reader, through pydicom: big-endian, deflated and enhanced files, and whatever the scanner declines."""
+
+import io
+import os
+import struct
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pydicom
+from pydicom.dataelem import RawDataElement
+from pydicom.filereader import read_dataset, read_preamble
+from pydicom.multival import MultiValue
+
+from kneekit.dicom.scanner import stored_pixel_bytes
+from kneekit.dicom.tags import (
+    BINARY,
+    DEFLATED,
+    EXPLICIT_BIG,
+    EXPLICIT_LITTLE,
+    IMPLICIT_LITTLE,
+    MAX_VALUE_BYTES,
+    WANTED,
+    Elements,
+    RawFile,
+)
+from kneekit.errors import DicomError
+
+MAX_INFLATED_BYTES = 256 * 2**20  # pydicom inflates a whole file at once, so a small one could claim any size
+
+_KEYWORDS = {tag: keyword for keyword, tag in WANTED.items()}
+
+# Scanners bend the standard all the time. What matters to us is checked and counted, so pydicom's remarks are noise.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"pydicom\.")
+
+
+class _BoundedFile(io.BufferedReader):
+    """A file whose reads never allocate more than it holds, whatever length a damaged header states."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(io.FileIO(path))
+        self.size = os.fstat(self.fileno()).st_size
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        return super().read(size if size is None else min(size, self.size))
+
+
+@contextmanager
+def opened(path: str) -> Iterator[_BoundedFile]:
+    """Open a file for pydicom, and turn the many errors that it raises on a damaged one into ours."""
+    try:
+        with _BoundedFile(path) as file:
+            yield file
+    except DicomError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            raise DicomError(f"cannot be read ({error.strerror})") from error
+        raise DicomError(f"is damaged ({type(error).__name__}: {' '.join(str(error).split())[:160]})") from error
+
+
+def parse_file(path: str) -> RawFile:
+    """The wanted elements of any DICOM file."""
+    with opened(path) as file:
+        deflated = _check_deflated(file)
+        dataset = pydicom.dcmread(file, stop_before_pixels=not deflated, force=True)
+        implicit, little = dataset.original_encoding
+        common = _elements(dataset.file_meta) | _elements(dataset)
+        if not common.get("TransferSyntaxUID"):
+            guess = IMPLICIT_LITTLE if implicit else EXPLICIT_LITTLE if little else EXPLICIT_BIG
+            common["TransferSyntaxUID"] = guess.encode()
+        for shared in dataset.get("SharedFunctionalGroupsSequence") or ():
+            common |= _group_elements(shared)
+        frames = [common | _group_elements(own) for own in dataset.get("PerFrameFunctionalGroupsSequence") or ()]
+        if deflated:
+            pixels = dataset.get("PixelData")
+            return RawFile(frames or [common], None if pixels is None else 0, len(pixels or b""))
+        return RawFile(frames or [common], *_locate_pixels(file, "<" if little else ">"))
+
+
+def _check_deflated(file: _BoundedFile) -> bool:
+    """Whether the file is deflated; one that inflates past the limit is refused."""
+    read_preamble(file, force=True)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, vr, length: tag >> 16 != 2)
+    deflated = meta.get("TransferSyntaxUID") == DEFLATED
+    if deflated:
+        inflater, total = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while chunk := file.read(2**14):
+            total += len(inflater.decompress(chunk))
+            if total > MAX_INFLATED_BYTES:
+                raise DicomError(f"inflates past the limit of {MAX_INFLATED_BYTES // 2**20} MB")
+    file.seek(0)
+    return bool(deflated)
+
+
+def _locate_pixels(file: _BoundedFile, order: str) -> tuple[int | None, int]:
+    """The offset and stored size of the pixel data, at whose element pydicom has stopped."""
+    start = file.tell()
+    header = file.read(12)
+    if len(header) < 12 or struct.unpack_from(f"{order}HH", header) != (0x7FE0, 0x0010):
+        return None, 0
+    used = 12 if header[4:8] in (b"OB\0\0", b"OW\0\0", b"UN\0\0") else 8
+    (length,) = struct.unpack_from(f"{order}I", header, used - 4)
+    return start + used, stored_pixel_bytes(file, start + used, length, file.size)
+
+
+def _group_elements(group: pydicom.Dataset) -> Elements:
+    """The elements of a functional group's public sequences. Philips repeats them, differently, in a private one."""
+    elements: Elements = {}
+    for tag in list(group.keys()):
+        if not tag.is_private and (macro := group[tag]).VR == "SQ" and macro.value:
+            elements |= _elements(macro.value[0])
+    return elements
+
+
+def _elements(dataset: pydicom.Dataset) -> Elements:
+    """Values as stored, not as pydicom converts them: one malformed number must not cost the file."""
+    elements = {}
+    for tag in _KEYWORDS.keys() & set(map(int, dataset.keys())):
+        keyword, element = _KEYWORDS[tag], dataset.get_item(tag, keep_deferred=True)
+        code = BINARY.get(keyword)
+        if element.value is None:
+            value = b""
+        elif isinstance(element, RawDataElement):
+            value = (
+                element.value if element.is_little_endian or not code else element.value[: struct.calcsize(code)][::-1]
+            )
+        elif code:
+            value = struct.pack(f"<{code}", element.value)
+        else:
+            parts = element.value if isinstance(element.value, MultiValue) else [element.value]
+            value = "\\".join(map(str, parts)).encode()
+        elements[keyword] = value[:MAX_VALUE_BYTES]
+    return elements

@@ -1,0 +1,150 @@
+"""From a series' frames to runs of parallel slices in spatial order. A series is not a stack, and names have no order."""
+
+import statistics
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from kneekit.dicom.contrast import component_of
+from kneekit.dicom.geometry import dot, normal_of
+from kneekit.dicom.records import Acquisition, Frame, Grid
+
+SAME_POSITION_MM = 0.02  # above header rounding, far below any slice gap
+SAME_COSINE = 0.01  # about half a degree: above rounding, below any deliberate change of angle
+SAME_SPACING = 0.001  # relative; rounding again
+SAME_ECHO_MS = 0.5  # echo times jitter by less, and real echoes lie further apart
+SEPARATE_BLOCK_MM = 60.0  # no run of lost slices is this wide, but the space between two knees is
+
+# What can tell apart frames at one position, in the order of trust.
+_DISCRIMINATORS: tuple[Callable[[Frame], Hashable], ...] = (
+    lambda frame: frame.acquisition.image_type,
+    lambda frame: frame.acquisition.ti_ms,
+    lambda frame: frame.acquisition.time_point,
+    lambda frame: frame.acquisition_number,
+)
+
+
+@dataclass
+class Run:
+    """Parallel frames of one contrast, in order."""
+
+    frames: list[Frame]
+    positions_mm: list[float] | None
+    """Along the normal, rising; None without geometry."""
+    duplicates: list[Frame] = field(default_factory=list)
+    ordered: bool = True
+
+
+def step_mm(positions_mm: Iterable[float]) -> float | None:
+    """The usual distance between neighbours. The spacing and thickness tags are too often wrong to be used."""
+    steps = [after - before for before, after in pairwise(positions_mm)]
+    return statistics.median_low(steps) if steps else None
+
+
+def runs_of(frames: Iterable[Frame]) -> list[Run]:
+    """Split one series' frames by grid, orientation, echo and image type, and order each part."""
+    runs = []
+    for group in _alike(sorted(frames, key=_acquisition_order)):
+        for part in _told_apart(group):
+            runs += _ordered(part)
+    return runs
+
+
+def _acquisition_order(frame: Frame) -> tuple[float, str, int, str]:
+    """An order that file names and listing order cannot change."""
+    return frame.instance_number or 0, frame.sop_uid, frame.frame_index, frame.path
+
+
+def _alike(frames: list[Frame]) -> list[list[Frame]]:
+    groups: list[list[Frame]] = []
+    known: dict[tuple[int, int, bool], list[Frame]] = {}  # equal headers share their records, so most frames stop here
+    for frame in frames:
+        key = id(frame.grid), id(frame.acquisition), frame.corner_lps_mm is None
+        if key not in known:
+            known[key] = next((group for group in groups if _belongs(frame, group[0])), [])
+            if not known[key]:
+                groups.append(known[key])
+        known[key].append(frame)
+    return groups
+
+
+def _belongs(frame: Frame, first: Frame) -> bool:
+    both_placed = (frame.corner_lps_mm is None) == (first.corner_lps_mm is None)
+    return both_placed and _same_grid(frame.grid, first.grid) and _same_contrast(frame.acquisition, first.acquisition)
+
+
+def _same_grid(a: Grid, b: Grid) -> bool:
+    if (a.rows, a.columns, not a.spacing_mm, not a.axes_lps) != (b.rows, b.columns, not b.spacing_mm, not b.axes_lps):
+        return False
+    spacings = zip(a.spacing_mm or (), b.spacing_mm or (), strict=True)
+    cosines = zip(sum(a.axes_lps or (), ()), sum(b.axes_lps or (), ()), strict=True)
+    return all(abs(x / y - 1) <= SAME_SPACING for x, y in spacings) and all(
+        abs(x - y) <= SAME_COSINE for x, y in cosines
+    )
+
+
+def _same_contrast(a: Acquisition, b: Acquisition) -> bool:
+    same_number = a.echo_number is None or b.echo_number is None or a.echo_number == b.echo_number
+    same_time = a.te_ms is None or b.te_ms is None or abs(a.te_ms - b.te_ms) <= SAME_ECHO_MS
+    return same_number and same_time and component_of(a) is component_of(b)
+
+
+def _by_position(frames: list[Frame]) -> list[tuple[float, list[Frame]]] | None:
+    """The frames at each position along the normal; None where geometry is missing, or the same dummy on every frame."""
+    axes = frames[0].grid.axes_lps
+    if axes is None or frames[0].corner_lps_mm is None:
+        return None
+    normal = normal_of(axes)
+    places: list[tuple[float, list[Frame]]] = []
+    projected = ((dot(frame.corner_lps_mm, normal), frame) for frame in frames if frame.corner_lps_mm)
+    for position, frame in sorted(projected, key=lambda pair: pair[0]):
+        if places and position - places[-1][0] <= SAME_POSITION_MM:
+            places[-1][1].append(frame)
+        else:
+            places.append((position, [frame]))
+    return None if len(frames) > 1 and {frame.corner_lps_mm for frame in frames} == {(0, 0, 0)} else places
+
+
+def _told_apart(frames: list[Frame], tried: int = 0) -> list[list[Frame]]:
+    """Split frames that share positions by the first header value that differs between them and makes real stacks."""
+    shared = [together for _, together in _by_position(frames) or () if len(together) > 1]
+    for place, value_of in enumerate(_DISCRIMINATORS[tried:] if shared else (), tried):
+        parts: dict[Hashable, list[Frame]] = {}
+        for frame in frames:
+            parts.setdefault(value_of(frame), []).append(frame)
+        separates = all(len({value_of(frame) for frame in together}) > 1 for together in shared)
+        if separates and len(parts) <= max(map(len, shared)):  # more parts than repeats: the value counts slices
+            return [piece for part in parts.values() for piece in _told_apart(part, place + 1)]
+    return [frames]
+
+
+def _ordered(frames: list[Frame]) -> list[Run]:
+    places = _by_position(frames)
+    if places is None:
+        return [_ordered_by_number(frames)]
+    step = step_mm(position for position, _ in places) or 0.0
+    runs: list[Run] = []
+    previous = -float("inf")
+    for position, together in places:
+        if position - previous > max(SEPARATE_BLOCK_MM, 3 * step):
+            positions: list[float] = []
+            runs.append(Run([], positions))
+        first, *others = sorted(together, key=_acquisition_order)
+        runs[-1].frames.append(first)
+        runs[-1].duplicates.extend(others)
+        positions.append(previous := position)
+    return runs
+
+
+def _ordered_by_number(frames: list[Frame]) -> Run:
+    """Without geometry, instance numbers or slice locations give an order, though not its direction."""
+    unique: dict[tuple[str, int], Frame] = {}
+    for frame in frames:
+        unique.setdefault((frame.sop_uid or frame.path, frame.frame_index), frame)
+    kept = list(unique.values())
+    duplicates = [frame for frame in frames if unique[frame.sop_uid or frame.path, frame.frame_index] is not frame]
+    if len({(frame.instance_number or 0, frame.frame_index) for frame in kept}) == len(kept):
+        return Run(kept, None, duplicates)
+    if len({frame.slice_location for frame in kept} - {None}) == len(kept):
+        return Run(sorted(kept, key=lambda frame: frame.slice_location or 0), None, duplicates)
+    return Run(kept, None, duplicates, ordered=False)

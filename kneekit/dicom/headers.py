@@ -1,0 +1,203 @@
+"""From a file to its frames: the edge at which headers are parsed, checked, and turned into records."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import PurePath
+from typing import TypeVar
+
+from kneekit.dicom import tags
+from kneekit.dicom.records import Acquisition, Encoding, Frame, Grid, Vector
+from kneekit.dicom.scanner import scan_file
+from kneekit.dicom.tags import Elements, RawFile
+from kneekit.dicom.values import ascii_text, number, numbers, text, tokens
+from kneekit.errors import DicomError
+from kneekit.files.checksums import short_hash
+from kneekit.notices import Code, Notice
+
+MAX_SIDE_PX = 8192  # six times the largest knee matrix
+MAX_FRAMES = 20_000
+SPACING_RANGE_MM = (0.01, 50.0)  # beyond this the value is damage, not a measurement
+MAX_POSITION_MM = 1e5
+COSINE_ERROR = 0.05  # direction cosines are rounded, but not by this much
+
+_MR_CLASSES = tuple(f"1.2.840.10008.5.1.4.1.1.4{suffix}" for suffix in ("", ".1", ".4"))
+_CAPTURE_CLASS = "1.2.840.10008.5.1.4.1.1.7"
+_ENHANCED_OPTIONS = {
+    "SpectrallySelectedSuppression": {"FAT": "FS", "FAT_AND_WATER": "FS", "NONE": "NO_FS"},
+    "SpectrallySelectedExcitation": {"WATER": "WE"},
+    "AcquisitionContrast": {"STIR": "STIR"},
+}
+_ENHANCED_SEQUENCES = {"SPIN": {"SE"}, "GRADIENT": {"GR"}, "BOTH": {"SE", "GR"}}
+
+Record = TypeVar("Record")
+
+
+class _NotMrError(DicomError):
+    """A sound file that holds no greyscale MR image."""
+
+
+def read_frames(path: str) -> list[Frame] | Notice:
+    """A file's frames, or the notice that says why it has none."""
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - building a Path costs a tenth of the whole scan
+            raw = scan_file(file)
+            if raw is None:
+                file.seek(0)
+                start = file.read(132)
+        if raw is None:
+            if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00", b"\x00\x08"):
+                return _not_dicom(path, start)
+            from kneekit.dicom.fallback import parse_file
+
+            raw = parse_file(path)
+        return frames_of(path, raw)
+    except _NotMrError as error:
+        return Notice(Code.NOT_MR, str(error), path)
+    except DicomError as error:
+        return Notice(Code.BAD_FILE, str(error), path)
+    except OSError as error:
+        return Notice(Code.BAD_FILE, f"cannot be read ({error.strerror})", path)
+
+
+def _not_dicom(path: str, start: bytes) -> Notice:
+    name = PurePath(path).name.lower()
+    meant_as_dicom = name.endswith((".dcm", ".dicom", ".ima")) or (start and not start.strip(b"\0"))
+    if meant_as_dicom and not name.startswith("."):
+        return Notice(Code.BAD_FILE, "has no DICOM header" if start else "is empty", path)
+    return Notice(Code.NOT_DICOM, "is not a DICOM file", path)
+
+
+def frames_of(path: str, raw: RawFile) -> list[Frame]:
+    """Interpret what a reader found, and refuse a file whose pixels cannot all be there."""
+    first = raw.frames[0]
+    acquisition = _acquisition(first)
+    if raw.pixel_offset is None:
+        raise DicomError("ends before its pixel data")
+    encoding, grid = _encoding(first), _grid(first)
+    if not acquisition.study_uid or not acquisition.series_uid:
+        raise DicomError("has no study UID or no series UID")
+    count = int(number(first, "NumberOfFrames") or 1)
+    if not 1 <= count <= MAX_FRAMES:
+        raise DicomError(f"claims {count} frames; the limit is {MAX_FRAMES}")
+    if len(raw.frames) not in (1, count):
+        raise DicomError(f"claims {count} frames but describes {len(raw.frames)}")
+    needed = count * grid.rows * grid.columns * encoding.bits_allocated // 8
+    if encoding.syntax in tags.NATIVE_SYNTAXES and raw.pixel_bytes < needed:
+        raise DicomError(f"is cut short: it holds {raw.pixel_bytes} of its {needed} bytes of pixels")
+    if not raw.pixel_bytes:
+        raise DicomError("is cut short: its compressed pixels do not end")
+
+    frames = []
+    for index in range(count):
+        own = raw.frames[index % len(raw.frames)]
+        if index:
+            acquisition, grid = _acquisition(own), _grid(own)
+        frames.append(
+            Frame(
+                path,
+                acquisition,
+                grid,
+                encoding,
+                _position(own) if len(raw.frames) == count else None,
+                ascii_text(own, "SOPInstanceUID"),
+                number(own, "InstanceNumber"),
+                number(own, "AcquisitionNumber"),
+                number(own, "SliceLocation"),
+                number(own, "RescaleSlope") or 1.0,
+                number(own, "RescaleIntercept") or 0.0,
+                index,
+                count,
+                raw.pixel_offset,
+            )
+        )
+    return frames
+
+
+def _parsed_once(keywords: dict[str, int]) -> Callable[[Callable[[Elements], Record]], Callable[[Elements], Record]]:
+    """Remember a parser's result by the bytes of ``keywords``, which are the same in every file of a stack."""
+
+    def decorate(parse: Callable[[Elements], Record]) -> Callable[[Elements], Record]:
+        @lru_cache(maxsize=256)
+        def remembered(values: tuple[bytes | None, ...]) -> Record:
+            return parse({keyword: value for keyword, value in zip(keywords, values, strict=True) if value})
+
+        return lambda elements: remembered(tuple(map(elements.get, keywords)))
+
+    return decorate
+
+
+@_parsed_once(tags.ACQUISITION)
+def _acquisition(elements: Elements) -> Acquisition:
+    kind = ascii_text(elements, "SOPClassUID") or ascii_text(elements, "MediaStorageSOPClassUID")
+    modality = ascii_text(elements, "Modality")
+    if kind and kind not in _MR_CLASSES and not (kind.startswith(_CAPTURE_CLASS) and modality == "MR"):
+        if not any(known.startswith(kind) for known in _MR_CLASSES):  # else the file is cut short inside this UID
+            raise _NotMrError(f"is no MR image (SOP class {kind})")
+    elif not kind and modality not in ("", "MR"):
+        raise _NotMrError(f"is no MR image (modality {modality})")
+    options = {table.get(ascii_text(elements, keyword), "") for keyword, table in _ENHANCED_OPTIONS.items()} - {""}
+    patient = text(elements, "PatientID")
+    scanner = (text(elements, name) for name in ("Manufacturer", "ManufacturerModelName", "MagneticFieldStrength"))
+    return Acquisition(
+        study_uid=ascii_text(elements, "StudyInstanceUID"),
+        series_uid=ascii_text(elements, "SeriesInstanceUID"),
+        patient_hash=patient and short_hash(patient),
+        accession=text(elements, "AccessionNumber"),
+        scanner=" ".join(filter(None, scanner)),
+        description=text(elements, "SeriesDescription"),
+        protocol=text(elements, "ProtocolName"),
+        study_description=text(elements, "StudyDescription"),
+        body_part=text(elements, "BodyPartExamined"),
+        coil=text(elements, "ReceiveCoilName"),
+        laterality=tokens(elements, "Laterality", "ImageLaterality", "FrameLaterality"),
+        image_type=(tokens(elements, "FrameType") or tokens(elements, "ImageType"))
+        | tokens(elements, "ComplexImageComponent"),
+        scanning_sequence=tokens(elements, "ScanningSequence")
+        or frozenset(_ENHANCED_SEQUENCES.get(ascii_text(elements, "EchoPulseSequence"), ())),
+        sequence_name=text(elements, "SequenceName") or text(elements, "PulseSequenceName"),
+        scan_options=tokens(elements, "ScanOptions") | options,
+        # Scanners write 0 for a time that does not apply.
+        tr_ms=number(elements, "RepetitionTime") or None,
+        te_ms=number(elements, "EffectiveEchoTime") or number(elements, "EchoTime") or None,
+        ti_ms=number(elements, "InversionTimes") or number(elements, "InversionTime") or None,
+        echo_number=number(elements, "EchoNumbers"),
+        time_point=number(elements, "TemporalPositionIndex") or number(elements, "TemporalPositionIdentifier"),
+    )
+
+
+@_parsed_once(tags.ENCODING)
+def _encoding(elements: Elements) -> Encoding:
+    photometric = ascii_text(elements, "PhotometricInterpretation")
+    if number(elements, "SamplesPerPixel") not in (None, 1) or photometric.startswith(("PALETTE", "RGB", "YBR")):
+        raise _NotMrError("is a colour picture")
+    allocated = int(number(elements, "BitsAllocated") or 0)
+    stored = int(number(elements, "BitsStored") or allocated)
+    if allocated not in (8, 16, 32) or stored > allocated:
+        raise DicomError(f"stores {stored} bits in {allocated}; 8, 16 and 32 bits can be read")
+    signed = number(elements, "PixelRepresentation") == 1
+    return Encoding(ascii_text(elements, "TransferSyntaxUID"), allocated, stored, signed, photometric == "MONOCHROME1")
+
+
+@_parsed_once(tags.GRID)
+def _grid(elements: Elements) -> Grid:
+    rows, columns = int(number(elements, "Rows") or 0), int(number(elements, "Columns") or 0)
+    if not (0 < rows <= MAX_SIDE_PX and 0 < columns <= MAX_SIDE_PX):
+        raise DicomError(f"claims {rows} by {columns} pixels; the limit is {MAX_SIDE_PX} a side")
+    spacing = numbers(elements.get("PixelSpacing"), 2)
+    plausible = spacing and all(SPACING_RANGE_MM[0] <= step <= SPACING_RANGE_MM[1] for step in spacing)
+    return Grid(rows, columns, (spacing[0], spacing[1]) if spacing and plausible else None, _axes(elements))
+
+
+def _axes(elements: Elements) -> tuple[Vector, Vector] | None:
+    cosines = numbers(elements.get("ImageOrientationPatient"), 6)
+    if cosines is None:
+        return None
+    ax, ay, az, dx, dy, dz = cosines
+    errors = (math.hypot(ax, ay, az) - 1, math.hypot(dx, dy, dz) - 1, ax * dx + ay * dy + az * dz)
+    return ((dx, dy, dz), (ax, ay, az)) if all(abs(error) < COSINE_ERROR for error in errors) else None
+
+
+def _position(elements: Elements) -> Vector | None:
+    xyz = numbers(elements.get("ImagePositionPatient"), 3)
+    return (xyz[0], xyz[1], xyz[2]) if xyz and math.hypot(*xyz) < MAX_POSITION_MM else None

@@ -1,0 +1,92 @@
+"""A frame's stored values. Of an uncompressed file, only the rows that are asked for are read."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kneekit.dicom.records import Encoding, Frame
+from kneekit.dicom.tags import DEFLATED, EXPLICIT_BIG, NATIVE_SYNTAXES
+from kneekit.errors import DicomError
+
+Pixels: TypeAlias = NDArray[Any]
+
+# A lossy decoder may overshoot the stored range a little, and masking would wrap that from white to black.
+_LOSSY_SYNTAXES = frozenset(f"1.2.840.10008.1.2.4.{suffix}" for suffix in (50, 51, 81, 91, 203))
+
+
+def read_pixels(frame: Frame, rows: slice = slice(None)) -> Pixels:
+    """``(rows, columns)`` integers in native byte order, with unused bits cleared and the rescale not yet applied."""
+    encoding = frame.encoding
+    if encoding.syntax not in NATIVE_SYNTAXES:
+        pixels = _decompress(frame)[rows]
+    elif encoding.syntax == DEFLATED or (encoding.syntax == EXPLICIT_BIG and encoding.bits_allocated != 16):
+        pixels = _through_pydicom(frame)[rows]
+    else:
+        pixels = _read_rows(frame, rows)
+    return pixels if encoding.syntax in _LOSSY_SYNTAXES else _keep_stored_bits(pixels, encoding)
+
+
+def _read_rows(frame: Frame, rows: slice) -> Pixels:
+    grid, encoding = frame.grid, frame.encoding
+    first, last, _ = rows.indices(grid.rows)
+    pixels = np.empty((last - first, grid.columns), f"{'i' if encoding.signed else 'u'}{encoding.bits_allocated // 8}")
+    try:
+        with open(frame.path, "rb", buffering=0) as file:  # noqa: PTH123
+            file.seek(frame.pixel_offset + (frame.frame_index * grid.rows + first) * grid.columns * pixels.itemsize)
+            unfilled = pixels.data.cast("B")
+            while unfilled and (count := file.readinto(unfilled)):
+                unfilled = unfilled[count:]
+    except OSError as error:
+        raise DicomError(f"cannot be read ({error.strerror})") from error
+    if unfilled:
+        raise DicomError("is cut short inside its pixels")
+    return pixels.byteswap(inplace=True) if (encoding.syntax == EXPLICIT_BIG) == np.little_endian else pixels
+
+
+def _decompress(frame: Frame) -> Pixels:
+    from kneekit.dicom import codecs, fallback
+
+    encoding = frame.encoding
+    if not codecs.is_available(encoding.syntax):
+        raise DicomError(f"has the transfer syntax {encoding.syntax}, which cannot be decoded")
+    with fallback.opened(frame.path) as file:
+        file.seek(frame.pixel_offset)
+        pixels, _ = codecs.decoder_for(encoding.syntax).as_array(
+            file,
+            index=frame.frame_index,
+            raw=True,
+            decoding_plugin=codecs.PLUGIN,
+            rows=frame.grid.rows,
+            columns=frame.grid.columns,
+            number_of_frames=frame.frames_in_file,
+            samples_per_pixel=1,
+            bits_allocated=encoding.bits_allocated,
+            bits_stored=encoding.bits_stored,
+            pixel_representation=int(encoding.signed),
+            photometric_interpretation="MONOCHROME2",
+            pixel_keyword="PixelData",
+        )
+    return pixels
+
+
+def _through_pydicom(frame: Frame) -> Pixels:
+    from pydicom import dcmread
+    from pydicom.pixels import pixel_array
+
+    from kneekit.dicom import fallback
+
+    with fallback.opened(frame.path) as file:
+        pixels = pixel_array(dcmread(file, force=True), index=frame.frame_index, raw=True)
+    return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+
+
+def _keep_stored_bits(pixels: Pixels, encoding: Encoding) -> Pixels:
+    """Clear the unused high bits, which may hold anything, or fill them with the sign."""
+    unused = encoding.bits_allocated - encoding.bits_stored
+    if unused and encoding.signed:
+        pixels <<= unused
+        pixels >>= unused
+    elif unused:
+        pixels &= (1 << encoding.bits_stored) - 1
+    return pixels

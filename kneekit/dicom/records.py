@@ -1,0 +1,82 @@
+"""Frozen records of what headers say. Frames with the same values share one record, which is parsed once."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+Vector: TypeAlias = tuple[float, float, float]
+"""In DICOM's patient coordinates: +x to the patient's left, +y posterior, +z superior (LPS)."""
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """The pixel grid of a frame. None is a missing or impossible value."""
+
+    rows: int
+    columns: int
+    spacing_mm: tuple[float, float] | None = None
+    """Between rows, then between columns: the order of the array's axes."""
+    axes_lps: tuple[Vector, Vector] | None = None
+    """The directions in which the row index and the column index grow: the reverse of the tag's order."""
+
+    @property
+    def field_mm(self) -> tuple[float, float] | None:
+        return self.spacing_mm and (self.rows * self.spacing_mm[0], self.columns * self.spacing_mm[1])
+
+
+@dataclass(frozen=True, slots=True)
+class Encoding:
+    """How pixel values are stored."""
+
+    syntax: str
+    bits_allocated: int = 16
+    bits_stored: int = 16
+    signed: bool = False
+    inverted: bool = False
+    """MONOCHROME1: the lowest value is white."""
+
+
+@dataclass(frozen=True, slots=True)
+class Acquisition:
+    """What a frame belongs to and how it was acquired. Text is empty, and a number None, where the header is silent."""
+
+    study_uid: str = ""
+    series_uid: str = ""
+    patient_hash: str = ""
+    accession: str = ""
+    scanner: str = ""
+    description: str = ""
+    protocol: str = ""
+    study_description: str = ""
+    body_part: str = ""
+    coil: str = ""
+    laterality: frozenset[str] = frozenset()
+    image_type: frozenset[str] = frozenset()
+    scanning_sequence: frozenset[str] = frozenset()
+    sequence_name: str = ""
+    scan_options: frozenset[str] = frozenset()
+    """With the enhanced tags' equivalents: FS, WE, STIR, and NO_FS for an explicit NONE."""
+    tr_ms: float | None = None
+    te_ms: float | None = None
+    ti_ms: float | None = None
+    echo_number: float | None = None
+    time_point: float | None = None
+
+
+class Frame(NamedTuple):
+    """One two-dimensional image, and where its pixels lie."""
+
+    path: str
+    acquisition: Acquisition
+    grid: Grid
+    encoding: Encoding
+    corner_lps_mm: Vector | None = None
+    """The centre of the first pixel."""
+    sop_uid: str = ""
+    instance_number: float | None = None
+    acquisition_number: float | None = None
+    slice_location: float | None = None
+    slope: float = 1.0
+    intercept: float = 0.0
+    frame_index: int = 0
+    frames_in_file: int = 1
+    pixel_offset: int = 0

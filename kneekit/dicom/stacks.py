@@ -1,0 +1,137 @@
+"""Stacks: the runs of a series, with their plane and contrast, and with strays and localisers told from the rest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+from kneekit.dicom.contrast import Contrast, contrast_of
+from kneekit.dicom.geometry import centre_lps_mm, normal_of, plane_of, tilt_deg
+from kneekit.dicom.grouping import Run, runs_of, step_mm
+from kneekit.dicom.records import Acquisition, Frame, Grid, Vector
+from kneekit.dicom.words import any_word, plain_words
+from kneekit.files.layout import SeriesHint
+from kneekit.notices import Code, Notice
+from kneekit.vocabulary import Plane
+
+GAP_STEPS = 1.5  # halfway between a normal step and one lost slice
+STRONG_TILT_DEG = 30.0
+STRAY_MAX_SLICES = 2
+STRAY_MIN_RATIO = 4  # a run is a stray only beside one that is this many times as long
+LOCALISER_MAX_SLICES = {2: 9, 3: 15}  # in each plane, by the number of planes; diagnostic stacks start at 11
+
+_LOCALISER = any_word(r"locali[sz]\w+ loc scout \w*survey surview 3_?pl(?:ane)? tri_?plan\w* reperage calibration")
+_PLANE_WORDS = {
+    Plane.SAGITTAL: any_word(r"sag sagit\w*"),
+    Plane.CORONAL: any_word(r"[ck]or [ck]oro\w* frontal\w*"),
+    Plane.AXIAL: any_word(r"ax axi axia\w* aksi\w+ tra trans transv\w*"),
+}
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Parallel slices of one contrast, ordered towards the patient's left, back or head."""
+
+    id: str
+    """The series UID and the stack's number in it. File names and listing order do not change it."""
+    frames: tuple[Frame, ...]
+    positions_mm: tuple[float, ...] | None
+    """None without geometry; the frames then follow their numbers, in an unknown direction."""
+    plane: Plane | None
+    contrast: Contrast
+    usable: bool = True
+    """False for what may never fill a slot, such as a localiser. A notice says why."""
+    notices: tuple[Notice, ...] = ()
+
+    @property
+    def acquisition(self) -> Acquisition:
+        return self.frames[0].acquisition
+
+    @property
+    def grid(self) -> Grid:
+        return self.frames[0].grid
+
+    @property
+    def step_mm(self) -> float | None:
+        return step_mm(self.positions_mm or ())
+
+    @property
+    def tilt_deg(self) -> float:
+        return tilt_deg(normal_of(self.grid.axes_lps)) if self.grid.axes_lps else 0.0
+
+    @property
+    def centre_lps_mm(self) -> Vector | None:
+        """The middle of the imaged block."""
+        first, last = centre_lps_mm(self.frames[0]), centre_lps_mm(self.frames[-1])
+        if first is None or last is None or self.positions_mm is None:
+            return None
+        return (first[0] + last[0]) / 2, (first[1] + last[1]) / 2, (first[2] + last[2]) / 2
+
+
+def stacks_of(frames: list[Frame], hint: SeriesHint | None = None) -> list[Stack]:
+    """The stacks of one series. Strays are left out, and reported on the longest stack."""
+    runs = sorted(runs_of(frames), key=_run_order)
+    longest = max(runs, key=lambda run: len(run.frames))
+    stray_length = min(STRAY_MAX_SLICES, len(longest.frames) // STRAY_MIN_RATIO)
+    strays = [frame for run in runs if len(run.frames) <= stray_length for frame in run.frames]
+    kept = [run for run in runs if len(run.frames) > stray_length]
+    planes = {_geometric_plane(run) for run in kept} - {None}
+    several_planes = len(longest.frames) <= LOCALISER_MAX_SLICES.get(len(planes), 0)
+    return [
+        _stack(number, run, hint or SeriesHint(), several_planes, strays if run is longest else [])
+        for number, run in enumerate(kept, 1)
+    ]
+
+
+def _run_order(run: Run) -> tuple[str, float, float, list[str], float]:
+    acquisition = run.frames[0].acquisition
+    position = run.positions_mm[0] if run.positions_mm else 0.0
+    echo = acquisition.te_ms or 0.0, acquisition.echo_number or 0.0
+    return _geometric_plane(run) or "", *echo, sorted(acquisition.image_type), position
+
+
+def _geometric_plane(run: Run) -> Plane | None:
+    axes = run.frames[0].grid.axes_lps
+    return plane_of(normal_of(axes)) if axes else None
+
+
+def _stack(number: int, run: Run, hint: SeriesHint, several_planes: bool, strays: list[Frame]) -> Stack:
+    acquisition = run.frames[0].acquisition
+    stack_id = f"{acquisition.series_uid}#{number}"
+    words = plain_words(acquisition.description)
+    contrast = contrast_of(acquisition, hint)
+    named = [plane for plane, pattern in _PLANE_WORDS.items() if pattern.search(words)]
+    plane = _geometric_plane(run) or hint.plane or (named[0] if len(named) == 1 else None)
+
+    refusals = []
+    if several_planes or "LOCALIZER" in acquisition.image_type or _LOCALISER.search(words):
+        refusals.append((Code.LOCALISER, "is a localiser"))
+    if not contrast.component.shows_anatomy:
+        refusals.append((Code.NOT_FOR_SLOTS, f"is a {contrast.component} image"))
+    if not run.ordered:
+        refusals.append((Code.NOT_FOR_SLOTS, "has neither positions nor numbers to order its slices by"))
+    if plane is None:
+        refusals.append((Code.NO_PLANE, "has no orientation, and nothing else names its plane"))
+    remarks = list(_remarks(run))
+    if contrast.from_table or (hint.plane and _geometric_plane(run) is None):
+        remarks.append((Code.SERIES_TABLE_USED, "takes from the series table what its header leaves open"))
+
+    notices = [Notice(code, detail, stack_id) for code, detail in refusals + remarks]
+    notices += [Notice(Code.STRAY_SLICE, "does not fit its series and is left out", frame.path) for frame in strays]
+    positions = tuple(run.positions_mm) if run.positions_mm else None
+    return Stack(stack_id, tuple(run.frames), positions, plane, contrast, not refusals, tuple(notices))
+
+
+def _remarks(run: Run) -> Iterator[tuple[Code, str]]:
+    grid = run.frames[0].grid
+    if run.positions_mm is None:
+        yield Code.NO_GEOMETRY, "has no positions or no orientation, so the direction of its slices is unknown"
+    elif step := step_mm(run.positions_mm):
+        for before, after in pairwise(run.positions_mm):
+            if after - before > GAP_STEPS * step:
+                yield Code.GAP, f"has a gap of {after - before:.1f} mm between slices that are {step:.1f} mm apart"
+    if grid.spacing_mm is None:
+        yield Code.NO_SPACING, "has no pixel spacing, so its scale is assumed"
+    if grid.axes_lps and (tilt := tilt_deg(normal_of(grid.axes_lps))) > STRONG_TILT_DEG:
+        yield Code.STRONG_TILT, f"is tilted by {tilt:.0f} degrees"
+    if run.duplicates:
+        yield Code.DUPLICATE_SLICE, f"repeats {len(run.duplicates)} of its slices; the lowest-numbered of each is kept"

@@ -1,0 +1,58 @@
+"""Listing and reading many small files, on local disks and on mounts where every open waits."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from kneekit.files.atomic import PathLike
+from kneekit.notices import Code, Notice
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+SLOW_WAIT_S = 0.001  # a local disk answers in a tenth of this, and a network mount takes several times as long
+THREADS = 32
+
+
+def list_files(folder: PathLike) -> tuple[list[str], list[Notice]]:
+    """Every regular file under a folder, sorted, and notices for what could not be listed. Links are followed once."""
+    files, notices = [], []
+    seen: set[tuple[int, int]] = set()
+    pending = [os.fspath(folder)]
+    while pending:
+        path = pending.pop()
+        try:
+            status = os.stat(path)  # noqa: PTH116 - a Path for each of a million files would cost seconds
+            if status.st_ino and (status.st_dev, status.st_ino) in seen:
+                continue
+            seen.add((status.st_dev, status.st_ino))
+            with os.scandir(path) as entries:
+                for entry in sorted(entries, key=lambda entry: entry.name, reverse=True):
+                    if entry.is_file():
+                        files.append(entry.path)
+                    elif entry.is_dir():
+                        pending.append(entry.path)
+                    elif entry.is_symlink():
+                        notices.append(Notice(Code.BAD_FILE, "is a link to nothing", entry.path))
+        except OSError as error:
+            notices.append(Notice(Code.BAD_FILE, f"cannot be listed ({error.strerror})", path))
+    return sorted(files), notices
+
+
+def overlap_waits(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Map ``function`` over items, in threads if the first one spends its time waiting.
+
+    Threads hide a mount's latency but cost CPU on a local disk, so the first item decides.
+    """
+    if not items:
+        return []
+    wall, cpu = time.perf_counter(), time.thread_time()
+    first = function(items[0])
+    if (time.perf_counter() - wall) - (time.thread_time() - cpu) < SLOW_WAIT_S:
+        return [first, *map(function, items[1:])]
+    threads = max(1, min(THREADS, len(items) - 1))
+    with ThreadPoolExecutor(threads) as pool:  # one task a thread: a future for each file would cost more than its read
+        shares = list(pool.map(lambda start: [function(item) for item in items[1 + start :: threads]], range(threads)))
+    return [first, *(shares[place % threads][place // threads] for place in range(len(items) - 1))]

@@ -1,0 +1,69 @@
+"""The preprocessing's answer to fixed series, which shows when other code would make other pixels.
+
+The probes are closed-form, so they are the same on every machine and in every version of every library.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from kneekit.dicom.pixels import Pixels
+from kneekit.dicom.records import Acquisition, Encoding, Frame, Grid, Vector
+from kneekit.dicom.stacks import stacks_of
+from kneekit.imaging.volume import render_volume
+from kneekit.recipe import ImageSettings
+from kneekit.vocabulary import Plane, Side
+
+PREPROCESSING_VERSION = 1
+"""Raised whenever the same files and settings would give other pixels or other slots."""
+
+# OpenCV's versions differ by a grey level in some pixels, and by far less in a block's mean. A changed percentile,
+# crop, slice or flip moves some block by several levels.
+PIXEL_TOLERANCE = 0.75
+
+_BLOCKS = 3
+_ROWS, _COLUMNS, _SLICES, _STEP_MM = 72, 88, 21, 3.5
+_PROBES: tuple[tuple[Plane, Side, tuple[Vector, Vector], Vector], ...] = (
+    (Plane.SAGITTAL, Side.LEFT, ((0, 1, 0), (0, 0, 1)), (1, 0, 0)),
+    (Plane.CORONAL, Side.RIGHT, ((0, 0, -1), (1, 0, 0)), (0, 1, 0)),
+    (Plane.AXIAL, Side.LEFT, ((0, -1, 0), (1, 0, 0)), (0, 0, 1)),
+)
+
+
+class PixelFingerprint(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    version: int
+    block_means: tuple[float, ...]
+
+    def matches(self, other: "PixelFingerprint") -> bool:
+        comparable = self.version == other.version and len(self.block_means) == len(other.block_means)
+        return comparable and np.allclose(self.block_means, other.block_means, rtol=0, atol=PIXEL_TOLERANCE)
+
+
+@lru_cache(maxsize=16)
+def pixel_fingerprint(settings: ImageSettings) -> PixelFingerprint:
+    """Block means of the first and last kept slice of three probe series, one in each plane."""
+    means: list[float] = []
+    for plane, side, axes, (x, y, z) in _PROBES:
+        grid = Grid(_ROWS, _COLUMNS, (2.1, 1.9), axes)
+        frames = [
+            Frame("", Acquisition(), grid, Encoding(""), (x * at, y * at, z * at), frame_index=index)
+            for index, at in enumerate(_STEP_MM * step for step in range(1, _SLICES + 1))
+        ]
+        pixels = render_volume(stacks_of(frames)[0], plane, side, settings, _probe_pixels).pixels
+        for image in () if pixels is None else pixels[[0, -1]]:
+            bands = np.array_split(image, _BLOCKS)
+            means += [
+                round(float(block.mean()), 2) for band in bands for block in np.array_split(band, _BLOCKS, axis=1)
+            ]
+    return PixelFingerprint(version=PREPROCESSING_VERSION, block_means=tuple(means))
+
+
+def _probe_pixels(frame: Frame, rows: slice) -> Pixels:
+    """Waves with no symmetry that move and brighten from slice to slice."""
+    row, column = np.ogrid[:_ROWS, :_COLUMNS]
+    phase = 0.9 * frame.frame_index
+    waves = np.sin(row / 7 + phase) * np.cos(column / 9 - phase / 2) + row / _ROWS + (column / _COLUMNS) ** 2
+    return np.round((waves + 1.5) * (400 + 15 * frame.frame_index)).astype(np.uint16)[rows]

@@ -1,0 +1,120 @@
+"""A study's pixels. Caching and prediction both come here, so training and inference cannot drift apart."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kneekit.dicom.stacks import Stack
+from kneekit.dicom.study import Study
+from kneekit.errors import DataError, some_of
+from kneekit.files.walk import overlap_waits
+from kneekit.imaging.corrections import Corrections
+from kneekit.imaging.plan import Plan, plan_study
+from kneekit.imaging.volume import Volume, render_volume
+from kneekit.notices import Code, Notice, Status
+from kneekit.recipe import ImageSettings
+from kneekit.vocabulary import Side
+
+FINEST_TEAR_MM = 1.0  # a structure survives resampling only if it spans two pixels
+
+
+@dataclass(frozen=True)
+class SlotOrigin:
+    """The stack that a slot's pixels came from."""
+
+    stack_id: str
+    n_slices: int
+    step_mm: float | None
+    spacing_mm: tuple[float, float] | None
+    field_mm: tuple[float, float] | None
+    positions_mm: list[float] | None
+    """Of each kept slice along the stack's normal, in patient coordinates."""
+
+
+@dataclass(frozen=True)
+class StudyFacts:
+    """All that is kept of a study besides its pixels."""
+
+    uid: str
+    side: Side
+    side_source: str
+    slots: dict[str, SlotOrigin]
+    """The present slots, in the recipe's order."""
+    patient_hash: str
+    scanner: str
+    notices: tuple[Notice, ...]
+
+    @property
+    def status(self) -> Status:
+        return Status.of(self.notices)
+
+
+@dataclass(frozen=True)
+class StudyImages(StudyFacts):
+    """A study in the canonical view."""
+
+    pixels: dict[str, NDArray[np.uint8]]
+    """``(slices, size, size)`` for each present slot."""
+
+
+def prepare_study(study: Study, settings: ImageSettings, corrections: Corrections | None = None) -> StudyImages:
+    """Fill the slots with pixels. A stack whose pixels are lost gives way to the next candidate."""
+    volumes: dict[str, Volume] = {}
+    while True:
+        lost = {stack_id for stack_id, volume in volumes.items() if volume.pixels is None}
+        plan = plan_study(study, settings, corrections, lost)
+        if all(stack.id in volumes for stack in plan.slots.values()):
+            break
+        volumes |= _render_new(plan, settings, set(volumes))
+
+    kept = {name: (stack, volumes[stack.id]) for name, stack in plan.slots.items()}
+    losses = [notice for stack_id in sorted(lost) for notice in volumes[stack_id].notices]
+    if not kept:
+        reasons = [*map(str, losses[-1:]), *(_why_unused(stack, settings) for stack in study.stacks)]
+        raise DataError(f"none of its {len(study.stacks)} stacks fills a slot ({some_of(dict.fromkeys(reasons))})")
+    acquisition = next(iter(plan.slots.values())).acquisition
+    return StudyImages(
+        uid=study.uid,
+        side=plan.knee.side,
+        side_source=plan.knee.source,
+        slots={name: _origin(stack, volume) for name, (stack, volume) in kept.items()},
+        patient_hash=acquisition.patient_hash,
+        scanner=acquisition.scanner,
+        notices=(*study.notices, *plan.notices, *losses, *(n for _, volume in kept.values() for n in volume.notices)),
+        pixels={name: volume.pixels for name, (_, volume) in kept.items() if volume.pixels is not None},
+    )
+
+
+def settings_notices(settings: ImageSettings) -> Iterator[Notice]:
+    """What the settings cost every study alike."""
+    if settings.pitch_mm > FINEST_TEAR_MM / 2:
+        yield Notice(
+            Code.COARSE_PITCH,
+            f"the pitch is {settings.pitch_mm:.2f} mm a pixel, coarser than {FINEST_TEAR_MM / 2} mm, "
+            f"so a {FINEST_TEAR_MM:g} mm tear is lost; raise image.size or lower image.crop_mm",
+        )
+
+
+def _render_new(plan: Plan, settings: ImageSettings, done: set[str]) -> dict[str, Volume]:
+    new = [
+        (stack, slot.plane) for slot in settings.slots if (stack := plan.slots.get(slot.name)) and stack.id not in done
+    ]
+    volumes = overlap_waits(lambda pair: render_volume(*pair, plan.knee.side, settings), new)
+    return {stack.id: volume for (stack, _), volume in zip(new, volumes, strict=True)}
+
+
+def _origin(stack: Stack, volume: Volume) -> SlotOrigin:
+    step = stack.step_mm and round(stack.step_mm, 3)
+    return SlotOrigin(
+        stack.id, len(stack.frames), step, stack.grid.spacing_mm, stack.grid.field_mm, volume.positions_mm
+    )
+
+
+def _why_unused(stack: Stack, settings: ImageSettings) -> str:
+    if not stack.usable:
+        return f"one {stack.notices[0].detail}"
+    if len(stack.frames) < settings.min_slices:
+        return f"one has under image.min_slices = {settings.min_slices} slices"
+    return f"one is {stack.plane} {stack.contrast.weighting}{' with fat suppression' * bool(stack.contrast.fat_suppressed)}"

@@ -1,0 +1,137 @@
+"""One stack as a uint8 volume in the canonical view."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kneekit.dicom.pixels import Pixels, read_pixels
+from kneekit.dicom.records import Frame
+from kneekit.dicom.stacks import Stack
+from kneekit.errors import DicomError
+from kneekit.files.walk import overlap_waits
+from kneekit.imaging.canonical import reorientation
+from kneekit.imaging.intensity import stack_percentiles
+from kneekit.imaging.resample import Resampler, cropped
+from kneekit.imaging.slices import choose_slabs
+from kneekit.notices import Code, Notice
+from kneekit.recipe import ImageSettings
+from kneekit.vocabulary import Plane, Side
+
+ASSUMED_FIELD_MM = 160.0  # without a spacing: the commonest field of view of a knee protocol
+ASSUMED_STEP_MM = 3.3  # without positions: the commonest step
+WIDE_FIELD_MM = 280.0  # from left to right, wide enough for both knees, with the crop between them
+
+ReadPixels: TypeAlias = Callable[[Frame, slice], Pixels]
+
+
+@dataclass(frozen=True)
+class Volume:
+    pixels: NDArray[np.uint8] | None
+    """``(slices, size, size)``; None if the stack is lost, and a notice then says why."""
+    positions_mm: list[float] | None
+    """Of each slice along the stack's normal, in patient coordinates; None without geometry."""
+    notices: list[Notice]
+
+
+def render_volume(
+    stack: Stack, plane: Plane, side: Side, settings: ImageSettings, read: ReadPixels = read_pixels
+) -> Volume:
+    """Keep slices, crop, reorient, resample and scale. A frame that cannot be decoded is dropped as if never there."""
+    grid = stack.grid
+    spacing = grid.spacing_mm or (ASSUMED_FIELD_MM / max(grid.rows, grid.columns),) * 2
+    rows, columns = (
+        cropped(grid.rows, spacing[0], settings.crop_mm),
+        cropped(grid.columns, spacing[1], settings.crop_mm),
+    )
+    turn = reorientation(grid.axes_lps, plane, side)
+    positions = stack.positions_mm or [index * ASSUMED_STEP_MM for index in range(len(stack.frames))]
+    order = list(range(len(positions)))[:: -1 if turn.reverse_slices else 1]
+
+    slabs, crops, notices = _read_kept(stack, order, list(positions), settings, lambda f: read(f, rows)[:, columns])
+    if not slabs:
+        return Volume(None, None, [*notices, Notice(Code.STACK_LOST, "has too few readable slices", stack.id)])
+    images, rising = _comparable(stack.frames, slabs, crops)
+    low, high = settings.percentiles
+    black, white = stack_percentiles(images, (low, high) if rising else (100 - low, 100 - high))
+    if black == white or not np.isfinite(black - white):
+        return Volume(None, None, [*notices, Notice(Code.STACK_LOST, "is blank", stack.id)])
+
+    flip = -1 if turn.transpose else 1
+    shape, (row_mm, column_mm) = images[0].shape[::flip], spacing[::flip]
+    resampler = Resampler(shape, (row_mm, column_mm), settings.crop_mm, settings.size)
+    pixels = np.zeros((len(images), settings.size, settings.size), np.uint8)
+    for image, out in zip(images, pixels, strict=True):
+        resampler.render(turn.apply(image.astype(np.float32, copy=False)), black, white, out)
+
+    field_mm = (grid.rows * spacing[0], grid.columns * spacing[1])[::flip]
+    notices += [Notice(*remark, stack.id) for remark in _remarks(slabs, pixels, plane, field_mm, resampler.padded)]
+    centres = [round(sum(positions[index] for index in slab) / len(slab), 3) for slab in slabs]
+    return Volume(pixels, centres if stack.positions_mm else None, notices)
+
+
+def _read_kept(
+    stack: Stack, order: list[int], positions: list[float], settings: ImageSettings, read: Callable[[Frame], Pixels]
+) -> tuple[list[list[int]], dict[int, Pixels], list[Notice]]:
+    """The kept slabs as frame indices, and those frames' crops. The choice is made again whenever a frame fails."""
+
+    def attempt(index: int) -> Pixels | Notice:
+        try:
+            return read(stack.frames[index])
+        except DicomError as error:
+            return Notice(Code.BAD_FILE, str(error), stack.frames[index].path)
+
+    crops: dict[int, Pixels] = {}
+    failures: dict[int, Notice] = {}
+    while order and (not failures or len(order) >= settings.min_slices):
+        distances = [abs(positions[index] - positions[order[0]]) for index in order]
+        slabs = [[order[place] for place in slab] for slab in choose_slabs(distances, settings)]
+        unread = sorted({index for slab in slabs for index in slab} - crops.keys())
+        for index, result in zip(unread, overlap_waits(attempt, unread), strict=True):
+            if isinstance(result, Notice):
+                failures[index] = result
+            else:
+                crops[index] = result
+        if failures.keys().isdisjoint(order):
+            return slabs, crops, list(dict.fromkeys(failures.values()))
+        order = [index for index in order if index not in failures]
+    return [], {}, list(dict.fromkeys(failures.values()))
+
+
+def _comparable(
+    frames: tuple[Frame, ...], slabs: list[list[int]], crops: dict[int, Pixels]
+) -> tuple[list[Pixels], bool]:
+    """One image a slab, all on one scale, and whether brightness rises with the value.
+
+    Percentiles cancel a rescale that all the frames share, so those stay stored integers, which are quick to count.
+    """
+    used = [index for slab in slabs for index in slab]
+    scales = {(frames[i].slope, frames[i].intercept, frames[i].encoding.inverted, crops[i].dtype) for i in used}
+    if len(scales) == 1 and len(used) == len(slabs):
+        slope, _, inverted, _ = scales.pop()
+        return [crops[index] for index in used], (slope > 0) != inverted
+
+    def brightness(index: int) -> Pixels:
+        frame = frames[index]
+        sign = -1 if frame.encoding.inverted else 1
+        return crops[index].astype(np.float32) * (sign * frame.slope) + sign * frame.intercept
+
+    return [sum(map(brightness, slab[1:]), brightness(slab[0])) / len(slab) for slab in slabs], True
+
+
+def _remarks(
+    slabs: list[list[int]], pixels: NDArray[np.uint8], plane: Plane, field_mm: tuple[float, ...], padded: bool
+) -> Iterator[tuple[Code, str]]:
+    field = f"has a field of {field_mm[0]:.0f} by {field_mm[1]:.0f} mm"
+    if padded:
+        yield Code.PADDED, f"{field}, and is padded to the crop"
+    if plane is not Plane.SAGITTAL and field_mm[1] >= WIDE_FIELD_MM:
+        yield Code.WIDE_FIELD, f"{field}, so the central crop may miss the knee"
+    if (thickest := max(map(len, slabs))) > 1:
+        yield Code.SLABS, f"has thin slices, averaged {thickest} to a slab"
+    if (distinct := len({slab[0] for slab in slabs})) < len(slabs):
+        yield Code.SLICES_REPEATED, f"has {distinct} slices for {len(slabs)} places, so some repeat"
+    if blank := sum(not image.max() for image in pixels):
+        yield Code.BLANK_SLICE, f"has {blank} blank slices among those kept"

@@ -1,0 +1,212 @@
+"""Validated settings. The values, and what each one means, are in ``recipes/baseline.toml``.
+
+Resolved recipes are stored in caches and packages, so a key added here needs a default that keeps the old behaviour.
+"""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from kneekit.errors import RecipeError, did_you_mean
+from kneekit.vocabulary import Plane
+
+DEFAULT_RECIPE = "baseline"
+
+Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+Percent: TypeAlias = Annotated[float, Field(ge=0, le=100)]
+Overrides: TypeAlias = Iterable[str] | Mapping[str, object]
+"""``["image.size=224"]``, as on the command line, or ``{"image.size": 224}``."""
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Slot(_Settings):
+    """A place for one stack of a study."""
+
+    name: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")
+    plane: Plane
+    contrast: Literal["fluid_fs", "fluid", "t1", "other"]
+
+
+class ImageSettings(_Settings):
+    """Everything that decides a study's pixels. Equal settings can share a cache and a decode."""
+
+    size: int = Field(ge=8, le=2048)
+    crop_mm: float = Field(ge=10, le=1000)
+    slices: int = Field(ge=1, le=512)
+    keep: Literal["band", "all"]
+    band: tuple[Share, Share]
+    slab_mm: float = Field(ge=0, le=20)
+    min_slices: int = Field(ge=1)
+    percentiles: tuple[Percent, Percent]
+    knee: Literal["auto", "left", "right"]
+    slots: tuple[Slot, ...] = Field(min_length=1, max_length=32)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for key, (low, high) in (("band", self.band), ("percentiles", self.percentiles)):
+            if low >= high:
+                raise ValueError(f"{key} must rise, but goes from {low:g} to {high:g}")
+        if len(set(self.slot_names)) < len(self.slots):
+            raise ValueError("two slots have the same name")
+        return self
+
+    @property
+    def pitch_mm(self) -> float:
+        return self.crop_mm / self.size
+
+    @property
+    def slot_names(self) -> tuple[str, ...]:
+        return tuple(slot.name for slot in self.slots)
+
+
+class ModelSettings(_Settings):
+    encoder: str = Field(min_length=1)
+    pretrained: bool
+    weights: str
+    trained_blocks: Annotated[int, Field(ge=0)] | Literal["all"]
+    window: int = Field(ge=1, le=64)
+    head: Literal["slots", "windows"]
+    hidden: int = Field(ge=1, le=8192)
+    dropout: float = Field(ge=0, lt=1)
+
+
+class TrainSettings(_Settings):
+    epochs: int = Field(ge=1)
+    seed: int = Field(ge=0, lt=2**32)
+    batch_size: int = Field(ge=1)
+    accumulate: int = Field(ge=1)
+    windows: int = Field(ge=1)
+    head_rate: float = Field(gt=0)
+    encoder_rate: float = Field(ge=0)
+    weight_decay: float = Field(ge=0)
+    schedule: Literal["constant", "cosine"]
+    warmup: float = Field(ge=0, lt=1)
+    ema: float = Field(ge=0, lt=1)
+    clip_norm: float = Field(ge=0)
+    silent_weight: Share
+    annotated_weight: float = Field(ge=0)
+    folds: int = Field(ge=2, le=100)
+    group_by: str
+    memory_share: float = Field(ge=0, le=0.9)
+    precision: Literal["auto", "fp32", "fp16", "bf16"]
+    recompute: bool
+    compile: bool
+
+
+class AugmentSettings(_Settings):
+    rotate_deg: float = Field(ge=0, le=45)
+    shift: float = Field(ge=0, le=0.5)
+    zoom: float = Field(ge=0, le=0.5)
+    gamma: float = Field(ge=0, le=1)
+    series_dropout: float = Field(ge=0, lt=1)
+
+
+class PredictSettings(_Settings):
+    groups: Literal["middle", "disjoint", "sliding"]
+    average: Literal["logits", "probabilities"]
+
+
+class Recipe(_Settings):
+    """All the settings of a run."""
+
+    name: str
+    image: ImageSettings
+    model: ModelSettings
+    train: TrainSettings
+    augment: AugmentSettings
+    predict: PredictSettings
+
+
+RecipeLike: TypeAlias = Recipe | str | Path
+"""A recipe, a built-in recipe's name, or a TOML file."""
+
+
+def built_in_recipes() -> list[str]:
+    folder = resources.files("kneekit") / "recipes"
+    return sorted(entry.name.removesuffix(".toml") for entry in folder.iterdir() if entry.name.endswith(".toml"))
+
+
+def load_recipe(recipe: RecipeLike | None = None, overrides: Overrides = ()) -> Recipe:
+    """Resolve a recipe and apply overrides. A file gives only what differs from the recipe that it ``extends``."""
+    values = recipe.model_dump(mode="json") if isinstance(recipe, Recipe) else _read(recipe or DEFAULT_RECIPE)
+    for key, value in parse_overrides(overrides).items():
+        _assign(values, key, value, "--set")
+    try:
+        return Recipe.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(str(part) for part in first["loc"][:2])
+        problem = first["msg"].removeprefix("Value error, ")
+        given = f" is {first['input']!r}" if len(first["loc"]) > 1 else ""
+        raise RecipeError(f"The setting {key}{given}: {problem[0].lower()}{problem[1:]}. Change it.") from error
+
+
+def parse_overrides(overrides: Overrides) -> dict[str, object]:
+    """Overrides by dotted key. A value is read as TOML, and as plain text if it is not TOML."""
+    if isinstance(overrides, Mapping):
+        return dict(overrides)
+    parsed: dict[str, object] = {}
+    for override in overrides:
+        key, equals, text = (part.strip() for part in override.partition("="))
+        if not equals:
+            raise RecipeError(f"--set {override}: has no value. Write KEY=VALUE, as in image.size=224.")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text
+        parsed[key] = value
+    return parsed
+
+
+def differences(first: BaseModel, second: BaseModel) -> dict[str, tuple[object, object]]:
+    """The dotted keys on which two sets of settings differ, with both values."""
+    one, other = _flatten(first.model_dump(mode="json")), _flatten(second.model_dump(mode="json"))
+    return {key: (value, other[key]) for key, value in one.items() if value != other[key]}
+
+
+def _read(source: str | Path) -> dict[str, Any]:
+    names = built_in_recipes()
+    built_in = isinstance(source, str) and source in names
+    file = resources.files("kneekit") / "recipes" / f"{source}.toml" if built_in else Path(source)
+    if not file.is_file():
+        raise RecipeError(
+            f"{source}: is neither a built-in recipe nor a file.{did_you_mean(str(source), names)} "
+            f"The built-in recipes are {', '.join(names)}."
+        )
+    try:
+        given = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise RecipeError(f"{source}: is not valid TOML in UTF-8 ({error}). Mend it.") from error
+    given.setdefault("name", Path(source).stem)
+    if built_in and source == DEFAULT_RECIPE:
+        return given
+    if (parent := given.pop("extends", DEFAULT_RECIPE)) not in names:
+        raise RecipeError(f"{source}: extends {parent!r}. Name one of {', '.join(names)}.")
+    values = _read(parent)
+    for key, value in _flatten(given).items():
+        _assign(values, key, value, str(source))
+    return values
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, object]:
+    flat: dict[str, object] = {}
+    for key, value in values.items():
+        flat.update(_flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
+    return flat
+
+
+def _assign(values: dict[str, Any], key: str, value: object, where: str) -> None:
+    known = _flatten(values)
+    if key not in known:
+        same_name = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
+        hint = f" Did you mean '{same_name[0]}'?" if same_name else did_you_mean(key, known)
+        raise RecipeError(f"{where}: there is no setting '{key}'.{hint or ' docs/recipes.md lists the settings.'}")
+    section, _, name = key.rpartition(".")
+    (values[section] if section else values)[name] = value

@@ -1,0 +1,129 @@
+"""``kneekit scan``: what the headers say, one row a stack."""
+
+from dataclasses import astuple, dataclass, fields
+from functools import partial
+
+from kneekit.dicom.corpus import StudySource
+from kneekit.dicom.side import SideSource
+from kneekit.dicom.study import failure, failures_as_notices, read_study
+from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.layout import Split
+from kneekit.files.sidecar import Sidecar, write_sidecar
+from kneekit.files.tables import write_table
+from kneekit.findings import SERIES_UID, STUDY_UID
+from kneekit.imaging.corrections import Corrections
+from kneekit.imaging.plan import plan_study
+from kneekit.notices import Notice
+from kneekit.parallel import ordered_map
+from kneekit.progress import Progress, no_progress
+from kneekit.recipe import ImageSettings, Overrides, RecipeLike, load_recipe
+from kneekit.vocabulary import Plane, Side, Weighting
+from kneekit.workflows.sources import StudyList, Tally, files_among, select_studies
+
+
+@dataclass(frozen=True)
+class StackRow:
+    """A row of ``series.csv``."""
+
+    study_uid: str
+    series_uid: str
+    stack_id: str
+    n_slices: int
+    step_mm: float | None
+    plane: Plane | None
+    weighting: Weighting
+    fat_suppressed: int | None
+    slot: str
+    side: Side
+    side_source: SideSource
+    notes: str
+    description: str
+    tr_ms: float | None
+    te_ms: float | None
+    rows: int
+    columns: int
+    field_mm: int | None
+
+
+@dataclass(frozen=True)
+class ScanResult:
+    stacks: list[StackRow]
+    tally: Tally
+
+
+def scan(
+    data: PathLike,
+    out: PathLike | None = None,
+    *,
+    split: Split = "train",
+    recipe: RecipeLike | None = None,
+    overrides: Overrides = (),
+    only: StudyList | None = None,
+    corrections: PathLike | None = None,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> ScanResult:
+    """Read the headers under ``data``, and write the series table to ``out`` if it is given. No pixel is read."""
+    resolved = load_recipe(recipe, overrides)
+    if out is not None:
+        check_output(out, files_among(data, recipe, only, corrections))
+    corpus, edits = select_studies(data, split, only, corrections, [resolved.image], workers, progress)
+    jobs = [(source, edits.get(source.uid)) for source in corpus.studies]
+    results = ordered_map(partial(_scan_study, resolved.image), jobs, workers, lambda job: ([], [failure(job[0].uid)]))
+    stacks, tally = [], Tally(notices=list(corpus.notices))
+    for source, (rows, notices) in zip(corpus.studies, results, strict=True):
+        stacks += rows
+        tally.add(source.uid, notices)
+        progress("Reading headers", len(tally.status), len(jobs))
+    tally.require_any(data)
+    if out is not None:
+        write_table(out, [STUDY_UID, SERIES_UID, *(field.name for field in fields(StackRow)[2:])], map(astuple, stacks))
+        settings = {"recipe": resolved.model_dump(mode="json")}
+        write_sidecar(out, Sidecar(made_by="scan", settings=settings, status=tally.status, notices=tally.notices))
+    return ScanResult(stacks, tally)
+
+
+def _scan_study(
+    settings: ImageSettings, job: tuple[StudySource, Corrections | None]
+) -> tuple[list[StackRow], list[Notice]]:
+    result = failures_as_notices(job[0].uid, lambda: _rows(settings, *job))
+    return ([], [result]) if isinstance(result, Notice) else result
+
+
+def _rows(
+    settings: ImageSettings, source: StudySource, corrections: Corrections | None
+) -> tuple[list[StackRow], list[Notice]]:
+    study = read_study(source)
+    plan = plan_study(study, settings, corrections)
+    notices = list(
+        dict.fromkeys([*study.notices, *plan.notices, *(n for stack in study.stacks for n in stack.notices)])
+    )
+    knees = {stack.id: knee for knee in plan.knees for stack in knee.stacks}
+    slots = {stack.id: name for name, stack in plan.slots.items()}
+    rows = []
+    for stack in study.stacks:
+        acquisition, knee, suppressed = stack.acquisition, knees.get(stack.id), stack.contrast.fat_suppressed
+        own = [notice for notice in notices if notice in stack.notices or notice.where in (stack.id, study.uid)]
+        rows.append(
+            StackRow(
+                study_uid=study.uid,
+                series_uid=acquisition.series_uid,
+                stack_id=stack.id,
+                n_slices=len(stack.frames),
+                step_mm=stack.step_mm and round(stack.step_mm, 3),
+                plane=stack.plane,
+                weighting=stack.contrast.weighting,
+                fat_suppressed=None if suppressed is None else int(suppressed),
+                slot=slots.get(stack.id, ""),
+                side=knee.side if knee else Side.UNKNOWN,
+                side_source=knee.source if knee else SideSource.NONE,
+                notes="; ".join(f"{notice.code}: {notice.detail}" for notice in own),
+                description=acquisition.description,
+                tr_ms=acquisition.tr_ms,
+                te_ms=acquisition.te_ms,
+                rows=stack.grid.rows,
+                columns=stack.grid.columns,
+                field_mm=round(min(stack.grid.field_mm)) if stack.grid.field_mm else None,
+            )
+        )
+    return rows, notices
