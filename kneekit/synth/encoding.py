@@ -115,13 +115,14 @@ def _compress(frame: NDArray[np.integer], syntax: str, bits: int) -> bytes:
         planes = [b"".join(map(imagecodecs.packbits_encode, (words >> shift).astype(np.uint8))) for shift in (8, 0)]
         high, low = (plane + b"\0" * (len(plane) % 2) for plane in planes)
         return struct.pack("<16I", 2, 64, 64 + len(high), *[0] * 13) + high + low
+    spare = 16 - bits
+    values = np.ascontiguousarray((frame << spare) >> spare)  # these codecs carry values, so spare bits cannot be set
     if syntax == "jpeg-2000":
-        values = np.ascontiguousarray(frame)
         return bytes(imagecodecs.jpeg2k_encode(values, codecformat="j2k", reversible=True, bitspersample=bits))
     if syntax == "jpeg-ls":
-        stream = bytes(imagecodecs.jpegls_encode(words))
+        stream = bytes(imagecodecs.jpegls_encode(values.view(np.uint16)))
         return stream[:2] + stream[stream.index(b"\xff\xf7") :]  # DICOM has no place for a SPIFF header
-    return bytes(imagecodecs.jpeg8_encode(words, lossless=True, predictor=1, bitspersample=16))
+    return bytes(imagecodecs.jpeg8_encode(values.view(np.uint16), lossless=True, predictor=1, bitspersample=16))
 
 
 def _pixel_data(frames: NDArray[np.integer], syntax: str, bits: int) -> bytes:

@@ -1,6 +1,6 @@
 """The twelve findings: how often each occurs, how large and plain it is, and where it lies in a left knee."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from kneekit.findings import FINDINGS, POSITIVE_ABOVE
 from kneekit.synth import anatomy
-from kneekit.synth.shapes import Part, Point, ellipsoid, rod
+from kneekit.synth.shapes import Part, Point, Vector, ellipsoid, rod
 from kneekit.synth.tissues import Tissue
 
 LesionStyle: TypeAlias = Literal["bold", "focal"]
@@ -42,16 +42,16 @@ FOCAL_RADIUS_MM = 5.0  # two or three slices of 4 to 5 mm
 JITTER_MM = 1.5
 
 
-def draw_severities(rng: np.random.Generator) -> dict[str, float]:
-    """Independent severities: 0 is absent, up to 0.5 is under the annotators' cut, and above it is positive."""
-    severities = {}
+def draw_severities(rng: np.random.Generator) -> tuple[float, ...]:
+    """One independent severity a finding: 0 is absent, up to 0.5 is under the annotators' cut, above it is positive."""
+    severities = []
     for finding in FINDINGS:
         chance, grade = rng.random(2).tolist()
         if chance < LOOKS[finding].prevalence:
-            severities[finding] = round(0.6 + 0.4 * grade, 2)
+            severities.append(round(0.6 + 0.4 * grade, 2))
         else:
-            severities[finding] = round(0.15 + 0.2 * grade, 2) if chance > 1 - MINOR_RATE else 0.0
-    return severities
+            severities.append(round(0.15 + 0.2 * grade, 2) if chance > 1 - MINOR_RATE else 0.0)
+    return tuple(severities)
 
 
 def _acl(r: float) -> list[Part]:
@@ -64,7 +64,8 @@ def _mcl(r: float) -> list[Part]:
 
 def _medial_meniscus(r: float) -> list[Part]:
     """A tear from the body into the posterior horn, where most medial tears are."""
-    return [Part(rod((-33, 9, -1), (-14, 30, -1), (r, 0.7 * r)), Tissue.FLUID)]
+    along = ((-31, 12, -1), (-25, 21, -1), (-16, 27, -1))
+    return [Part(ellipsoid(centre, (r, r, 0.75 * r)), Tissue.FLUID) for centre in along]
 
 
 def _lateral_meniscus(r: float) -> list[Part]:
@@ -150,7 +151,7 @@ SITES = {
 _BEHIND_THE_BONES = ("Effusion", "Synovitis", "Baker's")  # these push into fat and muscle, never into the joint's parts
 
 
-def _lesion(finding: str, severity: float, style: LesionStyle, place: np.ndarray) -> list[Part]:
+def _lesion(finding: str, severity: float, style: LesionStyle, place: Vector) -> list[Part]:
     look, site, positive = LOOKS[finding], SITES[finding], severity > POSITIVE_ABOVE
     size = 0.7 + 0.4 * severity if positive else MINOR_SIZE
     opacity = look.opacity * (1.0 if positive else MINOR_OPACITY)
@@ -165,14 +166,12 @@ def _lesion(finding: str, severity: float, style: LesionStyle, place: np.ndarray
     ]
 
 
-def knee(
-    build: anatomy.Build, severities: Mapping[str, float], style: LesionStyle, rng: np.random.Generator
-) -> list[Part]:
+def knee(build: anatomy.Build, severities: Sequence[float], style: LesionStyle, rng: np.random.Generator) -> list[Part]:
     """A left knee with its findings, in painting order."""
     behind: list[Part] = []
     over: list[Part] = []
-    for finding, place in zip(FINDINGS, rng.random((len(FINDINGS), 3)), strict=True):
-        if severities[finding] > 0:
+    for finding, severity, place in zip(FINDINGS, severities, rng.random((len(FINDINGS), 3)), strict=True):
+        if severity > 0:
             layer = behind if finding in _BEHIND_THE_BONES and style == "bold" else over
-            layer += _lesion(finding, severities[finding], style, place)
+            layer += _lesion(finding, severity, style, place)
     return [*anatomy.soft_tissue(build), *behind, *anatomy.joint(build), *over]

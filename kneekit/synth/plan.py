@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.synth.anatomy import Build
 from kneekit.synth.encoding import Header, uid
 from kneekit.synth.lesions import LesionStyle, draw_severities
 from kneekit.synth.shapes import Point
@@ -30,17 +29,26 @@ class Sequence(NamedTuple):
     """A pulse sequence, and what it truly is."""
 
     weighting: Weighting
-    fat_suppressed: bool
     contrast: Contrast
     tr_ms: float
     te_ms: float
+    fat_removed_by: Literal["saturation", "inversion", "excitation", "dixon"] | None = None
+    ti_ms: float | None = None
+
+    @property
+    def fat_suppressed(self) -> bool:
+        return self.fat_removed_by is not None
+
+    @property
+    def fluid_bright(self) -> bool:
+        return self.contrast.water_as != "t1" and self.contrast.water > 0
 
 
-PD_FS = Sequence(Weighting.PD, True, Contrast("pd", SUPPRESSED_FAT), 3000, 34)
-T2_FS = Sequence(Weighting.T2, True, Contrast("t2", SUPPRESSED_FAT), 4200, 78)
-PD = Sequence(Weighting.PD, False, Contrast("pd"), 2600, 26)
-T2 = Sequence(Weighting.T2, False, Contrast("t2"), 4000, 92)
-T1 = Sequence(Weighting.T1, False, Contrast("t1"), 560, 11)
+PD_FS = Sequence(Weighting.PD, Contrast("pd", SUPPRESSED_FAT), 3000, 34, "saturation")
+T2_FS = Sequence(Weighting.T2, Contrast("t2", SUPPRESSED_FAT), 4200, 78, "saturation")
+PD = Sequence(Weighting.PD, Contrast("pd"), 2600, 26)
+T2 = Sequence(Weighting.T2, Contrast("t2"), 4000, 92)
+T1 = Sequence(Weighting.T1, Contrast("t1"), 560, 11)
 
 # A series' plane, the sequences that a site chooses between, and the share of studies that have it.
 PROTOCOL = (
@@ -53,28 +61,63 @@ PROTOCOL = (
 )
 
 
+SAGITTAL_FS, CORONAL_FS, AXIAL_FS, SAGITTAL_FLUID, CORONAL_T1, SAGITTAL_T1 = range(1, 7)  # their series numbers
+
+
+class Subject(NamedTuple):
+    """Whose knee is in the scanner."""
+
+    key: tuple[int, int, int]
+    """The seed, the split (0 for train, 1 for test) and the study's number."""
+    severities: tuple[float, ...]
+    lesions: LesionStyle
+    is_knee: bool = True
+
+
+class View(NamedTuple):
+    """Where a stack's voxels lie on the knee."""
+
+    plane: Plane
+    shape: tuple[int, int, int]
+    spacing_mm: Point
+    """Between slices, between rows and between columns."""
+    tilt_deg: Point
+    shift_mm: Point
+
+
+class Layout(NamedTuple):
+    """One of the eight ways to store a slice. The flips come before the transposition."""
+
+    flip_rows: bool = False
+    flip_columns: bool = False
+    transpose: bool = False
+
+
 @dataclass
 class Image:
     """One slice on its way to a file."""
 
     header: Header
     pixels: NDArray[np.integer]
-    stack: int | None = 0
-    """Which of its series' stacks counts it; None for a stray, a duplicate or a lost slice."""
+    stack: int
+    """Its stack's place in the series."""
+    index: int
+    """Its place in that stack, in anatomical order."""
+    counted: bool = True
+    """False for a stray, a duplicate or a slice whose file is damaged."""
     damage: Callable[[bytes], bytes] | None = None
+
+
+Edit: TypeAlias = Callable[[list[Image]], None]
+"""A change to one series' finished slices, which come stack by stack in anatomical order."""
 
 
 @dataclass
 class StackPlan:
     """Parallel slices of one contrast."""
 
-    plane: Plane
+    view: View
     sequence: Sequence
-    shape: tuple[int, int, int]
-    spacing_mm: Point
-    """Between slices, between rows and between columns."""
-    tilt_deg: Point
-    shift_mm: Point
     header: Header = field(default_factory=dict)
     """Laid over the vendor's header."""
     may_fill_slot: bool = True
@@ -83,29 +126,52 @@ class StackPlan:
 @dataclass
 class SeriesPlan:
     number: int
-    side: Side
     stacks: list[StackPlan]
     numbered_backwards: bool = False
-    edits: list[Callable[[list[Image]], None]] = field(default_factory=list)
-    """Changes to the finished slices, which come stack by stack in anatomical order."""
+    other_knee: bool = False
+    layout: Layout = field(default_factory=Layout)
+    edits: list[Edit] = field(default_factory=list)
+    unsettled: set[str] = field(default_factory=set)
+    """The answers that this series' files do not decide."""
+
+
+@dataclass
+class Enhanced:
+    """How a series is packed into multi-frame files."""
+
+    files: int = 1
+    shuffled: bool = False
+    all_per_frame: bool = False
+    private_copies: bool = False
 
 
 @dataclass
 class StudyPlan:
-    key: tuple[int, int, int]
-    """The seed, the split (0 for train, 1 for test) and the study's number."""
+    subject: Subject
     size: Size
-    lesions: LesionStyle
-    severities: dict[str, float]
-    build: Build
     side: Side
     side_tagged: bool
     vendor: str
     centre_mm: Point
     """Where the joint would lie in the scanner if this were a left knee."""
     pose_deg: Point
-    series: list[SeriesPlan]
+    series: list[SeriesPlan] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
+    """Applied to every series, after its own."""
+    full_headers: bool = False
     syntax: str = "explicit"
+    enhanced: Enhanced | None = None
+    file_name: str = "{series}/{sop}.dcm"
+    """Within the study's folder."""
+    extra_files: list[Callable[[dict[str, Header]], dict[str, bytes]]] = field(default_factory=list)
+    """Makers of files that hold no slices, given the headers of those that do, by file name."""
+    flags_differ: bool = False
+    """Whether the series table keeps its two flags apart."""
+    report_on: Literal["this", "other", "both"] = "this"
+
+    @property
+    def key(self) -> tuple[int, int, int]:
+        return self.subject.key
 
     @property
     def uid(self) -> str:
@@ -113,6 +179,46 @@ class StudyPlan:
 
     def rng(self, *purpose: object) -> np.random.Generator:
         return keyed_rng(self.key, *purpose)
+
+    def side_of(self, series: SeriesPlan) -> Side:
+        return opposite(self.side) if series.other_knee else self.side
+
+    def numbered(self, number: int) -> SeriesPlan:
+        return next(series for series in self.series if series.number == number)
+
+    def draw_view(self, plane: Plane, rng: np.random.Generator) -> View:
+        """A stack that covers the knee, with a matrix, field and tilt of its own."""
+        if self.size == "real":
+            slices, matrix = int(rng.integers(27, 34)), int(rng.choice([320, 384, 448, 512, 640]))
+        else:
+            slices, matrix = int(rng.integers(11, 14)), int(rng.choice([64, 72, 80]))
+        step_mm = round(COVER_MM[plane] / slices, 1)
+        pixel_mm = round(float(rng.choice([140, 150, 160])) / matrix, 4)
+        tilt_deg, shift_mm = rng.uniform(-2.5, 2.5, 3), rng.uniform(-2, 2, 3)
+        if self.subject.lesions == "focal":
+            shift_mm[list(Plane).index(plane)] = rng.uniform(-FOCAL_SHIFT_MM, FOCAL_SHIFT_MM)
+            if self.size == "small":
+                slices, step_mm = slices + 13, FOCAL_STEP_MM
+        return View(plane, (slices, matrix, matrix), (step_mm, pixel_mm, pixel_mm), _point(tilt_deg), _point(shift_mm))
+
+    def add_series(self, plane: Plane, *sequences: Sequence, instead_of: int | None = None) -> SeriesPlan:
+        """Add a series with one stack for each sequence, all in the same place."""
+        number = max(len(PROTOCOL), *(series.number for series in self.series)) + 1
+        view = self.draw_view(plane, self.rng("added", number))
+        added = SeriesPlan(number, [StackPlan(view, sequence) for sequence in sequences])
+        self.series = [*(series for series in self.series if series.number != instead_of), added]
+        return added
+
+    def set_in_every_header(self, header: Header) -> None:
+        def edit(images: list[Image]) -> None:
+            for image in images:
+                image.header |= header
+
+        self.edits.append(edit)
+
+
+def opposite(side: Side) -> Side:
+    return Side.RIGHT if side is Side.LEFT else Side.LEFT
 
 
 def keyed_rng(key: tuple[int, ...], *purpose: object) -> np.random.Generator:
@@ -123,25 +229,6 @@ def keyed_rng(key: tuple[int, ...], *purpose: object) -> np.random.Generator:
 def _point(values: NDArray[np.float64]) -> Point:
     x, y, z = values.tolist()
     return x, y, z
-
-
-def draw_stack(
-    plane: Plane, sequence: Sequence, size: Size, lesions: LesionStyle, rng: np.random.Generator
-) -> StackPlan:
-    """A stack that covers the knee, with a matrix, field and tilt of its own."""
-    if size == "real":
-        slices, matrix = int(rng.integers(27, 34)), int(rng.choice([320, 384, 448, 512, 640]))
-    else:
-        slices, matrix = int(rng.integers(11, 14)), int(rng.choice([64, 72, 80]))
-    step_mm = round(COVER_MM[plane] / slices, 1)
-    pixel_mm = round(float(rng.choice([140, 150, 160])) / matrix, 4)
-    tilt_deg, shift_mm = rng.uniform(-2.5, 2.5, 3), rng.uniform(-2, 2, 3)
-    if lesions == "focal":
-        shift_mm[list(Plane).index(plane)] = rng.uniform(-FOCAL_SHIFT_MM, FOCAL_SHIFT_MM)
-        if size == "small":
-            slices, step_mm = slices + 13, FOCAL_STEP_MM
-    spacing_mm = (step_mm, pixel_mm, pixel_mm)
-    return StackPlan(plane, sequence, (slices, matrix, matrix), spacing_mm, _point(tilt_deg), _point(shift_mm))
 
 
 def draw_study(
@@ -156,21 +243,19 @@ def draw_study(
     rng = keyed_rng(key, "scanner")
     drawn_side = Side.LEFT if rng.random() < 0.5 else Side.RIGHT
     plan = StudyPlan(
-        key=key,
+        subject=Subject(key, draw_severities(keyed_rng(key, "findings")), lesions),
         size=size,
-        lesions=lesions,
-        severities=draw_severities(keyed_rng(key, "findings")),
-        build=Build.draw(keyed_rng(key, "build")),
         side=side or drawn_side,
         side_tagged=rng.random() < SIDE_TAGGED,
         vendor=str(rng.choice(list(VENDOR_SHARES), p=list(VENDOR_SHARES.values()))),
         centre_mm=_point(rng.uniform((55, -30, -40), (120, 30, 40))),
         pose_deg=_point(rng.uniform((-4, -4, -9), (4, 4, 9))),
-        series=[],
+        full_headers=size == "real",
     )
     for number, (plane, sequences, share) in enumerate(PROTOCOL, start=1):
-        stack = draw_stack(plane, sequences[rng.integers(len(sequences))], size, lesions, rng)
+        sequence = sequences[rng.integers(len(sequences))]
+        stack = StackPlan(plan.draw_view(plane, rng), sequence)
         backwards, present = (rng.random(2) < (REVERSED_NUMBERING, share)).tolist()
         if present or complete or (size == "real" and number < len(PROTOCOL)):
-            plan.series.append(SeriesPlan(number, plan.side, [stack], backwards))
+            plan.series.append(SeriesPlan(number, [stack], backwards))
     return plan

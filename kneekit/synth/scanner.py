@@ -1,39 +1,79 @@
 """From a plan to slices: the knee is posed, each stack is rendered, and each slice gets its header."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.synth import lesions
+from kneekit.synth import anatomy, lesions
 from kneekit.synth.encoding import Header, uid
 from kneekit.synth.grid import CANONICAL_AXES, COLUMNS, ROWS, SLICES, Grid, rotation
-from kneekit.synth.plan import FIELD_CENTRE_MM, Image, SeriesPlan, StackPlan, StudyPlan
+from kneekit.synth.plan import FIELD_CENTRE_MM, Image, SeriesPlan, StudyPlan, Subject, View, keyed_rng
 from kneekit.synth.render import acquire, render
 from kneekit.synth.shapes import Part
-from kneekit.synth.vendors import stack_header
+from kneekit.synth.tissues import Contrast
+from kneekit.synth.vendors import slice_extras, stack_header
 from kneekit.vocabulary import Plane, Side
 
 NOISE = {"small": 0.018, "real": 0.03}  # of the signal of fluid
 GAIN = (700.0, 2800.0)  # the stored value of fluid: MR has no units
+REMEMBERED_VOXELS = 2**18  # tests write one small knee in many ways, so stacks up to this size are rendered once
 
 
-def phantom(study: StudyPlan) -> list[Part]:
-    """The study's knee, as a left knee."""
-    return lesions.knee(study.build, study.severities, study.lesions, study.rng("lesions"))
+@lru_cache(maxsize=2)
+def _phantom(subject: Subject) -> tuple[list[Part], anatomy.Build]:
+    build = anatomy.Build.draw(keyed_rng(subject.key, "build"))
+    if not subject.is_knee:
+        return anatomy.mid_thigh(build), build
+    return lesions.knee(build, subject.severities, subject.lesions, keyed_rng(subject.key, "lesions")), build
 
 
-def _scan_left(
-    study: StudyPlan, parts: Sequence[Part], stack: StackPlan, rng: np.random.Generator
+def _grid_on_knee(view: View) -> Grid:
+    axes = np.array(CANONICAL_AXES[view.plane]) @ rotation(view.tilt_deg).T
+    return Grid.centred(view.shape, np.add(FIELD_CENTRE_MM, view.shift_mm), axes * np.array(view.spacing_mm)[:, None])
+
+
+def _acquire(
+    subject: Subject, view: View, contrast: Contrast, noise: float, number: int, place: int
+) -> NDArray[np.uint16]:
+    parts, build = _phantom(subject)
+    grid = _grid_on_knee(view)
+    signal = render(parts, Grid(grid.shape, grid.origin_mm / build.scale, grid.steps_mm / build.scale), contrast)
+    rng = keyed_rng(subject.key, "noise", number, place)
+    pixels = acquire(signal, rng.uniform(*GAIN), noise, rng)
+    pixels.flags.writeable = False
+    return pixels
+
+
+_acquire_once = lru_cache(maxsize=32)(_acquire)
+
+
+def canonical_pixels(study: StudyPlan, series: SeriesPlan, place: int) -> NDArray[np.uint16]:
+    """A stack as a left knee in the canonical view, (slices, rows, columns). The side and the layout change nothing."""
+    stack, subject = series.stacks[place], study.subject
+    if series.other_knee:
+        subject = subject._replace(severities=(0.0,) * len(subject.severities))
+    function = _acquire_once if np.prod(stack.view.shape) <= REMEMBERED_VOXELS else _acquire
+    return function(subject, stack.view, stack.sequence.contrast, NOISE[study.size], series.number, place)
+
+
+def _in_scanner(
+    study: StudyPlan, series: SeriesPlan, view: View, pixels: NDArray[np.uint16]
 ) -> tuple[NDArray[np.uint16], Grid]:
-    """The stack in the canonical view, and where it lies in a patient whose left knee it shows."""
-    axes = np.array(CANONICAL_AXES[stack.plane]) @ rotation(stack.tilt_deg).T
-    steps_mm = axes * np.array(stack.spacing_mm)[:, None]
-    grid = Grid.centred(stack.shape, np.add(FIELD_CENTRE_MM, stack.shift_mm), steps_mm)
-    in_phantom = Grid(grid.shape, grid.origin_mm / study.build.scale, grid.steps_mm / study.build.scale)
-    pixels = acquire(render(parts, in_phantom, stack.sequence.contrast), rng.uniform(*GAIN), NOISE[study.size], rng)
-    pose = rotation(study.pose_deg)  # slices are planned on the knee, however it lies
-    return pixels, Grid(grid.shape, pose @ grid.origin_mm + study.centre_mm, grid.steps_mm @ pose.T)
+    """The pixels as they are stored, and where they lie in the patient.
+
+    A right knee is the left one's very pixels at mirrored positions, so the two are exact mirror images.
+    """
+    grid, pose = _grid_on_knee(view), rotation(study.pose_deg)  # slices are planned on the knee, however it lies
+    grid = Grid(grid.shape, pose @ grid.origin_mm + study.centre_mm, grid.steps_mm @ pose.T)
+    flip_rows, flip_columns, transpose = series.layout
+    if study.side_of(series) is Side.RIGHT:
+        grid = grid.mirrored()
+        flip_columns ^= view.plane is not Plane.SAGITTAL  # scanners keep the patient's left on the image's right
+    for axis, flip in ((ROWS, flip_rows), (COLUMNS, flip_columns)):
+        if flip:
+            pixels, grid = np.flip(pixels, axis), grid.flipped(axis)
+    return (pixels.swapaxes(ROWS, COLUMNS), grid.transposed()) if transpose else (pixels, grid)
 
 
 def _geometry(grid: Grid) -> list[Header]:
@@ -62,26 +102,19 @@ _PIXEL_FORMAT: Header = {
 }
 
 
-def scan_series(study: StudyPlan, parts: Sequence[Part], series: SeriesPlan) -> list[Image]:
-    """A series' slices, stack by stack, in anatomical order.
-
-    A right knee is the left one's very pixels at mirrored positions, so the two are exact mirror images.
-    """
+def scan_series(study: StudyPlan, series: SeriesPlan, stacks: list[NDArray[np.uint16]]) -> list[Image]:
+    """A series' slices, stack by stack in anatomical order, from each stack's canonical pixels."""
     images: list[Image] = []
-    for place, stack in enumerate(series.stacks):
-        pixels, grid = _scan_left(study, parts, stack, study.rng("noise", series.number, place))
-        if series.side is Side.RIGHT:
-            grid = grid.mirrored()
-            if stack.plane is not Plane.SAGITTAL:  # scanners keep the patient's left on the image's right
-                pixels, grid = np.flip(pixels, COLUMNS), grid.flipped(COLUMNS)
-        shared = stack_header(study, series, stack) | _PIXEL_FORMAT
+    for place, (stack, canonical) in enumerate(zip(series.stacks, stacks, strict=True)):
+        pixels, grid = _in_scanner(study, series, stack.view, canonical)
+        shared, first = stack_header(study, series, stack) | _PIXEL_FORMAT, len(images)
         for index, geometry in enumerate(_geometry(grid)):
-            own: Header = {
-                "SOPInstanceUID": uid(*study.key, series.number, place, index),
-                "InstanceNumber": place * len(pixels)
-                + (len(pixels) - index if series.numbered_backwards else index + 1),
-            }
-            images.append(Image(shared | geometry | own | stack.header, pixels[index], place))
-    for edit in series.edits:
+            header = shared | geometry
+            header["SOPInstanceUID"] = uid(*study.key, series.number, place, index)
+            header["InstanceNumber"] = first + (len(pixels) - index if series.numbered_backwards else index + 1)
+            if study.full_headers:
+                header |= slice_extras(header)
+            images.append(Image(header | stack.header, pixels[index], place, index))
+    for edit in (*series.edits, *study.edits):
         edit(images)
     return images

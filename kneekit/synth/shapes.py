@@ -75,7 +75,7 @@ def crescent(centre: Point, radii: Point) -> Solid:
 
 
 def rod(start: Point, end: Point, radii: tuple[float, float], taper: float = 1.0) -> Solid:
-    """A cone with an elliptic section: ``radii`` (the first nearest to x) at the start, ``taper`` times that at the end."""
+    """An elliptic cone: ``radii`` (the first nearest to x) at the start, and ``taper`` times that at the end."""
     half = (np.array(end, float) - start) / 2
     x, y, z = (half / np.linalg.norm(half)).tolist()
     first = np.array([1 - x * x, -x * y, -x * z]) / (1 - x * x) ** 0.5

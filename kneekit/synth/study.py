@@ -1,17 +1,182 @@
-"""Write one planned study."""
+"""Write one study, and say what a reader should make of it."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import get_args
 
-from kneekit.synth.encoding import encode_file, uid
-from kneekit.synth.plan import StudyPlan
-from kneekit.synth.scanner import phantom, scan_series
+import numpy as np
+from numpy.typing import NDArray
+
+from kneekit.errors import OutputError, RecipeError, did_you_mean
+from kneekit.files.atomic import PathLike, check_output, check_own_folder
+from kneekit.findings import FINDINGS
+from kneekit.synth import enhanced, reporting
+from kneekit.synth.answers import ExpectedStack, ExpectedStudy
+from kneekit.synth.encoding import Header, encode_file, uid
+from kneekit.synth.lesions import LesionStyle
+from kneekit.synth.plan import Image, SeriesPlan, Size, StudyPlan, draw_study, keyed_rng, opposite
+from kneekit.synth.quirks import QUIRKS, resolve_quirks
+from kneekit.synth.reporting import Report, ReportNoise
+from kneekit.synth.scanner import canonical_pixels, scan_series
+from kneekit.vocabulary import Side
+
+FAITHFUL = ReportNoise(0, 0, 0)
 
 
-def write_plan(plan: StudyPlan, folder: Path) -> None:
-    parts = phantom(plan)
+def check_choice(name: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise RecipeError(f"{name} is '{value}'.{did_you_mean(value, choices)} Give one of {', '.join(choices)}.")
+
+
+def check_settings(seed: int, size: str, lesions: str) -> None:
+    if seed < 0:
+        raise RecipeError(f"seed is {seed}. Give 0 or more.")
+    check_choice("size", size, get_args(Size))
+    check_choice("lesions", lesions, get_args(LesionStyle))
+
+
+def _report(plan: StudyPlan, noise: ReportNoise) -> Report:
+    rng = plan.rng("report")
+    side = opposite(plan.side) if plan.report_on == "other" else plan.side
+    if rng.random() < noise.duplicate_rate and plan.report_on != "both":
+        return reporting.normal_template(side, keyed_rng(plan.key[:1], "site"))
+    language = reporting.draw_language(rng)
+    severities = dict(zip(FINDINGS, plan.subject.severities, strict=True))
+    report = reporting.write_report(reporting.draw_states(severities, noise, rng), side, language, rng)
+    if plan.report_on == "both":
+        healthy = reporting.draw_states(dict.fromkeys(FINDINGS, 0.0), FAITHFUL, rng)
+        texts = [report.text, reporting.write_report(healthy, opposite(side), language, rng).text]
+        return report._replace(text="\n\n".join(texts if side is Side.RIGHT else texts[::-1]))
+    return report
+
+
+class _Folder:
+    """A study's folder as it fills."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.headers: dict[str, Header] = {}
+        self.damaged: list[Path] = []
+        self.others: list[Path] = []
+        self._made: set[Path] = set()
+
+    def write(self, name: str, content: bytes) -> Path:
+        path = self.path / name
+        try:
+            if path.parent not in self._made:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                self._made.add(path.parent)
+            path.write_bytes(content)
+        except OSError as error:
+            raise OutputError(
+                f"{path}: cannot be written ({error.strerror}). Check the folder and its free space."
+            ) from error
+        return path
+
+
+def _write_series(
+    plan: StudyPlan, series: SeriesPlan, images: list[Image], folder: _Folder
+) -> list[tuple[Image, Path, int]]:
+    """Write the files, and return each slice that counts with its file and frame."""
+    classic = ((image.header, [image]) for image in images)
+    written = []
+    for header, frames in enhanced.pack(plan, series, images, plan.enhanced) if plan.enhanced else classic:
+        pixels = np.stack([image.pixels for image in frames])
+        content = encode_file(header, pixels, plan.syntax, delimited=plan.vendor in ("philips", "canon"))
+        sop, damage = header["SOPInstanceUID"], frames[0].damage
+        name = plan.file_name.format(series=header["SeriesInstanceUID"], number=series.number, sop=sop, short=sop[-8:])
+        while name in folder.headers:  # a copy of a file has the same UID
+            name = str(Path(name).with_stem(f"{Path(name).stem[:-1]}C"))
+        folder.headers[name] = header
+        path = folder.write(name, damage(content) if damage else content)
+        written += [(image, path, frame) for frame, image in enumerate(frames) if image.counted]
+        if not any(image.counted for image in frames):
+            (folder.damaged if damage else folder.others).append(path)
+    return sorted(written, key=lambda entry: (entry[0].stack, entry[0].index))
+
+
+def _expected(
+    plan: StudyPlan, series: SeriesPlan, slices: list[tuple[Image, Path, int]], pixels: NDArray[np.uint16] | None
+) -> ExpectedStack:
+    images, files, frames = zip(*slices, strict=True)
+    stack = series.stacks[images[0].stack]
+    return ExpectedStack(
+        study_uid=plan.uid,
+        series_uid=uid(*plan.key, series.number),
+        n_slices=len(slices),
+        step_mm=stack.view.spacing_mm[0],
+        plane=stack.view.plane,
+        weighting=stack.sequence.weighting,
+        fat_suppressed=stack.sequence.fat_suppressed,
+        fluid_bright=stack.sequence.fluid_bright,
+        may_fill_slot=stack.may_fill_slot,
+        side=plan.side_of(series),
+        files=files,
+        frames=frames,
+        pixel_mm=stack.view.spacing_mm[1:],
+        unsettled=tuple(sorted(series.unsettled)),
+        pixels=None if pixels is None else pixels[[image.index for image in images]],
+    )
+
+
+def write_plan(
+    plan: StudyPlan, quirks: tuple[str, ...], path: Path, noise: ReportNoise, *, keep_pixels: bool
+) -> ExpectedStudy:
+    """Apply resolved quirks to the plan, which changes it, and write its files under ``path``."""
+    for name in quirks:
+        QUIRKS[name].apply(plan)
+    folder, stacks = _Folder(path), []
     for series in plan.series:
-        home = folder / uid(*plan.key, series.number)
-        home.mkdir(parents=True, exist_ok=True)
-        for image in scan_series(plan, parts, series):
-            content = encode_file(image.header, image.pixels[None], plan.syntax)
-            (home / f"{image.header['SOPInstanceUID']}.dcm").write_bytes(content)
+        series.unsettled.update(answer for name in quirks for answer in QUIRKS[name].unsettles.split())
+        canonical = [canonical_pixels(plan, series, place) for place in range(len(series.stacks))]
+        written = _write_series(plan, series, scan_series(plan, series, canonical), folder)
+        for place, pixels in enumerate(canonical):
+            if slices := [entry for entry in written if entry[0].stack == place]:
+                stacks.append(_expected(plan, series, slices, pixels if keep_pixels else None))
+    for make in plan.extra_files:
+        folder.others += [folder.write(name, content) for name, content in make(folder.headers).items()]
+    report = _report(plan, noise)
+    return ExpectedStudy(
+        study_uid=plan.uid,
+        folder=path,
+        quirks=quirks,
+        side=plan.side,
+        is_knee=plan.subject.is_knee,
+        severities=dict(zip(FINDINGS, plan.subject.severities, strict=True)),
+        stacks=tuple(stacks),
+        damaged_files=tuple(folder.damaged),
+        other_files=tuple(folder.others),
+        report=report.text,
+        report_language=report.language,
+        report_states=report.states,
+    )
+
+
+def write_study(
+    folder: PathLike,
+    quirks: Iterable[str] | str = (),
+    *,
+    seed: int = 0,
+    side: Side | str | None = None,
+    findings: Iterable[str] | None = None,
+    size: Size = "small",
+    lesions: LesionStyle = "bold",
+) -> ExpectedStudy:
+    """Write one study, with all six routine series, into a new or empty folder, and return the right answers.
+
+    The seed decides the knee, its noise and its UIDs. ``side`` (``L`` or ``R``) changes none of them, so the two sides
+    of one seed are exact mirror images. ``findings`` plants just those, in place of the seed's own.
+    """
+    names = resolve_quirks(quirks)
+    check_settings(seed, size, lesions)
+    if side is not None:
+        check_choice("side", side, (Side.LEFT, Side.RIGHT))
+    plan = draw_study((seed, 0, 0), size, lesions, side=None if side is None else Side(side), complete=True)
+    if findings is not None:
+        planted = [findings] if isinstance(findings, str) else list(findings)
+        for finding in planted:
+            check_choice("A finding", finding, FINDINGS)
+        plan.subject = plan.subject._replace(severities=tuple(0.8 * (finding in planted) for finding in FINDINGS))
+    check_output(folder, [], folder=True)
+    check_own_folder(folder, [], "place for a new study")
+    return write_plan(plan, names, Path(folder), FAITHFUL, keep_pixels=True)

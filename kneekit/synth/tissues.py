@@ -20,8 +20,8 @@ class Tissue(Enum):
     """Water signal under T1, PD and T2 weighting, then fat signal, on a scale where fluid on T2 is 1."""
 
     SKIN = (0.35, 0.40, 0.25, 0.05)
-    FAT = (0.05, 0.09, 0.07, 0.80)
-    MARROW = (0.08, 0.13, 0.10, 0.64)
+    FAT = (0.05, 0.13, 0.11, 0.78)
+    MARROW = (0.08, 0.10, 0.07, 0.64)
     MUSCLE = (0.30, 0.33, 0.22, 0.03)
     CORTEX = (0.02, 0.02, 0.01, 0.0)
     CARTILAGE = (0.40, 0.50, 0.36, 0.0)

@@ -1,0 +1,108 @@
+"""Pack slices into Enhanced MR files, where most of the header moves into functional groups (PS3.3 A.36.2)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kneekit.synth.encoding import Header, Private, uid
+from kneekit.synth.plan import Enhanced, Image, Sequence, SeriesPlan, StudyPlan
+from kneekit.vocabulary import Weighting
+
+ENHANCED_MR_IMAGE = "1.2.840.10008.5.1.4.1.1.4.1"
+
+_MOVED = {
+    "PixelMeasuresSequence": ("PixelSpacing", "SliceThickness", "SpacingBetweenSlices"),
+    "PlanePositionSequence": ("ImagePositionPatient",),
+    "PlaneOrientationSequence": ("ImageOrientationPatient",),
+    "MRTimingAndRelatedParametersSequence": ("RepetitionTime", "FlipAngle", "EchoTrainLength"),
+}
+_CLASSIC_ONLY = (
+    *(keyword for keywords in _MOVED.values() for keyword in keywords),
+    *("ScanningSequence", "SequenceVariant", "ScanOptions", "EchoTime", "EchoNumbers", "InversionTime"),
+    *("RescaleSlope", "RescaleIntercept", "RescaleType", "Laterality", "SliceLocation", "WindowCenter", "WindowWidth"),
+)
+_ALWAYS_PER_FRAME = ("FrameContentSequence", "PlanePositionSequence")
+_DIXON = {"W": "WATER", "F": "FAT", "IP": "IN_PHASE", "OP": "OUT_OF_PHASE"}
+_CONTRAST = {Weighting.T1: "T1", Weighting.T2: "T2", Weighting.PD: "PROTON_DENSITY"}
+_KNEE: Header = {"CodeValue": "72696002", "CodingSchemeDesignator": "SCT", "CodeMeaning": "Knee"}
+
+
+def _frame_type(image: Image, sequence: Sequence) -> Header:
+    kind = image.header["ImageType"]
+    contrast = "STIR" if sequence.fat_removed_by == "inversion" else _CONTRAST.get(sequence.weighting, "UNKNOWN")
+    flavour = "LOCALIZER" if "LOCALIZER" in kind else "DIXON" if kind[2] in _DIXON else "VOLUME"
+    return {
+        "FrameType": (kind[0], "PRIMARY", flavour, _DIXON.get(kind[2], "NONE")),
+        "ComplexImageComponent": "MAGNITUDE",
+        "AcquisitionContrast": contrast,
+    }
+
+
+def _groups(image: Image, sequence: Sequence, how: Enhanced) -> Header:
+    """One frame's functional groups."""
+    old = image.header
+    groups: dict[str | Private, Header] = {name: {key: old.get(key) for key in keys} for name, keys in _MOVED.items()}
+    groups["FrameContentSequence"] = {"StackID": str(image.stack + 1), "InStackPositionNumber": old["InstanceNumber"]}
+    groups["MREchoSequence"] = {"EffectiveEchoTime": old["EchoTime"]}
+    groups["MRImageFrameTypeSequence"] = _frame_type(image, sequence)
+    groups["MRModifierSequence"] = {
+        "InversionRecovery": "YES" if sequence.ti_ms else "NO",
+        "InversionTimes": sequence.ti_ms,
+        "SpectrallySelectedExcitation": "WATER" if sequence.fat_removed_by == "excitation" else "NONE",
+    }
+    groups["PixelValueTransformationSequence"] = {
+        "RescaleIntercept": old.get("RescaleIntercept", 0),
+        "RescaleSlope": old.get("RescaleSlope", 1),
+        "RescaleType": "US",
+    }
+    if old["Laterality"]:
+        groups["FrameAnatomySequence"] = {"AnatomicRegionSequence": [_KNEE], "FrameLaterality": old["Laterality"]}
+    frame: Header = {name: [item] for name, item in groups.items()}
+    if how.private_copies:  # other values under the same tags, so that a search by tag alone goes wrong
+        frame[Private(0x20050014, "LO")] = "Philips MR Imaging DD 005"
+        decoy = {"ImagePositionPatient": (0, 0, 0), "PixelSpacing": (1, 1), "RepetitionTime": 1, "RescaleSlope": 7}
+        frame[Private(0x2005140F, "SQ")] = [decoy | {"SOPInstanceUID": old["SOPInstanceUID"]}]
+    return frame
+
+
+def _header(images: list[Image], series: SeriesPlan, how: Enhanced) -> Header:
+    sequence = series.stacks[images[0].stack].sequence
+    frames = [_groups(image, series.stacks[image.stack].sequence, how) for image in images]
+    shared = {
+        name: group
+        for name, group in frames[0].items()
+        if isinstance(name, str) and name not in _ALWAYS_PER_FRAME and not how.all_per_frame
+        if all(frame.get(name) == group for frame in frames)
+    }
+    kinds = [_frame_type(image, series.stacks[image.stack].sequence) for image in images]
+    header: Header = {
+        "SOPClassUID": ENHANCED_MR_IMAGE,
+        "SOPInstanceUID": uid(images[0].header["SOPInstanceUID"], "enhanced"),
+        "ImageType": tuple(map(_one_or_mixed, zip(*(kind["FrameType"] for kind in kinds), strict=True))),
+        "AcquisitionContrast": _one_or_mixed(tuple(kind["AcquisitionContrast"] for kind in kinds)),
+        "ComplexImageComponent": "MAGNITUDE",
+        "ContentQualification": "RESEARCH",
+        "EchoPulseSequence": "GRADIENT" if sequence.weighting is Weighting.GRE else "SPIN",
+        "SpectrallySelectedSuppression": "FAT" if sequence.fat_removed_by == "saturation" else "NONE",
+        "NumberOfFrames": len(images),
+        "SharedFunctionalGroupsSequence": [shared],
+        "PerFrameFunctionalGroupsSequence": [{k: v for k, v in frame.items() if k not in shared} for frame in frames],
+    }
+    kept = {key: value for key, value in images[0].header.items() if key not in _CLASSIC_ONLY}
+    return kept | header | {key: kept[key] for key in ("SpectrallySelectedSuppression",) if key in kept}
+
+
+def _one_or_mixed(values: tuple[str, ...]) -> str:
+    return values[0] if len(set(values)) == 1 else "MIXED"
+
+
+def pack(
+    study: StudyPlan, series: SeriesPlan, images: list[Image], how: Enhanced
+) -> Iterator[tuple[Header, list[Image]]]:
+    """Each file's header, and its frames in the order in which they are stored."""
+    stored = sorted(images, key=lambda image: image.header["InstanceNumber"])
+    if how.shuffled:
+        stored = [stored[place] for place in study.rng("frames", series.number).permutation(len(stored))]
+    for number, places in enumerate(np.array_split(np.arange(len(stored)), how.files), start=1):
+        frames = [stored[place] for place in places]
+        yield _header(frames, series, how) | {"InstanceNumber": number}, frames
