@@ -1,0 +1,1 @@
+"""The ``kneekit lab`` commands: the only part of ``lab`` that prints."""
