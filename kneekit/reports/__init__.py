@@ -1,0 +1,27 @@
+"""Reading radiology reports: a small grammar over one lexicon of nine languages.
+
+The steps, a module each: ``normalise``, ``unwrap``, ``tagging``, ``sections``, ``phrases``, ``scope``, ``sites``,
+``lists``, ``claims``, ``scores`` and ``readings``. The words are in ``lexicons/`` and the numbers in ``scores.toml``.
+"""
+
+from kneekit.reports.errors import ReportCode, ReportError
+from kneekit.reports.lexicon import Lexicon, load_lexicon
+from kneekit.reports.reader import MAX_REPORT_CHARACTERS, described_sides, label_reports, read_report
+from kneekit.reports.readings import Mention, Reading, ReportReading
+from kneekit.reports.scores import ScoreTable, load_scores
+
+__all__ = [
+    "MAX_REPORT_CHARACTERS",
+    "Lexicon",
+    "Mention",
+    "Reading",
+    "ReportCode",
+    "ReportError",
+    "ReportReading",
+    "ScoreTable",
+    "described_sides",
+    "label_reports",
+    "load_lexicon",
+    "load_scores",
+    "read_report",
+]

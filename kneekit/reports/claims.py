@@ -1,0 +1,239 @@
+"""Giving each lesion to its site, which turns the phrases of a sentence into claims about findings."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kneekit.findings import FINDINGS
+from kneekit.reports.phrases import Phrase, Site
+from kneekit.reports.sites import Context
+from kneekit.reports.tags import COMPARTMENTS, LIGAMENTS, LIST_LINKS, MODIFIERS, NORMALITY, PREDICATES, SITES, Tag, Term
+
+(ACL, MCL, MEDIAL_MENISCUS, LATERAL_MENISCUS, MEDIAL_OA, LATERAL_OA, PF_OA) = FINDINGS[:7]
+(EFFUSION, SYNOVITIS, BAKER, CONTUSION, FRACTURE) = FINDINGS[7:]
+
+DENIED = "denied"
+UNSIDED = "unsided"
+"""The claim names a meniscus, a ligament or a compartment without saying which."""
+
+SPAN_REACH = 8  # places; a heading further off than this is left out of the evidence
+AGAINST_THE_GRAIN = 2  # places added to a site on the unusual side of its lesion, and to one that is no target
+
+_FIBROUS = LIGAMENTS | {Tag.MENISCUS, Tag.OTHER}
+_SURFACES = COMPARTMENTS | {Tag.CARTILAGE}
+_BONES = COMPARTMENTS | {Tag.BONE, Tag.MARROW}
+_SPACES = frozenset({Tag.CAVITY, Tag.KNEE, Tag.POPLITEAL, Tag.OTHER})
+_CAN_HAVE: dict[Tag, frozenset[Tag]] = {
+    Tag.TEAR: _FIBROUS | {Tag.POPLITEAL, Tag.CARTILAGE},
+    Tag.DEFORMITY: _FIBROUS | _BONES,
+    Tag.MISSING: _FIBROUS | _SURFACES,
+    Tag.FISSURE: _FIBROUS | _SURFACES,
+    Tag.SPRAIN: _FIBROUS,
+    Tag.LESION: _FIBROUS | _SURFACES | _BONES,
+    Tag.DEGENERATION: _FIBROUS | _SURFACES | {Tag.KNEE},
+    Tag.SIGNAL: _FIBROUS | _SURFACES | _BONES,
+    Tag.THICKENING: _FIBROUS | {Tag.SYNOVIUM, Tag.CARTILAGE},
+    Tag.EXTRUSION: frozenset({Tag.MENISCUS}),
+    Tag.LOSS: _FIBROUS | _SURFACES,
+    Tag.FLUID: _SPACES | LIGAMENTS | {Tag.MENISCUS},
+    Tag.DISTENSION: _SPACES | LIGAMENTS,
+    Tag.CYST: frozenset({Tag.POPLITEAL}),
+    Tag.OEDEMA: _FIBROUS | _BONES | {Tag.POPLITEAL},
+    Tag.AVULSION: _FIBROUS | _BONES,
+    Tag.SURGERY: _FIBROUS,
+    Tag.INCIDENTAL: frozenset(),
+    **dict.fromkeys((Tag.CHONDROPATHY, Tag.OSTEOARTHRITIS, Tag.OSTEOPHYTE, Tag.NARROWING), _SURFACES),
+    **dict.fromkeys((Tag.ABNORMAL, *NORMALITY), SITES),
+}
+# These name their finding outright, unless the same phrase puts them in a structure that is no target.
+_OUTRIGHT = {
+    Tag.EFFUSION: EFFUSION,
+    Tag.SYNOVITIS: SYNOVITIS,
+    Tag.CONTUSION: CONTUSION,
+    Tag.FRACTURE: FRACTURE,
+    Tag.IMPACTION: FRACTURE,
+}
+_OF_THE_WHOLE_JOINT = frozenset({Tag.CHONDROPATHY, Tag.OSTEOARTHRITIS, Tag.OSTEOPHYTE})
+_CARRIED_OVER = frozenset({Tag.TEAR, Tag.FISSURE, Tag.LOSS, Tag.CHONDROPATHY, Tag.DEFORMITY, Tag.SIGNAL})
+_SAYS_HOW_IT_IS = NORMALITY | {Tag.ABNORMAL}
+_DESCRIBING = MODIFIERS | {Tag.CARTILAGE, Tag.MARROW, Tag.BONE, Tag.LIKELY}
+_BY_SIDE = {
+    Tag.MENISCUS: {Tag.MEDIAL: MEDIAL_MENISCUS, Tag.LATERAL: LATERAL_MENISCUS},
+    Tag.TIBIOFEMORAL: {Tag.MEDIAL: MEDIAL_OA, Tag.LATERAL: LATERAL_OA},
+    Tag.COLLATERAL: {Tag.MEDIAL: MCL},
+    Tag.CRUCIATE: {Tag.ANTERIOR: ACL},
+}
+_BY_KIND = {
+    Tag.PATELLOFEMORAL: (PF_OA,),
+    Tag.TRICOMPARTMENTAL: (MEDIAL_OA, LATERAL_OA, PF_OA),
+    Tag.CARTILAGE: (MEDIAL_OA, LATERAL_OA, PF_OA),
+    Tag.CAVITY: (EFFUSION,),
+    Tag.SYNOVIUM: (SYNOVITIS,),
+    Tag.POPLITEAL: (BAKER,),
+    Tag.MARROW: (CONTUSION,),
+    Tag.BONE: (CONTUSION, FRACTURE),
+}
+
+
+@dataclass(slots=True)
+class Claim:
+    """What one phrase says about one finding, as the features that the score table's rules test."""
+
+    finding: str
+    features: set[str]
+    phrase: Phrase
+    site_terms: list[Term]
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The phrase, widened to a site that stands just outside it."""
+        first, last = self.phrase.terms[0].place - SPAN_REACH, self.phrase.end_place + SPAN_REACH
+        terms = self.phrase.terms + [term for term in self.site_terms if first <= term.place <= last]
+        return max(0, min(term.start for term in terms)), max(term.end for term in terms)
+
+
+def find_claims(phrases: list[Phrase], context: Context) -> list[Claim]:
+    """The claims of one sentence. The sites that they concern become ``context.previous``."""
+    claims: list[Claim] = []
+    subject: list[Site] = []
+    for at, phrase in enumerate(phrases):
+        by_finding: dict[str, Claim] = {}
+        for term in phrase.terms:
+            if term.tag not in PREDICATES:
+                continue
+            if term.tag in _OUTRIGHT:
+                found: list[tuple[str, Site | None]] = (
+                    [(_OUTRIGHT[term.tag], None)] if _holds(term, phrases, at) else []
+                )
+            else:
+                sites = _sites_of(term, phrases, at, context)
+                subject = [site for site in sites if site.kind is not Tag.KNEE] or subject
+                found = [(finding, site) for site in sites for finding in _findings(term.tag, site, phrase)]
+            for finding, site in found:
+                if finding not in by_finding:
+                    features: set[str] = {*(phrase.tags & _DESCRIBING), *([DENIED] if phrase.denied else [])}
+                    by_finding[finding] = Claim(finding, features, phrase, [])
+                claim = by_finding[finding]
+                claim.features.add(term.tag)
+                if site:
+                    claim.site_terms.append(site.term)
+                    claim.features.update((site.kind, UNSIDED) if _is_unsided(site) else (site.kind,))
+        claims += by_finding.values()
+    context.previous = subject or [site for phrase in phrases for site in phrase.sites]
+    return claims
+
+
+def _holds(lesion: Term, phrases: list[Phrase], at: int) -> bool:
+    """A bruised muscle is no contusion, and fluid in a bursa no effusion."""
+    if lesion.tag not in (Tag.CONTUSION, Tag.EFFUSION):
+        return True
+    phrase = phrases[at]
+    rightful = _BONES if lesion.tag is Tag.CONTUSION else {Tag.CAVITY, Tag.KNEE}
+    sites = phrase.sites
+    if not sites and at and lesion.tag is Tag.CONTUSION and Tag.OEDEMA in phrases[at - 1].tags:
+        sites = phrases[at - 1].sites  # "oedema of the skin, in keeping with a bruise"
+    nearest = _nearest(lesion, [site for site in sites if site.kind in rightful or site.kind in _FIBROUS], phrase, 0)
+    if Tag.MARROW in phrase.tags or not nearest or nearest[0].kind in rightful:
+        return True
+    return lesion.tag is Tag.CONTUSION and nearest[0].kind is Tag.CRUCIATE  # "bruises typical of an ACL injury"
+
+
+def _sites_of(lesion: Term, phrases: list[Phrase], at: int, context: Context) -> list[Site]:
+    phrase = phrases[at]
+    able = _CAN_HAVE[lesion.tag]
+    if own := [site for site in phrase.sites if site.kind in able]:
+        precise = [site for site in own if site.kind is not Tag.KNEE] or own
+        if lesion.tag in _SAYS_HOW_IT_IS and (phrase.denied or lesion.tag in NORMALITY):
+            return precise
+        if Tag.MARROW in phrase.tags and lesion.tag in (Tag.OEDEMA, Tag.SIGNAL):
+            precise = [site for site in precise if site.kind in _BONES] or precise
+        nearest = _nearest(lesion, precise, phrase, AGAINST_THE_GRAIN)
+        if nearest[0].kind in _BONES or nearest[0].kind in _SURFACES:
+            fibrous = [site for site in precise if site.kind in _FIBROUS and site.kind is not Tag.OTHER]
+            if (
+                fibrous
+                and not phrase.tags & {Tag.CARTILAGE, Tag.MARROW, Tag.SUBCHONDRAL}
+                and lesion.tag is not Tag.OEDEMA
+            ):
+                return _nearest(lesion, fibrous, phrase, AGAINST_THE_GRAIN)  # the bone only says where it attaches
+            return [site for site in precise if site.kind not in _FIBROUS]
+        return nearest
+    if lesion.tag is not Tag.CYST or not phrase.sites:
+        for sites in _elsewhere(lesion, phrases, at, context):
+            if found := [site for site in sites if site.kind in able]:
+                return found
+    if lesion.tag in _OF_THE_WHOLE_JOINT:
+        return [Site(Tag.CARTILAGE, frozenset(), lesion)]
+    if lesion.tag is Tag.FLUID and not phrase.sites:
+        return [Site(Tag.KNEE, frozenset(), lesion)]
+    return []
+
+
+def _nearest(lesion: Term, sites: list[Site], phrase: Phrase, penalty: int) -> list[Site]:
+    """The nearest site, with any others that the same word stands for."""
+    if len(sites) < 2:
+        return sites
+    lesion_first = phrase.lesion_first
+
+    def distance(site: Site) -> int:
+        gap = site.term.place - lesion.place
+        return abs(gap) + penalty * ((gap < 0 if lesion_first else gap > 0) + (site.kind is Tag.OTHER and abs(gap) > 1))
+
+    best = min(sites, key=distance)
+    return [site for site in sites if site.term is best.term]
+
+
+def _elsewhere(lesion: Term, phrases: list[Phrase], at: int, context: Context) -> Iterator[list[Site]]:
+    """Where to look for the site of a lesion whose own phrase has none, in order."""
+    later = []
+    for phrase in phrases[at + 1 :]:
+        if phrase.link is Tag.BUT or (phrase.link is Tag.NEAR and lesion.tag not in (Tag.OEDEMA, Tag.FLUID)):
+            break
+        later.append(phrase)
+    if later and later[0].link in (Tag.AND, Tag.OR) and later[0].lesion_first and later[0].denied == phrases[at].denied:
+        if not (at and phrases[at].link is Tag.WITH and lesion.tag in _CARRIED_OVER):
+            yield later[0].sites  # "thickening and oedema of the ligament"
+    if later and later[0].link is Tag.NEAR:
+        yield later[0].sites
+    for phrase in reversed(phrases[:at]):
+        if phrase.link is not Tag.NEAR:
+            yield phrase.sites
+    yield from (phrase.sites for phrase in later if phrase.link in LIST_LINKS and not phrase.states)
+    carried = lesion.tag in _CARRIED_OVER and not phrases[at].sites
+    if carried and len(context.heading) != 1:
+        yield context.previous
+    elif carried:
+        yield [site for site in context.previous if site.kind is context.heading[0].kind]
+    yield context.heading
+    yield from (phrase.sites for phrase in later if phrase.lesion_first)
+    yield context.region
+    if carried:
+        yield context.previous
+
+
+def _is_unsided(site: Site) -> bool:
+    return not site.sides and site.kind in (
+        Tag.MENISCUS,
+        Tag.COLLATERAL,
+        Tag.LIGAMENT,
+        Tag.TIBIOFEMORAL,
+        Tag.CARTILAGE,
+        Tag.KNEE,
+    )
+
+
+def _findings(lesion: Tag, site: Site, phrase: Phrase) -> tuple[str, ...]:
+    """The findings that a lesion of a site bears on."""
+    if site.kind in _BONES:
+        if lesion is Tag.OEDEMA or (lesion in (Tag.SIGNAL, Tag.LESION) and phrase.tags & {Tag.MARROW, Tag.TRABECULAR}):
+            return (CONTUSION,)
+        if lesion is Tag.AVULSION:
+            return (FRACTURE,)
+    if site.kind is Tag.KNEE:
+        if lesion in _SAYS_HOW_IT_IS:
+            return FINDINGS if not phrase.unknown and phrase.tags.isdisjoint(SITES - {Tag.KNEE}) else ()
+        return _BY_KIND[Tag.CARTILAGE] if lesion is Tag.DEGENERATION else (EFFUSION,)
+    if site.kind is Tag.LIGAMENT:
+        return (ACL, MCL) if not site.sides else (MCL,) if Tag.MEDIAL in site.sides else ()
+    if site.kind in _BY_SIDE:
+        return tuple(finding for side, finding in _BY_SIDE[site.kind].items() if side in site.sides or not site.sides)
+    return _BY_KIND.get(site.kind, ())

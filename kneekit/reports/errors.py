@@ -1,0 +1,20 @@
+"""What can go wrong in reading reports: errors that stop a command, and the codes of notices that do not."""
+
+from enum import StrEnum
+
+from kneekit.errors import KneekitError
+
+
+class ReportError(KneekitError):
+    """A report, a lexicon or a score table cannot be used."""
+
+
+class ReportCode(StrEnum):
+    """They are stored in sidecars, so their values never change. ``docs/reports.md`` explains each."""
+
+    EMPTY = "empty-report"
+    TOO_LONG = "report-too-long"
+    UNKNOWN_LANGUAGE = "unknown-language"
+    NOTHING_READ = "nothing-read"
+    TWO_KNEES = "two-knee-report"
+    OTHER_KNEE = "other-knee-report"

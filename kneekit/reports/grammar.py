@@ -1,0 +1,111 @@
+"""The grammar's steps in order: from sentences to claims, each with its knee and its surroundings."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kneekit.reports.claims import Claim, find_claims
+from kneekit.reports.knees import SIDE_OF
+from kneekit.reports.lists import share_statements
+from kneekit.reports.phrases import Phrase, find_phrases
+from kneekit.reports.scope import resolve_scope
+from kneekit.reports.sections import Sentence
+from kneekit.reports.sites import Context, find_sites
+from kneekit.reports.tags import COMPARTMENTS, LESIONS, LINKS, NORMALITY, Tag, Term
+from kneekit.vocabulary import Side
+
+SENTENCE = "sentence:"
+"""Prefix of a feature: the tag is asserted somewhere in the claim's sentence, or stands in its heading."""
+NO = "no:"
+"""The tag is denied somewhere in the claim's sentence."""
+REPORT = "report:"
+"""The tag is asserted somewhere in the report. Trauma counts in the referral too."""
+
+_VAGUE = frozenset({Tag.ABNORMAL, Tag.SIGNAL, Tag.LESION})
+
+
+def parse(sentences: list[Sentence]) -> Iterator[tuple[Claim, Side, set[str]]]:
+    """Each claim, the knee last named before it, and the prefixed features of its sentence and its report."""
+    context, knee = Context(), Side.UNKNOWN
+    heading: Sentence | None = None
+    awaited = inline = False
+    parsed = []
+    asserted: set[Tag] = set()
+    for sentence in sentences:
+        if sentence.aside:
+            if sentence.tags.isdisjoint({Tag.NOT, Tag.WITHOUT, Tag.UNSEEN}):
+                asserted |= sentence.tags & {Tag.TRAUMA}
+            continue
+        if sentence.is_heading:
+            if sentence.tags or sentence.starts_line or not awaited:
+                heading, awaited = sentence, True
+                _enter(sentence, context)
+            knee = _knee(sentence.tags, knee)
+            continue
+        if awaited:
+            inline = not sentence.starts_line
+        elif sentence.after_blank or (inline and sentence.starts_line):
+            heading, context.heading = None, []
+            context.previous = [] if sentence.after_blank else context.previous
+        terms = _with_heading(heading, sentence) if heading and awaited else sentence.terms
+        awaited = False
+        phrases = _phrases(terms, sentence.end, context)
+        share_statements(phrases)
+        here = {tag for phrase in phrases if not phrase.denied for tag in phrase.tags}
+        asserted |= here
+        around = {SENTENCE + tag for tag in here | (heading.tags - LESIONS if heading else set())}
+        around |= {NO + tag for phrase in phrases if phrase.denied for tag in phrase.tags}
+        knees = {id(phrase): (knee := _knee(phrase.tags, knee)) for phrase in phrases}
+        parsed += [(claim, knees[id(claim.phrase)], around) for claim in find_claims(phrases, context)]
+    everywhere = {REPORT + tag for tag in asserted}
+    return ((claim, side, around | everywhere) for claim, side, around in parsed)
+
+
+def _phrases(terms: list[Term], end: Term, context: Context) -> list[Phrase]:
+    phrases = find_phrases(terms, end)
+    resolve_scope(phrases, questioned=end.tag is Tag.QUESTION)
+    find_sites(phrases, context)
+    return phrases
+
+
+def _knee(tags: set[Tag], current: Side) -> Side:
+    named = [side for tag, side in SIDE_OF.items() if tag in tags]
+    if len(named) > 1 or (Tag.PAIR in tags and Tag.KNEE in tags):
+        return Side.UNKNOWN
+    return named[0] if named else current
+
+
+def _enter(heading: Sentence, context: Context) -> None:
+    """Take up a heading's sites. One that names a compartment also governs the headings nested under it."""
+    if heading.section or Tag.KNEE in heading.tags or Tag.PAIR in heading.tags:
+        context.region = []
+    # A bare side under "Menisci:" is a meniscus, so the heading before stays in view for this one.
+    outer = Context([site for site in context.heading if site.kind not in COMPARTMENTS], context.region)
+    if heading.tags.isdisjoint({Tag.MEDIAL, Tag.LATERAL}) or (heading.after_blank and Tag.MENISCUS not in heading.tags):
+        outer.heading = []
+    sites = [site for phrase in _phrases(heading.terms, heading.end, outer) for site in phrase.sites]
+    context.heading, context.previous = sites, []
+    if Tag.CARTILAGE not in heading.tags and (regions := [site for site in sites if site.kind in COMPARTMENTS]):
+        context.region = regions
+    elif heading.after_blank and heading.tags.isdisjoint({Tag.CARTILAGE, Tag.MENISCUS, Tag.COLLATERAL}):
+        context.region = []
+
+
+def _with_heading(heading: Sentence, value: Sentence) -> list[Term]:
+    """A heading that names a lesion, such as "Effusion:", is the subject of a value that names none: "Small"."""
+    if heading.tags.isdisjoint(LESIONS):
+        return value.terms
+    opening = next((at for at, term in enumerate(value.terms) if term.tag in LINKS and at), len(value.terms))
+    first = {term.tag for term in value.terms[:opening]}
+    if first & LESIONS - _VAGUE or not first:
+        return value.terms
+    if first & (NORMALITY | {Tag.NOT, Tag.UNSEEN, Tag.WITHOUT}):
+        denial = replace(
+            value.terms[0],
+            tag=Tag.NOT,
+            start=heading.terms[0].start - 1,
+            end=value.terms[opening - 1].end,
+            place=heading.terms[0].place,
+        )
+        subjects = [replace(term, tag=Tag.OR) if term.tag in LINKS else term for term in heading.terms]
+        return [denial, *subjects, *value.terms[opening:]]
+    return heading.terms + value.terms

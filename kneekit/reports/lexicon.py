@@ -1,0 +1,188 @@
+"""The union lexicon: every language's terms in one index, loaded from validated TOML files."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, RootModel, StringConstraints
+
+from kneekit.errors import did_you_mean
+from kneekit.files.atomic import PathLike
+from kneekit.reports.datafiles import read_toml
+from kneekit.reports.errors import ReportError
+from kneekit.reports.normalise import fold, in_one_script
+from kneekit.reports.patterns import NUMBER, NUMERAL, NUMERALS, UPPER_NUMERAL, spellings
+from kneekit.reports.tags import LESIONS, SIDES, SITES, Tag
+
+LEXICONS = Path(__file__).with_name("lexicons")
+UNREAD_LANGUAGES = Path(__file__).with_name("unread_languages.toml")
+
+LONGEST_WORD = 60  # the longest real compounds have about 45 letters; the cap keeps time linear
+TYPO_FROM_LETTERS = 7  # shorter stems are one slip away from too many real words
+CACHED_WORDS = 2**17
+
+_TAGS = {tag.value: tag for tag in Tag}
+_WORTH_MENDING = SITES | LESIONS | SIDES
+
+
+class LexiconFile(BaseModel):
+    """One language's file."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    language: Annotated[str, StringConstraints(min_length=1)]
+    respell: dict[Annotated[str, StringConstraints(min_length=1, max_length=1)], str] = {}
+    """Another way in which a letter is typed. Each term also matches with these replacements."""
+    zero_point: list[Annotated[str, StringConstraints(pattern="^[a-z]+$")]] = []
+    """Words that a careless search and replace has put for ``0.`` inside numbers."""
+    terms: dict[str, list[str]]
+    """Terms by meaning, which is one tag or several with spaces between."""
+
+
+@dataclass(slots=True)
+class Entry:
+    """A node in the tree of terms: what the words so far mean, and the word patterns that may follow."""
+
+    meanings: dict[str, tuple[Tag, ...]] = field(default_factory=dict)
+    """By language."""
+    following: dict[str, "Entry"] = field(default_factory=dict)
+    homograph: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """What the lexicon knows of one word."""
+
+    patterns: tuple[str, ...]
+    """The word patterns that match it, the most specific first."""
+    parts: tuple[Entry, ...]
+    """Its meaning when it stands alone: one entry, or several for a compound."""
+    openings: tuple[Entry, ...]
+    """The longer terms that it may begin."""
+
+
+class Lexicon:
+    """Terms of all languages together. Build one with :func:`load_lexicon`."""
+
+    def __init__(self, paths: Iterable[PathLike]) -> None:
+        self.languages: set[str] = set()
+        self.zero_points: set[str] = set()
+        self._first: dict[str, Entry] = {}
+        self._patterns: set[str] = set()
+        for path in paths:
+            self._add(path)
+        self._compound_parts = {key.strip("*"): entry for key, entry in self._first.items() if key[0] == "*"}
+        self._part_starts = {part[:3] for part in self._compound_parts}
+        self._near_misses = self._index_near_misses()
+        unread = read_toml(UNREAD_LANGUAGES, RootModel[dict[str, str]], "word list").root
+        self.unread_words = frozenset(
+            word for code, words in unread.items() if code not in self.languages for word in fold(words).text.split()
+        ).difference(self._first)
+        """Common words of languages that share medical stems with ours, but whose negations we would miss."""
+        self.word = lru_cache(CACHED_WORDS)(self._look_up)
+
+    def _add(self, path: PathLike) -> None:
+        file = read_toml(path, LexiconFile, "lexicon")
+        self.languages.add(file.language)
+        self.zero_points.update(file.zero_point)
+        defined: dict[tuple[str, ...], str] = {}
+        for meaning, terms in file.terms.items():
+            for name in meaning.split() or [meaning]:
+                if name not in _TAGS:
+                    hint = did_you_mean(name.lower(), _TAGS)
+                    raise ReportError(f"{path}: '{name}' is not a tag.{hint} docs/reports.md lists them.")
+            tags = tuple(_TAGS[name] for name in meaning.split())
+            try:
+                found = [words for term in terms for words in sorted(spellings(term, file.respell))]
+            except ValueError as error:
+                raise ReportError(f"{path}, under '{meaning}': {error}.") from error
+            for words in found:
+                if defined.setdefault(words, meaning) != meaning:
+                    raise ReportError(
+                        f"{path}: '{' '.join(words)}' is under both '{defined[words]}' and '{meaning}'. Keep one."
+                    )
+                self._insert(words, file.language, tags)
+
+    def _insert(self, words: tuple[str, ...], language: str, tags: tuple[Tag, ...]) -> None:
+        self._patterns.update(words)
+        entry = self._first.setdefault(words[0], Entry())
+        for word in words[1:]:
+            entry = entry.following.setdefault(word, Entry())
+        entry.meanings[language] = tags
+        entry.homograph = len(set(entry.meanings.values())) > 1
+
+    def _look_up(self, token: str) -> Word:
+        word = in_one_script(token[:LONGEST_WORD])
+        patterns = self._matching(word)
+        parts = self._parts(word, patterns)
+        if not patterns and not parts and (mended := self._mend(word)):
+            patterns = self._matching(mended)
+            parts = self._parts(mended, patterns)
+        openings = (self._first[pattern] for pattern in patterns if pattern in self._first)
+        return Word(patterns, parts, tuple(entry for entry in openings if entry.following))
+
+    def _matching(self, word: str) -> tuple[str, ...]:
+        candidates = [word] if word not in (NUMBER, NUMERAL) else []
+        candidates += [word[:length] + "*" for length in range(len(word), 0, -1)]
+        if word in NUMERALS:
+            candidates += [NUMERAL, UPPER_NUMERAL] if NUMERALS[word] > 1 else [NUMERAL]
+        if any(map(str.isdigit, word)):
+            candidates.append(NUMBER)
+        return tuple(pattern for pattern in candidates if pattern in self._patterns)
+
+    def _parts(self, word: str, patterns: tuple[str, ...]) -> tuple[Entry, ...]:
+        """The best whole word or stem, and then the parts of a compound in what is left, longest first."""
+        stem = next((pattern for pattern in patterns if pattern in self._first and self._first[pattern].meanings), "")
+        at = len(stem.rstrip("*"))
+        if at < len(self._part_at(word, 0)):
+            stem, at = "", 0
+        parts = [self._first[stem]] if stem else []
+        while at < len(word):
+            if part := self._part_at(word, at):
+                parts.append(self._compound_parts[part])
+            at += len(part) or 1
+        return tuple(parts)
+
+    def _part_at(self, word: str, at: int) -> str:
+        if word[at : at + 3] not in self._part_starts:
+            return ""
+        return next((word[at:end] for end in range(len(word), at, -1) if word[at:end] in self._compound_parts), "")
+
+    def _index_near_misses(self) -> dict[str, str]:
+        """Long stems of sites and lesions, under their own spelling and under each with one letter dropped."""
+        index: dict[str, str] = {}
+        for pattern, entry in self._first.items():
+            stem = pattern.strip("*")
+            if len(stem) >= TYPO_FROM_LETTERS and any(_WORTH_MENDING.intersection(t) for t in entry.meanings.values()):
+                index.update(dict.fromkeys((stem, *_one_dropped(stem)), stem))
+        return index
+
+    def _mend(self, word: str) -> str:
+        """The word respelt, if one letter dropped, doubled or swapped with the next hides a long stem."""
+        for length in range(len(word), TYPO_FROM_LETTERS - 2, -1):
+            start, rest = word[:length], word[length:]
+            for key in (start, *_one_dropped(start)):
+                stem = self._near_misses.get(key, "")
+                if stem and (
+                    key == start or sorted(start) == sorted(stem) or (key == stem and set(start) == set(stem))
+                ):
+                    return stem + rest
+        return ""
+
+
+def _one_dropped(word: str) -> Iterator[str]:
+    """The first two letters and the last are kept: a slip there usually makes another word."""
+    return (word[:at] + word[at + 1 :] for at in range(2, len(word) - 1))
+
+
+def load_lexicon(extra: Iterable[PathLike] = ()) -> Lexicon:
+    """The built-in languages and the files in ``extra``, whose terms replace equal ones of the same language."""
+    paths = list(extra)
+    return Lexicon([*sorted(LEXICONS.glob("*.toml")), *paths]) if paths else _built_in()
+
+
+@cache
+def _built_in() -> Lexicon:
+    return Lexicon(sorted(LEXICONS.glob("*.toml")))

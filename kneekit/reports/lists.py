@@ -1,0 +1,55 @@
+"""Sharing one statement along a list of sites, as in "tear of the ACL and the MCL"."""
+
+from kneekit.reports.phrases import Phrase
+from kneekit.reports.tags import COMPARTMENTS, DEGREES, LIST_LINKS, MODIFIERS, PREDICATES, Tag
+
+MOST_UNKNOWN = 2  # words; a site with more around it is probably the subject of a statement that we cannot read
+
+_SHARED = PREDICATES | MODIFIERS | {Tag.CARTILAGE, Tag.MARROW}
+_BONY = COMPARTMENTS | {Tag.BONE}
+
+
+def share_statements(phrases: list[Phrase]) -> None:
+    """Give each phrase that only names a site the statement of the list that it belongs to."""
+    hosts = {at: _host(phrases, at) for at, phrase in enumerate(phrases) if phrase.sites and not phrase.states}
+    for at, host in hosts.items():
+        if host is not None:
+            phrase = phrases[at]
+            shared = _SHARED - DEGREES if phrase.tags & DEGREES else _SHARED
+            phrase.add(*(term for term in host.terms if term.tag in shared))
+            phrase.denied |= host.denied
+            phrase.hedged |= host.hedged
+
+
+def _host(phrases: list[Phrase], at: int) -> Phrase | None:
+    phrase = phrases[at]
+    bony = all(site.kind in _BONY for site in phrase.sites)
+    before = next((place for place in range(at - 1, -1, -1) if phrases[place].states), None)
+    after = next((place for place in range(at + 1, len(phrases)) if phrases[place].states), None)
+    links_back = [] if before is None else [other.link for other in phrases[before + 1 : at + 1]]
+    links_on = [] if after is None else [other.link for other in phrases[at + 1 : after + 1]]
+    rest_of_list = [other.link for other in phrases[at + 1 : after]]
+
+    backwards = None
+    if before is not None and (phrase.unknown <= MOST_UNKNOWN or bony) and (bony or Tag.SEEN not in phrase.tags):
+        closed = any(link in (Tag.AND, Tag.OR) for link in links_back + rest_of_list)
+        if (
+            LIST_LINKS.issuperset(links_back)
+            and (closed or bony or phrases[before].denied or phrases[before].tags & {Tag.NORMAL, Tag.INTACT})
+        ) or (bony and phrase.link in (Tag.WITH, Tag.BUT) and not phrases[before].sites):
+            backwards = phrases[before]
+    if after is None or not LIST_LINKS.issuperset(links_on[:-1]):
+        return backwards
+
+    host = phrases[after]
+    if links_on[-1] in LIST_LINKS:
+        if host.lesion_first and host.sites and backwards:
+            return backwards
+        if host.lesion_first and host.sites and not (bony and host.link is Tag.COMMA and host.denied):
+            return None
+    elif links_on[-1] not in (Tag.WITH, Tag.WITHOUT) or host.sites:
+        return backwards
+    calls_normal = host.denied and links_on[-1] is Tag.WITHOUT and Tag.ABNORMAL in host.tags
+    if backwards and backwards.lesion_first and not calls_normal:
+        return backwards if Tag.AND in links_back or Tag.OR in links_back or Tag.AND not in links_on else host
+    return host

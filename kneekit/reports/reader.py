@@ -1,0 +1,136 @@
+"""Reading one report, or many."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from kneekit.findings import State
+from kneekit.notices import Notice
+from kneekit.progress import Progress, no_progress
+from kneekit.reports.errors import ReportCode, ReportError
+from kneekit.reports.grammar import parse
+from kneekit.reports.knees import named_knees
+from kneekit.reports.lexicon import Lexicon, load_lexicon
+from kneekit.reports.normalise import Folded, fold
+from kneekit.reports.readings import Mention, ReportReading, combine, either_knee
+from kneekit.reports.scores import ScoreTable, load_scores
+from kneekit.reports.sections import Sentence, find_sentences
+from kneekit.reports.tagging import Tagged, tag
+from kneekit.reports.tags import PREDICATES, SITES
+from kneekit.reports.unwrap import unwrap
+from kneekit.vocabulary import Side
+
+MAX_REPORT_CHARACTERS = 100_000  # twenty times the longest report in the competition's data
+UNREAD_SHARE = 0.08  # of a report's words. Such words are a fifth of their own language, and a rare accident in ours
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A report after the steps that do not depend on the score table."""
+
+    folded: Folded
+    tagged: Tagged
+    sentences: list[Sentence]
+
+    @property
+    def in_unknown_language(self) -> bool:
+        if self.tagged.unread_words >= max(UNREAD_SHARE * self.tagged.words, 1):
+            return True
+        known = any(
+            sentence.section or sentence.tags & SITES or sentence.tags & PREDICATES for sentence in self.sentences
+        )
+        return not known and len(self.tagged.unknown) > self.tagged.words / 2
+
+
+def analyse(text: str, lexicon: Lexicon) -> Analysis:
+    """Fold, unwrap, tag and segment. Raises ReportError for a report over the limit."""
+    if len(text) > MAX_REPORT_CHARACTERS:
+        raise ReportError(
+            f"The report has {len(text):,} characters, over the limit of {MAX_REPORT_CHARACTERS:,}. "
+            "Check that it is one report, and shorten it."
+        )
+    folded = fold(text)
+    tagged = tag(unwrap(folded.text, lexicon), lexicon)
+    return Analysis(folded, tagged, find_sentences(tagged.terms))
+
+
+def read_report(
+    text: str, side: Side = Side.UNKNOWN, *, lexicon: Lexicon | None = None, scores: ScoreTable | None = None
+) -> ReportReading:
+    """Read the twelve findings from a report, with the evidence for each.
+
+    ``side`` is the knee that was scanned, and picks its half of a report on two knees.
+    A report of over ``MAX_REPORT_CHARACTERS`` raises :class:`ReportError`.
+    """
+    scores, side = scores or load_scores(), Side(side)
+    analysis = analyse(text, lexicon or load_lexicon())
+    if not analysis.tagged.words:
+        return _silent(ReportCode.EMPTY, "the report is empty", scores)
+    if analysis.in_unknown_language:
+        return _silent(ReportCode.UNKNOWN_LANGUAGE, "no lexicon covers the report's language", scores)
+    sides = named_knees(analysis.sentences)
+    mentions = _mentions(analysis, scores, two_knees=len(sides) > 1)
+    notices = []
+    if len(sides) > 1:
+        halves = {
+            knee: combine([pair for pair in mentions if pair[0].knee in (knee, Side.UNKNOWN)], scores) for knee in sides
+        }
+        findings = halves.get(side) or either_knee(halves[Side.LEFT], halves[Side.RIGHT], scores)
+        outcome = f"its {side.name.lower()} half was read" if side in halves else "the side scanned is unknown"
+        notices.append(Notice(ReportCode.TWO_KNEES, f"the report describes two knees, and {outcome}"))
+    else:
+        findings = combine(mentions, scores)
+        if sides and side not in (*sides, Side.UNKNOWN):
+            detail = f"the {side.name.lower()} knee was scanned, but the report describes the other"
+            notices.append(Notice(ReportCode.OTHER_KNEE, detail))
+    if not mentions:
+        notices.append(Notice(ReportCode.NOTHING_READ, "the report addresses none of the twelve findings"))
+    return ReportReading(findings, sides, tuple(notices))
+
+
+def _silent(code: ReportCode, detail: str, scores: ScoreTable) -> ReportReading:
+    return ReportReading(combine([], scores), notices=(Notice(code, detail),))
+
+
+def _mentions(analysis: Analysis, scores: ScoreTable, *, two_knees: bool) -> list[tuple[Mention, list[str]]]:
+    mentions = []
+    for claim, knee, around in parse(analysis.sentences):
+        terms = claim.phrase.terms
+        rule = scores.rule_for(claim.finding, claim.features | around, max(term.size_mm for term in terms))
+        if rule is None:
+            continue
+        state, score, name = rule.state, rule.score, rule.name
+        if claim.phrase.hedged and state is State.PRESENT:
+            state, score, name = State.UNCERTAIN, min(score, scores.hedged), f"{name}, hedged"
+        span = analysis.folded.original_span(*claim.span)
+        mentions.append(
+            (Mention(claim.finding, state, score, span, name, knee if two_knees else Side.UNKNOWN), rule.yields_to)
+        )
+    return mentions
+
+
+def label_reports(
+    reports: Mapping[str, str],
+    sides: Mapping[str, Side] | None = None,
+    *,
+    lexicon: Lexicon | None = None,
+    scores: ScoreTable | None = None,
+    progress: Progress = no_progress,
+) -> dict[str, ReportReading]:
+    """Read reports by study. Each notice names its study, and a report over the limit is silent with a notice."""
+    lexicon, scores = lexicon or load_lexicon(), scores or load_scores()
+    readings = {}
+    for done, (study, text) in enumerate(reports.items(), 1):
+        try:
+            reading = read_report(text, (sides or {}).get(study, Side.UNKNOWN), lexicon=lexicon, scores=scores)
+        except ReportError as error:
+            reading = _silent(ReportCode.TOO_LONG, str(error), scores)
+        readings[study] = replace(reading, notices=tuple(replace(notice, where=study) for notice in reading.notices))
+        progress("Reading reports", done, len(reports))
+    return readings
+
+
+def described_sides(text: str, *, lexicon: Lexicon | None = None) -> frozenset[Side]:
+    """The knees that a report describes: none, one or both. A report over the limit describes none."""
+    if len(text) > MAX_REPORT_CHARACTERS:
+        return frozenset()
+    return named_knees(analyse(text, lexicon or load_lexicon()).sentences)

@@ -1,0 +1,118 @@
+"""How far a negation or a hedge reaches, forwards or backwards along a list."""
+
+from dataclasses import replace
+
+from kneekit.reports.phrases import CUE_REACH, Phrase
+from kneekit.reports.tags import DEGREES, LESIONS, LIST_LINKS, NORMALITY, SIDES, SITES, Tag, Term
+
+_NEGATORS = frozenset({Tag.NOT, Tag.UNSEEN})
+_STANDS_ALONE = DEGREES | NORMALITY | {Tag.SEEN, Tag.POSSIBLE}
+_PLACED = (SITES | SIDES) - {Tag.POPLITEAL, Tag.MARROW, Tag.BONE, Tag.CAVITY, Tag.SYNOVIUM, Tag.CARTILAGE}
+_OWN_FINDINGS = frozenset({Tag.EFFUSION, Tag.SYNOVITIS, Tag.CYST, Tag.CONTUSION, Tag.OSTEOARTHRITIS})
+
+
+def resolve_scope(phrases: list[Phrase], *, questioned: bool) -> None:
+    """Set ``denied`` and ``hedged`` on the phrases of one sentence."""
+    for at, phrase in enumerate(phrases):
+        negator = next((term for term in phrase.terms if term.tag in _NEGATORS), None)
+        if phrase.link is Tag.WITHOUT:
+            _deny_forwards(phrases, at)
+        elif negator:
+            _apply_negator(phrases, at, negator)
+        if Tag.POSSIBLE in phrase.tags:
+            _hedge(phrases, at)
+    if questioned:
+        _hedge(phrases, len(phrases) - 1)
+
+
+def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
+    phrase = phrases[at]
+    lesions = [term for term in phrase.terms if term.tag in LESIONS]
+    closes = negator.tag is Tag.UNSEEN or phrase.end_place - negator.place <= 1
+    if any(term.start > negator.start for term in lesions):
+        _deny_forwards(phrases, at)
+    elif lesions:
+        if closes:
+            _deny_backwards(phrases, at)
+    elif normality := [term for term in phrase.terms if term.tag in NORMALITY]:
+        if (closes and negator.start > normality[0].start) or 0 < normality[0].place - negator.place <= CUE_REACH:
+            _restate(phrase, Tag.TEAR if Tag.INTACT in phrase.tags else Tag.ABNORMAL, negator)
+    elif phrase.tags & {Tag.REACHING, Tag.SURFACE}:
+        phrase.denied = True
+    elif closes and at and phrase.link in LIST_LINKS and _is_open_lesion(phrases[at - 1], phrase):
+        _deny_backwards(phrases, at)
+    elif (
+        at + 1 < len(phrases)
+        and phrases[at + 1].link in LIST_LINKS
+        and negator is phrase.terms[0]
+        and phrase.tags != {negator.tag}
+    ):
+        _deny_forwards(phrases, at)  # "no meniscal or ligament tear"
+    elif closes and not phrase.unknown:
+        phrase.denied = negator.tag is Tag.NOT
+        _restate(phrase, Tag.ABNORMAL if phrase.denied else Tag.MISSING, negator)
+    elif negator is phrase.terms[0] and not negator.unknown:
+        _deny_forwards(phrases, at)  # what it denies is a word that we lack, but a list may follow
+
+
+def _is_open_lesion(before: Phrase, phrase: Phrase) -> bool:
+    """ "A tear of one ligament or the other is not seen": the lesion to deny stands in the phrase before."""
+    return (
+        before.lesion_first and before.tags.isdisjoint(_STANDS_ALONE) and (phrase.link is Tag.OR or phrase.unknown > 0)
+    )
+
+
+def _restate(phrase: Phrase, lesion: Tag, negator: Term) -> None:
+    """ "Not intact" and "not visible" assert a lesion."""
+    phrase.terms = [term for term in phrase.terms if term.tag not in NORMALITY]
+    phrase.tags -= NORMALITY
+    phrase.add(replace(negator, tag=lesion))
+
+
+def _closed_list(phrases: list[Phrase], closers: tuple[Tag, ...]) -> bool:
+    """Whether commas lead on to a conjunction, which shows a list and not a string of statements."""
+    return next((phrase.link in closers for phrase in phrases if phrase.link is not Tag.COMMA), False)
+
+
+def _deny_forwards(phrases: list[Phrase], at: int) -> None:
+    opener = phrases[at]
+    opener.denied = True
+    # "Without" hangs on what went before, so it ends sooner than a negator that opens its own statement.
+    hanging = opener.link in (Tag.WITHOUT, Tag.WITH) and at > 0
+    for ahead, phrase in enumerate(phrases[at + 1 :], at + 1):
+        if phrase.link not in LIST_LINKS or not phrase.tags.isdisjoint(NORMALITY | _NEGATORS):
+            return
+        listed = _closed_list(phrases[ahead:], (Tag.OR,))
+        if phrase.link is not Tag.OR:
+            if not phrase.tags.isdisjoint(_STANDS_ALONE - {Tag.SEEN} if listed else _STANDS_ALONE | {Tag.LIKELY}):
+                return
+            placed = phrases[ahead - 1].states and phrase.states and not phrase.tags.isdisjoint(_PLACED)
+            if not listed and (placed or (hanging and (phrase.link is Tag.COMMA or phrase.tags & _OWN_FINDINGS))):
+                return
+        phrase.denied = True
+
+
+def _deny_backwards(phrases: list[Phrase], at: int) -> None:
+    phrases[at].denied = True
+    for behind in range(at - 1, -1, -1):
+        phrase, link = phrases[behind], phrases[behind + 1].link
+        if link not in LIST_LINKS or phrase.denied or not phrase.tags.isdisjoint(NORMALITY | {Tag.SEEN}):
+            return
+        if link is not Tag.OR and not phrase.tags.isdisjoint(_STANDS_ALONE - {Tag.LARGE, Tag.SEVERE}):
+            return
+        if link is Tag.COMMA and phrase.states and not _closed_list(phrases[behind + 1 : at + 1], (Tag.AND, Tag.OR)):
+            return
+        phrase.denied = True
+
+
+def _hedge(phrases: list[Phrase], at: int) -> None:
+    """A hedge covers its own phrase and the alternatives after it, or the last statement if it stands alone."""
+    if not phrases[at].states:
+        stating = [phrase for phrase in phrases[:at] if phrase.states][-1:] or phrases[at + 1 : at + 2]
+        if stating and not phrases[at].unknown and not phrases[at].tags & {Tag.TRAUMA, Tag.REACTIVE, Tag.OLD}:
+            stating[0].hedged = True
+    phrases[at].hedged = True
+    for phrase in phrases[at + 1 :]:
+        if phrase.link is not Tag.OR:
+            break
+        phrase.hedged = True

@@ -1,0 +1,154 @@
+"""Working out which structures a phrase names: pairing sides with nouns, and filling in what is left unsaid."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from kneekit.reports.phrases import Phrase, Site
+from kneekit.reports.tags import COMPARTMENTS, LIGAMENTS, LIST_LINKS, SIDES, SITES, Tag, Term
+
+SIDE_REACH = 5  # places between a side and its noun
+
+_TAKES_A_SIDE = frozenset({Tag.COLLATERAL, Tag.LIGAMENT, Tag.MENISCUS, Tag.TIBIOFEMORAL, Tag.PATELLOFEMORAL, Tag.OTHER})
+_PAIRED = frozenset({Tag.COLLATERAL, Tag.MENISCUS, Tag.TIBIOFEMORAL})
+_ENDS = frozenset({Tag.ANTERIOR, Tag.POSTERIOR})
+_OF_A_COMPARTMENT = frozenset(
+    {Tag.CARTILAGE, Tag.BONE, Tag.MARROW, Tag.CHONDROPATHY, Tag.OSTEOARTHRITIS, Tag.OSTEOPHYTE, Tag.NARROWING}
+)
+_NO_SIDE: frozenset[Tag] = frozenset()
+
+
+@dataclass(slots=True)
+class Context:
+    """What earlier text has set up for a sentence."""
+
+    heading: list[Site] = field(default_factory=list)
+    region: list[Site] = field(default_factory=list)
+    """A compartment heading, which outlives the headings nested under it."""
+    previous: list[Site] = field(default_factory=list)
+    """What the sentence before was about."""
+
+
+def find_sites(phrases: list[Phrase], context: Context) -> None:
+    """Set ``sites`` on the phrases of one sentence."""
+    loose = [_name_sites(phrase) for phrase in phrases]
+    for at, phrase in enumerate(phrases):
+        if loose[at]:
+            kind = _unsaid_noun(phrases, at, context)
+            phrase.sites.append(Site(kind, frozenset(term.tag for term in loose[at]), loose[at][0]))
+    for at, phrase in enumerate(phrases):
+        if phrase.sites:
+            phrase.sites = [whole for site in phrase.sites for whole in _completed(site, phrases, at, context)]
+
+
+def _name_sites(phrase: Phrase) -> list[Term]:
+    """Pair each side with the nearest noun. Returns the sides that have none."""
+    tags = phrase.tags
+    nouns = [term for term in phrase.terms if term.tag in SITES]
+    if Tag.LIGAMENT in tags and tags & {Tag.CRUCIATE, Tag.COLLATERAL, Tag.OTHER}:
+        nouns = [noun for noun in nouns if noun.tag is not Tag.LIGAMENT]
+    groups = _side_groups(phrase.terms, SIDES)
+    sides = _pair(groups, [noun for noun in nouns if noun.tag in _TAKES_A_SIDE]) if groups else {}
+    if Tag.CRUCIATE in tags:
+        sides |= _pair(_side_groups(phrase.terms, _ENDS), [noun for noun in nouns if noun.tag is Tag.CRUCIATE])
+    sided = {noun.tag for noun in nouns if id(noun) in sides}
+    for noun in nouns:
+        if id(noun) in sides:
+            phrase.sites.append(Site(noun.tag, sides[id(noun)], noun))
+        elif noun.tag not in sided and not (noun.tag is Tag.TIBIOFEMORAL and _only_says_where(noun, nouns)):
+            phrase.sites.append(Site(noun.tag, SIDES if Tag.PAIR in tags and noun.tag in _PAIRED else _NO_SIDE, noun))
+    return [] if sided - {Tag.CRUCIATE} else [term for group in groups for term in group]
+
+
+def _only_says_where(noun: Term, nouns: list[Term]) -> bool:
+    """ "Compartment" in "patellofemoral compartment" and "all three compartments" is not a second site."""
+    return any(other.tag in COMPARTMENTS and other.tag is not noun.tag for other in nouns)
+
+
+def _side_groups(terms: list[Term], tags: frozenset[Tag]) -> list[list[Term]]:
+    """Runs of sides, as in "medial and lateral", whose conjunction has been dropped."""
+    groups: list[list[Term]] = []
+    for at, term in enumerate(terms):
+        if term.tag in tags:
+            if groups and terms[at - 1] is groups[-1][-1] and term.place - terms[at - 1].place > 1:
+                groups[-1].append(term)
+            else:
+                groups.append([term])
+    return groups
+
+
+def _pair(groups: list[list[Term]], nouns: list[Term]) -> dict[int, frozenset[Tag]]:
+    """Sides by the ``id`` of their noun. Ties go from left to right, which suits adjectives on either side."""
+    gaps = sorted(
+        (min(abs(term.place - noun.place) for term in group), which, at)
+        for which, group in enumerate(groups)
+        for at, noun in enumerate(nouns)
+    )
+    sides: dict[int, frozenset[Tag]] = {}
+    used = set()
+    for gap, which, at in gaps:
+        if gap <= SIDE_REACH and which not in used and id(nouns[at]) not in sides:
+            sides[id(nouns[at])] = frozenset(term.tag for term in groups[which])
+            used.add(which)
+    return sides
+
+
+def _unsaid_noun(phrases: list[Phrase], at: int, context: Context) -> Tag:
+    """What a side without a noun is the side of, as in "medial meniscus torn, the lateral intact"."""
+    phrase = phrases[at]
+    earlier = [site.kind for before in phrases[:at] for site in before.sites]
+    if Tag.TIBIOFEMORAL not in earlier and phrase.link is not Tag.AND:
+        nearest = earlier or [site.kind for site in context.heading]
+        if Tag.PATELLOFEMORAL in nearest and Tag.BONE not in phrase.tags and not phrase.tags & {Tag.OSTEOARTHRITIS}:
+            return Tag.PATELLOFEMORAL
+    if phrase.tags.isdisjoint(_OF_A_COMPARTMENT):
+        later = [site.kind for after in phrases[at + 1 : at + 2] if not phrase.states for site in after.sites]
+        for kind in (*reversed(earlier), *later, *(site.kind for site in (*context.heading, *context.previous))):
+            if kind in _PAIRED or kind is Tag.OTHER:
+                return kind
+            if kind in _OF_A_COMPARTMENT or kind in COMPARTMENTS:
+                break
+    return Tag.TIBIOFEMORAL
+
+
+def _completed(site: Site, phrases: list[Phrase], at: int, context: Context) -> list[Site]:
+    """A site that lacks its side, or cartilage that lacks its compartment, takes it from the nearest that has one."""
+    if site.sides or site.kind not in (*_PAIRED, Tag.CARTILAGE, Tag.LIGAMENT):
+        return [site]
+    if site.kind is Tag.CARTILAGE and any(other.kind in COMPARTMENTS for other in phrases[at].sites):
+        return []
+    for sites in _nearest_first(phrases, at, context):
+        if found := list(_lent(site, sites)):
+            return found
+    if site.kind in _PAIRED:
+        earlier = [other for before in reversed(phrases[: at + 1]) for other in before.sites]
+        for lender in (*earlier, *context.heading, *context.region):
+            if lender.sides and (lender.kind is Tag.TIBIOFEMORAL or lender.term.tag in SIDES):
+                return [replace(site, sides=lender.sides)]
+    return [site]
+
+
+def _lent(site: Site, lenders: Iterable[Site]) -> Iterator[Site]:
+    for lender in lenders:
+        if site.kind is Tag.CARTILAGE:
+            if lender.kind in COMPARTMENTS:
+                yield replace(lender, term=site.term)
+        elif site.kind is Tag.LIGAMENT:
+            if lender.kind in LIGAMENTS - {Tag.LIGAMENT}:
+                yield replace(lender, term=site.term)
+        elif lender.kind is site.kind and lender.sides:
+            yield replace(site, sides=lender.sides)
+
+
+def _nearest_first(phrases: list[Phrase], at: int, context: Context) -> Iterator[list[Site]]:
+    phrase = phrases[at]
+    following = phrases[at + 1 : at + 2]
+    if following and following[0].link in LIST_LINKS and not (following[0].states and phrase.states):
+        yield following[0].sites  # "the body and the horn of the medial meniscus"
+    yield from (before.sites for before in reversed(phrases[:at]))
+    yield from (after.sites for after in phrases[at + 1 :] if after.link is not Tag.BUT)
+    if len(context.heading) == 1 and context.heading[0].sides != SIDES:
+        yield context.heading
+    if phrase.states and not phrase.denied and phrase.tags.isdisjoint({Tag.NORMAL, Tag.INTACT}):
+        yield context.previous
+    yield context.heading
+    yield context.region
