@@ -1,0 +1,45 @@
+"""hypothesis strategies for studies with several quirks at once. A failure shrinks to the fewest that cause it."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from hypothesis import strategies as st
+
+from kneekit.synth.answers import ExpectedStudy
+from kneekit.synth.quirks import QUIRKS, resolve_quirks
+from kneekit.synth.study import write_study
+
+__all__ = ["quirk_sets", "studies"]
+
+
+def _without_clashes(names: list[str]) -> tuple[str, ...]:
+    kept: list[str] = []
+    for name in names:
+        if not any(QUIRKS[name].clashes_with(QUIRKS[other]) for other in kept):
+            kept.append(name)
+    return resolve_quirks(kept)
+
+
+def quirk_sets(
+    names: Iterable[str] | None = None, *, same_pixels: bool = False, max_size: int = 4
+) -> st.SearchStrategy[tuple[str, ...]]:
+    """Quirks that can hold together, from ``names`` or from all. ``same_pixels`` keeps those that change no pixel."""
+    pool = list(QUIRKS) if names is None else [resolve_quirks(name)[0] for name in names]
+    pool = [name for name in pool if QUIRKS[name].same_pixels or not same_pixels]
+    return st.lists(st.sampled_from(pool), max_size=max_size, unique=True).map(_without_clashes)
+
+
+def studies(
+    quirks: st.SearchStrategy[tuple[str, ...]] | None = None, *, seeds: st.SearchStrategy[int] | None = None
+) -> st.SearchStrategy[partial[ExpectedStudy]]:
+    """Studies yet to be written: call one with a folder. Keywords override the draw: ``write(folder, quirks=())``.
+
+    There are four seeds unless others are given, because a knee that was rendered lately is written far quicker.
+    """
+    return st.builds(
+        partial,
+        st.just(write_study),
+        quirks=quirk_sets() if quirks is None else quirks,
+        seed=st.integers(0, 3) if seeds is None else seeds,
+        side=st.sampled_from("LR"),
+    )

@@ -1,0 +1,174 @@
+import csv
+import hashlib
+import subprocess
+import sys
+from pathlib import Path
+
+import pydicom
+import pytest
+from click.testing import CliRunner
+
+from kneekit.cli.commands.synth import command
+from kneekit.errors import DataError, OutputError, RecipeError
+from kneekit.findings import FINDINGS
+from kneekit.synth.encoding import SYNTAXES
+from kneekit.synth.plan import draw_study
+from kneekit.synth.reporting import ReportNoise
+from kneekit.testing import QUIRKS, read_manifest, write_study
+from kneekit.workflows.synth import synth
+
+
+def rows(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def digests(root):
+    return {
+        path.relative_to(root): hashlib.sha1(path.read_bytes()).digest() for path in root.rglob("*") if path.is_file()
+    }
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    root = tmp_path_factory.mktemp("corpus")
+    return root, synth(root, 3, seed=5, workers=1)
+
+
+def test_the_layout_is_the_competitions(corpus):
+    root, studies = corpus
+    train, truth = rows(root / "train.csv"), rows(root / "truth.csv")
+    assert list(train[0]) == ["StudyInstanceUID", "Report", *FINDINGS]
+    assert [row["Report"] for row in train] == [study.report for study in studies[:3]]
+    assert [row["ACL"] != "" for row in train] == [True, False, False]
+    assert all(train[0][name] == truth[0][name] for name in FINDINGS)
+    assert truth == [{"StudyInstanceUID": s.study_uid, **{k: str(v) for k, v in s.truth.items()}} for s in studies]
+    assert rows(root / "test.csv") == [{"StudyInstanceUID": studies[3].study_uid}]
+    assert rows(root / "sample_submission.csv") == [rows(root / "test.csv")[0] | dict.fromkeys(FINDINGS, "0.5")]
+    for split in ("train", "test"):
+        listed = {(row["StudyInstanceUID"], row["SeriesInstanceUID"]) for row in rows(root / f"{split}_series.csv")}
+        assert listed == {path.parts[-2:] for path in root.glob(f"{split}_series/*/*")}
+    file = studies[0].stacks[0].files[0]
+    header = pydicom.dcmread(file)
+    uids = (header.StudyInstanceUID, header.SeriesInstanceUID, header.SOPInstanceUID)
+    assert file == root / "train_series" / uids[0] / uids[1] / f"{uids[2]}.dcm"
+    assert all(len(uid) == 64 and uid.is_valid for uid in uids)
+    assert list(studies[0].stacks[0].files) != sorted(studies[0].stacks[0].files)
+
+
+def test_the_manifest_reads_back(corpus, tmp_path):
+    root, studies = corpus
+    assert read_manifest(root) == studies
+    with pytest.raises(DataError, match="kneekit synth"):
+        read_manifest(tmp_path)
+
+
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_same_seed_same_bytes(corpus, tmp_path, workers):
+    synth(tmp_path, 3, seed=5, workers=workers)
+    assert digests(tmp_path) == digests(corpus[0])
+
+
+def test_only_pixels_and_the_report_depend_on_the_findings(tmp_path):
+    sick, well = (write_study(tmp_path / str(len(f)), "full-headers", findings=f) for f in (FINDINGS, []))
+    for stack, other in zip(sick.stacks, well.stacks, strict=True):
+        header_bytes = stack.files[0].stat().st_size - stack.pixels[0].nbytes
+        for file, twin in zip(stack.files, other.files, strict=True):
+            assert (file.name, file.read_bytes()[: header_bytes - 16]) == (
+                twin.name,
+                twin.read_bytes()[: header_bytes - 16],
+            )
+
+
+def test_studies_vary_as_real_ones_do():
+    plans = [draw_study((0, 0, number)) for number in range(200)]
+    assert 80 < sum(plan.side == "L" for plan in plans) < 120
+    assert 80 < sum(plan.side_tagged for plan in plans) < 120
+    assert {plan.vendor for plan in plans} == {"siemens", "philips", "ge", "canon"}
+    assert {len(plan.series) for plan in plans} >= {3, 4, 5, 6}
+    assert len({plan.series[0].stacks[0].view.spacing_mm for plan in plans}) > 20
+    assert {len(draw_study((0, 0, number), "real").series) for number in range(20)} == {5, 6}
+
+
+def test_a_second_run_replaces_the_first_and_keeps_a_users_files(tmp_path):
+    (old,) = synth(tmp_path, 1, test_studies=0)
+    mine = tmp_path / "train_series" / "mine" / "scan.dcm"
+    mine.parent.mkdir()
+    mine.write_text("keep")
+    (new,) = synth(tmp_path, 1, test_studies=0, seed=1)
+    assert new.folder.exists() and not old.folder.exists()
+    assert mine.read_text() == "keep"
+
+
+def test_a_real_corpus_is_never_overwritten(tmp_path):
+    for name in ("train.csv", "truth.csv", "manifest.json"):
+        (tmp_path / name).write_text("keep")
+    with pytest.raises(OutputError, match="not a synthetic corpus"):
+        synth(tmp_path, 1)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["keep"] * 3
+
+
+@pytest.mark.parametrize(
+    ("settings", "error", "message"),
+    [
+        ({"studies": 10**12}, OutputError, "GB are free"),
+        ({"studies": 0}, RecipeError, "at least 1"),
+        ({"seed": -1}, RecipeError, "seed"),
+        ({"size": "rael"}, RecipeError, "Did you mean 'real'"),
+        ({"annotated": 3}, RecipeError, "annotated"),
+        ({"omit_rate": float("nan")}, RecipeError, "omit_rate"),
+        ({"syntax": "rle", "quirks": ["jpeg-ls"]}, RecipeError, "cannot hold"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_is_written(tmp_path, settings, error, message):
+    with pytest.raises(error, match=message):
+        synth(tmp_path / "out", **{"studies": 2} | settings)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_bad_study_strikes_once_and_templates_repeat(tmp_path):
+    studies = synth(tmp_path, 3, test_studies=0, seed=5, quirks=["bad-study"], duplicate_rate=1)
+    assert [bool(study.stacks) for study in studies] == [False, True, True]
+    assert len({study.report for study in studies}) == len({study.side for study in studies})
+
+
+def test_the_command_writes_and_lists(tmp_path):
+    arguments = [str(tmp_path), "--studies", "1", "--test-studies", "0", "--syntax", "rle", "--quirk", "flags-differ"]
+    assert CliRunner().invoke(command, [*arguments, "--quirk", "t1-fat-suppressed"]).exit_code == 0
+    assert pydicom.dcmread(next(tmp_path.rglob("*.dcm"))).file_meta.TransferSyntaxUID == pydicom.uid.RLELossless
+    assert any(row["Fluid_Sensitive"] != row["Fat_Suppression"] for row in rows(tmp_path / "train_series.csv"))
+    listed = CliRunner().invoke(command, ["--list-quirks"]).stdout.split()
+    assert set(QUIRKS) <= set(listed)
+
+
+def test_the_help_and_the_docs_keep_up():
+    options = {option.name: option for option in command.params}
+    assert list(options["syntax"].type.choices) == list(SYNTAXES)
+    assert all(f"default: {rate}]" in options[name].help for name, rate in vars(ReportNoise()).items())
+    page = (Path(__file__).parents[2] / "docs" / "testing.md").read_text(encoding="utf-8")
+    assert [name for name in QUIRKS if f"`{name}`" not in page] == []
+
+
+def test_the_generator_shares_no_code_with_the_readers_and_needs_no_test_tools():
+    code = "import sys, kneekit.testing, kneekit.workflows.synth; print(*sys.modules)"
+    loaded = set(
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    )
+    assert not loaded & {
+        "kneekit.dicom",
+        "kneekit.imaging",
+        "kneekit.reports",
+        "pytest",
+        "hypothesis",
+        "torch",
+        "pandas",
+    }
+
+
+@pytest.mark.slow
+def test_real_size(tmp_path):
+    (study,) = synth(tmp_path, 1, test_studies=0, size="real")
+    for stack in study.stacks:
+        header = pydicom.dcmread(stack.files[stack.n_slices // 2])
+        assert 27 <= stack.n_slices <= 33 and 320 <= header.Rows <= 640 and len(header) > 100
+        assert header.pixel_array.max() < 4096 and len(set(header.pixel_array.ravel().tolist())) > 300
