@@ -50,12 +50,14 @@ class Code(StrEnum):
     UNLABELLED_STUDY = "unlabelled-study"
     UNCACHED_STUDY = "uncached-study"
     UNLABELLED_FINDING = "unlabelled-finding"
+    NO_NEGATIVES = "no-negatives"
     FOLD_BY_UID = "fold-by-uid"
     GROUP_IGNORED = "group-ignored"
     REPORT_SIDE = "report-side"
     NO_HOLDOUT_SCORE = "no-holdout-score"
     REDONE_IN_FP32 = "redone-in-fp32"
     MEMBERS_SKIPPED = "members-skipped"
+    HURRIED = "hurried"
     IN_SAMPLE = "in-sample"
     UNSCORED_STUDY = "unscored-study"
     UNSCORED_FINDING = "unscored-finding"
@@ -63,7 +65,9 @@ class Code(StrEnum):
     FILLED_ROW = "filled-row"
 
 
-_DEGRADING = frozenset({Code.BAD_FILE, Code.STACK_LOST, Code.NO_GEOMETRY, Code.NO_SPACING, Code.MEMBERS_SKIPPED})
+_DEGRADING = frozenset(
+    {Code.BAD_FILE, Code.STACK_LOST, Code.NO_GEOMETRY, Code.NO_SPACING, Code.MEMBERS_SKIPPED, Code.HURRIED}
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +88,7 @@ class Status(StrEnum):
     OK = "ok"
     SIDE_UNKNOWN = "side unknown"
     DEGRADED = "degraded"
-    """Used, but with a file, a stack or its geometry lost."""
+    """Used, but with a file, a stack, its geometry or some of the reading lost."""
     FAILED = "failed"
 
     @classmethod

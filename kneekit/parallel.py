@@ -1,10 +1,12 @@
 """An ordered map over worker processes that holds few results at a time and outlives a crashed worker."""
 
+import math
+import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, wait
 from concurrent.futures.process import BrokenProcessPool
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Generic, TypeVar
 
 from kneekit.errors import KneekitError
@@ -33,22 +35,27 @@ def ordered_map(
     items: Iterable[Item],
     workers: int | None = None,
     on_crash: Callable[[Item], Result] | None = None,
-) -> Iterator[Result]:
+    deadline: float = math.inf,
+) -> Generator[Result, None, None]:
     """Yield ``function(item)`` for each item, in order.
 
     At most ``AHEAD_PER_WORKER * workers`` items are taken ahead of the consumer, so memory stays flat however slow it
     is. When a worker dies, as native decoders can make it, the items in flight are redone one by one, and the item
     that kills its worker again yields ``on_crash(item)``. With one worker everything runs in this process.
+    The results end early when ``time.monotonic()`` passes ``deadline``, even if a worker hangs.
     """
     workers = default_workers() if workers is None else workers
     if workers <= 1:
-        yield from map(function, items)
+        yield from map(function, takewhile(lambda _: time.monotonic() < deadline, items))
         return
     waiting = iter(items)
     pool = _Pool(function, workers)
     try:
         flying = deque((item, pool.submit(item)) for item in islice(waiting, AHEAD_PER_WORKER * workers))
         while flying:
+            left = None if deadline == math.inf else deadline - time.monotonic()
+            if left is not None and (left <= 0 or not wait([flying[0][1]], left).done):
+                return
             if isinstance(flying[0][1].exception(), BrokenProcessPool):
                 flying = deque((item, pool.settle(item, future, on_crash)) for item, future in flying)
             result = flying.popleft()[1].result()

@@ -15,7 +15,6 @@ from pathlib import Path
 
 import numpy as np
 import xxhash
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from kneekit.errors import CacheError
@@ -31,7 +30,7 @@ SUFFIX = ".study.safetensors"
 MAX_HEADER_BYTES = 16 * 2**20
 
 _SAFE_NAME = re.compile(r"[0-9a-z][0-9a-z._-]{0,99}")  # lower case only: some file systems fold it
-_METADATA = ("format", "description", "xxh3")
+_METADATA = ("format", "description", "pixels_xxh3", "description_xxh3")
 
 
 class NewerCacheError(CacheError):
@@ -56,6 +55,7 @@ class Entry:
     description: Description
     shapes: dict[str, tuple[int, ...]]
     data_offset: int
+    pixel_digest: str
 
     @property
     def pixel_bytes(self) -> int:
@@ -87,7 +87,12 @@ def write_entry(folder: Path, study: StudyImages, settings: ImageSettings, sourc
     facts = StudyFacts(**{field.name: getattr(study, field.name) for field in fields(StudyFacts)})
     description = Description(image=settings, fingerprint=pixel_fingerprint(settings), source=source, study=facts)
     text = description.model_dump_json()
-    metadata = {"format": str(CACHE_FORMAT), "description": text, "xxh3": _checksum(text, study.pixels.values())}
+    metadata = {
+        "format": str(CACHE_FORMAT),
+        "description": text,
+        "pixels_xxh3": _checksum(v.data for v in study.pixels.values()),
+        "description_xxh3": _checksum([text.encode()]),
+    }
     header = _header({name: volume.shape for name, volume in study.pixels.items()}, metadata)
     with atomic_file(entry_path(folder, study.uid)) as file:
         file.write(header)
@@ -111,9 +116,11 @@ def read_entry(path: Path, *, verify: bool = False) -> Entry:
             )
         description = Description.model_validate_json(metadata["description"])
         shapes = {name: tuple(tensors[name]["shape"]) for name in description.study.slots}
-        entry = Entry(path, description, shapes, len(stored))
+        entry = Entry(path, description, shapes, len(stored), metadata["pixels_xxh3"])
         if int(metadata["format"]) < 1 or stored != _header(shapes, {key: metadata[key] for key in _METADATA}):
             raise ValueError("the header is not as it was written")
+        if _checksum([metadata["description"].encode()]) != metadata["description_xxh3"]:
+            raise ValueError("the description does not match its checksum")
         size = path.stat().st_size
     except OSError as error:
         raise _damaged(path, f"cannot be read ({error.strerror})") from error
@@ -121,7 +128,7 @@ def read_entry(path: Path, *, verify: bool = False) -> Entry:
         raise _damaged(path, "has a damaged header") from error
     if size != entry.data_offset + entry.pixel_bytes:
         raise _damaged(path, f"holds {size} bytes in place of {entry.data_offset + entry.pixel_bytes}")
-    if verify and _checksum(metadata["description"], entry.load().pixels.values()) != metadata["xxh3"]:
+    if verify and _checksum(volume.data for volume in entry.load().pixels.values()) != entry.pixel_digest:
         raise _damaged(path, "does not match its checksum")
     return entry
 
@@ -136,11 +143,11 @@ def _header(shapes: dict[str, tuple[int, ...]], metadata: dict[str, str]) -> byt
     return struct.pack("<Q", len(text)) + text
 
 
-def _checksum(description: str, volumes: Iterable[NDArray[np.uint8]]) -> str:
+def _checksum(parts: Iterable[bytes | memoryview]) -> str:
     """XXH3, because SHA-256 would add a tenth to the cost of caching, and this guards against accidents only."""
-    digest = xxhash.xxh3_128(description.encode(errors="backslashreplace"))
-    for volume in volumes:
-        digest.update(volume.data)
+    digest = xxhash.xxh3_128()
+    for part in parts:
+        digest.update(part)
     return digest.hexdigest()
 
 

@@ -29,6 +29,8 @@ class Sidecar(BaseModel):
     in_sample: list[str] = []
     """Studies that a model behind the table was trained on."""
     status: dict[str, Status] = {}
+    windows_read: dict[str, JsonValue] = {}
+    """For a prediction, the receipt: how many windows of each study each member looked at."""
     notices: list[Notice] = []
 
 

@@ -1,1 +1,1 @@
-"""."""
+"""Encoders, heads, and packages of trained members."""

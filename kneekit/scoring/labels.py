@@ -5,6 +5,7 @@ Submissions, out-of-fold predictions and the annotated columns of ``train.csv`` 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -41,6 +42,13 @@ class LabelTable:
     @property
     def uids(self) -> list[str]:
         return list(self.scores.index)
+
+
+LabelsLike: TypeAlias = LabelTable | PathLike
+
+
+def as_labels(labels: LabelsLike, encoding: str | None = None) -> LabelTable:
+    return labels if isinstance(labels, LabelTable) else read_labels(labels, encoding)
 
 
 def read_labels(path: PathLike, encoding: str | None = None) -> LabelTable:

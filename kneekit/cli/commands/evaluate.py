@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kneekit.cli import options
+from kneekit.cli.console import print_json, print_table, report_notices
+
+if TYPE_CHECKING:
+    from kneekit.scoring.auc import Estimate, Scorecard
+
+
+def _cells(estimate: "Estimate | None") -> list[str]:
+    return [f"{estimate.auc:.3f}", "{:.3f} to {:.3f}".format(*estimate.interval)] if estimate else ["-", "-"]
+
+
+def print_scorecard(card: "Scorecard") -> None:
+    rows = [[name, *_cells(s.estimate), str(s.positives), str(s.negatives)] for name, s in card.findings.items()]
+    rows.append([f"Macro, on {card.studies} studies", *_cells(card.macro), "", ""])
+    print_table(["Finding", "AUC", "95% interval", "Positives", "Negatives"], rows)
+
+
+@click.command("evaluate")
+@click.argument("table", type=options.PATH)
+@click.option("--truth", type=options.PATH, required=True, help="train.csv, or any label table.")
+@options.encoding
+@options.as_json
+def command(table: Path, truth: Path, encoding: str | None, as_json: bool) -> None:
+    """Score a submission or a label table by AUC, with intervals.
+
+    Example: kneekit evaluate labels.csv --truth data/train.csv
+    """
+    from kneekit.workflows.evaluate import evaluate
+
+    result = evaluate(table, truth, encoding=encoding)
+    if as_json:
+        print_json(result.card.as_json())
+    else:
+        print_scorecard(result.card)
+    report_notices(result.notices)

@@ -1,0 +1,66 @@
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kneekit.cli import options
+from kneekit.cli.console import progress_display, say
+from kneekit.cli.summary import finish
+
+
+@click.command("predict")
+@click.argument("data", metavar="DATA_OR_CACHE", type=options.PATH)
+@click.option("--package", type=options.PATH, required=True, help="The folder that `train` wrote.")
+@click.option("--out", type=options.PATH, required=True, help="The table to write.")
+@options.split("test")
+@click.option(
+    "--combine",
+    type=click.Choice(["rank", "probability"]),
+    help="How members are averaged.  [default: several on a competition root by rank, else by probability]",
+)
+@click.option("--groups", type=click.Choice(["middle", "disjoint", "sliding"]), help="Overrule predict.groups.")
+@click.option("--average", type=click.Choice(["logits", "probabilities"]), help="Overrule predict.average.")
+@options.only
+@options.corrections
+@click.option(
+    "--explain", metavar="UID", multiple=True, help="Draw the slices that each finding attended to, beside --out."
+)
+@click.option(
+    "--time-budget", type=click.FloatRange(min=0, min_open=True), metavar="SECONDS", help="Finish within this."
+)
+@options.device
+@click.option("--precision", type=click.Choice(["auto", "fp32", "fp16", "bf16"]), default="auto", help="On a GPU.")
+@options.workers
+@options.max_failed
+@options.max_degraded
+def command(
+    data: Path,
+    package: Path,
+    out: Path,
+    time_budget: float | None,
+    max_failed: int,
+    max_degraded: int | None,
+    **settings: Any,
+) -> None:
+    """Write twelve numbers for every study.
+
+    Studies stream from DICOM, with no cache. A study that fails gets each column's median, and is named here and in
+    the sidecar, which also says what every other study got.
+
+    Example: kneekit predict data --package package --out submission.csv
+    """
+    started = time.monotonic()
+    from kneekit.workflows.predict import predict
+
+    left = time_budget and time_budget - (time.monotonic() - started)  # importing torch takes seconds
+    with progress_display() as progress:
+        result = predict(data, package, out, time_budget=left, progress=progress, **settings)
+    for figure in result.figures:
+        say(f"Wrote {figure}.")
+    values = "ranks" if result.combine == "rank" else "probabilities"
+    members = f"the {result.combine} mean of {result.members} members" if result.members > 1 else "one member"
+    headline = (
+        f"Wrote {out}: {values} for {len(result.table.uids)} studies, from {members} on {', '.join(result.devices)}."
+    )
+    finish(headline, result.tally, max_failed, max_degraded)

@@ -1,0 +1,79 @@
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kneekit.cli import options
+from kneekit.cli.console import progress_display, report_notices, say
+
+if TYPE_CHECKING:
+    from kneekit.training.checkpoint import EpochRecord
+    from kneekit.workflows.train import TrainResult
+
+
+def parse_fold(ctx: click.Context, parameter: click.Parameter, value: str) -> int | str:
+    if value not in ("all", "none") and not value.isdecimal():
+        raise click.BadParameter("give a fold's number, all or none")
+    return int(value) if value.isdecimal() else value
+
+
+def speaks() -> bool:
+    """Under torchrun, only the first process prints."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+def show_epoch(name: str, record: "EpochRecord") -> None:
+    score = "" if record.holdout_auc is None else f", holdout AUC {record.holdout_auc:.3f}"
+    if speaks():
+        say(f"{name}, epoch {record.epoch}: loss {record.loss:.4f}{score} ({record.seconds:.1f} s)")
+
+
+def show_result(result: "TrainResult", out: Path) -> None:
+    for each in result.trained:
+        member, card = each.member, each.annotated
+        score = "" if member.holdout_auc is None else f", holdout AUC {member.holdout_auc:.3f}"
+        click.echo(f"{member.name}: {'already trained; ' * each.already_there}kept epoch {member.epoch}{score}")
+        if card and card.macro:
+            low, high = card.macro.interval
+            click.echo(
+                f"  {card.studies} annotated studies in the holdout: macro AUC {card.macro.auc:.3f}, "
+                f"95% interval {low:.3f} to {high:.3f} (Hanley-McNeil). This decides nothing."
+            )
+        elif card:
+            click.echo(f"  {card.studies} annotated studies in the holdout: too few for an AUC.")
+    pixels = "held in memory" if result.held_in_memory else "mapped from disk"
+    say(f"Package {out}: {result.members_in_package} members. Trained on {result.device}, with the cache {pixels}.")
+    report_notices(result.notices)
+
+
+@click.command("train")
+@click.argument("cache", type=options.PATH, nargs=-1, required=True)
+@click.option("--out", type=options.PATH, required=True, help="The package. If it exists, the new members join it.")
+@click.option("--labels", type=options.PATH, help="The label table to learn from.")
+@click.option("--studies", type=options.PATH, help="Reports, which group the folds, and annotations, as in train.csv.")
+@options.recipe
+@options.overrides
+@click.option("--fold", default="0", show_default=True, metavar="K|all|none", callback=parse_fold, help="To hold out.")
+@click.option("--init", type=options.PATH, metavar="PACKAGE", help="Fine-tune this package, with its recipe.")
+@options.device
+@click.option("--restart", is_flag=True, help="Drop an unfinished run in place of resuming it.")
+@click.option("--replace", is_flag=True, help="Drop the package's other members when the new ones are in.")
+@options.encoding
+def command(cache: tuple[Path, ...], out: Path, **settings: Any) -> None:
+    """Train on one or more caches, and write a package.
+
+    The recipe defaults to the cache's. With --studies alone, its reports are labelled on the spot. Running an
+    interrupted command again resumes it. For several GPUs: torchrun --nproc-per-node N -m kneekit train ...
+
+    Example: kneekit train cache --labels labels.csv --studies data/train.csv --out package --fold all
+    """
+    if settings["labels"] is None and settings["studies"] is None:
+        raise click.UsageError("Give --labels, --studies or both.")
+    from kneekit.progress import no_progress
+    from kneekit.workflows.train import train
+
+    with progress_display() as progress:
+        result = train(cache, out, progress=progress if speaks() else no_progress, on_epoch=show_epoch, **settings)
+    if speaks():
+        show_result(result, out)

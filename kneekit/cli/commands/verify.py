@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import click
+
+from kneekit.cli import options
+from kneekit.cli.console import plain, progress_display, say
+
+
+@click.command("verify")
+@click.argument("path", metavar="CACHE_OR_PACKAGE", type=options.PATH)
+def command(path: Path) -> None:
+    """Check every byte of a cache or a package.
+
+    A flipped bit or a truncated file is named, and the exit status is then 1.
+
+    Example: kneekit verify package
+    """
+    from kneekit.workflows.verify import verify
+
+    with progress_display() as progress:
+        result = verify(path, progress=progress)
+    for problem in result.problems:
+        say(problem)
+    if result.problems:
+        raise click.ClickException(plain(f"{path}: the {result.kind} is not sound; see above."))
+    click.echo(
+        plain(
+            f"{path}: the {result.kind} is sound ({result.checked} {'studies' if result.kind == 'cache' else 'members'})."
+        )
+    )

@@ -1,0 +1,53 @@
+"""Doing less for each study as time runs short, so that every study gets something."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from kneekit.models.windows import Groups, window_starts
+from kneekit.recipe import Recipe
+
+RESERVE_SHARE = 0.05  # of the budget, kept for combining, writing and the unforeseen
+RECENT_BATCHES = 8  # the pace is measured over these, so that a disk that slows down is noticed
+
+_CHEAPEST_FIRST: tuple[Groups, ...] = get_args(Groups)
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The groups that each member looks at, for the first so many members."""
+
+    groups: tuple[Groups, ...]
+    cost: float
+    """Encoded pixels, as a measure of time."""
+
+
+def efforts(recipes: Sequence[Recipe], groups: Groups | None = None) -> list[Effort]:
+    """From all that was asked for down to one look by one member. Overlap goes first, then members, then coverage."""
+    asked = [groups or recipe.predict.groups for recipe in recipes]
+    apart = [min(own, "disjoint", key=_CHEAPEST_FIRST.index) for own in asked]
+    ladder = [asked, *(apart[:count] for count in range(len(recipes), 0, -1)), ["middle"]]
+    return [Effort(step, sum(map(_cost, recipes, step))) for step in dict.fromkeys(map(tuple, ladder))]  # type: ignore[arg-type]
+
+
+def _cost(recipe: Recipe, groups: Groups) -> float:
+    return len(window_starts(recipe.image.slices, recipe.model.window, groups)) * recipe.image.size**2
+
+
+class Pacer:
+    """Chooses the greatest effort at which the remaining studies would still be done in time."""
+
+    def __init__(self, ladder: Sequence[Effort], deadline: float) -> None:
+        self._ladder, self._deadline = ladder, deadline
+        self._recent: deque[tuple[float, float]] = deque(maxlen=RECENT_BATCHES)
+
+    def record(self, effort: Effort, studies: int, seconds: float) -> None:
+        self._recent.append((effort.cost * studies, seconds))
+
+    def choose(self, studies_left: int, now: float) -> Effort:
+        work, seconds = sum(work for work, _ in self._recent), sum(seconds for _, seconds in self._recent)
+        if not work:
+            return self._ladder[0]
+        affordable = (self._deadline - now) / (seconds / work) / max(studies_left, 1) if seconds else float("inf")
+        return next((effort for effort in self._ladder if effort.cost <= affordable), self._ladder[-1])

@@ -1,0 +1,19 @@
+"""From each member's probabilities to one finite row for every study."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from kneekit.scoring.labels import findings_frame
+from kneekit.scoring.ranks import Combine, as_ranks, weighted_mean
+
+
+def combine_members(
+    by_member: Mapping[str, Mapping[str, NDArray[np.float64]]], uids: Sequence[str], combine: Combine
+) -> pd.DataFrame:
+    """A study gets the mean of the members that read it, and one that none read gets each column's median."""
+    tables = [findings_frame(list(rows), list(rows.values())) for rows in by_member.values() if rows]
+    scores = weighted_mean([as_ranks(table) for table in tables] if combine == "rank" else tables).reindex(uids)
+    return scores.fillna(scores.median())

@@ -1,0 +1,62 @@
+"""Studies' pixels, one study at a time, from DICOM or from a cache."""
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from kneekit.cache.store import Cache
+from kneekit.dicom.corpus import StudySource
+from kneekit.dicom.study import failure, failures_as_notices, read_study
+from kneekit.imaging.corrections import Corrections
+from kneekit.imaging.study import StudyImages, prepare_study
+from kneekit.notices import Code, Notice
+from kneekit.parallel import ordered_map
+from kneekit.recipe import ImageSettings
+
+
+@dataclass(frozen=True)
+class Decoded:
+    uid: str
+    images: dict[ImageSettings, StudyImages] = field(default_factory=dict)
+    """One decode for each distinct need. Empty if the study failed."""
+    notices: tuple[Notice, ...] = ()
+
+
+def from_cache(cache: Cache, uids: Sequence[str]) -> Generator[Decoded, None, None]:
+    for uid in uids:
+        study = cache[uid]
+        yield Decoded(uid, {cache.settings: study}, study.notices)
+
+
+def from_dicom(
+    sources: Sequence[StudySource],
+    needs: Sequence[ImageSettings],
+    corrections: Mapping[str, Corrections],
+    workers: int | None,
+    deadline: float,
+) -> Generator[Decoded, None, None]:
+    """Decode in worker processes, which run only a few studies ahead. Nothing is written anywhere."""
+    jobs = ((source, corrections.get(source.uid)) for source in sources)
+    return ordered_map(partial(_decode, tuple(dict.fromkeys(needs))), jobs, workers, _crashed, deadline)
+
+
+def _crashed(job: tuple[StudySource, Corrections | None]) -> Decoded:
+    return Decoded(job[0].uid, notices=(failure(job[0].uid),))
+
+
+def _decode(needs: tuple[ImageSettings, ...], job: tuple[StudySource, Corrections | None]) -> Decoded:
+    """Headers are read once for all needs. A study that suits only some members is read by those."""
+    source, corrections = job
+    study = failures_as_notices(source.uid, lambda: read_study(source))
+    if isinstance(study, Notice):
+        return Decoded(source.uid, notices=(study,))
+    results = {
+        need: failures_as_notices(source.uid, partial(prepare_study, study, need, corrections)) for need in needs
+    }
+    images = {need: result for need, result in results.items() if not isinstance(result, Notice)}
+    failures = [result for result in results.values() if isinstance(result, Notice)]
+    if not images:
+        return Decoded(source.uid, notices=(*study.notices, failures[0]))
+    notices = [notice for prepared in images.values() for notice in prepared.notices]
+    notices += [Notice(Code.MEMBERS_SKIPPED, f"for some members, {notice.detail}", source.uid) for notice in failures]
+    return Decoded(source.uid, images, tuple(dict.fromkeys(notices)))

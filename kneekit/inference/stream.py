@@ -1,0 +1,86 @@
+"""Every member's reading of every study, on all devices at once, while the next studies are being decoded."""
+
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import islice
+from queue import SimpleQueue
+
+import numpy as np
+import torch
+
+from kneekit.inference.budget import Effort, Pacer
+from kneekit.inference.feed import Decoded
+from kneekit.models.devices import compute_dtype
+from kneekit.models.package import LoadedMember
+from kneekit.models.reading import Reading, read_studies
+from kneekit.recipe import PredictSettings
+
+# Pixels a side squared, summed over a batch's studies: at 336 px a GPU takes four studies, and a CPU one.
+BATCH_PIXELS = {"cpu": 336**2, "cuda": 4 * 336**2}
+MAX_BATCH = 16
+
+
+@dataclass(frozen=True)
+class Predicted:
+    decoded: Decoded
+    effort: Effort
+    readings: dict[str, Reading]
+    """By member name. A member is missing if it was skipped, or if it gave no finite answer."""
+
+
+def predict_stream(
+    replicas: Sequence[Sequence[LoadedMember]],
+    feed: Iterable[Decoded],
+    total: int,
+    pacer: Pacer,
+    average: str | None = None,
+    precision: str = "auto",
+) -> Iterator[Predicted]:
+    """Yield the studies in order. ``replicas`` holds all the members once for each device; a free one takes a batch."""
+    idle: SimpleQueue[Sequence[LoadedMember]] = SimpleQueue()
+    for replica in replicas:
+        idle.put(replica)
+
+    def read(batch: list[Decoded], effort: Effort) -> list[Predicted]:
+        replica = idle.get()
+        try:
+            return _read_batch(replica, batch, effort, average, precision)
+        finally:
+            idle.put(replica)
+
+    largest = max(loaded.member.recipe.image.size for loaded in replicas[0])
+    size = min(MAX_BATCH, max(1, BATCH_PIXELS[replicas[0][0].model.device.type] // largest**2))
+    studies, done, last = iter(feed), 0, None
+    flying: deque[Future[list[Predicted]]] = deque()
+    with ThreadPoolExecutor(len(replicas)) as pool:
+        while (batch := list(islice(studies, size))) or flying:
+            if batch:
+                flying.append(pool.submit(read, batch, pacer.choose(total - done, time.monotonic())))
+            if len(flying) > len(replicas) or not batch:
+                finished, now = flying.popleft().result(), time.monotonic()
+                if last is not None:  # the first batch pays for starting workers and warming up, and is no guide
+                    pacer.record(finished[0].effort, len(finished), now - last)
+                done, last = done + len(finished), now
+                yield from finished
+
+
+def _read_batch(
+    members: Sequence[LoadedMember], batch: list[Decoded], effort: Effort, average: str | None, precision: str
+) -> list[Predicted]:
+    device = members[0].model.device
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    readings: dict[str, dict[str, Reading]] = {study.uid: {} for study in batch}
+    for loaded, groups in zip(members, effort.groups, strict=False):
+        recipe = loaded.member.recipe
+        settings = PredictSettings.model_validate({"groups": groups, "average": average or recipe.predict.average})
+        if suited := [study for study in batch if recipe.image in study.images]:
+            pixels = [study.images[recipe.image].pixels for study in suited]
+            results = read_studies(loaded.model, pixels, settings, compute_dtype(device, precision))
+            for study, reading in zip(suited, results, strict=True):
+                if np.isfinite(reading.probabilities).all():
+                    readings[study.uid][loaded.member.name] = reading
+    return [Predicted(study, effort, readings[study.uid]) for study in batch]

@@ -1,0 +1,70 @@
+"""A ragged batch: each row is one look at a study, made of however many windows that study has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+
+class Window(NamedTuple):
+    """Adjacent slices of one slot, which the encoder sees as the channels of one image."""
+
+    slot: int
+    volume: NDArray[np.uint8]
+    start: int
+    length: int
+
+    @property
+    def centre(self) -> int:
+        """The index of the middle slice."""
+        return min(self.start + self.length // 2, len(self.volume) - 1)
+
+    @property
+    def position(self) -> float:
+        """Where the window lies along its stack, from 0 to 1."""
+        return min(1.0, (self.start + self.length / 2) / len(self.volume))
+
+
+@dataclass(frozen=True)
+class Bag:
+    """Only windows that exist are stored, so an absent slot is never encoded."""
+
+    images: Tensor
+    """``(windows, channels, size, size)``, from 0 to 255."""
+    place: Tensor
+    """``(windows,)``: each image's index in the flattened ``(rows, width)`` tables below."""
+    present: Tensor
+    slot: Tensor
+    position: Tensor
+
+    def to(self, device: torch.device) -> "Bag":
+        return Bag(**{name: tensor.to(device, non_blocking=True) for name, tensor in vars(self).items()})
+
+    def with_images(self, images: Tensor) -> "Bag":
+        return replace(self, images=images)
+
+    def padded(self, features: Tensor) -> Tensor:
+        """``(windows, features)`` as ``(rows, width, features)``, with zeros where nothing is present."""
+        table = features.new_zeros(self.present.numel(), features.shape[1]).index_copy(0, self.place, features)
+        return table.view(*self.present.shape, -1)
+
+
+def make_bag(rows: Sequence[Sequence[Window]], *, pinned: bool = False) -> Bag:
+    """Copy windows into one batch. A stack shorter than a window repeats its last slice."""
+    windows = [window for row in rows for window in row]
+    shape = len(windows), windows[0].length, *windows[0].volume.shape[1:]
+    images = torch.empty(shape, dtype=torch.uint8, pin_memory=pinned)
+    for image, window in zip(images.numpy(), windows, strict=True):
+        slices = window.volume[window.start : window.start + window.length]
+        image[: len(slices)] = slices
+        image[len(slices) :] = slices[-1]
+
+    present = np.arange(max(map(len, rows))) < np.array([len(row) for row in rows])[:, None]
+    slot, position = np.zeros(present.shape, np.int64), np.zeros(present.shape, np.float32)
+    slot[present], position[present] = [w.slot for w in windows], [w.position for w in windows]
+    tables = [torch.from_numpy(table) for table in (np.flatnonzero(present), present, slot, position)]
+    return Bag(images, *(table.pin_memory() if pinned else table for table in tables))

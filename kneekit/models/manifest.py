@@ -1,0 +1,113 @@
+"""A package's manifest: the list of its members. Reading it needs no torch, and trusts nothing in it."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field, JsonValue, ValidationError
+
+from kneekit.errors import PackageError
+from kneekit.files.atomic import PathLike, write_text
+from kneekit.files.checksums import sha256_of, short_hash
+from kneekit.imaging.fingerprint import PixelFingerprint
+from kneekit.recipe import Recipe
+from kneekit.version import __version__
+
+PACKAGE_FORMAT = 1
+MANIFEST = "manifest.json"
+MAX_MANIFEST_BYTES = 256 * 2**20
+
+PlainName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,150}$")]
+"""A name inside the package's own folder: no separator, and no leading dot."""
+
+
+class Member(BaseModel):
+    name: PlainName
+    kneekit: str = __version__
+    weights: PlainName
+    sha256: str
+    recipe: Recipe
+    model_fingerprint: list[float]
+    pixel_fingerprint: PixelFingerprint
+    fold: int | None
+    """The fold that was held out; None if the member was fitted on everything."""
+    epoch: int
+    holdout_auc: float | None
+    trained_on: list[str]
+    """Hashes of the UIDs of the studies that shaped it, through the member that it started from too."""
+    attachments: dict[PlainName, str] = {}
+    """The SHA-256 of its metrics log and its out-of-fold predictions, by file name. Prediction needs neither."""
+    objective: dict[str, JsonValue] = {}
+    """What the objective was, and what it learned, such as each source's error rates."""
+
+    @property
+    def oof_file(self) -> str:
+        return f"{self.name}.oof.csv"
+
+    @property
+    def metrics_file(self) -> str:
+        return f"{self.name}.metrics.jsonl"
+
+
+def uid_hash(uid: str) -> str:
+    return short_hash(uid)
+
+
+def is_package(folder: PathLike) -> bool:
+    return (Path(folder) / MANIFEST).is_file()
+
+
+def read_members(folder: PathLike) -> list[Member]:
+    path = Path(folder) / MANIFEST
+    if not path.is_file():
+        raise PackageError(
+            f"{folder}: is not a package: it has no {MANIFEST}. Give the --out folder of a finished `train`."
+        )
+    if path.stat().st_size > MAX_MANIFEST_BYTES:
+        raise PackageError(f"{path}: is over the limit of {MAX_MANIFEST_BYTES // 2**20} MB. Restore it from a copy.")
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > PACKAGE_FORMAT:
+            raise PackageError(
+                f"{path}: has package format {stored['format']}, and kneekit {__version__} reads up to "
+                f"{PACKAGE_FORMAT}. Upgrade kneekit."
+            )
+        if stored.pop("sha256") != _digest(stored):
+            raise ValueError("it does not match its checksum")
+        members = [Member.model_validate(member) for member in stored["members"]]
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise _damaged(path, str(error)) from error
+    if not members:
+        raise _damaged(path, "it lists no member")
+    return members
+
+
+def write_members(folder: Path, members: list[Member]) -> None:
+    content = {"format": PACKAGE_FORMAT, "members": [member.model_dump(mode="json") for member in members]}
+    write_text(folder / MANIFEST, json.dumps({**content, "sha256": _digest(content)}, indent=1) + "\n")
+
+
+def file_problems(folder: Path, member: Member, *, attachments: bool = False) -> Iterator[str]:
+    """What is wrong with a member's weights and, if asked, with those of its attachments that are still there."""
+    extra = {name: digest for name, digest in member.attachments.items() if attachments and (folder / name).exists()}
+    for name, digest in {member.weights: member.sha256, **extra}.items():
+        path = folder / name
+        if not path.is_file():
+            yield f"{path}: is missing"
+        elif not path.resolve().is_relative_to(folder.resolve()):
+            yield f"{path}: is a link that leads out of the package"
+        elif sha256_of(path) != digest:
+            yield f"{path}: does not match its checksum"
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _damaged(path: Path, problem: str) -> PackageError:
+    return PackageError(f"{path}: is damaged or has been edited ({problem}). Restore it from a copy, or train again.")

@@ -1,0 +1,74 @@
+"""A model's probabilities for whole studies. Validation and prediction both come here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from kneekit.models.bag import Window, make_bag
+from kneekit.models.devices import autocast
+from kneekit.models.network import KneeModel
+from kneekit.models.windows import Groups, SlotPixels, prediction_rows
+from kneekit.recipe import PredictSettings
+
+# Pixels a side squared, summed over the images of one pass through the encoder. The GPU's share fits in 4 GB.
+PIXELS_A_PASS = {"cpu": 16 * 336**2, "cuda": 128 * 336**2}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One model's view of one study."""
+
+    probabilities: NDArray[np.float64]
+    """``(12,)``; NaN if the model overflows even in fp32."""
+    windows: list[tuple[str, int]]
+    """The slot and the middle slice of every window that was looked at."""
+    attention: NDArray[np.float32]
+    """``(12, windows)``, summing to 1 for each finding."""
+    redone_in_fp32: bool = False
+
+
+@torch.inference_mode()
+def read_studies(
+    model: KneeModel,
+    studies: Sequence[SlotPixels],
+    settings: PredictSettings | None = None,
+    dtype: torch.dtype = torch.float32,
+) -> list[Reading]:
+    """Read a few studies in one batch. A study whose result is not finite in half precision is redone in fp32."""
+    settings = settings or model.recipe.predict
+    model.eval()
+    readings = _read(model, studies, settings.groups, settings.average == "logits", dtype)
+    for index, reading in enumerate(readings):
+        if dtype != torch.float32 and not np.isfinite(reading.probabilities).all():
+            again = read_studies(model, [studies[index]], settings)[0]
+            readings[index] = Reading(again.probabilities, again.windows, again.attention, redone_in_fp32=True)
+    return readings
+
+
+def _read(
+    model: KneeModel, studies: Sequence[SlotPixels], groups: Groups, mean_of_logits: bool, dtype: torch.dtype
+) -> list[Reading]:
+    device, recipe = model.device, model.recipe
+    looks = [prediction_rows(pixels, recipe, groups) for pixels in studies]
+    bag = make_bag([row for rows in looks for row in rows], pinned=device.type == "cuda").to(device)
+    with autocast(device, dtype):
+        parts = bag.images.split(max(1, PIXELS_A_PASS[device.type] // recipe.image.size**2))
+        output = model.decide(torch.cat([model.encoder(part) for part in parts]), bag)
+    # In float64, because a sigmoid in float32 gives every confident study exactly 1, and AUC counts ties against it.
+    logits, attention = output.logits.cpu().double(), output.attention.cpu().numpy()
+    logits[~logits.isfinite()] = torch.nan
+    readings = []
+    for rows, (first, last) in zip(looks, pairwise(np.cumsum([0, *map(len, looks)])), strict=True):
+        own = logits[first:last]
+        probabilities = own.mean(0).sigmoid() if mean_of_logits else own.sigmoid().mean(0)
+        weights = np.hstack([weights[:, : len(row)] for row, weights in zip(rows, attention[first:last], strict=True)])
+        readings.append(Reading(probabilities.numpy(), _named(rows, recipe.image.slot_names), weights / len(rows)))
+    return readings
+
+
+def _named(rows: list[list[Window]], names: tuple[str, ...]) -> list[tuple[str, int]]:
+    return [(names[window.slot], window.centre) for row in rows for window in row]

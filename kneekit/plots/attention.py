@@ -1,0 +1,53 @@
+"""Where a model looked."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from kneekit.findings import FINDINGS
+from kneekit.models.reading import Reading
+from kneekit.plots.figures import new_figure
+
+SHOWN_A_FINDING = 3
+
+
+def attended_slices(reading: Reading, pixels: Mapping[str, NDArray[np.uint8]], title: str) -> Figure:
+    """For each finding, its probability and the middle slices of the windows that it weighed most."""
+    figure = new_figure(16, 9.4)
+    figure.suptitle(title, parse_math=False)
+    for panel, finding, probability, weights in zip(
+        np.ravel(figure.subfigures(4, 3)), FINDINGS, reading.probabilities, reading.attention, strict=True
+    ):
+        panel.suptitle(f"{finding}: {probability:.2f}", fontweight="bold")
+        shares: dict[tuple[str, int], float] = defaultdict(float)
+        for window, weight in zip(reading.windows, weights, strict=True):
+            shares[window] += weight
+        best = sorted(shares, key=lambda window: -shares[window])
+        for place, axes in enumerate(panel.subplots(1, SHOWN_A_FINDING)):
+            axes.set_axis_off()
+            if place < len(best):
+                slot, index = best[place]
+                axes.imshow(pixels[slot][index], cmap="gray", vmin=0, vmax=255)
+                axes.set_title(f"{slot} {index + 1}/{len(pixels[slot])}: {shares[slot, index]:.0%}", fontsize=8)
+    return figure
+
+
+def attention_by_slot(readings: Sequence[Reading], slots: Sequence[str]) -> Figure:
+    """Each finding's attention to each slot, averaged over the studies that have the slot."""
+    means = np.full((len(FINDINGS), len(slots)), np.nan)
+    for column, slot in enumerate(slots):
+        owned = [(reading, [name == slot for name, _ in reading.windows]) for reading in readings]
+        if shares := [reading.attention[:, own].sum(1) for reading, own in owned if any(own)]:
+            means[:, column] = np.mean(shares, axis=0)
+    figure = new_figure(8.5, 5)
+    axes = figure.subplots()
+    axes.imshow(means, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    axes.set_xticks(range(len(slots)), slots, fontsize=8)
+    axes.set_yticks(range(len(FINDINGS)), FINDINGS)
+    for (row, column), value in np.ndenumerate(means):
+        text = "" if np.isnan(value) else f"{value:.0%}"
+        axes.text(column, row, text, ha="center", va="center", color="white" if value > 0.6 else "black", fontsize=9)
+    return figure

@@ -1,0 +1,38 @@
+"""What all figures share: their look, and how they leave as a file or as part of a page."""
+
+import base64
+import io
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from kneekit.files.atomic import PathLike, write_bytes
+
+BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#7a828c"
+DPI = 110
+
+
+def new_figure(width: float, height: float) -> Figure:
+    """Not through pyplot, which would keep global state and choose a backend for the user's program."""
+    return Figure(figsize=(width, height), dpi=DPI, layout="constrained")
+
+
+def tidy(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def png_bytes(figure: Figure) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format="png", metadata={"Software": None})
+    return content.getvalue()
+
+
+def data_uri(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
+def save_figure(figure: Figure, path: PathLike) -> Path:
+    write_bytes(path, png_bytes(figure))
+    return Path(path)

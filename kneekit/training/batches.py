@@ -1,0 +1,92 @@
+"""An epoch's batches. Randomness is keyed by seed, epoch and study, so no worker, resume or rank can change it."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kneekit.files.checksums import short_hash
+from kneekit.imaging.study import StudyImages
+from kneekit.models.bag import Bag, make_bag
+from kneekit.models.windows import training_row
+from kneekit.recipe import Recipe
+from kneekit.training.augment import changes_pixels, draw_augmentation
+from kneekit.training.targets import Targets
+from kneekit.training.team import Team
+
+AHEAD = 4  # batches that are prepared before they are needed
+LOADERS = 2
+
+
+@dataclass(frozen=True)
+class Batch:
+    bag: Bag
+    targets: Targets
+    draws: Tensor | None
+    """``(windows, 7)``, or None without augmentation."""
+    share: float
+    """What each study's loss counts in its optimiser step."""
+    ends_step: bool
+
+
+@dataclass(frozen=True)
+class Batches:
+    studies: Mapping[str, StudyImages]
+    uids: Sequence[str]
+    targets: Targets
+    """In the order of ``uids``."""
+    recipe: Recipe
+    team: Team
+
+    @property
+    def _step_size(self) -> int:
+        return self.recipe.train.batch_size * self.recipe.train.accumulate * self.team.size
+
+    @property
+    def steps(self) -> int:
+        """Optimiser steps an epoch."""
+        return math.ceil(len(self.uids) / self._step_size)
+
+    def epoch(self, epoch: int) -> Iterator[Batch]:
+        """This process's batches. For a GPU they are built ahead, in threads, in pinned memory."""
+        if self.team.device.type == "cpu":  # the cores are the model's
+            yield from (self._build(epoch, *plan) for plan in self._plan(epoch))
+            return
+        with ThreadPoolExecutor(LOADERS, initializer=torch.cuda.set_device, initargs=(self.team.device,)) as pool:
+            ready: deque[Future[Batch]] = deque()
+            for plan in self._plan(epoch):
+                ready.append(pool.submit(self._build, epoch, *plan))
+                if len(ready) > AHEAD:
+                    yield ready.popleft().result()
+            while ready:
+                yield ready.popleft().result()
+
+    def _plan(self, epoch: int) -> Iterator[tuple[list[int], float, bool]]:
+        """Every study once. Steps differ in size by at most one, so that none is left with a handful."""
+        order = np.random.default_rng([self.recipe.train.seed, epoch]).permutation(len(self.uids))
+        size = self.recipe.train.batch_size
+        for step in np.array_split(order, self.steps):
+            own = step[self.team.rank :: self.team.size].tolist()
+            # DDP averages over processes, and waits for a backward pass from each, even one that has no study left.
+            share = self.team.size / len(step) if own else 0.0
+            own = own or [int(step[0])]
+            for start in range(0, len(own), size):
+                yield own[start : start + size], share, start + size >= len(own)
+
+    def _build(self, epoch: int, rows: list[int], share: float, ends_step: bool) -> Batch:
+        recipe, pinned = self.recipe, self.team.device.type == "cuda"
+        looks, draws = [], []
+        for uid in (self.uids[row] for row in rows):
+            rng = np.random.default_rng([recipe.train.seed, epoch, int(short_hash(uid), 16)])
+            looks.append(training_row(self.studies[uid].pixels, recipe, rng))
+            if changes_pixels(recipe.augment):
+                by_slot = draw_augmentation(recipe.augment, len(recipe.image.slots), rng)
+                draws.append(by_slot[[window.slot for window in looks[-1]]])
+        drawn = torch.from_numpy(np.concatenate(draws)) if draws else None
+        drawn = drawn.pin_memory() if pinned and drawn is not None else drawn
+        return Batch(make_bag(looks, pinned=pinned), self.targets.take(rows, pinned=pinned), drawn, share, ends_step)

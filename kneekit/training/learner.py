@@ -1,0 +1,151 @@
+"""Everything that changes during training, and the step that changes it. A step never waits for the device."""
+
+import copy
+import math
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from kneekit.models.bag import Bag
+from kneekit.models.devices import autocast, compute_dtype
+from kneekit.models.network import KneeModel
+from kneekit.recipe import TrainSettings
+from kneekit.training.augment import augment
+from kneekit.training.batches import Batch
+from kneekit.training.objectives import Objective
+from kneekit.training.targets import Targets
+from kneekit.training.team import Team
+
+EMA_RAMP_STEPS = 10  # the decay starts low, or a short run's average would be mostly the random start
+
+
+def rate_factor(settings: TrainSettings, step: int, steps: int) -> float:
+    """The share of the full learning rates at a step: a linear rise, then constant or a half cosine."""
+    rising = round(settings.warmup * steps)
+    if step < rising:
+        return (step + 1) / rising
+    return 1.0 if settings.schedule == "constant" else (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
+
+
+class _Trainable(nn.Module):
+    """The model and its objective as one module, so that DDP and the checkpoint see the parameters of both."""
+
+    def __init__(self, model: KneeModel, objective: Objective, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.model, self.objective, self.dtype = model, objective, dtype
+
+    def forward(self, bag: Bag, targets: Targets, progress: float) -> Tensor:
+        with autocast(self.model.device, self.dtype):
+            output = self.model(bag)
+        losses: Tensor = self.objective(output, targets, progress)
+        return losses.sum()
+
+
+class Learner:
+    def __init__(self, model: KneeModel, objective: Objective, team: Team, steps: int) -> None:
+        recipe, device = model.recipe, team.device
+        self.settings, self.team, self.steps, self.step = recipe.train, team, steps, 0
+        self.model, self.objective = model.place(device), objective.to(device)
+        self.dtype = compute_dtype(device, self.settings.precision)
+        if recipe.model.trained_blocks != "all":
+            model.encoder.train_only_last(recipe.model.trained_blocks)
+        self.average = copy.deepcopy(model).requires_grad_(False) if self.settings.ema else None
+        if self.settings.recompute:
+            model.encoder.recompute_activations()
+        if self.settings.compile:
+            model.encoder.compile()
+        self.optimiser = torch.optim.AdamW(self._parameter_groups(), fused=True)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
+        self._trainable = _Trainable(model, objective, self.dtype)
+        self._shared = DistributedDataParallel(self._trainable, find_unused_parameters=True) if team.size > 1 else None
+        self._learning = [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
+
+    @property
+    def scored_model(self) -> KneeModel:
+        """The model that is validated and kept: the running average, if there is one."""
+        return self.average or self.model
+
+    def begin_epoch(self) -> None:
+        self._trainable.train()
+
+    def learn(self, batch: Batch) -> Tensor:
+        """One forward and backward pass, and an update if the batch ends a step. Returns its part of the step's loss."""
+        device = self.team.device
+        bag = batch.bag.to(device)
+        if batch.draws is not None:
+            bag = bag.with_images(augment(bag.images, batch.draws.to(device, non_blocking=True)))
+        forward = self._shared or self._trainable
+        with self._shared.no_sync() if self._shared and not batch.ends_step else nullcontext():
+            loss: Tensor = forward(bag, batch.targets.to(device), self.step / self.steps) * batch.share
+            self.scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+        if batch.ends_step:
+            self._update()
+        return loss.detach()
+
+    def _update(self) -> None:
+        factor = rate_factor(self.settings, self.step, self.steps)
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["full_rate"] * factor
+        if self.settings.clip_norm:
+            self.scaler.unscale_(self.optimiser)
+            nn.utils.clip_grad_norm_(self._learning, self.settings.clip_norm)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        self.optimiser.zero_grad()
+        self.step += 1
+        if self.average is not None:
+            self._update_average(self.average)
+
+    @torch.no_grad()
+    def _update_average(self, average: KneeModel) -> None:
+        decay = min(self.settings.ema, self.step / (self.step + EMA_RAMP_STEPS))
+        old, new = (
+            [t for t in (*m.parameters(), *m.buffers()) if t.is_floating_point()] for m in (average, self.model)
+        )
+        torch._foreach_lerp_(old, new, 1 - decay)
+
+    def _parameter_groups(self) -> list[dict[str, Any]]:
+        """Biases, norms and the objective's parameters are not decayed."""
+        settings, groups = self.settings, []
+        parts = (
+            (self.model.encoder, settings.encoder_rate, settings.weight_decay),
+            (self.model.head, settings.head_rate, settings.weight_decay),
+            (self.objective, self.objective.rate or settings.head_rate, 0.0),
+        )
+        for module, rate, decay in parts:
+            for matrices in (True, False):
+                if chosen := [p for p in module.parameters() if p.requires_grad and (p.ndim > 1) == matrices]:
+                    groups.append({"params": chosen, "lr": rate, "full_rate": rate, "weight_decay": decay * matrices})
+        return groups
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The whole state, flat, for a checkpoint."""
+        state = {f"learning.{name}": tensor for name, tensor in self._trainable.state_dict().items()}
+        if self.average is not None:
+            state |= {f"average.{name}": tensor for name, tensor in self.average.state_dict().items()}
+        for index, moments in self.optimiser.state_dict()["state"].items():
+            state |= {f"optimiser.{index}.{name}": tensor for name, tensor in moments.items()}
+        state |= {f"scaler.{k}": torch.tensor(v, dtype=torch.float64) for k, v in self.scaler.state_dict().items()}
+        return state | {"step": torch.tensor(self.step)}
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        self._trainable.load_state_dict(under("learning", tensors))
+        if self.average is not None:
+            self.average.load_state_dict(under("average", tensors))
+        moments = {index: under(f"optimiser.{index}", tensors) for index in range(len(self._learning))}
+        for parameter, own in zip(self._learning, moments.values(), strict=True):
+            # The fused optimiser walks memory in order, so a moment must have its parameter's layout.
+            own |= {k: torch.empty_like(parameter).copy_(v) for k, v in own.items() if k != "step"}
+        state = {index: own for index, own in moments.items() if own}
+        self.optimiser.load_state_dict({"state": state, "param_groups": self.optimiser.state_dict()["param_groups"]})
+        if (scaler := {k: v.item() for k, v in under("scaler", tensors).items()}) and self.scaler.is_enabled():
+            self.scaler.load_state_dict(scaler | {k: int(scaler[k]) for k in ("growth_interval", "_growth_tracker")})
+        self.step = int(tensors["step"])
+
+
+def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The tensors whose names start with ``prefix`` and a dot, without that."""
+    return {name[len(prefix) + 1 :]: tensor for name, tensor in tensors.items() if name.startswith(f"{prefix}.")}

@@ -1,0 +1,146 @@
+"""The training loop: learn for an epoch, score the holdout, keep the best, checkpoint."""
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from kneekit.errors import TrainingError
+from kneekit.imaging.study import StudyImages
+from kneekit.models.network import KneeModel
+from kneekit.models.reading import read_studies
+from kneekit.progress import Progress
+from kneekit.scoring.auc import scorecard
+from kneekit.scoring.labels import findings_frame
+from kneekit.training.batches import Batches
+from kneekit.training.checkpoint import Checkpoint, EpochRecord, Journal, read_checkpoint, write_checkpoint
+from kneekit.training.learner import Learner, under
+from kneekit.training.objectives import Objective
+
+CHECK_EVERY_STEPS = 100  # looking at the loss makes the host wait for the device, so it is done rarely
+
+
+@dataclass(frozen=True)
+class Run:
+    """One member's training."""
+
+    name: str
+    batches: Batches
+    holdout: pd.DataFrame
+    """The label table's scores for the held-out studies. They alone pick the epoch; annotations never do."""
+    identity: dict[str, str]
+    checkpoint: Path
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: KneeModel
+    """With the weights of the best epoch."""
+    objective: Objective
+    journal: Journal
+    out_of_fold: pd.DataFrame
+
+
+def fit(
+    run: Run, model: KneeModel, objective: Objective, progress: Progress, on_epoch: Callable[[str, EpochRecord], None]
+) -> Fitted:
+    """Train, or go on from the run's checkpoint. On a CPU, both end with the same weights."""
+    team, epochs = run.batches.team, model.recipe.train.epochs
+    learner = Learner(model, objective, team, epochs * run.batches.steps)
+    journal, best = Journal(identity=run.identity), {}
+    if saved := read_checkpoint(run.checkpoint, run.identity):
+        learner.restore(saved.tensors)
+        journal, best = saved.journal, under("best", saved.tensors)
+
+    uids = list(run.holdout.index)
+    for epoch in range(len(journal.epochs) + 1, epochs + 1):
+        started = time.perf_counter()
+        loss, waiting = _learn_epoch(run, learner, epoch, progress)
+        predicted = _predict(learner, run.batches.studies, uids)
+        card = scorecard(predicted, run.holdout)
+        record = EpochRecord(
+            epoch=epoch,
+            loss=loss,
+            holdout_auc=card.macro_auc,
+            auc=card.auc,
+            seconds=round(time.perf_counter() - started, 3),
+            waiting_share=round(waiting, 4),
+        )
+        if _improves(record, journal):
+            journal.best_epoch, best = epoch, _snapshot(learner, predicted)
+        journal.epochs.append(record)
+        state = learner.tensors() | {f"best.{name}": tensor for name, tensor in best.items()}
+        team.by_leader(partial(write_checkpoint, run.checkpoint, Checkpoint(journal, state)))
+        on_epoch(run.name, record)
+
+    learner.scored_model.load_state_dict(under("model", best))
+    objective.load_state_dict(under("objective", best))
+    return Fitted(learner.scored_model, objective, journal, findings_frame(uids, best["out_of_fold"].numpy()))
+
+
+def _improves(record: EpochRecord, journal: Journal) -> bool:
+    """Without a score to go by, the latest epoch is the best, so that there is always a model."""
+    standing = journal.epochs[journal.best_epoch - 1].holdout_auc if journal.best_epoch else None
+    return standing is None or (record.holdout_auc is not None and record.holdout_auc >= standing)
+
+
+def _snapshot(learner: Learner, predicted: pd.DataFrame) -> dict[str, Tensor]:
+    parts = {"model": learner.scored_model.state_dict(), "objective": learner.objective.state_dict()}
+    copies = {f"{part}.{name}": t.to("cpu", copy=True) for part, state in parts.items() for name, t in state.items()}
+    return copies | {"out_of_fold": torch.tensor(predicted.to_numpy(float))}
+
+
+def _learn_epoch(run: Run, learner: Learner, epoch: int, progress: Progress) -> tuple[float, float]:
+    """The mean loss, and the share of the time that was spent waiting for batches."""
+    team = learner.team
+    torch.manual_seed(int(np.random.default_rng([learner.settings.seed, epoch, team.rank]).integers(2**63)))  # dropout
+    learner.begin_epoch()
+    total = torch.zeros((), device=team.device)
+    started = asked = time.perf_counter()
+    waited = 0.0
+    for batch in run.batches.epoch(epoch):
+        waited += time.perf_counter() - asked
+        total += learner.learn(batch)
+        if batch.ends_step:
+            progress(f"Training {run.name}", learner.step, learner.steps)
+            if learner.step % CHECK_EVERY_STEPS == 0:
+                _finite_loss(learner, total, epoch)
+        asked = time.perf_counter()
+    loss = _finite_loss(learner, total, epoch) / run.batches.steps
+    if not all(team.gather(bool(torch.stack([p.isfinite().all() for p in learner.model.parameters()]).all()))):
+        raise _diverged("the weights are", epoch)
+    return loss, waited / (time.perf_counter() - started)
+
+
+def _finite_loss(learner: Learner, total: Tensor, epoch: int) -> float:
+    loss = float(np.mean(learner.team.gather(total.item())))
+    if not math.isfinite(loss):
+        raise _diverged("the loss is", epoch)
+    return loss
+
+
+def _diverged(what: str, epoch: int) -> TrainingError:
+    return TrainingError(
+        f"In epoch {epoch} {what} NaN or infinite, so training stops and adds no member. Lower train.head_rate and "
+        "train.encoder_rate, or set train.clip_norm=1 or train.precision=fp32, and run again with --restart."
+    )
+
+
+def _predict(learner: Learner, studies: Mapping[str, StudyImages], uids: Sequence[str]) -> pd.DataFrame:
+    """Each process reads its share, with no padding, so every study is scored exactly once."""
+    team, size, model = learner.team, learner.settings.batch_size, learner.scored_model
+    team.copy_from_leader(model.buffers())  # each process has its own batch statistics, and the leader's are kept
+    own, found = uids[team.rank :: team.size], {}
+    for start in range(0, len(own), size):
+        some = own[start : start + size]
+        readings = read_studies(model, [studies[uid].pixels for uid in some], dtype=learner.dtype)
+        found |= {uid: reading.probabilities for uid, reading in zip(some, readings, strict=True)}
+    everyone = {uid: values for part in team.gather(found) for uid, values in part.items()}
+    return findings_frame(uids, np.array([everyone[uid] for uid in uids], dtype=float))

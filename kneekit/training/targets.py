@@ -1,0 +1,65 @@
+"""What each study is trained towards, and how hard."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from kneekit.findings import SILENT_CONFIDENCE, State
+from kneekit.recipe import TrainSettings
+from kneekit.scoring.labels import LabelTable
+
+
+class Targets(NamedTuple):
+    """Tensors without NaN: where there is no opinion, the weight is 0."""
+
+    scores: Tensor
+    """``(studies, sources, 12)``"""
+    weights: Tensor
+    """Like ``scores``: 1 at full confidence, ``train.silent_weight`` for a silent report, 0 for a blank."""
+    spoken: Tensor
+    """Like ``scores``: 1 where the source has an opinion, and 0 where it is blank or silent."""
+    annotations: Tensor
+    """``(studies, 12)``: labels read from the images."""
+    annotation_weights: Tensor
+    """Like ``annotations``: ``train.annotated_weight`` where there is one, else 0."""
+
+    def take(self, rows: Sequence[int], *, pinned: bool = False) -> "Targets":
+        taken = (tensor[list(rows)] for tensor in self)
+        return Targets(*(tensor.pin_memory() if pinned else tensor for tensor in taken))
+
+    def to(self, device: torch.device) -> "Targets":
+        return Targets(*(tensor.to(device, non_blocking=True) for tensor in self))
+
+    @property
+    def has_pull(self) -> Tensor:
+        """``(studies, 12)``: whether anything pulls on that output."""
+        return (self.weights.sum(1) + self.annotation_weights) > 0
+
+
+def make_targets(
+    uids: Sequence[str], sources: Sequence[LabelTable], annotations: pd.DataFrame, settings: TrainSettings
+) -> Targets:
+    """Targets for ``uids``, in their order. A study that a source lacks is blank in it."""
+    scores = np.stack([source.scores.reindex(uids).to_numpy(float) for source in sources], axis=1)
+    confidence, silent = np.ones_like(scores), np.zeros(scores.shape, bool)
+    for place, source in enumerate(sources):
+        if source.confidence is not None:
+            confidence[:, place] = source.confidence.reindex(uids).fillna(1.0).to_numpy(float)
+        if source.states is not None:
+            silent[:, place] = source.states.reindex(uids).eq(State.SILENT.value).to_numpy(bool)
+    confidence[silent] = np.minimum(confidence[silent], SILENT_CONFIDENCE)
+    known = ~np.isnan(scores)
+    weights = known * np.interp(confidence, [0, SILENT_CONFIDENCE, 1], [0, settings.silent_weight, 1])
+    annotated = annotations.reindex(uids).to_numpy(float)
+    arrays = (
+        np.nan_to_num(scores),
+        weights,
+        known & (confidence > SILENT_CONFIDENCE),
+        np.nan_to_num(annotated),
+        ~np.isnan(annotated) * settings.annotated_weight,
+    )
+    return Targets(*(torch.tensor(array, dtype=torch.float32) for array in arrays))

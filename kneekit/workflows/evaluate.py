@@ -1,0 +1,61 @@
+"""``kneekit evaluate``: how well a table's scores order the studies whose truth is known."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from kneekit.errors import TableError, some_of
+from kneekit.findings import FINDINGS
+from kneekit.notices import Code, Notice, Status
+from kneekit.scoring.auc import Scorecard, scorecard
+from kneekit.scoring.labels import LabelsLike, LabelTable, as_labels
+
+BLANK_SCORE = 0.5  # a table must not gain by having no opinion on the hard studies
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    card: Scorecard
+    notices: list[Notice]
+
+
+def evaluate(table: LabelsLike, truth: LabelsLike, *, encoding: str | None = None) -> Evaluation:
+    """Score a submission or a label table against ``train.csv`` or another label table.
+
+    Blank truth is left out. A blank score counts as 0.5, unless its whole column is blank.
+    """
+    scored, known = as_labels(table, encoding), as_labels(truth, encoding).scores.dropna(how="all")
+    names = [
+        given if not isinstance(given, LabelTable) else f"the {what}"
+        for given, what in ((table, "table"), (truth, "truth"))
+    ]
+    if known.empty:
+        raise TableError(f"{names[1]}: has no labelled study. Give a table whose findings are filled in.")
+    scores = scored.scores[scored.scores.index.isin(known.index)]
+    if scores.empty:
+        raise TableError(
+            f"{names[0]}: has none of the {len(known)} studies that {names[1]} labels (such as {some_of(known.index, 1)}; "
+            f"its own are such as {some_of(scored.uids, 1) or 'none'}). Check that both are of the same split."
+        )
+    filled = scores.fillna({finding: BLANK_SCORE for finding in FINDINGS if scores[finding].notna().any()})
+    card = scorecard(filled, known)
+    return Evaluation(card, list(_notices(scored, scores, known, card)))
+
+
+def _notices(table: LabelTable, scores: pd.DataFrame, truth: pd.DataFrame, card: Scorecard) -> Iterator[Notice]:
+    for uid in truth.index.difference(scores.index):
+        yield Notice(Code.UNSCORED_STUDY, "has truth but no row in the table", uid)
+    for finding in FINDINGS:
+        blank = int((scores[finding].isna() & truth[finding].reindex(scores.index).notna()).sum())
+        if card.auc[finding] is None:
+            why = "has no scores" if scores[finding].isna().all() else "lacks positives or negatives"
+            yield Notice(Code.UNSCORED_FINDING, f"{why}, and is left out of the macro AUC", finding)
+        elif blank:
+            yield Notice(Code.BLANK_SCORE, f"has {blank} blank scores, which count as {BLANK_SCORE}", finding)
+    if table.sidecar is not None:
+        for uid in scores.index.intersection(table.sidecar.in_sample):
+            yield Notice(Code.IN_SAMPLE, "warning: its model was trained on it, so this AUC measures memory", uid)
+        for uid in scores.index:
+            if table.sidecar.status.get(uid) is Status.FAILED:
+                yield Notice(Code.FILLED_ROW, "failed, so its row is only filled in", uid)

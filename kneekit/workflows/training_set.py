@@ -1,0 +1,129 @@
+"""What a training run learns from: the label sources joined to the cache, and the folds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from os import PathLike as OsPathLike
+
+import pandas as pd
+
+from kneekit.cache.store import Cache
+from kneekit.errors import TrainingError, some_of
+from kneekit.files.atomic import PathLike
+from kneekit.files.tables import read_table
+from kneekit.findings import FINDINGS, STUDY_UID
+from kneekit.notices import Code, Notice
+from kneekit.recipe import TrainSettings
+from kneekit.reports import described_sides
+from kneekit.scoring.folds import assign_folds
+from kneekit.scoring.labels import LabelsLike, LabelTable, as_labels, findings_frame
+from kneekit.scoring.ranks import holds_ranks, weighted_mean
+from kneekit.scoring.studies import StudyTable, read_studies
+from kneekit.training.targets import Targets, make_targets
+from kneekit.vocabulary import Side
+from kneekit.workflows.labels import label_table
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    uids: list[str]
+    """The cached studies that have any label."""
+    targets: Targets
+    reference: pd.DataFrame
+    """The mean score of the sources, which the holdout is scored against."""
+    annotations: pd.DataFrame
+    fold: dict[str, int]
+    notices: list[Notice]
+
+
+def training_set(
+    cache: Cache,
+    labels: LabelsLike | Sequence[LabelsLike] | None,
+    studies: PathLike | None,
+    settings: TrainSettings,
+    encoding: str | None = None,
+) -> TrainingSet:
+    table = read_studies(studies, encoding) if studies is not None else StudyTable({}, findings_frame([], []))
+    sources, notices = _sources(labels, table, cache)
+    labelled = {uid for source in sources for uid in source.uids}
+    everything = make_targets(list(cache), sources, table.annotations, settings)
+    pulled = everything.has_pull
+    rows = pulled.any(1).nonzero().flatten().tolist()
+    uids = [uid for uid, has_any in zip(cache, pulled.any(1).tolist(), strict=True) if has_any]
+    if not uids:
+        raise TrainingError(
+            f"None of the {len(cache)} cached studies (such as {some_of(cache, 1)}) has a label; the tables have "
+            f"{len(labelled)} (such as {some_of(sorted(labelled), 1) or 'none'}). Pass the labels of this cache's studies."
+        )
+    notices += [Notice(Code.UNLABELLED_STUDY, "has no label, and is left out", u) for u in sorted(cache.keys() - uids)]
+    notices += [
+        Notice(Code.UNCACHED_STUDY, "has labels but is not in the cache", u) for u in sorted(labelled - cache.keys())
+    ]
+    notices += [
+        Notice(Code.UNLABELLED_FINDING, "has no label, so its predictions will mean nothing", finding)
+        for finding, has_any in zip(FINDINGS, pulled.any(0).tolist(), strict=True)
+        if not has_any
+    ]
+    reference = weighted_mean([source.scores for source in sources]).reindex(uids)
+    notices += _one_sided(reference, table.annotations)
+    notices += _report_sides(cache, uids, table)
+
+    groupings = {"report": table.reports, "patient": {uid: cache.facts(uid).patient_hash for uid in uids}}
+    if settings.group_by:
+        groupings = {settings.group_by: _grouping(settings.group_by, cache, studies, encoding)} | groupings
+    folds = assign_folds(uids, groupings, settings.folds)
+    return TrainingSet(uids, everything.take(rows), reference, table.annotations, folds.fold, notices + folds.notices)
+
+
+def _sources(
+    labels: LabelsLike | Sequence[LabelsLike] | None, table: StudyTable, cache: Cache
+) -> tuple[list[LabelTable], list[Notice]]:
+    """The given label tables; else the study table's reports, read on the spot; else its annotations."""
+    given = [labels] if isinstance(labels, LabelTable | str | OsPathLike) else list(labels or ())
+    if not given:
+        if any(report.strip() for report in table.reports.values()):
+            read = label_table(table.reports, {uid: cache.facts(uid).side for uid in cache})
+            return [read], list(read.sidecar.notices) if read.sidecar else []
+        if table.annotations.empty:
+            raise TrainingError(
+                "There is nothing to learn from. Pass --labels, or --studies with reports or annotations."
+            )
+        return [LabelTable(table.annotations)], []
+    sources = [as_labels(source) for source in given]
+    for source, name in zip(sources, given, strict=True):
+        if holds_ranks(source):
+            raise TrainingError(
+                f"{'A label table' if name is source else name}: holds ranks, which would teach that half of all knees "
+                "have every finding. Make it with --combine probability."
+            )
+    return sources, []
+
+
+def _one_sided(reference: pd.DataFrame, annotations: pd.DataFrame) -> Iterator[Notice]:
+    """A column of ones and blanks usually means that its blanks were meant as negatives."""
+    for finding in FINDINGS:
+        values = pd.concat([reference[finding], annotations[finding]]).dropna()
+        if len(values) and (values == 1).all():
+            detail = (
+                "has positives but no negatives; if its blanks mean absent, convert it with `kneekit link --blank 0`"
+            )
+            yield Notice(Code.NO_NEGATIVES, detail, finding)
+
+
+def _report_sides(cache: Cache, uids: list[str], table: StudyTable) -> Iterator[Notice]:
+    for uid in uids:
+        side, described = cache.facts(uid).side, described_sides(table.reports.get(uid, ""))
+        if len(described) > 1:
+            yield Notice(Code.REPORT_SIDE, f"its report describes both knees, and its images show {side}", uid)
+        elif described and side is not Side.UNKNOWN and side not in described:
+            yield Notice(
+                Code.REPORT_SIDE, f"its report describes the other knee than its images, which show {side}", uid
+            )
+
+
+def _grouping(name: str, cache: Cache, studies: PathLike | None, encoding: str | None) -> dict[str, str]:
+    if name == "scanner":
+        return {uid: cache.facts(uid).scanner for uid in cache}
+    if studies is None:
+        raise TrainingError(f"train.group_by names the column '{name}'. Pass the table that has it as --studies.")
+    table = read_table(studies, STUDY_UID, encoding)
+    return dict(zip(table.keys(STUDY_UID), table.text(name), strict=True))

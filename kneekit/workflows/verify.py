@@ -1,0 +1,66 @@
+"""``kneekit verify``: read every byte of a cache or a package, and name what is wrong."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from kneekit.cache.entry import read_entry
+from kneekit.cache.store import RECIPE_FILE, entry_files, is_cache, open_cache, read_stored_recipe
+from kneekit.errors import DataError, KneekitError
+from kneekit.files.atomic import PathLike
+from kneekit.models.manifest import file_problems, is_package, read_members
+from kneekit.progress import Progress, no_progress
+
+
+@dataclass(frozen=True)
+class Verification:
+    kind: Literal["cache", "package"]
+    checked: int
+    """Studies or members."""
+    problems: list[str]
+
+
+def verify(path: PathLike, *, progress: Progress = no_progress) -> Verification:
+    """Check a cache's checksums and settings, or a package's checksums and fingerprints."""
+    folder = Path(path)
+    if is_package(folder):
+        return _verify_package(folder, progress)
+    if is_cache(folder):
+        return _verify_cache(folder, progress)
+    raise DataError(f"{path}: is neither a cache nor a package. Give the --out folder of `cache` or `train`.")
+
+
+def _problem(check: Callable[[], object]) -> list[str]:
+    try:
+        check()
+    except KneekitError as error:
+        return [str(error)]
+    return []
+
+
+def _verify_cache(folder: Path, progress: Progress) -> Verification:
+    files, problems = entry_files(folder), []
+    for done, file in enumerate(files, 1):
+        problems += _problem(partial(read_entry, file, verify=True))
+        progress("Verifying", done, len(files))
+    problems = problems or _problem(partial(open_cache, folder))
+    if (folder / RECIPE_FILE).exists():
+        problems += _problem(partial(read_stored_recipe, folder / RECIPE_FILE))
+    return Verification("cache", len(files), problems)
+
+
+def _verify_package(folder: Path, progress: Progress) -> Verification:
+    if problems := _problem(partial(read_members, folder)):
+        return Verification("package", 0, problems)
+    import torch
+
+    from kneekit.models.package import load_member
+
+    members = read_members(folder)
+    for done, member in enumerate(members, 1):
+        damaged = list(file_problems(folder, member, attachments=True))
+        problems += damaged or _problem(partial(load_member, folder, member, torch.device("cpu")))
+        progress("Verifying", done, len(members))
+    return Verification("package", len(members), problems)
