@@ -92,7 +92,7 @@ def draw_states(severities: Mapping[str, float], noise: ReportNoise, rng: np.ran
 
 
 def _pick(choices: Sequence[str], rng: np.random.Generator) -> str:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def _sentence(words: Mapping[str, Any], finding: str, state: State, style: str, rng: np.random.Generator) -> str:

@@ -33,7 +33,6 @@ class Solid:
     def depth_mm(self, u: Field, v: Field, w: Field) -> Field:
         """About how far inside the surface each point lies, negative outside, from its coordinates on the axes."""
         a, b, c = np.sqrt((self.axes_mm**2).sum(axis=0)).tolist()
-        depth: Field
         if self.kind == "ellipsoid":
             depth = (1 - np.sqrt(u * u + v * v + w * w)) * (a * b * c) ** (1 / 3)
         elif self.kind == "block":
@@ -46,7 +45,7 @@ class Solid:
             ring = np.sqrt(u * u + v * v)
             height = (ring - _MENISCUS_INNER_EDGE) / (1 - _MENISCUS_INNER_EDGE)
             depth = np.minimum(np.minimum((height - np.abs(w)) * c, (1 - ring) * a), (u + 0.6) * a)
-        return depth
+        return np.asarray(depth, np.float32)
 
 
 @dataclass(frozen=True)

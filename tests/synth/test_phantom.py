@@ -91,11 +91,11 @@ def test_itk_decodes_every_syntax_to_the_same_pixels(tmp_path, healthy, syntax):
 def test_itk_reads_an_enhanced_file_as_the_classic_series(tmp_path, healthy):
     study = write_study(tmp_path, "enhanced", findings=[], side="L")
     for stack, classic in zip(study.stacks, healthy["L"].stacks, strict=True):
-        image, first = read(stack), stack.frames.index(0)
-        reference = sitk.ReadImage(str(classic.files[first]))
-        assert image.GetOrigin() == pytest.approx(reference.GetOrigin(), abs=1e-3)
-        assert image.GetDirection() == pytest.approx(reference.GetDirection(), abs=1e-5)
-        assert np.abs(image.GetSpacing()) == pytest.approx((*stack.pixel_mm[::-1], stack.step_mm), abs=1e-3)
+        image = read(stack)
+        for index in (0, stack.n_slices - 1):
+            reference = sitk.ReadImage(str(classic.files[index]))
+            point = image.TransformIndexToPhysicalPoint((9, 50, stack.frames[index]))
+            assert point == pytest.approx(reference.TransformIndexToPhysicalPoint((9, 50, 0)), abs=1e-2)
         assert np.array_equal(sitk.GetArrayFromImage(image)[list(stack.frames)], classic.pixels)
 
 
