@@ -63,6 +63,12 @@ class Code(StrEnum):
     UNSCORED_FINDING = "unscored-finding"
     BLANK_SCORE = "blank-score"
     FILLED_ROW = "filled-row"
+    PARTIAL_INPUT = "partial-input"
+    TAUGHT_HOLDOUT = "taught-holdout"
+    # Linking
+    UNMATCHED_ROW = "unmatched-row"
+    UNMATCHED_STUDY = "unmatched-study"
+    AMBIGUOUS = "ambiguous"
 
 
 _DEGRADING = frozenset(

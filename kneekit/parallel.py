@@ -23,11 +23,11 @@ _ONE_THREAD = dict.fromkeys(
 )
 
 
-def default_workers() -> int:
-    """One worker for each core that this process may use, and at least two, so that a crash stays in a worker."""
+def usable_cores() -> int:
+    """The cores that this process may use, which in a container can be fewer than the machine has."""
     from joblib import cpu_count
 
-    return max(2, int(cpu_count()))
+    return int(cpu_count())
 
 
 def ordered_map(
@@ -44,7 +44,7 @@ def ordered_map(
     that kills its worker again yields ``on_crash(item)``. With one worker everything runs in this process.
     The results end early when ``time.monotonic()`` passes ``deadline``, even if a worker hangs.
     """
-    workers = default_workers() if workers is None else workers
+    workers = max(2, usable_cores()) if workers is None else workers  # at least two, so that a crash stays in a worker
     if workers <= 1:
         yield from map(function, takewhile(lambda _: time.monotonic() < deadline, items))
         return

@@ -15,7 +15,14 @@ from kneekit.progress import Progress
 NAMED_AT_MOST = 20  # lost files and studies named on screen; the sidecar or cache names them all
 LOG_EVERY_S = 30.0  # between progress lines when stderr is a log file
 
-_ALWAYS_NAMED = (Code.STUDY_FAILED, Code.BAD_FILE, Code.STACK_LOST)
+_ALWAYS_NAMED = (
+    Code.STUDY_FAILED,
+    Code.BAD_FILE,
+    Code.STACK_LOST,
+    Code.UNMATCHED_ROW,
+    Code.UNMATCHED_STUDY,
+    Code.AMBIGUOUS,
+)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 

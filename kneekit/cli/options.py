@@ -39,3 +39,7 @@ max_degraded = click.option(
 )
 only = click.option("--only", type=PATH, help="Only these studies: a table with StudyInstanceUID, or one UID a line.")
 corrections = click.option("--corrections", type=PATH, help="The table from `scan`, with sides or slots edited.")
+blank = click.option("--blank", type=click.FloatRange(0, 1), help="The score of a blank label.  [default: no opinion]")
+grades = click.option(
+    "--grades", multiple=True, metavar="[FINDING:]G=S,...", help="The score of each grade, as in 0=0,1=0,2=1,3=1."
+)

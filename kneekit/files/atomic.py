@@ -53,6 +53,8 @@ def check_output(out: PathLike, inputs: Iterable[PathLike | None], *, folder: bo
         if source is not None and target.is_relative_to(Path(source).resolve()):
             relation = "is" if target == Path(source).resolve() else "lies inside"
             raise OutputError(f"{out}: this output {relation} the input {source}. Choose a path outside it.")
+    if not folder and target.suffix.lower() in (".xlsx", ".xls", ".parquet"):
+        raise OutputError(f"{out}: tables are written as CSV. Give a name that ends in .csv.")
     if target.exists() and target.is_dir() != folder:
         found, wanted = ("file", "folder") if folder else ("folder", "file")
         raise OutputError(f"{out}: is a {found}, but the output is a {wanted}. Choose another path.")

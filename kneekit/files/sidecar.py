@@ -26,6 +26,8 @@ class Sidecar(BaseModel):
     """None for a table that holds no scores."""
     settings: dict[str, JsonValue] = {}
     """The resolved recipe, and whatever else decided the result."""
+    holds_predictions: bool = False
+    """Whether an image model's predictions went into it."""
     in_sample: list[str] = []
     """Studies that a model behind the table was trained on."""
     status: dict[str, Status] = {}

@@ -1,4 +1,4 @@
-"""The one reader and the one writer of delimited tables.
+"""The one reader of tables, delimited or .xlsx or Parquet, and the one writer.
 
 The reader takes tables as people and spreadsheets save them. Cells stay strings until a column is asked for as keys,
 text or numbers, and every complaint names the file, the line and the value.
@@ -10,7 +10,7 @@ import io
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from kneekit.errors import TableError, did_you_mean, some_of
 from kneekit.files.atomic import PathLike, write_text
+from kneekit.files.sheets import PARQUET_MAGIC, WORKBOOK_MAGIC, read_sheets
 
 MAX_TABLE_BYTES = 512 * 2**20  # a hundred times the competition's largest table
 HEADER_WITHIN_ROWS = 50  # title rows that may stand above the header
@@ -31,7 +32,7 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_NOT_TEXT = {b"PK\x03\x04": "a workbook or zip file", b"PAR1": "a Parquet file", b"\x1f\x8b": "a gzip file"}
+_NOT_TEXT = {b"\xd0\xcf\x11\xe0": "an old .xls or an encrypted workbook", b"\x1f\x8b": "a gzip file"}
 _WORDS = {
     **dict.fromkeys(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"), math.nan),
     **dict.fromkeys(("true", "yes"), 1.0),
@@ -92,17 +93,21 @@ class Table:
                 raise self.error(row, f"{column} {key} is also on line {self.lines[first[key]]}. Keep one of the rows.")
         return keys
 
-    def fractions(self, column: str) -> NDArray[np.float64]:
-        """A column of numbers from 0 to 1, NaN where blank. Decimal commas, TRUE and FALSE are understood."""
+    def fractions(self, column: str, grades: Mapping[str, float] | None = None) -> NDArray[np.float64]:
+        """A column of numbers from 0 to 1, NaN where blank. Decimal commas, TRUE and FALSE are understood.
+
+        With ``grades``, every cell that is not blank must be one of its keys, and gets that key's value.
+        """
         values = np.empty(len(self))
         for row, cell in enumerate(self._cells(column)):
             word = cell.strip(_INVISIBLE).lower()
-            if word in _WORDS:
-                values[row] = _WORDS[word]
-            elif _NUMBER.fullmatch(word) and 0 <= (value := float(word.replace(",", "."))) <= 1:
-                values[row] = value
-            else:
-                raise self.error(row, f"'{column}' is {cell[:40]!r}. Give a number from 0 to 1, or leave it blank.")
+            value = float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else _WORDS.get(word, math.inf)
+            if grades and (word in grades or not math.isnan(value)):
+                value = grades.get(word, grades.get(f"{value:g}", math.inf))
+            if value < 0 or value > 1:
+                remedy = "Give a number from 0 to 1 or a blank; if it is a grade, say what each means: --grades 0=0,1=0,2=1,3=1"
+                raise self.error(row, f"'{column}' is {cell[:40]!r}. {'Add it to --grades' if grades else remedy}.")
+            values[row] = value
         return values
 
     def choices(self, column: str, allowed: Iterable[str]) -> list[str]:
@@ -131,9 +136,12 @@ class Table:
 def read_table(path: PathLike, key: str, encoding: str | None = None) -> Table:
     """Read the table whose header row holds the column ``key``, whatever its delimiter, title rows and line ends."""
     path = Path(path)
-    text, encoding_known = _decode(path, encoding)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_TABLE_BYTES))
-    records = _records(path, text, _delimiter(path, text, key))
+    if (magic := _magic(path)) in (WORKBOOK_MAGIC, PARQUET_MAGIC):
+        text, encoding_known, records = "\n", True, _sheet_records(path, magic, key)
+    else:
+        text, encoding_known = _decode(path, encoding)
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_TABLE_BYTES))
+        records = _records(path, text, _delimiter(path, text, key))
     header = next(cells for _, cells in records if _is_header(cells, key))
     rows, lines, short = [], [], []
     for line, cells in records:
@@ -155,20 +163,38 @@ def read_table(path: PathLike, key: str, encoding: str | None = None) -> Table:
 
 def read_keys(path: PathLike, key: str) -> list[str]:
     """The column ``key`` of a table or, if the file never names that column, its lines."""
-    text, _ = _decode(Path(path), None)
+    text = key if _magic(Path(path)) in (WORKBOOK_MAGIC, PARQUET_MAGIC) else _decode(Path(path), None)[0]
     if column_key(key) in column_key(text[: 2**16]):
         return list(dict.fromkeys(read_table(path, key).keys(key, unique=False)))
     return list(dict.fromkeys(filter(None, (line.strip(f'{_INVISIBLE}",;') for line in text.splitlines()))))
 
 
-def _decode(path: Path, encoding: str | None) -> tuple[str, bool]:
-    """The file's text, and whether its encoding is certain."""
+def _magic(path: Path) -> bytes:
+    """The first bytes of a file that is there, readable and within the limit."""
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise TableError(f"{path}: is over the limit of {MAX_TABLE_BYTES // 2**20} MB for a table. Split it.")
-        content = path.read_bytes()
+        if path.is_fifo():  # a look would take the bytes away
+            return b""
+        with path.open("rb") as file:
+            return file.read(4)
     except OSError as error:
         raise TableError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+
+
+def _sheet_records(path: Path, magic: bytes, key: str) -> Iterator[tuple[int, list[str]]]:
+    sheets = read_sheets(path, magic)
+    found = [name for name, rows in sheets.items() if any(_is_header(row, key) for row in rows[:HEADER_WITHIN_ROWS])]
+    if not found:
+        raise TableError(f"{path}: no header row has the column '{key}'. Add or rename the column.")
+    if len(found) > 1:
+        raise TableError(f"{path}: the sheets {some_of(found)} all have the column '{key}'. Save the right one alone.")
+    return enumerate(sheets[found[0]], 1)
+
+
+def _decode(path: Path, encoding: str | None) -> tuple[str, bool]:
+    """The file's text, and whether its encoding is certain."""
+    content = path.read_bytes()
     for magic, kind in _NOT_TEXT.items():
         if content.startswith(magic):
             raise TableError(f"{path}: is {kind}. Save the table as CSV.")

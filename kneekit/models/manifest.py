@@ -17,6 +17,7 @@ from kneekit.version import __version__
 
 PACKAGE_FORMAT = 1
 MANIFEST = "manifest.json"
+OUT_OF_FOLD = "oof.csv"
 MAX_MANIFEST_BYTES = 256 * 2**20
 
 PlainName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,150}$")]

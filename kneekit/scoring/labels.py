@@ -16,6 +16,7 @@ from kneekit.files.atomic import PathLike
 from kneekit.files.sidecar import Sidecar, read_sidecar, write_sidecar
 from kneekit.files.tables import Table, read_table, write_table
 from kneekit.findings import FINDINGS, STUDY_UID, State
+from kneekit.scoring.coding import Coding
 
 CONFIDENCE_SUFFIX = "__conf"
 STATE_SUFFIX = "__state"
@@ -47,11 +48,11 @@ class LabelTable:
 LabelsLike: TypeAlias = LabelTable | PathLike
 
 
-def as_labels(labels: LabelsLike, encoding: str | None = None) -> LabelTable:
-    return labels if isinstance(labels, LabelTable) else read_labels(labels, encoding)
+def as_labels(labels: LabelsLike, encoding: str | None = None, coding: Coding | None = None) -> LabelTable:
+    return labels if isinstance(labels, LabelTable) else read_labels(labels, encoding, coding)
 
 
-def read_labels(path: PathLike, encoding: str | None = None) -> LabelTable:
+def read_labels(path: PathLike, encoding: str | None = None, coding: Coding | None = None) -> LabelTable:
     """Read a label table and its sidecar. A finding without a column is blank, and a blank confidence is 1."""
     table = read_table(path, STUDY_UID, encoding)
     if not any(finding in table for finding in FINDINGS):
@@ -67,20 +68,22 @@ def read_labels(path: PathLike, encoding: str | None = None) -> LabelTable:
         names = [finding + STATE_SUFFIX for finding in FINDINGS]
         words = [table.choices(name, State) if name in table else [""] * len(uids) for name in names]
         states = findings_frame(uids, np.array(words, dtype=object).T)
-    return LabelTable(fraction_columns(table, uids), confidence, states, read_sidecar(path))
+    return LabelTable(fraction_columns(table, uids, coding=coding), confidence, states, read_sidecar(path))
 
 
-def fraction_columns(table: Table, uids: Sequence[str], suffix: str = "") -> pd.DataFrame:
+def fraction_columns(table: Table, uids: Sequence[str], suffix: str = "", coding: Coding | None = None) -> pd.DataFrame:
     """The twelve columns named ``<finding><suffix>``, NaN where a cell or a whole column is missing."""
     names = [finding + suffix for finding in FINDINGS]
-    columns = [table.fractions(name) if name in table else np.full(len(uids), np.nan) for name in names]
+    columns = [
+        (coding or Coding()).scores(table, name) if name in table else np.full(len(uids), np.nan) for name in names
+    ]
     return findings_frame(uids, np.column_stack(columns))
 
 
-def write_labels(path: PathLike, labels: LabelTable) -> None:
+def write_labels(path: PathLike, labels: LabelTable, id_column: str = STUDY_UID) -> None:
     """Write the scores, then any confidences and states, and the sidecar if the table has one."""
     parts = {"": labels.scores, CONFIDENCE_SUFFIX: labels.confidence, STATE_SUFFIX: labels.states}
     frame = pd.concat([part.add_suffix(suffix) for suffix, part in parts.items() if part is not None], axis=1)
-    write_table(path, [STUDY_UID, *frame.columns], frame.itertuples(name=None))
+    write_table(path, [id_column, *frame.columns], frame.itertuples(name=None))
     if labels.sidecar is not None:
         write_sidecar(path, labels.sidecar)

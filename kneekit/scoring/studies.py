@@ -8,6 +8,7 @@ from kneekit.errors import TableError, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
+from kneekit.scoring.coding import Coding
 from kneekit.scoring.labels import fraction_columns
 
 
@@ -19,14 +20,16 @@ class StudyTable:
     """The studies with at least one annotated finding; NaN where a finding is not annotated."""
 
 
-def read_studies(path: PathLike, encoding: str | None = None, *, need_reports: bool = False) -> StudyTable:
+def read_studies(path: PathLike, encoding: str | None = None, coding: Coding | None = None) -> StudyTable:
     """Read a table that has reports, annotations or both."""
     table = read_table(path, STUDY_UID, encoding)
     uids = table.keys(STUDY_UID)
-    if not need_reports and not any(column in table for column in (REPORT, *FINDINGS)):
+    if not any(column in table for column in (REPORT, *FINDINGS)):
         raise TableError(
             f"{path}: has neither a '{REPORT}' column nor any finding. Its columns are {some_of(table.header, 6)}. "
             "Give the table that holds the reports, such as train.csv."
         )
-    texts = table.text(REPORT) if need_reports or REPORT in table else [""] * len(uids)
-    return StudyTable(dict(zip(uids, texts, strict=True)), fraction_columns(table, uids).dropna(how="all"))
+    texts = table.text(REPORT) if REPORT in table else [""] * len(uids)
+    return StudyTable(
+        dict(zip(uids, texts, strict=True)), fraction_columns(table, uids, coding=coding).dropna(how="all")
+    )

@@ -14,13 +14,12 @@ from kneekit.files.checksums import sha256_of
 from kneekit.files.sidecar import Sidecar, sidecar_path
 from kneekit.imaging.fingerprint import PixelFingerprint
 from kneekit.models.fingerprint import model_fingerprint
-from kneekit.models.manifest import MANIFEST, Member, is_package, read_members, uid_hash, write_members
+from kneekit.models.manifest import MANIFEST, OUT_OF_FOLD, Member, is_package, read_members, uid_hash, write_members
 from kneekit.models.package import tensors_to_bytes
 from kneekit.scoring.labels import LabelTable, read_labels, write_labels
 from kneekit.scoring.ranks import weighted_mean
 from kneekit.training.loop import Fitted
 
-OUT_OF_FOLD = "oof.csv"
 WORK_FOLDER = ".work"
 
 
@@ -115,6 +114,10 @@ def _write_predictions(path: Path, scores: pd.DataFrame, members: list[Member], 
         in_sample |= {uid for uid in table.index if uid_hash(uid) in seen}
     recipes = {member.name: member.recipe.model_dump(mode="json") for member in members}
     sidecar = Sidecar(
-        made_by="train", values="probabilities", settings={"members": dict(recipes)}, in_sample=sorted(in_sample)
+        made_by="train",
+        values="probabilities",
+        settings={"members": dict(recipes)},
+        holds_predictions=True,
+        in_sample=sorted(in_sample),
     )
     write_labels(path, LabelTable(scores, sidecar=sidecar))

@@ -1,6 +1,6 @@
 """``kneekit evaluate``: how well a table's scores order the studies whose truth is known."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,6 +9,7 @@ from kneekit.errors import TableError, some_of
 from kneekit.findings import FINDINGS
 from kneekit.notices import Code, Notice, Status
 from kneekit.scoring.auc import Scorecard, scorecard
+from kneekit.scoring.coding import Coding
 from kneekit.scoring.labels import LabelsLike, LabelTable, as_labels
 
 BLANK_SCORE = 0.5  # a table must not gain by having no opinion on the hard studies
@@ -20,12 +21,23 @@ class Evaluation:
     notices: list[Notice]
 
 
-def evaluate(table: LabelsLike, truth: LabelsLike, *, encoding: str | None = None) -> Evaluation:
+def evaluate(
+    table: LabelsLike,
+    truth: LabelsLike,
+    *,
+    encoding: str | None = None,
+    blank: float | None = None,
+    grades: Iterable[str] = (),
+) -> Evaluation:
     """Score a submission or a label table against ``train.csv`` or another label table.
 
-    Blank truth is left out. A blank score counts as 0.5, unless its whole column is blank.
+    Blank truth is left out. A blank score counts as 0.5, unless its whole column is blank. ``blank`` and
+    ``grades`` say what the truth's blanks and grades mean.
     """
-    scored, known = as_labels(table, encoding), as_labels(truth, encoding).scores.dropna(how="all")
+    scored, known = (
+        as_labels(table, encoding),
+        as_labels(truth, encoding, Coding.parse(blank, grades)).scores.dropna(how="all"),
+    )
     names = [
         given if not isinstance(given, LabelTable) else f"the {what}"
         for given, what in ((table, "table"), (truth, "truth"))
@@ -49,7 +61,11 @@ def _notices(table: LabelTable, scores: pd.DataFrame, truth: pd.DataFrame, card:
     for finding in FINDINGS:
         blank = int((scores[finding].isna() & truth[finding].reindex(scores.index).notna()).sum())
         if card.auc[finding] is None:
-            why = "has no scores" if scores[finding].isna().all() else "lacks positives or negatives"
+            why = (
+                "has no scores"
+                if scores[finding].isna().all()
+                else "lacks positives or negatives (if blank truth means absent, pass --blank 0)"
+            )
             yield Notice(Code.UNSCORED_FINDING, f"{why}, and is left out of the macro AUC", finding)
         elif blank:
             yield Notice(Code.BLANK_SCORE, f"has {blank} blank scores, which count as {BLANK_SCORE}", finding)

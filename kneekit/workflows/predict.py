@@ -132,6 +132,7 @@ def predict(
             "time_budget": time_budget,
             "members": {m.name: {"sha256": m.sha256, "recipe": m.recipe.model_dump(mode="json")} for m in members},
         },
+        holds_predictions=True,
         in_sample=_in_sample(source.uids, members, by_member),
         status=tally.status,
         windows_read=receipt,

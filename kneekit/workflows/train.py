@@ -3,7 +3,7 @@
 import copy
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,7 @@ from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, Recipe, RecipeLike, load_recipe
 from kneekit.scoring.auc import Scorecard, scorecard
+from kneekit.scoring.coding import Coding
 from kneekit.scoring.labels import LabelsLike, read_labels
 from kneekit.training import publish
 from kneekit.training.batches import Batches
@@ -69,6 +70,8 @@ def train(
     restart: bool = False,
     replace: bool = False,
     encoding: str | None = None,
+    blank: float | None = None,
+    grades: Iterable[str] = (),
     progress: Progress = no_progress,
     on_epoch: Callable[[str, EpochRecord], None] = lambda name, record: None,
 ) -> TrainResult:
@@ -76,14 +79,15 @@ def train(
 
     Targets come from ``labels``. ``studies`` supplies annotations and the reports that group the folds; alone, its
     reports are labelled on the spot. ``init`` is a package to fine-tune. An interrupted run resumes unless ``restart``
-    is set, and ``replace`` drops the package's other members once the new ones are in.
+    is set, and ``replace`` drops the package's other members once the new ones are in. ``blank`` and ``grades``
+    say what the labels' blanks and grades mean.
     """
     opened, folder = cache if isinstance(cache, Cache) else open_cache(cache), Path(out)
     check_output(out, [*opened.folders, *files_among(init)], folder=True)
     parents = read_members(init) if init is not None else []
     resolved = load_recipe(recipe or (parents[0].recipe if parents else opened.recipe), overrides)
     _check_cache(opened, resolved)
-    data = training_set(opened, labels, studies, resolved.train, encoding)
+    data = training_set(opened, labels, studies, resolved.train, encoding, Coding.parse(blank, grades))
     folds = _folds(fold, data, resolved)
     with join_team(device) as team, torch.random.fork_rng(devices=[team.device] if team.device.type == "cuda" else []):
         team.by_leader(lambda: publish.members_of(folder))
@@ -129,6 +133,9 @@ def _member_notices(member: Member, data: TrainingSet) -> list[Notice]:
         for uid in holdout
         if uid_hash(uid) in seen
     ]
+    if data.taught:
+        detail = "its labels hold the predictions of models that saw its holdout, so its holdout AUC is too good"
+        notices.append(Notice(Code.TAUGHT_HOLDOUT, detail, member.name))
     if member.holdout_auc is None:
         detail = f"no finding has both classes among its {len(holdout)} held-out studies, so the last epoch is kept"
         notices.append(Notice(Code.NO_HOLDOUT_SCORE, detail, member.name))

@@ -14,6 +14,7 @@ from kneekit.findings import FINDINGS, STUDY_UID
 from kneekit.notices import Code, Notice
 from kneekit.recipe import TrainSettings
 from kneekit.reports import described_sides
+from kneekit.scoring.coding import Coding
 from kneekit.scoring.folds import assign_folds
 from kneekit.scoring.labels import LabelsLike, LabelTable, as_labels, findings_frame
 from kneekit.scoring.ranks import holds_ranks, weighted_mean
@@ -32,6 +33,8 @@ class TrainingSet:
     """The mean score of the sources, which the holdout is scored against."""
     annotations: pd.DataFrame
     fold: dict[str, int]
+    taught: bool
+    """Whether a model's predictions are part of the labels."""
     notices: list[Notice]
 
 
@@ -41,9 +44,15 @@ def training_set(
     studies: PathLike | None,
     settings: TrainSettings,
     encoding: str | None = None,
+    coding: Coding | None = None,
 ) -> TrainingSet:
-    table = read_studies(studies, encoding) if studies is not None else StudyTable({}, findings_frame([], []))
-    sources, notices = _sources(labels, table, cache)
+    """``coding`` applies to the label tables or, if there are none, to the study table's own labels."""
+    table = (
+        read_studies(studies, encoding, None if labels else coding)
+        if studies is not None
+        else StudyTable({}, findings_frame([], []))
+    )
+    sources, notices = _sources(labels, table, cache, coding)
     labelled = {uid for source in sources for uid in source.uids}
     everything = make_targets(list(cache), sources, table.annotations, settings)
     pulled = everything.has_pull
@@ -71,11 +80,14 @@ def training_set(
     if settings.group_by:
         groupings = {settings.group_by: _grouping(settings.group_by, cache, studies, encoding)} | groupings
     folds = assign_folds(uids, groupings, settings.folds)
-    return TrainingSet(uids, everything.take(rows), reference, table.annotations, folds.fold, notices + folds.notices)
+    taught = any(source.sidecar is not None and source.sidecar.holds_predictions for source in sources)
+    return TrainingSet(
+        uids, everything.take(rows), reference, table.annotations, folds.fold, taught, notices + folds.notices
+    )
 
 
 def _sources(
-    labels: LabelsLike | Sequence[LabelsLike] | None, table: StudyTable, cache: Cache
+    labels: LabelsLike | Sequence[LabelsLike] | None, table: StudyTable, cache: Cache, coding: Coding | None
 ) -> tuple[list[LabelTable], list[Notice]]:
     """The given label tables; else the study table's reports, read on the spot; else its annotations."""
     given = [labels] if isinstance(labels, LabelTable | str | OsPathLike) else list(labels or ())
@@ -88,7 +100,7 @@ def _sources(
                 "There is nothing to learn from. Pass --labels, or --studies with reports or annotations."
             )
         return [LabelTable(table.annotations)], []
-    sources = [as_labels(source) for source in given]
+    sources = [as_labels(source, coding=coding) for source in given]
     for source, name in zip(sources, given, strict=True):
         if holds_ranks(source):
             raise TrainingError(
@@ -103,9 +115,7 @@ def _one_sided(reference: pd.DataFrame, annotations: pd.DataFrame) -> Iterator[N
     for finding in FINDINGS:
         values = pd.concat([reference[finding], annotations[finding]]).dropna()
         if len(values) and (values == 1).all():
-            detail = (
-                "has positives but no negatives; if its blanks mean absent, convert it with `kneekit link --blank 0`"
-            )
+            detail = "has positives but no negatives; if its blanks mean absent, pass --blank 0"
             yield Notice(Code.NO_NEGATIVES, detail, finding)
 
 

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -24,15 +24,17 @@ def print_scorecard(card: "Scorecard") -> None:
 @click.argument("table", type=options.PATH)
 @click.option("--truth", type=options.PATH, required=True, help="train.csv, or any label table.")
 @options.encoding
+@options.blank
+@options.grades
 @options.as_json
-def command(table: Path, truth: Path, encoding: str | None, as_json: bool) -> None:
+def command(table: Path, truth: Path, as_json: bool, **settings: Any) -> None:
     """Score a submission or a label table by AUC, with intervals.
 
     Example: kneekit evaluate labels.csv --truth data/train.csv
     """
     from kneekit.workflows.evaluate import evaluate
 
-    result = evaluate(table, truth, encoding=encoding)
+    result = evaluate(table, truth, **settings)
     if as_json:
         print_json(result.card.as_json())
     else:

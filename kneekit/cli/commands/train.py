@@ -60,6 +60,8 @@ def show_result(result: "TrainResult", out: Path) -> None:
 @click.option("--restart", is_flag=True, help="Drop an unfinished run in place of resuming it.")
 @click.option("--replace", is_flag=True, help="Drop the package's other members when the new ones are in.")
 @options.encoding
+@options.blank
+@options.grades
 def command(cache: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """Train on one or more caches, and write a package.
 

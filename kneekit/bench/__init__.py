@@ -1,0 +1,1 @@
+"""What speed is measured against: the recipe written plainly, and the floor of reading and writing alone."""

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kneekit.cli import options
+from kneekit.cli.console import progress_display, report_notices, say
+
+
+@click.command("link")
+@click.argument("data", type=options.PATH)
+@click.argument("table", type=options.PATH)
+@click.option("--out", type=options.PATH, help="The table to write.  [default: standard output]")
+@click.option("--id-column", default="AccessionNumber", show_default=True, help="The column of accession numbers.")
+@click.option("--report-column", help="The column of report text, which is renamed to Report.")
+@click.option("--ignore-leading-zeros", is_flag=True, help="Let 123 match 000123.")
+@options.split("train")
+@options.encoding
+@options.workers
+def command(data: Path, table: Path, out: Path | None, **settings: Any) -> None:
+    """Join a table to its studies by accession number.
+
+    Each row that matches exactly one study gets its StudyInstanceUID. Unmatched and ambiguous rows and studies are
+    left out, and listed here and in the sidecar.
+
+    Example: kneekit link dicom reports.xlsx --id-column Accession --report-column Text --out studies.csv
+    """
+    from kneekit.files.tables import format_table
+    from kneekit.workflows.link import link
+
+    with progress_display() as progress:
+        result = link(data, table, out, progress=progress, **settings)
+    if out is None:
+        click.echo(format_table(result.header, result.rows), nl=False)
+    say(f"Linked {len(result.rows)} rows to their studies{f' in {out}' if out else ''}.")
+    report_notices(result.notices)

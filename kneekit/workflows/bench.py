@@ -1,0 +1,152 @@
+"""``kneekit bench``: time the pipeline on a user's own data and disk."""
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from kneekit.bench.clock import Clock, Cost, one_thread
+from kneekit.bench.peers import plain_recipe, read_and_write_floor
+from kneekit.cache.entry import write_entry
+from kneekit.cache.store import Cache, open_cache
+from kneekit.dicom.corpus import StudySource, find_studies
+from kneekit.dicom.study import failures_as_notices, read_study
+from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.layout import CompetitionLayout, Split
+from kneekit.files.tables import read_table
+from kneekit.findings import FINDINGS, REPORT, STUDY_UID
+from kneekit.imaging.fingerprint import pixel_fingerprint
+from kneekit.imaging.plan import plan_study
+from kneekit.imaging.study import prepare_study
+from kneekit.models.devices import find_devices
+from kneekit.models.network import KneeModel
+from kneekit.models.reading import read_studies
+from kneekit.notices import Notice
+from kneekit.parallel import usable_cores
+from kneekit.progress import Progress, no_progress
+from kneekit.recipe import ImageSettings, Overrides, Recipe, RecipeLike, load_recipe
+from kneekit.reports import label_reports
+from kneekit.scoring.labels import LabelTable, findings_frame
+from kneekit.training.batches import Batches
+from kneekit.training.learner import Learner
+from kneekit.training.objectives import SoftLabels
+from kneekit.training.targets import make_targets
+from kneekit.training.team import Team
+from kneekit.workflows.sources import Tally
+
+REPORTS_TIMED = 500
+_STAGES = HEADERS, PIXELS, WRITING = "headers", "pixels", "writing"
+
+
+@dataclass(frozen=True)
+class BenchResult:
+    studies: int
+    timed: int
+    costs: dict[str, Cost]
+    """A study's mean cost, by stage and for each yardstick."""
+    limited_by: str
+    forecast_s: dict[str, float]
+    """For the whole corpus, by task."""
+    notices: list[Notice]
+
+
+def bench(
+    data: PathLike,
+    *,
+    studies: int = 8,
+    scratch: PathLike | None = None,
+    model: bool = False,
+    split: Split = "train",
+    recipe: RecipeLike | None = None,
+    overrides: Overrides = (),
+    workers: int | None = None,
+    device: str = "auto",
+    progress: Progress = no_progress,
+) -> BenchResult:
+    """Time a sample of the studies on one core, and scale to the corpus and to ``workers``. Nothing is left behind."""
+    resolved = load_recipe(recipe, overrides)
+    if scratch is not None:
+        check_output(scratch, [data], folder=True)
+    corpus = find_studies(data, split, workers=workers, progress=progress)
+    total, clock, tally = len(corpus.studies), Clock(), Tally()
+    sample = [corpus.studies[index] for index in np.unique(np.linspace(0, total - 1, studies).astype(int))]
+    pixel_fingerprint(resolved.image)  # taken once a run, so it is no study's cost
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        with one_thread():
+            for source in sample:
+                lost = failures_as_notices(
+                    source.uid, partial(_time_study, source, resolved.image, Path(folder), clock)
+                )
+                tally.add(source.uid, [lost] if lost else [])
+                progress("Timing", len(tally.status), len(sample))
+        tally.require_any(data)
+        if model:
+            _time_model(open_cache(folder), resolved, find_devices(device)[0], clock)
+    if corpus.is_competition:
+        _time_reports(CompetitionLayout(Path(data), split).study_table, clock)
+
+    costs = clock.means()
+    stages = [costs.pop(stage) for stage in _STAGES]
+    whole = Cost(sum(stage.cpu_s for stage in stages), sum(stage.wall_s for stage in stages))
+    count = workers or usable_cores()
+    forecast = {f"Caching with {count} workers": total * max(whole.wall_s / count, whole.cpu_s / usable_cores())}
+    tasks = {"labelling": "Labelling", "training": "An epoch", "prediction": "The model's part of predicting"}
+    forecast |= {task: total * costs[name].wall_s for name, task in tasks.items() if name in costs}
+    costs = {**dict(zip(_STAGES, stages, strict=True)), "caching in all": whole, **costs}
+    return BenchResult(total, len(sample) - tally.failed, costs, limit_of(stages), forecast, tally.notices)
+
+
+def limit_of(stages: Sequence[Cost]) -> str:
+    """What takes the most time, given the costs of headers, pixels and writing."""
+    headers, pixels, writing = (max(0.0, stage.wall_s - stage.cpu_s) for stage in stages)
+    limits = {
+        "the CPU, so more cores will help": sum(stage.cpu_s for stage in stages),
+        "the wait to open files, so more workers than cores will help": headers,
+        "the speed of reading, so a faster disk for the data will help": pixels,
+        "the speed of writing, so a faster disk for the cache will help": writing,
+    }
+    return max(limits, key=limits.__getitem__)
+
+
+def _time_study(source: StudySource, settings: ImageSettings, folder: Path, clock: Clock) -> None:
+    """kneekit goes first, while the files are cold; the yardsticks then find them in memory."""
+    with clock.lap(HEADERS):
+        study = read_study(source)
+    with clock.lap(PIXELS):
+        images = prepare_study(study, settings)
+    with clock.lap(WRITING):
+        write_entry(folder, images, settings, "")
+    plan = plan_study(study, settings)
+    with suppress(Exception), clock.lap("the plain recipe"):  # it fails on much that kneekit reads, and then has no row
+        plain_recipe(plan.slots, plan.knee.side, settings, folder / "plain")
+    with clock.lap("reading and writing alone"):
+        read_and_write_floor(plan.slots, settings, folder / "floor")
+
+
+def _time_reports(path: Path, clock: Clock) -> None:
+    if path.is_file() and REPORT in (table := read_table(path, STUDY_UID)):
+        reports = {str(row): text for row, text in enumerate(table.text(REPORT)[:REPORTS_TIMED])}
+        label_reports({"": "warm up"})
+        with clock.lap("labelling", len(reports)):
+            label_reports(reports)
+
+
+def _time_model(cache: Cache, recipe: Recipe, device: torch.device, clock: Clock) -> None:
+    """The first of two rounds warms up, and is not timed."""
+    uids = list(cache)
+    labels = LabelTable(findings_frame(uids, np.full((len(uids), len(FINDINGS)), 0.5)))
+    targets = make_targets(uids, [labels], findings_frame([], []), recipe.train)
+    batches = Batches(cache, uids, targets, recipe, Team(device))
+    learner = Learner(KneeModel(recipe), SoftLabels(), batches.team, 2 * batches.steps)
+    for epoch, timer in enumerate((Clock(), clock)):
+        learner.begin_epoch()
+        with timer.lap("training", len(uids)):
+            float(sum(learner.learn(batch) for batch in batches.epoch(epoch)))  # reading the loss waits for the device
+        with timer.lap("prediction", len(uids)):
+            for uid in uids:
+                read_studies(learner.model, [cache[uid].pixels], dtype=learner.dtype)

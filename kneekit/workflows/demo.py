@@ -1,0 +1,109 @@
+"""``kneekit demo``: the whole pipeline on phantom knees, offline, on a CPU."""
+
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from kneekit.cache.store import open_cache
+from kneekit.cache.survey import survey
+from kneekit.files.atomic import PathLike, check_output, check_own_folder, write_text
+from kneekit.models.manifest import Member
+from kneekit.models.reading import Reading
+from kneekit.plots.attention import attention_by_slot
+from kneekit.plots.page import Section, render_page
+from kneekit.plots.qc import qc_sections
+from kneekit.plots.results import roc_curves, training_curves
+from kneekit.progress import Progress, no_progress
+from kneekit.recipe import Overrides, load_recipe
+from kneekit.scoring.auc import Scorecard
+from kneekit.scoring.labels import LabelTable, read_labels
+from kneekit.training.checkpoint import EpochRecord
+from kneekit.workflows.cache import build_cache
+from kneekit.workflows.evaluate import evaluate
+from kneekit.workflows.labels import labels
+from kneekit.workflows.predict import predict
+from kneekit.workflows.synth import synth
+from kneekit.workflows.train import train
+
+MARKER = ".kneekit-demo"
+CAVEAT = "These are synthetic knees: the figure shows that the pipeline works, and says nothing about real ones."
+
+
+@dataclass(frozen=True)
+class DemoResult:
+    card: Scorecard
+    """The unseen studies against the planted truth."""
+    report: Path
+    seconds: float
+
+
+def demo(
+    folder: PathLike = "demo",
+    *,
+    seed: int = 0,
+    studies: int = 600,
+    test_studies: int = 150,
+    overrides: Overrides = (),
+    workers: int | None = None,
+    progress: Progress = no_progress,
+    on_step: Callable[[str], None] = lambda command: None,
+) -> DemoResult:
+    """Make studies, read their reports, cache, train, predict and score. An earlier demo in ``folder`` is replaced.
+
+    ``on_step`` is told the command that does each step by itself.
+    """
+    started, root = time.perf_counter(), Path(folder)
+    recipe = load_recipe(load_recipe("tiny", {"train.seed": seed}), overrides)
+    check_output(root, [], folder=True)
+    check_own_folder(root, [MARKER], "demo")
+    write_text(root / MARKER, "")
+    data, table, cache, package, out = (root / n for n in ("data", "labels.csv", "cache", "package", "submission.csv"))
+    for earlier in (cache, package):
+        shutil.rmtree(earlier, ignore_errors=True)
+
+    on_step(f"synth {data} --studies {studies} --test-studies {test_studies} --seed {seed}")
+    synth(data, studies, test_studies=test_studies, seed=seed, workers=workers, progress=progress)
+    on_step(f"labels {data / 'train.csv'} --out {table}")
+    labels(data / "train.csv", table, progress=progress)
+    on_step(f"cache {data} --out {cache} --recipe tiny --set train.seed={seed}")
+    build_cache(data, cache, recipe=recipe, workers=workers, progress=progress)
+    on_step(f"train {cache} --labels {table} --studies {data / 'train.csv'} --out {package}")
+    member = train(cache, package, labels=table, studies=data / "train.csv", progress=progress).trained[0].member
+    on_step(f"predict {data} --package {package} --out {out}")
+    readings: list[Reading] = []
+    predicted = predict(
+        data, package, out, workers=workers, progress=progress, on_study=lambda s: readings.extend(s.readings.values())
+    ).table
+    on_step(f"evaluate {out} --truth {data / 'truth.csv'}")
+    truth = read_labels(data / "truth.csv")
+    card = evaluate(predicted, truth).card
+
+    opened = open_cache(cache)
+    sections = [
+        *_result_sections(package, member, predicted, truth, readings),
+        *qc_sections(opened, survey(opened, progress), (), sheets=3),
+    ]
+    score = "undefined" if card.macro_auc is None else f"{card.macro_auc:.3f}"
+    lead = f"Macro AUC {score} on {card.studies} unseen studies, with labels read from {studies} reports. {CAVEAT}"
+    write_text(root / "report.html", render_page("kneekit demo", lead, sections))
+    return DemoResult(card, root / "report.html", time.perf_counter() - started)
+
+
+def _result_sections(
+    package: Path, member: Member, predicted: LabelTable, truth: LabelTable, readings: list[Reading]
+) -> list[Section]:
+    log = [EpochRecord.model_validate_json(line) for line in (package / member.metrics_file).read_text().splitlines()]
+    curves = training_curves([record.loss for record in log], [record.holdout_auc for record in log], member.epoch)
+    return [
+        Section(
+            "ROC curves", "The unseen studies, against the planted truth.", roc_curves(predicted.scores, truth.scores)
+        ),
+        Section("Training", "The labels come from noisy reports, so the holdout cannot reach 1.", curves),
+        Section(
+            "Attention",
+            "Each finding's mean attention to a slot, in the unseen studies that have the slot.",
+            attention_by_slot(readings, member.recipe.image.slot_names),
+        ),
+    ]

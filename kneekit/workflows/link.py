@@ -1,0 +1,123 @@
+"""``kneekit link``: join a hospital's table to its studies by accession number."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from kneekit.dicom.corpus import StudySource, find_studies
+from kneekit.dicom.headers import read_frames
+from kneekit.errors import DataError, TableError, some_of
+from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.layout import Split
+from kneekit.files.sidecar import Sidecar, write_sidecar
+from kneekit.files.tables import column_key, read_table, write_table
+from kneekit.findings import REPORT, STUDY_UID
+from kneekit.notices import Code, Notice
+from kneekit.parallel import ordered_map
+from kneekit.progress import Progress, no_progress
+
+ACCESSION = "AccessionNumber"
+FILES_ASKED = 16  # spread over a study's files, so that each of its series is heard
+
+
+@dataclass(frozen=True)
+class LinkResult:
+    header: list[str]
+    rows: list[list[str]]
+    """The study's UID, then the table's own cells."""
+    notices: list[Notice]
+    """Every unmatched or ambiguous row and study."""
+
+
+def link(
+    data: PathLike,
+    table: PathLike,
+    out: PathLike | None = None,
+    *,
+    id_column: str = ACCESSION,
+    report_column: str | None = None,
+    ignore_leading_zeros: bool = False,
+    split: Split = "train",
+    encoding: str | None = None,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> LinkResult:
+    """Give each row of ``table`` its ``StudyInstanceUID``, where exactly one row and one study share the number.
+
+    ``report_column`` is renamed to ``Report``, so that the result can go straight to ``labels`` and ``train``.
+    """
+    if out is not None:
+        check_output(out, [data, table])
+    read = read_table(table, id_column, encoding)
+    names = [name for name in read.header if column_key(name) not in ("", column_key(STUDY_UID))]
+    if report_column is not None:
+        read.text(report_column)  # fails now, with the columns that there are, if it is not one of them
+        names = [
+            name
+            for name in names
+            if column_key(name) != column_key(REPORT) or column_key(name) == column_key(report_column)
+        ]
+    cells = list(zip(*map(read.text, names), strict=True))
+
+    def key(number: str) -> str:
+        return (number.strip().lstrip("0") or number.strip()) if ignore_leading_zeros else number.strip()
+
+    rows: dict[str, list[int]] = defaultdict(list)
+    for row, number in enumerate(read.text(id_column)):
+        rows[key(number)].append(row)
+    sources = find_studies(data, split, workers=workers, progress=progress).studies
+    studies: dict[str, list[str]] = defaultdict(list)
+    notices = []
+    found = ordered_map(_accessions, sources, workers if len(sources) > 200 else 1)
+    for done, (source, numbers) in enumerate(zip(sources, found, strict=True), 1):
+        if len(numbers) == 1:
+            studies[key(numbers[0])].append(source.uid)
+        elif numbers:
+            notices.append(Notice(Code.AMBIGUOUS, f"has the accession numbers {some_of(numbers)}", source.uid))
+        else:
+            notices.append(Notice(Code.UNMATCHED_STUDY, "has no accession number", source.uid))
+        progress("Reading accession numbers", done, len(sources))
+
+    notices += _mismatches(rows, studies, read.lines)
+    pairs = [
+        (studies[number][0], own[0]) for number, own in rows.items() if len(own) == len(studies.get(number, ())) == 1
+    ]
+    if not pairs:
+        raise TableError(
+            f"{table}: no row matches exactly one study in {data}. {some_of(notices, 2)}. Check --id-column."
+        )
+    header = [REPORT if report_column and column_key(name) == column_key(report_column) else name for name in names]
+    result = LinkResult([STUDY_UID, *header], [[uid, *cells[row]] for uid, row in pairs], notices)
+    if out is not None:
+        write_table(out, result.header, result.rows)
+        write_sidecar(out, Sidecar(made_by="link", settings={"id_column": id_column}, notices=notices))
+    return result
+
+
+def _accessions(source: StudySource) -> list[str]:
+    try:
+        paths, _ = source.list_files()
+    except DataError:
+        return []
+    results = map(read_frames, islice(paths, 0, None, max(1, len(paths) // FILES_ASKED)))
+    return sorted({frames[0].acquisition.accession for frames in results if not isinstance(frames, Notice)} - {""})
+
+
+def _mismatches(rows: dict[str, list[int]], studies: dict[str, list[str]], lines: list[int]) -> Iterator[Notice]:
+    padded = {number.lstrip("0"): number for number in studies}
+    for number, own in rows.items():
+        where, uids = f"line {', '.join(str(lines[row]) for row in own)}", studies.get(number, [])
+        if not uids:
+            twin = padded.get(number.lstrip("0"))
+            hint = (
+                f", but one has {twin}; if a spreadsheet dropped the zeros, pass --ignore-leading-zeros" if twin else ""
+            )
+            yield Notice(Code.UNMATCHED_ROW, f"no study has the number '{number}'{hint}", where)
+        elif len(own) > 1 or len(uids) > 1:
+            yield Notice(
+                Code.AMBIGUOUS, f"{number} is on {len(own)} rows and {len(uids)} studies ({some_of(uids)})", where
+            )
+    for number, uids in studies.items():
+        for uid in () if number in rows else uids:
+            yield Notice(Code.UNMATCHED_STUDY, f"no row has its number {number}", uid)

@@ -1,0 +1,42 @@
+"""``kneekit qc``: one page that shows whether a cache is what it should be."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from kneekit.cache.store import open_cache
+from kneekit.cache.survey import Doubt, survey
+from kneekit.errors import DataError, some_of
+from kneekit.files.atomic import PathLike, check_output, write_text
+from kneekit.plots.page import render_page
+from kneekit.plots.qc import qc_sections
+from kneekit.progress import Progress, no_progress
+
+MAX_SHEETS = 100  # each adds up to a megabyte to the page
+
+
+def qc(
+    cache: PathLike | Sequence[PathLike],
+    out: PathLike,
+    *,
+    studies: Collection[str] = (),
+    sheets: int = 6,
+    progress: Progress = no_progress,
+) -> list[Doubt]:
+    """Write the page, with contact sheets of ``studies`` or else of the ``sheets`` most in doubt.
+
+    Returns every study, the most doubtful first.
+    """
+    if not 0 <= max(sheets, len(studies)) <= MAX_SHEETS:
+        raise DataError(f"A page holds at most {MAX_SHEETS} contact sheets. Ask for fewer.")
+    opened = open_cache(cache)
+    if Path(out).suffix.lower() not in (".html", ".htm"):  # a page may lie in the cache, but may replace none of it
+        check_output(out, opened.folders)
+    check_output(out, [])
+    if missing := [uid for uid in studies if uid not in opened]:
+        raise DataError(f"{opened.folders[0]}: has no study {some_of(missing)}. Give its StudyInstanceUID.")
+    found, image = survey(opened, progress), opened.settings
+    lead = (
+        f"{len(opened)} studies at {image.size} px over {image.crop_mm:g} mm, with up to {image.slices} slices a slot."
+    )
+    write_text(out, render_page("Cache quality", lead, qc_sections(opened, found, studies, sheets)))
+    return found.doubts
