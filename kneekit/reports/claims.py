@@ -20,13 +20,13 @@ AGAINST_THE_GRAIN = 2  # places added to a site on the unusual side of its lesio
 
 _FIBROUS = LIGAMENTS | {Tag.MENISCUS, Tag.OTHER}
 _SURFACES = COMPARTMENTS | {Tag.CARTILAGE}
-_BONES = COMPARTMENTS | {Tag.BONE, Tag.MARROW}
+_BONES = COMPARTMENTS | {Tag.BONE, Tag.MARROW, Tag.CORTEX}
 _SPACES = frozenset({Tag.CAVITY, Tag.KNEE, Tag.POPLITEAL, Tag.OTHER})
 _CAN_HAVE: dict[Tag, frozenset[Tag]] = {
-    Tag.TEAR: _FIBROUS | {Tag.POPLITEAL, Tag.CARTILAGE},
+    Tag.TEAR: _FIBROUS | {Tag.POPLITEAL, Tag.CARTILAGE, Tag.CORTEX},
     Tag.DEFORMITY: _FIBROUS | _BONES,
     Tag.MISSING: _FIBROUS | _SURFACES,
-    Tag.FISSURE: _FIBROUS | _SURFACES,
+    Tag.FISSURE: _FIBROUS | _SURFACES | {Tag.CORTEX},
     Tag.SPRAIN: _FIBROUS,
     Tag.LESION: _FIBROUS | _SURFACES | _BONES,
     Tag.DEGENERATION: _FIBROUS | _SURFACES | {Tag.KNEE},
@@ -54,6 +54,8 @@ _OUTRIGHT = {
 }
 _OF_THE_WHOLE_JOINT = frozenset({Tag.CHONDROPATHY, Tag.OSTEOARTHRITIS, Tag.OSTEOPHYTE})
 _CARRIED_OVER = frozenset({Tag.TEAR, Tag.FISSURE, Tag.LOSS, Tag.CHONDROPATHY, Tag.DEFORMITY, Tag.SIGNAL})
+_WET = frozenset({Tag.FLUID, Tag.CYST, Tag.DISTENSION})
+_BURSA_WALLS = frozenset({Tag.GASTROCNEMIUS, Tag.SEMIMEMBRANOSUS})
 _SAYS_HOW_IT_IS = NORMALITY | {Tag.ABNORMAL}
 _DESCRIBING = MODIFIERS | {Tag.CARTILAGE, Tag.MARROW, Tag.BONE, Tag.LIKELY}
 _BY_SIDE = {
@@ -70,6 +72,7 @@ _BY_KIND = {
     Tag.SYNOVIUM: (SYNOVITIS,),
     Tag.POPLITEAL: (BAKER,),
     Tag.MARROW: (CONTUSION,),
+    Tag.CORTEX: (FRACTURE,),
     Tag.BONE: (CONTUSION, FRACTURE),
 }
 
@@ -108,6 +111,8 @@ def find_claims(phrases: list[Phrase], context: Context) -> list[Claim]:
                 sites = _sites_of(term, phrases, at, context)
                 subject = [site for site in sites if site.kind is not Tag.KNEE] or subject
                 found = [(finding, site) for site in sites for finding in _findings(term.tag, site, phrase)]
+            if term.tag is Tag.LESION and Tag.OSTEOCHONDRAL in phrase.tags:
+                found.append((FRACTURE, None))
             for finding, site in found:
                 if finding not in by_finding:
                     features: set[str] = {*(phrase.tags & _DESCRIBING), *([DENIED] if phrase.denied else [])}
@@ -132,14 +137,18 @@ def _holds(lesion: Term, phrases: list[Phrase], at: int) -> bool:
     if not sites and at and lesion.tag is Tag.CONTUSION and Tag.OEDEMA in phrases[at - 1].tags:
         sites = phrases[at - 1].sites  # "oedema of the skin, in keeping with a bruise"
     nearest = _nearest(lesion, [site for site in sites if site.kind in rightful or site.kind in _FIBROUS], phrase, 0)
-    if Tag.MARROW in phrase.tags or not nearest or nearest[0].kind in rightful:
+    if Tag.MARROW in phrase.tags or Tag.CAVITY in phrase.tags or not nearest or nearest[0].kind in rightful:
         return True
-    return lesion.tag is Tag.CONTUSION and nearest[0].kind is Tag.CRUCIATE  # "bruises typical of an ACL injury"
+    if lesion.tag is Tag.EFFUSION:
+        return nearest[0].kind is not Tag.OTHER or abs(nearest[0].term.place - lesion.place) > 1
+    return nearest[0].kind is Tag.CRUCIATE  # "bruises typical of an ACL injury"
 
 
 def _sites_of(lesion: Term, phrases: list[Phrase], at: int, context: Context) -> list[Site]:
     phrase = phrases[at]
     able = _CAN_HAVE[lesion.tag]
+    if lesion.tag in _WET and _BURSA_WALLS <= {tag for other in phrases for tag in other.tags}:
+        return [Site(Tag.POPLITEAL, frozenset(), lesion)]
     if own := [site for site in phrase.sites if site.kind in able]:
         precise = [site for site in own if site.kind is not Tag.KNEE] or own
         if lesion.tag in _SAYS_HOW_IT_IS and (phrase.denied or lesion.tag in NORMALITY):
@@ -157,14 +166,16 @@ def _sites_of(lesion: Term, phrases: list[Phrase], at: int, context: Context) ->
                 return _nearest(lesion, fibrous, phrase, AGAINST_THE_GRAIN)  # the bone only says where it attaches
             return [site for site in precise if site.kind not in _FIBROUS]
         return nearest
+    if lesion.tag is Tag.TEAR and Tag.CYST in phrase.tags:
+        return []  # a ruptured cyst
     if lesion.tag is not Tag.CYST or not phrase.sites:
         for sites in _elsewhere(lesion, phrases, at, context):
             if found := [site for site in sites if site.kind in able]:
                 return found
     if lesion.tag in _OF_THE_WHOLE_JOINT:
         return [Site(Tag.CARTILAGE, frozenset(), lesion)]
-    if lesion.tag is Tag.FLUID and not phrase.sites:
-        return [Site(Tag.KNEE, frozenset(), lesion)]
+    if lesion.tag is Tag.FLUID and all(site.kind in COMPARTMENTS for site in phrase.sites):
+        return [Site(Tag.CAVITY if phrase.sites else Tag.KNEE, frozenset(), lesion)]
     return []
 
 
@@ -197,7 +208,9 @@ def _elsewhere(lesion: Term, phrases: list[Phrase], at: int, context: Context) -
     for phrase in reversed(phrases[:at]):
         if phrase.link is not Tag.NEAR:
             yield phrase.sites
-    yield from (phrase.sites for phrase in later if phrase.link in LIST_LINKS and not phrase.states)
+    for phrase in later:
+        if phrase.link in LIST_LINKS and not phrase.states and not (context.heading and Tag.OTHER in phrase.tags):
+            yield phrase.sites
     carried = lesion.tag in _CARRIED_OVER and not phrases[at].sites
     if carried and len(context.heading) != 1:
         yield context.previous

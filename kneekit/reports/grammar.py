@@ -10,7 +10,7 @@ from kneekit.reports.phrases import Phrase, find_phrases
 from kneekit.reports.scope import resolve_scope
 from kneekit.reports.sections import Sentence
 from kneekit.reports.sites import Context, find_sites
-from kneekit.reports.tags import COMPARTMENTS, LESIONS, LINKS, NORMALITY, Tag, Term
+from kneekit.reports.tags import COMPARTMENTS, DEGREES, LESIONS, LINKS, NEGATION, NORMALITY, Tag, Term
 from kneekit.vocabulary import Side
 
 SENTENCE = "sentence:"
@@ -32,7 +32,7 @@ def parse(sentences: list[Sentence]) -> Iterator[tuple[Claim, Side, set[str]]]:
     asserted: set[Tag] = set()
     for sentence in sentences:
         if sentence.aside:
-            if sentence.tags.isdisjoint({Tag.NOT, Tag.WITHOUT, Tag.UNSEEN}):
+            if sentence.tags.isdisjoint(NEGATION):
                 asserted |= sentence.tags & {Tag.TRAUMA}
             continue
         if sentence.is_heading:
@@ -98,7 +98,7 @@ def _with_heading(heading: Sentence, value: Sentence) -> list[Term]:
     first = {term.tag for term in value.terms[:opening]}
     if first & LESIONS - _VAGUE or not first:
         return value.terms
-    if first & (NORMALITY | {Tag.NOT, Tag.UNSEEN, Tag.WITHOUT}):
+    if first & NEGATION or (first & NORMALITY and not first & DEGREES):
         denial = replace(
             value.terms[0],
             tag=Tag.NOT,

@@ -14,11 +14,14 @@ from kneekit.reports.datafiles import read_toml
 from kneekit.reports.errors import ReportError
 from kneekit.reports.normalise import fold, in_one_script
 from kneekit.reports.patterns import NUMBER, NUMERAL, NUMERALS, UPPER_NUMERAL, spellings
-from kneekit.reports.tags import LESIONS, SIDES, SITES, Tag
+from kneekit.reports.tags import LESIONS, LINKS, NEGATION, SIDES, SITES, Tag
 
 LEXICONS = Path(__file__).with_name("lexicons")
 UNREAD_LANGUAGES = Path(__file__).with_name("unread_languages.toml")
 
+SHARED = "la"  # the file of stems that many languages share
+
+LONGEST_PARTICLE = 2  # letters
 LONGEST_WORD = 60  # the longest real compounds have about 45 letters; the cap keeps time linear
 TYPO_FROM_LETTERS = 7  # shorter stems are one slip away from too many real words
 CACHED_WORDS = 2**17
@@ -49,6 +52,9 @@ class Entry:
     """By language."""
     following: dict[str, "Entry"] = field(default_factory=dict)
     homograph: bool = False
+    """Languages disagree about what it means."""
+    particle: bool = False
+    """A link or a negator so short that another language may spell something else the same way."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +65,8 @@ class Word:
     """The word patterns that match it, the most specific first."""
     parts: tuple[Entry, ...]
     """Its meaning when it stands alone: one entry, or several for a compound."""
+    endings: tuple[Entry, ...]
+    """The parts of a compound that follow its start."""
     openings: tuple[Entry, ...]
     """The longer terms that it may begin."""
 
@@ -112,16 +120,18 @@ class Lexicon:
             entry = entry.following.setdefault(word, Entry())
         entry.meanings[language] = tags
         entry.homograph = len(set(entry.meanings.values())) > 1
+        if len(words) == 1 and len(words[0]) <= LONGEST_PARTICLE and language != SHARED:
+            entry.particle |= tags[0] in LINKS | NEGATION
 
     def _look_up(self, token: str) -> Word:
-        word = in_one_script(token[:LONGEST_WORD])
+        word = max(in_one_script(token[:LONGEST_WORD]), key=lambda spelling: len(self._matching(spelling)))
         patterns = self._matching(word)
-        parts = self._parts(word, patterns)
-        if not patterns and not parts and (mended := self._mend(word)):
+        start, endings = self._parts(word, patterns)
+        if not (patterns or start or endings) and (mended := self._mend(word)):
             patterns = self._matching(mended)
-            parts = self._parts(mended, patterns)
+            start, endings = self._parts(mended, patterns)
         openings = (self._first[pattern] for pattern in patterns if pattern in self._first)
-        return Word(patterns, parts, tuple(entry for entry in openings if entry.following))
+        return Word(patterns, start + endings, endings, tuple(entry for entry in openings if entry.following))
 
     def _matching(self, word: str) -> tuple[str, ...]:
         candidates = [word] if word not in (NUMBER, NUMERAL) else []
@@ -132,18 +142,17 @@ class Lexicon:
             candidates.append(NUMBER)
         return tuple(pattern for pattern in candidates if pattern in self._patterns)
 
-    def _parts(self, word: str, patterns: tuple[str, ...]) -> tuple[Entry, ...]:
-        """The best whole word or stem, and then the parts of a compound in what is left, longest first."""
+    def _parts(self, word: str, patterns: tuple[str, ...]) -> tuple[tuple[Entry, ...], tuple[Entry, ...]]:
+        """The best match at the start of a word, if any, and the parts of a compound in the rest, longest first."""
         stem = next((pattern for pattern in patterns if pattern in self._first and self._first[pattern].meanings), "")
-        at = len(stem.rstrip("*"))
-        if at < len(self._part_at(word, 0)):
-            stem, at = "", 0
-        parts = [self._first[stem]] if stem else []
+        if len(stem.rstrip("*")) < len(part := self._part_at(word, 0)):
+            stem = f"*{part}*"
+        at, endings = len(stem.strip("*")), []
         while at < len(word):
             if part := self._part_at(word, at):
-                parts.append(self._compound_parts[part])
+                endings.append(self._compound_parts[part])
             at += len(part) or 1
-        return tuple(parts)
+        return (self._first[stem],) if stem else (), tuple(endings)
 
     def _part_at(self, word: str, at: int) -> str:
         if word[at : at + 3] not in self._part_starts:

@@ -1,7 +1,9 @@
 """Sharing one statement along a list of sites, as in "tear of the ACL and the MCL"."""
 
+from dataclasses import replace
+
 from kneekit.reports.phrases import Phrase
-from kneekit.reports.tags import COMPARTMENTS, DEGREES, LIST_LINKS, MODIFIERS, PREDICATES, Tag
+from kneekit.reports.tags import COMPARTMENTS, DEGREES, GRADES, LIST_LINKS, MODIFIERS, PREDICATES, Tag
 
 MOST_UNKNOWN = 2  # words; a site with more around it is probably the subject of a statement that we cannot read
 
@@ -19,6 +21,12 @@ def share_statements(phrases: list[Phrase]) -> None:
             phrase.add(*(term for term in host.terms if term.tag in shared))
             phrase.denied |= host.denied
             phrase.hedged |= host.hedged
+    for phrase in phrases:
+        # "MCL: grade 2" and "reaching the surface of the meniscus" describe a lesion that is left unsaid.
+        if not phrase.states and (
+            phrase.tags.intersection(GRADES) or {Tag.REACHING, Tag.SURFACE, Tag.MENISCUS} <= phrase.tags
+        ):
+            phrase.add(replace(phrase.terms[-1], tag=Tag.LESION))
 
 
 def _host(phrases: list[Phrase], at: int) -> Phrase | None:
@@ -51,5 +59,6 @@ def _host(phrases: list[Phrase], at: int) -> Phrase | None:
         return backwards
     calls_normal = host.denied and links_on[-1] is Tag.WITHOUT and Tag.ABNORMAL in host.tags
     if backwards and backwards.lesion_first and not calls_normal:
-        return backwards if Tag.AND in links_back or Tag.OR in links_back or Tag.AND not in links_on else host
+        bound_back = Tag.AND in links_back or Tag.OR in links_back
+        return backwards if bound_back or set(links_on) == {Tag.COMMA} else host
     return host

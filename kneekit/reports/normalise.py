@@ -81,11 +81,10 @@ def _fold_unit(unit: str) -> str:
     return "".join(char for char in decomposed if unicodedata.category(char) not in ("Mn", "Cf")).translate(_UNFOLDED)
 
 
-def in_one_script(word: str) -> str:
-    """A folded word with its look-alike letters put into the script that leaves fewest strays, or has most letters."""
+def in_one_script(word: str) -> list[str]:
+    """The ways to spell a folded word in one script, by changing look-alike letters; the fewest changes first."""
     counts = [len(letters.findall(word)) for letters in _SCRIPT_LETTERS]
     if sum(map(bool, counts)) < 2:
-        return word
-    spellings = [word.translate(table) for table in _INTO_SCRIPT]
-    best = max(range(len(counts)), key=lambda at: (len(_SCRIPT_LETTERS[at].findall(spellings[at])), counts[at]))
-    return spellings[best]
+        return [word]
+    scripts = sorted((at for at, count in enumerate(counts) if count), key=lambda at: -counts[at])
+    return [word.translate(_INTO_SCRIPT[at]) for at in scripts]

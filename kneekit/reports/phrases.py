@@ -1,15 +1,20 @@
 """Cutting a sentence into phrases, each of which is asserted, hedged or denied as a whole."""
 
+from collections.abc import Set
 from dataclasses import dataclass, field, replace
 
-from kneekit.reports.tags import LESIONS, LINKS, LIST_LINKS, MODIFIERS, PREDICATES, SIDES, SITES, Tag, Term
+from kneekit.reports.tags import GRADES, LESIONS, LINKS, LIST_LINKS, MODIFIERS, PREDICATES, SIDES, SITES, Tag, Term
 
 CUE_REACH = 3  # places between a negator and the verb that it negates
 
 _PLACING = SITES | SIDES | {Tag.ANTERIOR, Tag.POSTERIOR}
 _OPPOSITES = ({Tag.MEDIAL, Tag.LATERAL}, {Tag.ANTERIOR, Tag.POSTERIOR})
-_INSIDE_A_VERB = frozenset({Tag.NOT, Tag.POSSIBLE, Tag.SEEN, Tag.COMPLETE, Tag.WITH})
+_INSIDE_A_VERB = frozenset({Tag.NOT, Tag.POSSIBLE, Tag.SEEN, Tag.COMPLETE, Tag.WITH, Tag.TRACED})
 _NEGATORS = frozenset({Tag.NOT, Tag.UNSEEN})
+_MEASURES = frozenset({Tag.SIZE, Tag.REACHING, *GRADES})
+_MAKES_SIGNAL_A_LESION = LESIONS - {Tag.SIGNAL} | MODIFIERS
+_HEALS = frozenset({Tag.EFFUSION, Tag.FLUID, Tag.OEDEMA, Tag.CONTUSION, Tag.CYST, Tag.SYNOVITIS, Tag.INCIDENTAL})
+_WEARS = frozenset({Tag.CARTILAGE, Tag.MENISCUS, Tag.CRUCIATE})
 _DEPTH = frozenset({Tag.BONE, Tag.MARROW, Tag.CARTILAGE})
 
 
@@ -38,6 +43,10 @@ class Phrase:
             self.terms.append(term)
             self.tags.add(term.tag)
 
+    def remove(self, tags: Set[Tag]) -> None:
+        self.terms = [term for term in self.terms if term.tag not in tags]
+        self.tags -= tags
+
     @property
     def states(self) -> bool:
         """Whether it names a lesion or calls something normal."""
@@ -54,7 +63,7 @@ class Phrase:
 def find_phrases(terms: list[Term], end: Term) -> list[Phrase]:
     """The phrases of one sentence, with their scope still to be resolved."""
     phrases = [Phrase(None)]
-    terms = _join_cues(terms)
+    terms = _join_cues(_settle_negators(terms, end))
     for at, term in enumerate(terms):
         phrase = phrases[-1]
         phrase.unknown += term.unknown
@@ -72,7 +81,15 @@ def find_phrases(terms: list[Term], end: Term) -> list[Phrase]:
         phrase.add(term)
     phrases[-1].unknown += end.unknown
     phrases[-1].end_place = end.place
-    return _absorb_modifiers(phrases)
+    phrases = _absorb_modifiers(phrases)
+    for phrase in phrases:
+        if {Tag.REACHING, Tag.SURFACE, Tag.CARTILAGE} <= phrase.tags:
+            surfaces = {term.place for term in phrase.terms if term.tag is Tag.SURFACE}
+            if all(term.place in surfaces for term in phrase.terms if term.tag is Tag.CARTILAGE):
+                phrase.remove({Tag.CARTILAGE})  # "reaching both articular surfaces" is not about cartilage
+        if Tag.SIGNAL in phrase.tags and phrase.tags.isdisjoint(_MAKES_SIGNAL_A_LESION):
+            phrase.remove({Tag.SIGNAL})  # "normal in shape and signal"
+    return phrases
 
 
 def _pairs_sides(terms: list[Term], at: int) -> bool:
@@ -90,6 +107,37 @@ def _governs_next(terms: list[Term], at: int) -> bool:
         if term.tag in LESIONS or term.tag in (Tag.REACHING, Tag.SURFACE):
             return True
     return False
+
+
+def _settle_negators(terms: list[Term], end: Term) -> list[Term]:
+    """Decide what the negators with two uses mean here, and drop the links that join nothing."""
+    settled: list[Term] = []
+    for at, (term, following) in enumerate(zip(terms, [*terms[1:], end], strict=False)):
+        last = settled[-1].tag if settled and not term.unknown else None
+        if term.tag is Tag.NOR:
+            continues = any(other.tag in _NEGATORS or other.tag is Tag.WITHOUT for other in settled)
+            if (
+                not continues
+                and next((other.tag for other in terms[at + 1 :] if other.tag in PREDICATES), None) not in LESIONS
+            ):
+                continue
+            term = replace(term, tag=Tag.OR if continues else Tag.NOT)
+        elif term.tag is Tag.NON:
+            if following.unknown and any(other.tag in LESIONS for other in settled[-CUE_REACH:]) and last not in LINKS:
+                continue
+            term = replace(term, tag=Tag.NOT)
+        elif term.tag is Tag.VANISHED:
+            subjects = [other for other in terms if other.tag in _HEALS or other.tag in _WEARS]
+            subject = min(subjects, key=lambda other: abs(other.place - terms[at].place), default=term)
+            if last is Tag.PARTIAL or following.tag is Tag.PARTIAL:
+                continue
+            term = replace(term, tag=Tag.MISSING if subject.tag in _WEARS else Tag.UNSEEN)
+        elif term.tag is Tag.WITH and last in (Tag.WITHOUT, Tag.NOT):
+            continue  # "not associated with"
+        elif term.tag in (Tag.AND, Tag.OR) and last is Tag.COMMA:
+            term = replace(term, unknown=settled.pop().unknown)
+        settled.append(term)
+    return settled
 
 
 def _join_cues(terms: list[Term]) -> list[Term]:
@@ -121,11 +169,7 @@ def _absorb_modifiers(phrases: list[Phrase]) -> list[Phrase]:
         following = phrases[at + 1] if at + 1 < len(phrases) else None
         if not loose or phrase.link is Tag.WITHOUT or (kept and kept[-1].link is Tag.WITHOUT and phrase.link is Tag.OR):
             kept.append(phrase)
-        elif (
-            kept
-            and kept[-1].states
-            and not (phrase.link is Tag.WITH and phrase.unknown and Tag.REACHING not in phrase.tags)
-        ):
+        elif kept and kept[-1].states and not _describes_an_unknown(phrase):
             host = kept[-2] if kept[-1].link is Tag.WITHOUT and len(kept) > 1 and phrase.link is Tag.COMMA else kept[-1]
             host.add(*(term for term in phrase.terms if term.tag is not Tag.SEEN))
         elif following and following.link in LIST_LINKS and not phrase.unknown:
@@ -135,3 +179,8 @@ def _absorb_modifiers(phrases: list[Phrase]) -> list[Phrase]:
         else:
             kept.append(phrase)
     return kept
+
+
+def _describes_an_unknown(phrase: Phrase) -> bool:
+    """In "with a large thing that we lack", the adjective is the thing's. Sizes and grades are still the lesion's."""
+    return phrase.link in (Tag.WITH, Tag.AND) and phrase.unknown > 0 and phrase.tags.isdisjoint(_MEASURES)

@@ -27,8 +27,14 @@ def resolve_scope(phrases: list[Phrase], *, questioned: bool) -> None:
 
 def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
     phrase = phrases[at]
-    lesions = [term for term in phrase.terms if term.tag in LESIONS]
-    closes = negator.tag is Tag.UNSEEN or phrase.end_place - negator.place <= 1
+    lesions = [
+        term
+        for term in phrase.terms
+        if term.tag in LESIONS and not (term.tag is Tag.SURGERY and Tag.GRAFT in phrase.tags)
+    ]
+    closes = negator.tag is Tag.UNSEEN or (
+        negator is phrase.terms[-1] and phrase.end_place - negator.place <= CUE_REACH
+    )
     if any(term.start > negator.start for term in lesions):
         _deny_forwards(phrases, at)
     elif lesions:
@@ -36,8 +42,11 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
             _deny_backwards(phrases, at)
     elif normality := [term for term in phrase.terms if term.tag in NORMALITY]:
         if (closes and negator.start > normality[0].start) or 0 < normality[0].place - negator.place <= CUE_REACH:
-            _restate(phrase, Tag.TEAR if Tag.INTACT in phrase.tags else Tag.ABNORMAL, negator)
-    elif phrase.tags & {Tag.REACHING, Tag.SURFACE}:
+            unseen = Tag.CRUCIATE in phrase.tags and not phrase.tags.isdisjoint({Tag.SEEN, Tag.UNSEEN})
+            _restate(
+                phrase, Tag.TEAR if Tag.INTACT in phrase.tags else Tag.MISSING if unseen else Tag.ABNORMAL, negator
+            )
+    elif phrase.tags & {Tag.REACHING, Tag.SURFACE} and Tag.TRACED not in phrase.tags:
         phrase.denied = True
     elif closes and at and phrase.link in LIST_LINKS and _is_open_lesion(phrases[at - 1], phrase):
         _deny_backwards(phrases, at)
@@ -48,7 +57,7 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
         and phrase.tags != {negator.tag}
     ):
         _deny_forwards(phrases, at)  # "no meniscal or ligament tear"
-    elif closes and not phrase.unknown:
+    elif closes and (not phrase.unknown or Tag.TRACED in phrase.tags):
         phrase.denied = negator.tag is Tag.NOT
         _restate(phrase, Tag.ABNORMAL if phrase.denied else Tag.MISSING, negator)
     elif negator is phrase.terms[0] and not negator.unknown:
@@ -64,8 +73,7 @@ def _is_open_lesion(before: Phrase, phrase: Phrase) -> bool:
 
 def _restate(phrase: Phrase, lesion: Tag, negator: Term) -> None:
     """ "Not intact" and "not visible" assert a lesion."""
-    phrase.terms = [term for term in phrase.terms if term.tag not in NORMALITY]
-    phrase.tags -= NORMALITY
+    phrase.remove(NORMALITY)
     phrase.add(replace(negator, tag=lesion))
 
 
@@ -100,7 +108,8 @@ def _deny_backwards(phrases: list[Phrase], at: int) -> None:
             return
         if link is not Tag.OR and not phrase.tags.isdisjoint(_STANDS_ALONE - {Tag.LARGE, Tag.SEVERE}):
             return
-        if link is Tag.COMMA and phrase.states and not _closed_list(phrases[behind + 1 : at + 1], (Tag.AND, Tag.OR)):
+        bare = phrase.states and not phrase.unknown and phrase.tags.isdisjoint(SITES - {Tag.POPLITEAL} | DEGREES)
+        if link is Tag.COMMA and not bare and not _closed_list(phrases[behind + 1 : at + 1], (Tag.AND, Tag.OR)):
             return
         phrase.denied = True
 

@@ -1,9 +1,23 @@
 """Sentences, the headings that they stand under, and the parts of a report that are not findings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from kneekit.reports.tags import LINKS, MODIFIERS, NORMALITY, PREDICATES, SECTIONS, SIDES, SITES, Tag, Term
+from kneekit.reports.tags import (
+    DEGREES,
+    GRADES,
+    LESIONS,
+    LINKS,
+    MODIFIERS,
+    NEGATION,
+    NORMALITY,
+    PREDICATES,
+    SECTIONS,
+    SIDES,
+    SITES,
+    Tag,
+    Term,
+)
 
 LONGEST_SENTENCE = 150  # terms; a longer run is cut, which keeps the time linear in the length of a report
 LONGEST_HEADING = 9  # places
@@ -12,7 +26,9 @@ REFERRAL_LINE = 3  # sentences that may share a line with the referral heading a
 
 _ENDS = frozenset({Tag.STOP, Tag.QUESTION, Tag.COLON, Tag.NEWLINE})
 _ASIDES = frozenset({Tag.REFERRAL, Tag.PREAMBLE})
-_STATING = NORMALITY | {Tag.NOT, Tag.WITHOUT, Tag.UNSEEN, Tag.SEEN}
+_STATING = NORMALITY | NEGATION | {Tag.SEEN}
+_PLAIN_TITLE = SECTIONS | {Tag.KNEE, Tag.LEFT, Tag.RIGHT, Tag.COMMA, Tag.AND, Tag.OR}
+_NEEDS_A_SITE = frozenset({Tag.TEAR, Tag.LESION, Tag.SPRAIN, Tag.CHONDROPATHY, Tag.FISSURE, Tag.CYST})
 _NAMING = SITES | SIDES | {Tag.LEFT, Tag.RIGHT}
 
 
@@ -36,7 +52,7 @@ class Sentence:
 
 def find_sentences(terms: list[Term]) -> list[Sentence]:
     """Cut terms into sentences, and mark the headings and the asides."""
-    sentences = [part for sentence in _cut(terms) for part in _heading_apart(sentence)]
+    sentences = _rejoin([part for sentence in _cut(terms) for part in _heading_apart(sentence)])
     for at, sentence in enumerate(sentences):
         if sentence.section in _ASIDES:
             for aside in sentences[at : _end_of_aside(sentences, at)]:
@@ -50,7 +66,13 @@ def find_sentences(terms: list[Term]) -> list[Sentence]:
 def _cut(terms: list[Term]) -> Iterator[Sentence]:
     held: list[Term] = []
     line_ends = 1
+    queried = False
     for term in terms:
+        if term.tag is Tag.QUERY:
+            if PREDICATES.isdisjoint(other.tag for other in held):
+                queried = True
+                continue
+            term.tag = Tag.POSSIBLE
         if term.tag is Tag.DASH:
             if not held:
                 continue  # a bullet
@@ -59,9 +81,17 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
         if term.tag not in _ENDS and len(held) < LONGEST_SENTENCE:
             held.append(term)
             continue
+        if (
+            len(held) == 1
+            and held[0].tag in GRADES
+            and held[0].end - held[0].start <= len("iii")
+            and term.tag is Tag.STOP
+        ):
+            held = []  # a Roman numeral that numbers a section
+            continue
         if held or term.unknown:
-            yield Sentence(held, term, line_ends > 0, line_ends > 1)
-            line_ends = 0
+            yield Sentence(held, replace(term, tag=Tag.QUESTION) if queried else term, line_ends > 0, line_ends > 1)
+            line_ends, queried = 0, False
         held = [] if term.tag in _ENDS else [term]
         line_ends += term.tag is Tag.NEWLINE
 
@@ -84,13 +114,38 @@ def _heading_apart(sentence: Sentence) -> Iterator[Sentence]:
     alone = sentence.starts_line and end.tag is Tag.NEWLINE
     sections = [term.tag for term in terms if term.tag in SECTIONS]
     if sections and short and tags.isdisjoint(PREDICATES) and (before_colon or alone or tags <= SECTIONS | LINKS):
-        sentence.is_heading, sentence.section = True, sections[0]
+        # "Other findings" and its like come after the findings, as a conclusion does.
+        later = sections[0] is Tag.FINDINGS and (terms[0].unknown or not tags <= _PLAIN_TITLE)
+        sentence.is_heading, sentence.section = True, Tag.CONCLUSION if later else sections[0]
     elif before_colon:
         stated = not tags.isdisjoint(PREDICATES) and not tags.isdisjoint(MODIFIERS - {Tag.SUBCHONDRAL})
         sentence.is_heading = short and not stated and tags.isdisjoint(_STATING)
     elif alone:
         sentence.is_heading = short and bool(tags & _NAMING) and tags.isdisjoint(PREDICATES | MODIFIERS | _STATING)
     yield sentence
+
+
+def _rejoin(sentences: list[Sentence]) -> list[Sentence]:
+    """Join a lesion to the fragment after it that gives only its site or degree: the stop ended an abbreviation."""
+    joined: list[Sentence] = []
+    for sentence in sentences:
+        last = joined[-1] if joined else sentence
+        fragment = not (sentence.is_heading or sentence.after_blank or sentence.tags & (PREDICATES | _STATING))
+        open_lesion = last.tags & LESIONS and not last.is_heading and last.end.tag in (Tag.STOP, Tag.NEWLINE)
+        if fragment and open_lesion and len(last.terms) + len(sentence.terms) < LONGEST_SENTENCE:
+            if (
+                sentence.tags & DEGREES
+                and sentence.tags <= MODIFIERS
+                and not sentence.terms[0].unknown + sentence.end.unknown
+            ):
+                sentence.terms.insert(0, replace(last.end, tag=Tag.COMMA))
+            elif last.tags & SITES or not sentence.tags & SITES or last.tags.isdisjoint(_NEEDS_A_SITE):
+                joined.append(sentence)
+                continue
+            joined[-1] = Sentence(last.terms + sentence.terms, sentence.end, last.starts_line, last.after_blank)
+        else:
+            joined.append(sentence)
+    return joined
 
 
 def _end_of_aside(sentences: list[Sentence], heading: int) -> int:
@@ -103,7 +158,9 @@ def _end_of_aside(sentences: list[Sentence], heading: int) -> int:
             return heading + 1 + count
     line = next((count for count, sentence in enumerate(ahead) if count and sentence.starts_line), 0)
     for count, sentence in enumerate(ahead):
-        if sentence.is_heading and (count or sentence.starts_line or sentence.section):
+        if sentence.is_heading and (
+            count or sentence.section or (sentence.starts_line and sentence.tags != {Tag.KNEE})
+        ):
             return heading + 1 + count
         asks = sentence.end.tag is Tag.QUESTION or (Tag.POSSIBLE in sentence.tags and not sentence.starts_line)
         on_its_line = count < line <= REFERRAL_LINE and sentence.tags.isdisjoint(_STATING)
@@ -113,9 +170,16 @@ def _end_of_aside(sentences: list[Sentence], heading: int) -> int:
 
 
 def _mark_opening(sentences: list[Sentence]) -> None:
-    """A question that comes before any statement is the referrer's, heading or no heading."""
+    """What precedes a findings heading is the referrer's, and so is a question that precedes every statement."""
+    for at, sentence in enumerate(sentences[: LONGEST_REFERRAL + 1]):
+        if sentence.section is Tag.FINDINGS:
+            for aside in sentences[:at]:
+                aside.aside |= not aside.tags.isdisjoint(LESIONS)
+        if sentence.section in (Tag.FINDINGS, Tag.CONCLUSION) or (sentence.tags & NORMALITY and not sentence.aside):
+            break
     for sentence in sentences:
-        if sentence.end.tag is Tag.QUESTION:
+        suspicion = Tag.POSSIBLE in sentence.tags and sentence.terms[0].tag in (Tag.HISTORY, Tag.TRAUMA)
+        if sentence.end.tag is Tag.QUESTION or (suspicion and sentence is not sentences[-1]):
             sentence.aside = True
         elif sentence.section in (Tag.FINDINGS, Tag.CONCLUSION) or (sentence.tags & PREDICATES and not sentence.aside):
             return

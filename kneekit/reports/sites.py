@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from kneekit.reports.phrases import Phrase, Site
-from kneekit.reports.tags import COMPARTMENTS, LIGAMENTS, LIST_LINKS, SIDES, SITES, Tag, Term
+from kneekit.reports.tags import COMPARTMENTS, LIGAMENTS, LIST_LINKS, NORMALITY, SIDES, SITES, Tag, Term
 
 SIDE_REACH = 5  # places between a side and its noun
+
 
 _TAKES_A_SIDE = frozenset({Tag.COLLATERAL, Tag.LIGAMENT, Tag.MENISCUS, Tag.TIBIOFEMORAL, Tag.PATELLOFEMORAL, Tag.OTHER})
 _PAIRED = frozenset({Tag.COLLATERAL, Tag.MENISCUS, Tag.TIBIOFEMORAL})
 _ENDS = frozenset({Tag.ANTERIOR, Tag.POSTERIOR})
+_IMPLY_A_CRUCIATE = _ENDS | {Tag.GRAFT}
 _OF_A_COMPARTMENT = frozenset(
     {Tag.CARTILAGE, Tag.BONE, Tag.MARROW, Tag.CHONDROPATHY, Tag.OSTEOARTHRITIS, Tag.OSTEOPHYTE, Tag.NARROWING}
 )
@@ -35,6 +37,8 @@ def find_sites(phrases: list[Phrase], context: Context) -> None:
         if loose[at]:
             kind = _unsaid_noun(phrases, at, context)
             phrase.sites.append(Site(kind, frozenset(term.tag for term in loose[at]), loose[at][0]))
+        if not phrase.tags.isdisjoint(_IMPLY_A_CRUCIATE):
+            phrase.sites += _unsaid_ligament(phrases, at, context)
     for at, phrase in enumerate(phrases):
         if phrase.sites:
             phrase.sites = [whole for site in phrase.sites for whole in _completed(site, phrases, at, context)]
@@ -55,8 +59,14 @@ def _name_sites(phrase: Phrase) -> list[Term]:
         if id(noun) in sides:
             phrase.sites.append(Site(noun.tag, sides[id(noun)], noun))
         elif noun.tag not in sided and not (noun.tag is Tag.TIBIOFEMORAL and _only_says_where(noun, nouns)):
-            phrase.sites.append(Site(noun.tag, SIDES if Tag.PAIR in tags and noun.tag in _PAIRED else _NO_SIDE, noun))
+            phrase.sites.append(Site(noun.tag, SIDES if _is_a_pair(noun, phrase) else _NO_SIDE, noun))
     return [] if sided - {Tag.CRUCIATE} else [term for group in groups for term in group]
+
+
+def _is_a_pair(noun: Term, phrase: Phrase) -> bool:
+    return noun.tag in _PAIRED and any(
+        term.tag is Tag.PAIR and abs(noun.place - term.place) <= 1 for term in phrase.terms
+    )
 
 
 def _only_says_where(noun: Term, nouns: list[Term]) -> bool:
@@ -110,21 +120,50 @@ def _unsaid_noun(phrases: list[Phrase], at: int, context: Context) -> Tag:
     return Tag.TIBIOFEMORAL
 
 
+def _unsaid_ligament(phrases: list[Phrase], at: int, context: Context) -> list[Site]:
+    """ "The graft" is of the ligament last named, or else of the ACL. So is "the anterior" after the posterior."""
+    phrase = phrases[at]
+    if any(site.kind is not Tag.BONE for site in phrase.sites):
+        return []
+    cue = next(term for term in phrase.terms if term.tag in _IMPLY_A_CRUCIATE)
+    around = [site for other in (*reversed(phrases[:at]), *phrases[at + 1 : at + 2]) for site in other.sites]
+    if Tag.GRAFT in phrase.tags:
+        named = [site for site in around + context.heading if site.kind in LIGAMENTS or site.kind is Tag.OTHER]
+        return [replace(named[0], term=cue) if named else Site(Tag.CRUCIATE, _NO_SIDE, cue)]
+    nearest = (around + context.previous + context.heading)[:1]
+    if nearest and nearest[0].kind is Tag.CRUCIATE and phrase.terms[0] is cue and not cue.unknown and not phrase.sites:
+        return [Site(Tag.CRUCIATE, frozenset({cue.tag}), cue)]
+    return []
+
+
 def _completed(site: Site, phrases: list[Phrase], at: int, context: Context) -> list[Site]:
     """A site that lacks its side, or cartilage that lacks its compartment, takes it from the nearest that has one."""
     if site.sides or site.kind not in (*_PAIRED, Tag.CARTILAGE, Tag.LIGAMENT):
         return [site]
     if site.kind is Tag.CARTILAGE and any(other.kind in COMPARTMENTS for other in phrases[at].sites):
         return []
+    if (
+        site.kind is Tag.CARTILAGE
+        and phrases[at].link is Tag.BUT
+        and not context.heading
+        and _calls_normal(phrases, at)
+    ):
+        return [site]  # "the remaining cartilage is normal"
     for sites in _nearest_first(phrases, at, context):
         if found := list(_lent(site, sites)):
             return found
     if site.kind in _PAIRED:
         earlier = [other for before in reversed(phrases[: at + 1]) for other in before.sites]
-        for lender in (*earlier, *context.heading, *context.region):
+        previous = [] if _calls_normal(phrases, at) or site.kind is Tag.COLLATERAL else context.previous
+        for lender in (*earlier, *context.heading, *context.region, *previous):
             if lender.sides and (lender.kind is Tag.TIBIOFEMORAL or lender.term.tag in SIDES):
                 return [replace(site, sides=lender.sides)]
     return [site]
+
+
+def _calls_normal(phrases: list[Phrase], at: int) -> bool:
+    stating = next((phrase for phrase in phrases[at:] if phrase.states), phrases[at])
+    return stating.denied or not stating.tags.isdisjoint(NORMALITY)
 
 
 def _lent(site: Site, lenders: Iterable[Site]) -> Iterator[Site]:
@@ -148,7 +187,7 @@ def _nearest_first(phrases: list[Phrase], at: int, context: Context) -> Iterator
     yield from (after.sites for after in phrases[at + 1 :] if after.link is not Tag.BUT)
     if len(context.heading) == 1 and context.heading[0].sides != SIDES:
         yield context.heading
-    if phrase.states and not phrase.denied and phrase.tags.isdisjoint({Tag.NORMAL, Tag.INTACT}):
+    if phrase.states and not _calls_normal(phrases, at):
         yield context.previous
     yield context.heading
     yield context.region

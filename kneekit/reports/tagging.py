@@ -1,16 +1,16 @@
 """From folded text to terms: the longest match at each word, with grades and sizes worked out."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 
-from kneekit.reports.lexicon import Entry, Lexicon, Word
+from kneekit.reports.lexicon import SHARED, Entry, Lexicon, Word
 from kneekit.reports.patterns import NUMERALS
 from kneekit.reports.tags import GRADES, Tag, Term
 from kneekit.reports.unwrap import WRAP
 
 HOMOGRAPH_WINDOW = 12  # matches on either side that decide between two languages' meanings of one spelling
+STRANGER_AMONG = 4  # known words, none of its own language, among which a particle such as "s" or "i" is an accident
 
 _PUNCTUATION = {
     **dict.fromkeys(".!", Tag.STOP),
@@ -21,12 +21,14 @@ _PUNCTUATION = {
     "/": Tag.OR,
     ";": Tag.BUT,
     "?": Tag.QUESTION,
+    "¿": Tag.QUERY,
     "-": Tag.DASH,
     "\n": Tag.NEWLINE,
 }
 _MARKS = {mark: (Entry({"": (tag,)}),) for mark, tag in _PUNCTUATION.items()}
 _MILLIMETRES = {Tag.MILLIMETRES: 1.0, Tag.CENTIMETRES: 10.0}
 _DECIMAL = re.compile(r"[0-9]{1,6}(?:[.,][0-9]{1,6})?")
+_LEADING_QUESTION_MARK = re.compile(r"(?<![^\s(])\?(?=\w)")
 _SKIPPED = frozenset({Tag.JOINER, Tag.FILLER})
 
 
@@ -44,14 +46,15 @@ class Tagged:
 @cache
 def _tokeniser(zero_points: frozenset[str]) -> re.Pattern[str]:
     zero = "|".join(sorted(zero_points)) or "(?!)"
-    number = rf"(?:\d|(?:{zero})(?=\d))+(?:[.,]\d+)?"
+    closing_zero = rf"[.,]?(?:{zero})(?=\s?(?:x\s?\d|\w\w\b))"  # before a unit; not in a list item, "1.Intact ACL"
+    number = rf"(?:\d|(?:{zero})(?=\d))+(?:[.,]\d+|{closing_zero})?"
     word = rf"[^\W\d_]+(?:-{WRAP}[^\W\d_]+)?"
-    return re.compile(rf"{number}(?:\s?[xхχ*]\s?{number}){{0,3}}|{word}|(?<!\S)-(?!\s?\d)|[\n.!,()\[\]+&:=*|/;?%<>°]")
+    return re.compile(rf"{number}(?:\s?[xхχ*]\s?{number}){{0,3}}|{word}|(?<!\S)-(?!\s?\d)|[\n.!,()\[\]+&:=*|/;?¿%<>°]")
 
 
 def tag(text: str, lexicon: Lexicon) -> Tagged:
     """Tag folded, unwrapped text."""
-    found = list(_tokeniser(frozenset(lexicon.zero_points)).finditer(text + "\n"))
+    found = list(_tokeniser(frozenset(lexicon.zero_points)).finditer(_LEADING_QUESTION_MARK.sub("¿", text) + "\n"))
     found = [piece for token in found for piece in _rejoined(token, lexicon)] if "-" + WRAP in text else found
     tokens = [token[0].replace("-" + WRAP, "") for token in found]
     matches = _longest_matches(tokens, list(map(lexicon.word, tokens)))
@@ -72,7 +75,7 @@ def tag(text: str, lexicon: Lexicon) -> Tagged:
                     grades = (NUMERALS[token] for token in tokens[first:after] if token in NUMERALS)
                     terms += [Term(GRADES[grade - 1], start, end, place) for grade in grades]
                 elif meaning in _MILLIMETRES:
-                    size_mm = _largest(tokens[first], lexicon) * _MILLIMETRES[meaning]
+                    size_mm = _largest(" ".join(tokens[first:after]), lexicon) * _MILLIMETRES[meaning]
                     terms.append(Term(Tag.SIZE, start, end, place, size_mm=size_mm))
                 else:
                     terms.append(Term(meaning, start, end, place))
@@ -106,7 +109,7 @@ def _longest_matches(tokens: list[str], words: list[Word]) -> list[_Match]:
             ahead += 1
             for path in paths:
                 if path.meanings:
-                    after, entries = ahead, (path, *words[ahead - 1].parts[1:])  # the last word may be a compound
+                    after, entries = ahead, (path, *words[ahead - 1].endings)  # the last word may be a compound
                     break
         matches.append((first, after, entries))
         first = after
@@ -114,12 +117,22 @@ def _longest_matches(tokens: list[str], words: list[Word]) -> list[_Match]:
 
 
 def _meaning(entry: Entry, matches: list[_Match], at: int) -> tuple[Tag, ...]:
-    """Where languages disagree about a spelling, the one that the neighbouring words belong to decides."""
-    if not entry.homograph:
+    """Where a spelling could belong to several languages, the one that the neighbouring words belong to decides."""
+    if not (entry.homograph or entry.particle):
         return next(iter(entry.meanings.values()))
-    nearby = matches[max(0, at - HOMOGRAPH_WINDOW) : at + HOMOGRAPH_WINDOW + 1]
-    votes = Counter(language for _, _, entries in nearby for other in entries for language in other.meanings)
-    return entry.meanings[max(entry.meanings, key=votes.__getitem__)]
+    nearby = matches[max(0, at - HOMOGRAPH_WINDOW) : at] + matches[at + 1 : at + HOMOGRAPH_WINDOW + 1]
+    votes = [
+        language
+        for _, _, entries in nearby
+        for other in entries
+        if not other.particle
+        for language in other.meanings
+        if language
+    ]
+    language = max(entry.meanings, key=votes.count)
+    if entry.particle and language not in votes and len(votes) - votes.count(SHARED) >= STRANGER_AMONG:
+        return ()
+    return entry.meanings[language]
 
 
 def _largest(measurement: str, lexicon: Lexicon) -> float:

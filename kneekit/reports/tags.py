@@ -19,12 +19,16 @@ class Tag(StrEnum):
     CARTILAGE = auto()
     BONE = auto()
     MARROW = auto()
+    CORTEX = auto()
     CAVITY = auto()
     SYNOVIUM = auto()
     POPLITEAL = auto()
     KNEE = auto()
     OTHER = auto()
     """A structure that is no target. It is tagged so that its lesions are not given to a neighbour."""
+    GASTROCNEMIUS = auto()
+    SEMIMEMBRANOSUS = auto()
+    """Given with ``other``. Fluid in a sentence that names both muscles is in the popliteal bursa."""
     # Sides
     MEDIAL = auto()
     LATERAL = auto()
@@ -74,6 +78,7 @@ class Tag(StrEnum):
     SEVERE = auto()
     LARGE = auto()
     PARTIAL = auto()
+    SUPERFICIAL = auto()
     DEEP = auto()
     COMPLETE = auto()
     INCREASED = auto()
@@ -85,6 +90,8 @@ class Tag(StrEnum):
     REACHING = auto()
     SURFACE = auto()
     CONTAINED = auto()
+    PATTERN = auto()
+    """The course of a tear: radial, horizontal, complex."""
     ACUTE = auto()
     CHRONIC = auto()
     OLD = auto()
@@ -103,8 +110,16 @@ class Tag(StrEnum):
     CENTIMETRES = auto()
     # Negation and doubt
     NOT = auto()
+    NON = auto()
+    """A negator that, after a lesion, usually belongs to an adjective: "fracture non comminutive"."""
+    NOR = auto()
+    """A negator where it opens a list, and "or" where it continues one."""
     SEEN = auto()
     UNSEEN = auto()
+    TRACED = auto()
+    """Given with a verb that is said only of a structure itself, so that its denial means that the structure is gone."""
+    VANISHED = auto()
+    """Good news of fluid or oedema, and bad news of cartilage or a ligament."""
     EXCLUDED = auto()
     LIKELY = auto()
     POSSIBLE = auto()
@@ -119,6 +134,8 @@ class Tag(StrEnum):
     # Layout
     STOP = auto()
     QUESTION = auto()
+    QUERY = auto()
+    """A question mark that comes before its words."""
     COLON = auto()
     DASH = auto()
     NEWLINE = auto()
@@ -143,6 +160,7 @@ NORMALITY: Final = _between(Tag.NORMAL, Tag.INTACT)
 PREDICATES: Final = LESIONS | NORMALITY
 MODIFIERS: Final = _between(Tag.TRACE, Tag.TRABECULAR)
 DEGREES: Final = _between(Tag.TRACE, Tag.SIZE) - {Tag.INCREASED}
+NEGATION: Final = _between(Tag.NOT, Tag.NOR) | {Tag.UNSEEN, Tag.VANISHED, Tag.WITHOUT}
 LINKS: Final = _between(Tag.COMMA, Tag.BUT)
 LIST_LINKS: Final = _between(Tag.COMMA, Tag.OR)
 SECTIONS: Final = _between(Tag.REFERRAL, Tag.CONCLUSION)

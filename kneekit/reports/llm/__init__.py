@@ -1,0 +1,11 @@
+"""The second reader: a language model behind an OpenAI-compatible server, whose every claim is checked.
+
+``prompt`` makes the request, ``server`` sends it, ``answers`` and ``quotes`` check what comes back, ``journal`` keeps
+it, ``asking`` runs many calls, and ``reader`` turns the answers into the readings that the lexicon also gives.
+"""
+
+from kneekit.reports.llm.errors import LlmCode, LlmError
+from kneekit.reports.llm.reader import LlmReadings, ask_about_reports
+from kneekit.reports.llm.settings import LlmSettings
+
+__all__ = ["LlmCode", "LlmError", "LlmReadings", "LlmSettings", "ask_about_reports"]

@@ -1,0 +1,92 @@
+"""Checking what a model wrote: its shape, its quotations, and that each state agrees with its number."""
+
+import re
+from typing import Annotated
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError, field_validator
+
+from kneekit.errors import some_of
+from kneekit.findings import FINDINGS, State
+from kneekit.reports.llm.errors import LlmCode, NoAnswerError
+from kneekit.reports.llm.quotes import QuoteFinder
+
+Percent = Annotated[int, Field(ge=0, le=100, strict=True)]
+
+# Wider than the instructions ask: only a number on the wrong side of its state is refused.
+_PLAUSIBLE_PERCENT = {
+    State.PRESENT: range(50, 101),
+    State.UNCERTAIN: range(5, 96),
+    State.MINOR: range(61),
+    State.ABSENT: range(50),
+}
+# Servers that do not enforce the schema let a model think aloud first, or fence its JSON.
+_THOUGHTS_END = "</think>"
+_FENCE = re.compile(r"\A```(?:json)?|```\Z")
+
+
+class _Claim(BaseModel):
+    quote: str
+    state: State
+    percent: Percent
+
+
+class Evidence(BaseModel):
+    state: State
+    percent: Percent
+    span: tuple[int, int]
+    """Where the quotation stands in the report."""
+
+
+class Answer(BaseModel):
+    """A checked answer. It holds no words of the report or of the model. A finding in neither mapping is silent."""
+
+    stated: dict[str, Evidence]
+    rejected: dict[str, LlmCode]
+    served_by: str = ""
+    """The model that the server says it used."""
+
+    @field_validator("stated", "rejected")
+    @classmethod
+    def _known_findings(cls, findings: dict[str, object]) -> dict[str, object]:
+        if not findings.keys() <= set(FINDINGS):
+            raise ValueError("names an unknown finding")
+        return findings
+
+
+_CLAIMS = TypeAdapter(dict[str, object])
+
+
+def check_answer(content: str, report: str, served_by: str = "") -> Answer:
+    """Raises NoAnswerError unless it fits the schema, and is silent throughout or has a claim that stands."""
+    finder = QuoteFinder(report)
+    stated, rejected = {}, {}
+    for finding, claim in _claims(content).items():
+        if claim.state is State.SILENT:
+            continue
+        if (span := finder.find(claim.quote)) is None:
+            rejected[finding] = LlmCode.QUOTE_NOT_FOUND
+        elif claim.percent not in _PLAUSIBLE_PERCENT[claim.state]:
+            rejected[finding] = LlmCode.CONTRADICTION
+        else:
+            stated[finding] = Evidence(state=claim.state, percent=claim.percent, span=span)
+    if rejected and not stated:  # then its silences cannot be trusted either
+        raise NoAnswerError(f"none of the answer's claims stands ({some_of(sorted(set(rejected.values())))})")
+    return Answer(stated=stated, rejected=rejected, served_by=served_by)
+
+
+def _claims(content: str) -> dict[str, _Claim]:
+    try:
+        given = _CLAIMS.validate_json(_FENCE.sub("", content.rpartition(_THOUGHTS_END)[2].strip()))
+    except ValidationError:
+        raise NoAnswerError("the answer is not a JSON object") from None
+    if missing := [finding for finding in FINDINGS if finding not in given]:
+        raise NoAnswerError(f"the answer leaves out {some_of(missing)}")
+    claims = {}
+    for finding in FINDINGS:
+        try:
+            claims[finding] = _Claim.model_validate(given[finding])
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, (finding, *first["loc"])))
+            raise NoAnswerError(f"the answer breaks the schema at {where} ({first['msg']})") from None
+    return claims

@@ -1,0 +1,93 @@
+"""Asking many questions: a few at a time, each once, and no more when the failures show that it is useless."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from multiprocessing.pool import ThreadPool
+from threading import Event, Lock
+
+from kneekit.errors import KneekitError
+from kneekit.progress import Progress
+from kneekit.reports.llm.answers import check_answer
+from kneekit.reports.llm.errors import LlmError, NoAnswerError
+from kneekit.reports.llm.journal import Journal
+from kneekit.reports.llm.prompt import Question, request_body
+from kneekit.reports.llm.server import Server, StoppedError
+from kneekit.reports.llm.settings import LlmSettings
+
+# On top of the concurrency: calls that are retried last longest, so a few bad reports do end together.
+FAILURES_IN_A_ROW = 8
+
+
+def ask_all(
+    questions: Mapping[str, Question], settings: LlmSettings, journal: Journal, progress: Progress
+) -> dict[str, str]:
+    """Ask the questions, given by request digest, that the journal cannot answer. Returns why each failure failed."""
+    # Old failures go last and cannot stop the run, or a handful of hopeless reports would block every resumption.
+    pending = [digest for digest in questions if digest not in journal.answers]
+    pending.sort(key=journal.failed_before.__contains__)
+    if not pending:
+        return {}
+    stop, known = Event(), len(questions) - len(pending)
+    # A pool of daemon threads, so that an interrupt does not wait for the calls in flight.
+    with closing(Server(settings, stop, has_answered=known > 0)) as server, ThreadPool(settings.concurrency) as pool:
+        run = _Run(questions, settings, journal, server, stop)
+        try:
+            progress("Asking the model", known, len(questions))
+            for batch in (pending[:1], pending[1:]):  # one goes ahead, so that a wrong key or address costs one call
+                for _ in pool.imap_unordered(run.ask, batch):
+                    progress("Asking the model", known + run.ended, len(questions))
+        finally:
+            stop.set()
+    if run.fatal is not None and run.ended < len(pending):
+        kept = sum(digest in journal.answers for digest in questions)
+        resume = f" {journal.path} keeps {kept:,} of {len(questions):,} answers: run the same command again to go on."
+        raise type(run.fatal)(f"{run.fatal} No table was written.{resume if kept else ''}") from None
+    return run.failures
+
+
+class _Run:
+    def __init__(
+        self, questions: Mapping[str, Question], settings: LlmSettings, journal: Journal, server: Server, stop: Event
+    ) -> None:
+        self._questions, self._settings, self._journal = questions, settings, journal
+        self._server, self._stop, self._counting = server, stop, Lock()
+        self._in_a_row = 0
+        self.ended = 0
+        self.failures: dict[str, str] = {}
+        self.fatal: KneekitError | None = None
+
+    def ask(self, digest: str) -> None:
+        """Stopping does not cut off the calls in flight: they are paid for, so their answers are kept."""
+        try:
+            self._count(digest, self._try(digest))
+        except StoppedError:
+            pass
+        except KneekitError as error:
+            self.fatal = self.fatal or error
+            self._stop.set()
+
+    def _try(self, digest: str) -> str | None:
+        if self._stop.is_set():
+            raise StoppedError
+        question = self._questions[digest]
+        try:
+            content, served_by = self._server.complete(request_body(question, self._settings))
+            self._journal.record(digest, check_answer(content, question.report, served_by))
+        except NoAnswerError as error:
+            self._journal.record(digest, None)
+            return str(error)
+        return None
+
+    def _count(self, digest: str, failure: str | None) -> None:
+        with self._counting:
+            self.ended += 1
+            if failure is None:
+                self._in_a_row = 0
+                return
+            self.failures[digest] = failure
+            self._in_a_row += digest not in self._journal.failed_before
+            if self._in_a_row >= FAILURES_IN_A_ROW + self._settings.concurrency:
+                raise LlmError(
+                    f"{self._settings.endpoint}: {self._in_a_row} reports in a row failed, the last because: "
+                    f"{failure}. Check the server, and that it and the model can keep to a JSON schema."
+                )

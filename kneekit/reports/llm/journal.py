@@ -1,0 +1,97 @@
+"""The journal: a line for each answer, on disk before the next call is made, so that none is paid for twice."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from threading import Lock
+from typing import BinaryIO
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from kneekit.errors import OutputError
+from kneekit.files.atomic import PathLike
+from kneekit.reports.llm.answers import Answer
+
+HEADER = b'{"kneekit":"journal","format":1}\n'
+
+
+class _Line(BaseModel):
+    request: str
+    """The digest of the endpoint and the request."""
+    answer: Answer | None
+    """None records a failure."""
+
+
+class Journal:
+    """Answers by request digest. Open one with :func:`open_journal`."""
+
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self.path, self._file, self._writing = path, file, Lock()
+        self.answers: dict[str, Answer] = {}
+        self.failed_before: set[str] = set()
+        self.damaged_lines = 0
+        file.seek(0)
+        if (start := file.read(len(HEADER))) == HEADER:
+            self._read()
+        elif HEADER.startswith(start):  # new, or killed while its first line was written
+            file.truncate(0)
+            self._append(HEADER)
+        else:
+            raise OutputError(f"{path}: is not a journal that this kneekit can read. Give --journal another path.")
+
+    def record(self, request: str, answer: Answer | None) -> None:
+        """Safe to call from many threads."""
+        with self._writing:
+            self._append(_Line(request=request, answer=answer).model_dump_json().encode() + b"\n")
+            if answer is not None:
+                self.answers[request] = answer
+
+    def _read(self) -> None:
+        *lines, last = self._file.read().split(b"\n")
+        self.damaged_lines = sum(not self._take(line) for line in lines if line.strip())
+        if last and self._take(last):
+            self._append(b"\n")
+        elif last:  # torn by a kill. It must go, or the next line would be glued to it and lost too
+            self._file.truncate(self._file.tell() - len(last))
+
+    def _take(self, text: bytes) -> bool:
+        try:
+            line = _Line.model_validate_json(text)
+        except ValidationError:
+            return False
+        if line.answer is None:
+            self.failed_before.add(line.request)
+        else:
+            self.answers[line.request] = line.answer
+        return True
+
+    def _append(self, content: bytes) -> None:
+        try:
+            while content:
+                content = content[self._file.write(content) :]
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            raise _unwritable(self.path, error) from error
+
+
+@contextmanager
+def open_journal(path: PathLike) -> Iterator[Journal]:
+    """Read the journal, or start it, and keep other runs out. The system frees the lock if the process dies."""
+    path = Path(path)
+    with ExitStack() as stack:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            real = path.resolve()
+            stack.enter_context(FileLock(real.with_name(f".{real.name}.lock"), timeout=0))
+            file = stack.enter_context(path.open("a+b", buffering=0))
+        except Timeout as error:
+            raise OutputError(f"{path}: another run is using this journal. Wait for it to end.") from error
+        except OSError as error:
+            raise _unwritable(path, error) from error
+        yield Journal(path, file)
+
+
+def _unwritable(path: Path, error: OSError) -> OutputError:
+    return OutputError(f"{path}: cannot be written ({error.strerror or error}). Check the folder and its free space.")

@@ -1,0 +1,233 @@
+"""Calls to the one server that the user named, and what each kind of failure means for the run."""
+
+import math
+import os
+import ssl
+import time
+from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
+from threading import Event, Lock
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from kneekit.reports.llm.errors import LlmError, NoAnswerError
+from kneekit.reports.llm.settings import LlmSettings
+
+if TYPE_CHECKING:
+    from openai import APIConnectionError, APIStatusError
+
+CONNECT_TIMEOUT_S = 10.0
+FIRST_BACKOFF_S = 0.5
+MAX_BACKOFF_S = 30.0
+MAX_RETRY_AFTER_S = 600.0  # a server that wants longer has run out of quota, and the run is better resumed later
+MAX_RESPONSE_BYTES = 4 * 2**20  # a thousand times a real answer
+MAX_QUOTED_CHARACTERS = 200  # of a server's own words, in a message
+
+_TRANSIENT_STATUS = frozenset({408, 409, 425, 429})
+_NOT_CONNECTED = frozenset({"ConnectError", "ConnectTimeout", "ProxyError"})
+_SENT_HEADERS = frozenset({"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"})
+
+
+class _Message(BaseModel):
+    content: str | None = None
+
+
+class _Choice(BaseModel):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Completion(BaseModel):
+    model: str | None = None
+    choices: list[_Choice] = Field(min_length=1)
+
+
+class StoppedError(Exception):
+    """The run was stopped before this call was made."""
+
+
+class _TransientError(NoAnswerError):
+    """Another try may do better."""
+
+
+class _UnreachableError(_TransientError):
+    """No connection could be made."""
+
+
+class _SilenceError(_TransientError):
+    """The server took the call, and timed out or hung up."""
+
+
+class Server:
+    """Shared by all threads. Setting ``stop`` ends every wait, and no further call is made.
+
+    ``has_answered`` says that an earlier run got answers with these settings.
+    """
+
+    def __init__(self, settings: LlmSettings, stop: Event, *, has_answered: bool = False) -> None:
+        try:
+            import openai
+        except ImportError as error:
+            raise LlmError(
+                "--reader llm: needs the openai package, which is kneekit's 'llm' extra. Run: pip install openai"
+            ) from error
+        self._openai, self._settings, self._stop = openai, settings, stop
+        self._key = settings.read_key()
+        self._has_answered = has_answered
+        self._resume_at, self._pausing = 0.0, Lock()
+        try:
+            http = openai.DefaultHttpxClient(
+                follow_redirects=False,
+                trust_env=False,  # no proxy and no .netrc from the environment
+                proxy=settings.proxy,
+                verify=_certificates(),
+                event_hooks={"request": [self._set_headers]},
+            )
+        except (ValueError, ImportError):
+            raise LlmError("--proxy: is not a proxy that can be used. Give it as http://HOST:PORT.") from None
+        # The client gets a stand-in for the key, so that it can neither log ours nor look for another.
+        self._client = openai.OpenAI(
+            base_url=settings.endpoint,
+            api_key="unused",
+            max_retries=0,
+            timeout=openai.Timeout(settings.timeout, connect=min(settings.timeout, CONNECT_TIMEOUT_S)),
+            http_client=http,
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+    def complete(self, body: dict[str, Any]) -> tuple[str, str]:
+        """What the model wrote, and the name that the server gives the model.
+
+        Raises NoAnswerError if this report fails, and LlmError if every later one would.
+        """
+        try:
+            completion = _Completion.model_validate_json(self._call_with_retries(body))
+        except ValidationError:
+            raise NoAnswerError("the server's response is not a chat completion") from None
+        choice = completion.choices[0]
+        if choice.finish_reason == "length":
+            raise NoAnswerError("the answer was cut short; raise the limit with --request max_tokens=N")
+        if not choice.message.content:
+            raise NoAnswerError("the model refused, or wrote nothing")
+        return choice.message.content, self._quoted(completion.model or "")
+
+    def _call_with_retries(self, body: dict[str, Any]) -> bytes:
+        retries_left, backoff_s = self._settings.retries, FIRST_BACKOFF_S
+        while True:
+            self._wait()
+            try:
+                return self._call(body)
+            except _TransientError as error:
+                if isinstance(error, _SilenceError) and not self._is_alive():
+                    raise self._fatal(f"is not responding ({error})", "Check that the server is running.") from None
+                if retries_left:
+                    self._stop.wait(backoff_s)
+                    retries_left, backoff_s = retries_left - 1, min(2 * backoff_s, MAX_BACKOFF_S)
+                elif isinstance(error, _UnreachableError):
+                    remedy = "Check --endpoint and that the server is running. A proxy is used only with --proxy."
+                    raise self._fatal(f"cannot be reached ({error})", remedy) from None
+                else:
+                    raise
+
+    def _call(self, body: dict[str, Any]) -> bytes:
+        # Errors are raised `from None` throughout: the client's own hold the request, and so the key.
+        deadline = time.monotonic() + self._settings.timeout
+        too_slow = f"no answer within {self._settings.timeout:g} s; --timeout allows more"
+        try:
+            with self._client.chat.completions.with_streaming_response.create(
+                model=body["model"], messages=body["messages"], extra_body=body
+            ) as response:
+                content = bytearray()
+                for chunk in response.iter_bytes():
+                    content += chunk
+                    if len(content) > MAX_RESPONSE_BYTES:
+                        raise NoAnswerError(f"the response is over the limit of {MAX_RESPONSE_BYTES // 2**20} MB")
+                    if time.monotonic() > deadline:  # the client's time-out is for each read, so a trickle escapes it
+                        raise _SilenceError(too_slow)
+        except self._openai.APIStatusError as error:
+            raise self._meaning_of_status(error) from None
+        except self._openai.APIConnectionError as error:
+            raise self._meaning_of_silence(error, too_slow) from None
+        except Exception as error:  # while the body is read, the HTTP library's errors come unwrapped
+            if not type(error).__module__.startswith("httpx"):
+                raise
+            raise _SilenceError(too_slow if "Timeout" in type(error).__name__ else "the response broke off") from None
+        self._has_answered = True
+        return bytes(content)
+
+    def _meaning_of_silence(self, error: "APIConnectionError", too_slow: str) -> Exception:
+        if type(error.__cause__).__name__ in _NOT_CONNECTED:
+            return _UnreachableError(self._quoted(str(error.__cause__)) or "no connection")
+        return _SilenceError(too_slow if isinstance(error, self._openai.APITimeoutError) else "the server hung up")
+
+    def _meaning_of_status(self, error: "APIStatusError") -> Exception:
+        status, headers = error.status_code, error.response.headers
+        words = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+        said = f"HTTP {status}: {self._quoted(str(words))}" if words else f"HTTP {status}"
+        if 300 <= status < 400:
+            target = self._quoted(headers.get("location", "").partition("?")[0]) or "another address"
+            return self._fatal(f"redirects to {target}, which is not followed", "If you trust it, make it --endpoint.")
+        # Once a key has worked, 403 is a content filter's verdict on one report.
+        if status in (401, 407) or (status == 403 and not self._has_answered):
+            source = self._settings.key_env
+            remedy = f"Check the key in {source}." if self._key else "Set OPENAI_API_KEY, or what --key-env names."
+            return self._fatal(f"refuses access ({said})", remedy)
+        if status in (404, 405):
+            return self._fatal(f"has no such route or model ({said})", "Check --model, and whether /v1 is missing.")
+        if status == 402 or error.code == "insufficient_quota":
+            return self._fatal(f"has no credit left for this key ({said})", "Add some.")
+        if status < 500 and status not in _TRANSIENT_STATUS:
+            return NoAnswerError(said)
+        if (delay_s := retry_after_s(headers.get("retry-after", ""))) > MAX_RETRY_AFTER_S:
+            return self._fatal(f"asks for a pause of {delay_s:,.0f} s ({said})", "Wait that long.")
+        with self._pausing:  # a rate limit is on the key, so every thread waits
+            self._resume_at = max(self._resume_at, time.monotonic() + delay_s)
+        return _TransientError(said)
+
+    def _wait(self) -> None:
+        while not self._stop.wait(max(self._resume_at - time.monotonic(), 0)):
+            if time.monotonic() >= self._resume_at:
+                return
+        raise StoppedError
+
+    def _is_alive(self) -> bool:
+        """Tells a server that hangs from one slow report. Any response at all to a request for its models will do."""
+        if not self._has_answered:
+            try:
+                with suppress(self._openai.APIStatusError):
+                    self._client.models.with_raw_response.list(timeout=min(self._settings.timeout, CONNECT_TIMEOUT_S))
+            except self._openai.APIConnectionError:
+                return False
+        return True
+
+    def _set_headers(self, request: Any) -> None:
+        """The client adds an organisation, a project and more from the environment. They are for another server."""
+        for name in set(request.headers) - _SENT_HEADERS:
+            del request.headers[name]
+        if self._key:
+            request.headers["Authorization"] = f"Bearer {self._key}"
+
+    def _quoted(self, words: str) -> str:
+        """A server's words, fit for a message or a file. Some servers repeat the key that they refuse."""
+        return " ".join((words.replace(self._key, "[key]") if self._key else words).split())[:MAX_QUOTED_CHARACTERS]
+
+    def _fatal(self, problem: str, remedy: str) -> LlmError:
+        return LlmError(f"{self._settings.endpoint}: {problem}. {remedy}")
+
+
+def retry_after_s(header: str) -> float:
+    """The wait that a Retry-After header asks for, as seconds or as a date; 0 if it is neither."""
+    with suppress(ValueError):
+        return 0.0 if math.isnan(seconds := float(header)) else max(seconds, 0.0)
+    with suppress(ValueError, OverflowError):
+        if date := parsedate_tz(header):
+            return max(mktime_tz(date) - time.time(), 0.0)
+    return 0.0
+
+
+def _certificates() -> ssl.SSLContext | bool:
+    """Ignoring the environment's proxies would also ignore a hospital's own certificate authority."""
+    return ssl.create_default_context() if os.environ.keys() & {"SSL_CERT_FILE", "SSL_CERT_DIR"} else True

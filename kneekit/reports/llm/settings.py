@@ -1,0 +1,76 @@
+"""Where the model is, and how to call it."""
+
+import json
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from pydantic import JsonValue
+
+from kneekit.errors import some_of
+from kneekit.reports.llm.errors import LlmError
+
+MAX_CONCURRENCY = 256  # a thread and a connection each
+
+_OWN_FIELDS = frozenset({"model", "messages", "stream"})
+
+
+@dataclass(frozen=True)
+class LlmSettings:
+    """The key is not here, so that no log of the settings can show it."""
+
+    endpoint: str
+    """The base URL, such as ``http://127.0.0.1:8080/v1``. There is no default."""
+    model: str
+    key_env: str = "OPENAI_API_KEY"
+    """The environment variable that holds the key. If it is unset or empty, no key is sent."""
+    concurrency: int = 4
+    timeout: float = 120
+    """Seconds for one call."""
+    retries: int = 3
+    proxy: str | None = field(default=None, repr=False)
+    """The only way to use a proxy: those in the environment are ignored."""
+    request: Mapping[str, JsonValue] = field(default_factory=dict)
+    """Fields to add to each request, or to change in it. None takes one out."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "endpoint", _base_url(self.endpoint))
+        if not self.model.strip():
+            raise LlmError("--model: is empty. Give the name by which the server knows the model.")
+        if not 1 <= self.concurrency <= MAX_CONCURRENCY:
+            raise LlmError(f"--concurrency: is {self.concurrency}. Give a number from 1 to {MAX_CONCURRENCY}.")
+        if not 0 < self.timeout < math.inf:
+            raise LlmError(f"--timeout: is {self.timeout}. Give a positive number of seconds.")
+        if self.retries < 0:
+            raise LlmError(f"--retries: is {self.retries}. Give 0 or more.")
+        if own := _OWN_FIELDS.intersection(self.request):
+            raise LlmError(f"--request: cannot change {some_of(sorted(own))}, which kneekit sets. Leave it out.")
+        try:
+            json.dumps(dict(self.request), allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise LlmError(f"--request: holds a value that JSON cannot carry ({error}). Change it.") from error
+
+    def read_key(self) -> str:
+        key = os.environ.get(self.key_env, "").strip()
+        if not (key.isascii() and key.isprintable()):  # the HTTP library's own refusal would quote the key
+            raise LlmError(f"{self.key_env}: holds a line break or a character that no key has. Set it again.")
+        return key
+
+
+def _base_url(endpoint: str) -> str:
+    """No message repeats the URL, since one that is refused may hold a secret."""
+    try:
+        parts = urlsplit(endpoint.strip())
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise LlmError("--endpoint: is no http or https URL. Give the server's base, as in http://127.0.0.1:8080/v1.")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise LlmError(
+            "--endpoint: has a password, a query or a fragment, and would be stored with the table. "
+            "Give the bare URL, and put the key in the environment."
+        )
+    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/').removesuffix('/chat/completions')}"
