@@ -16,4 +16,89 @@ if TYPE_CHECKING:
     from kneekit.recipe import Recipe, load_recipe
     from kneekit.reports import read_report
     from kneekit.scoring.labels import LabelTable, read_labels, write_labels
+    from kneekit.training.objectives import Objective
     from kneekit.vocabulary import Plane, Side, Weighting
+    from kneekit.workflows.bench import benchmark
+    from kneekit.workflows.blend import blend
+    from kneekit.workflows.bundle import bundle
+    from kneekit.workflows.cache import build_cache
+    from kneekit.workflows.demo import demo
+    from kneekit.workflows.evaluate import evaluate
+    from kneekit.workflows.labels import labels
+    from kneekit.workflows.link import link
+    from kneekit.workflows.predict import predict
+    from kneekit.workflows.qc import qc
+    from kneekit.workflows.scan import scan
+    from kneekit.workflows.train import train
+    from kneekit.workflows.verify import verify
+
+__all__ = [
+    "FINDINGS",
+    "Cache",
+    "Code",
+    "KneekitError",
+    "LabelTable",
+    "Notice",
+    "Objective",
+    "Plane",
+    "Recipe",
+    "Side",
+    "State",
+    "Status",
+    "Weighting",
+    "__version__",
+    "benchmark",
+    "blend",
+    "build_cache",
+    "bundle",
+    "demo",
+    "evaluate",
+    "labels",
+    "link",
+    "load_recipe",
+    "open_cache",
+    "predict",
+    "qc",
+    "read_labels",
+    "read_report",
+    "scan",
+    "train",
+    "verify",
+    "write_labels",
+]
+
+_EXPORTS = {
+    "cache.store": "Cache open_cache",
+    "errors": "KneekitError",
+    "findings": "FINDINGS State",
+    "notices": "Code Notice Status",
+    "recipe": "Recipe load_recipe",
+    "reports": "read_report",
+    "scoring.labels": "LabelTable read_labels write_labels",
+    "training.objectives": "Objective",
+    "vocabulary": "Plane Side Weighting",
+    "workflows.bench": "benchmark",
+    "workflows.blend": "blend",
+    "workflows.bundle": "bundle",
+    "workflows.cache": "build_cache",
+    "workflows.demo": "demo",
+    "workflows.evaluate": "evaluate",
+    "workflows.labels": "labels",
+    "workflows.link": "link",
+    "workflows.predict": "predict",
+    "workflows.qc": "qc",
+    "workflows.scan": "scan",
+    "workflows.train": "train",
+    "workflows.verify": "verify",
+}
+
+if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
+
+    def __getattr__(name: str) -> object:
+        for module, names in _EXPORTS.items():
+            if name in names.split():
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return list(__all__)

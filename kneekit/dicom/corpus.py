@@ -65,7 +65,7 @@ def find_studies(
     else:
         corpus = _index(root, workers, progress)
     if not corpus.studies:
-        found = Counter(notice.code for notice in corpus.notices)
+        found = Counter(notice.code for notice in corpus.notices if notice.code != Code.STUDY_FAILED)
         seen = ", ".join(f"{count} {code}" for code, count in found.items())
         example = f" ({seen}; such as {corpus.notices[0]})" if found else ""
         raise DataError(f"{data}: holds no readable MR study{example}. Check the path, and unpack any archives.")

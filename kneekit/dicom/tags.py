@@ -60,7 +60,7 @@ ACQUISITION = {
     "SpectrallySelectedSuppression": 0x00189025,
     "InversionTimes": 0x00189079,
     "EffectiveEchoTime": 0x00189082,
-    "SpectrallySelectedExcitation": 0x00189033,
+    "SpectrallySelectedExcitation": 0x00189026,
     "StudyInstanceUID": 0x0020000D,
     "SeriesInstanceUID": 0x0020000E,
     "Laterality": 0x00200060,

@@ -55,7 +55,7 @@ class BenchResult:
     notices: list[Notice]
 
 
-def bench(
+def benchmark(
     data: PathLike,
     *,
     studies: int = 8,

@@ -37,10 +37,10 @@ def command(data: Path, as_json: bool, **settings: Any) -> None:
 
     Example: kneekit bench data --scratch /fast/disk --model
     """
-    from kneekit.workflows.bench import bench
+    from kneekit.workflows.bench import benchmark
 
     with progress_display() as progress:
-        result = bench(data, progress=progress, **settings)
+        result = benchmark(data, progress=progress, **settings)
     report_notices(result.notices)
     if as_json:
         print_json(asdict(result))

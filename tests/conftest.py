@@ -1,0 +1,82 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+import kneekit
+from kneekit.cli.main import main
+from kneekit.workflows.synth import synth
+from tests.support import MICRO
+
+pytest_plugins = ["kneekit.testing.fixtures"]
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def real_dicom():
+    folder = Path(__file__).parents[2] / "shared" / "data" / "dicom"
+    if not folder.is_dir():
+        pytest.skip("the real DICOM files are not beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """A small competition root. Tests that change it work on ``own_corpus``."""
+    root = tmp_path_factory.mktemp("corpus") / "data"
+    synth(root, 30, test_studies=5, annotated=15, workers=1)
+    return root
+
+
+@pytest.fixture
+def own_corpus(corpus, tmp_path):
+    """The five test studies of ``corpus``, to be damaged."""
+    return Path(
+        shutil.copytree(corpus, tmp_path / "data", ignore=shutil.ignore_patterns("train_series", "manifest.json"))
+    )
+
+
+@pytest.fixture(scope="session")
+def cache_dir(corpus):
+    folder = corpus.with_name("cache")
+    kneekit.build_cache(corpus, folder, recipe="tiny", overrides=MICRO, workers=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def package_dir(corpus, cache_dir):
+    """One member, with fold 0 held out."""
+    folder = corpus.with_name("package")
+    kneekit.train(cache_dir, folder, labels=corpus / "truth.csv", studies=corpus / "train.csv", device="cpu")
+    return folder
+
+
+@pytest.fixture
+def own_package(package_dir, tmp_path):
+    return Path(shutil.copytree(package_dir, tmp_path / "package"))
+
+
+@pytest.fixture
+def cli():
+    """Run the command line in this process. Any exception that would be a traceback fails the test."""
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run

@@ -1,0 +1,197 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from kneekit.errors import DataError
+from kneekit.imaging.intensity import stack_percentiles
+from kneekit.imaging.resample import Resampler
+from kneekit.imaging.slices import choose_slabs
+from kneekit.imaging.study import settings_notices
+from kneekit.notices import Code, Status
+from tests.series import ORIENTATIONS, ball, image_settings, images_in, write_series
+from tests.support import codes
+
+
+def only_volume(folder, **changes):
+    (volume,) = images_in(folder, **changes).pixels.values()
+    return volume
+
+
+def layouts(plane):
+    first, second = np.reshape(ORIENTATIONS[plane], (2, 3))
+    return [(*a * i, *b * j) for a, b in ((first, second), (second, first)) for i in (1, -1) for j in (1, -1)]
+
+
+@pytest.mark.parametrize("layout", range(8))
+@pytest.mark.parametrize("left", [True, False])
+@pytest.mark.parametrize(
+    ("plane", "expected"),
+    # 20 mm medial, 28 mm anterior, 12 mm superior. A pixel is 2 mm from centre 32; a slice is 8 mm from centre 5.5.
+    [("Sagittal", (8, 26, 18)), ("Coronal", (2, 26, 22)), ("Axial", (7, 18, 22))],
+)
+def test_a_landmark_lands_where_it_was_worked_out_on_paper(tmp_path, plane, expected, left, layout):
+    lateral = 1 if left else -1
+    scene = ball((-20 * lateral, -28, 12), radius_mm=14)
+    write_series(
+        tmp_path, orientation=layouts(plane)[layout], centre_mm=(90 * lateral, 0, 0), scene=scene, shape=(40, 46)
+    )
+    bright = only_volume(tmp_path, percentiles=[1, 100]) > 128
+    assert ndimage.center_of_mass(bright) == pytest.approx(expected, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "spacing", "padded"),
+    [
+        ((200, 400), (0.8, 0.4), False),
+        ((64, 64), (5, 5), False),
+        ((100, 100), (0.7, 0.7), True),
+        ((61, 200), (1, 1), True),
+    ],
+)
+def test_a_disc_keeps_its_size_and_stays_round_in_any_field(tmp_path, shape, spacing, padded):
+    write_series(tmp_path, offsets_mm=[-1, 0, 1], shape=shape, spacing_mm=spacing, scene=ball((0, 0, 0), 25))
+    study = images_in(tmp_path, slab_mm=0, slices=3)
+    disc = study.pixels["SAG_FLUID_FS"][1] > 128
+    assert (disc[32].sum(), disc[:, 32].sum()) == pytest.approx((25, 25), abs=1)
+    assert ndimage.center_of_mass(disc) == pytest.approx((32, 32), abs=0.2)
+    assert (Code.PADDED in codes(study.notices)) == padded
+
+
+def test_detail_finer_than_the_output_does_not_alias(tmp_path):
+    stripes = np.tile(128 + 120 * np.cos(np.arange(520) * 2 * np.pi / 3.1), (520, 1))
+    out = np.zeros((130, 130), np.uint8)
+    Resampler(stripes.shape, (0.25, 0.25), 130, 130).render(stripes, 0, 255, out)
+    assert out[:, 3:-3].std() < 2 < 30 < ndimage.zoom(stripes, 0.25, order=1).std()
+
+
+@settings(max_examples=25)
+@given(
+    shape=st.tuples(*[st.integers(30, 120)] * 2), spacing=st.tuples(*[st.floats(0.6, 3)] * 2), size=st.integers(16, 90)
+)
+def test_the_resampler_matches_its_plain_version(shape, spacing, size):
+    image, crop_mm = np.random.default_rng(0).uniform(0, 1000, shape), 100
+    out = np.zeros((size, size), np.uint8)
+    Resampler(shape, spacing, crop_mm, size).render(image, 100, 900, out)
+
+    ratios = crop_mm / size / np.array(spacing)
+    blurred = ndimage.gaussian_filter(image, np.sqrt(np.maximum(ratios**2 - 1, 0)) / 2, mode="nearest")
+    at = [(n - 1) / 2 + (np.arange(size) - (size - 1) / 2) * ratio for n, ratio in zip(shape, ratios, strict=True)]
+    inside = np.outer(*(np.abs(axis - (n - 1) / 2) <= n / 2 + 1e-3 for axis, n in zip(at, shape, strict=True)))
+    values = ndimage.map_coordinates(blurred, np.meshgrid(*at, indexing="ij"), order=1, mode="nearest")
+    error = np.abs(out - np.clip((values - 100) / 800, 0, 1) * 255 * inside)
+    assert error.max() < 6 and error.mean() < 1  # older OpenCV interpolates in steps of 1/32 pixel
+
+
+@given(
+    dtype=st.sampled_from(["u1", "i1", "u2", "i2", "i4", "f4"]),
+    span=st.floats(0, 1),
+    percents=st.tuples(st.floats(0, 100), st.floats(0, 100)),
+)
+def test_counted_percentiles_are_numpys(dtype, span, percents):
+    limits = np.iinfo(dtype if dtype != "f4" else "i2")
+    images = np.random.default_rng(0).uniform(limits.min * span, limits.max * span, (3, 9, 11)).astype(dtype)
+    expected = np.percentile(images.astype(float), percents)
+    assert stack_percentiles(list(images[:, :, ::1]), percents) == pytest.approx(expected, rel=1e-4, abs=1e-2)
+
+
+def test_each_slice_is_rescaled_before_the_percentiles(tmp_path):
+    def scene(points):
+        return 2 * np.round(ball((0, 10, 10), 40)(points))
+
+    write_series(tmp_path / "plain", scene=scene)
+    write_series(tmp_path / "mixed", offsets_mm=np.arange(-5.5, 0) * 8, scene=scene)
+    write_series(
+        tmp_path / "mixed",
+        offsets_mm=np.arange(0.5, 6) * 8,
+        scene=lambda p: scene(p) / 2 + 50,
+        RescaleSlope=2,
+        RescaleIntercept=-100,
+    )
+    assert np.array_equal(only_volume(tmp_path / "plain"), only_volume(tmp_path / "mixed"))
+
+
+@pytest.mark.parametrize("header", [{"PhotometricInterpretation": "MONOCHROME1"}, {"RescaleSlope": -1}])
+def test_inverted_values_come_out_the_right_way_up(tmp_path, header):
+    write_series(tmp_path / "plain", scene=ball((0, 0, 0), 30))
+    write_series(tmp_path / "inverted", scene=lambda points: 4000 - np.round(ball((0, 0, 0), 30)(points)), **header)
+    assert np.abs(only_volume(tmp_path / "plain").astype(int) - only_volume(tmp_path / "inverted")).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("distances", "changes", "expected"),
+    [
+        (np.arange(21) * 3, {"slices": 5}, [2, 6, 10, 14, 18]),
+        (np.arange(21) * 3, {"slices": 3, "band": [0, 0.5]}, [0, 5, 10]),
+        (np.arange(21) * 3, {"slices": 1}, [10]),
+        (np.arange(13) * 3, {"slices": 12}, list(range(1, 13))),
+        (np.arange(3) * 3, {"slices": 5}, [0, 1, 1, 2, 2]),
+        (np.r_[0:4, 8:21] * 3, {"slices": 5}, [2, 4, 6, 10, 14]),
+        (np.arange(7) * 3, {"slices": 40, "keep": "all"}, list(range(7))),
+        (np.arange(9) * 3, {"slices": 5, "keep": "all"}, [0, 2, 4, 6, 8]),
+    ],
+)
+def test_which_slices_are_kept(distances, changes, expected):
+    assert choose_slabs(distances.tolist(), image_settings(**changes)) == [[index] for index in expected]
+
+
+def test_thin_slices_are_merged_by_millimetres():
+    assert choose_slabs((np.arange(11) * 1.0).tolist(), image_settings(keep="all")) == [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
+    assert {len(slab) for slab in choose_slabs((np.arange(320) * 0.5).tolist(), image_settings())} == {6}
+
+
+def test_a_lesion_on_one_thin_slice_survives_in_its_slab(tmp_path):
+    def scene(points):
+        return 100 + 900 * (points[..., 0] == 3) * (points[..., 1] > 0)
+
+    write_series(tmp_path, offsets_mm=np.arange(12.0), shape=(8, 8), spacing_mm=(20, 20), scene=scene)
+    study = images_in(tmp_path, keep="all")
+    assert study.pixels["SAG_FLUID_FS"].max((1, 2)).tolist() == [0, 0, 255, 0]
+    assert study.slots["SAG_FLUID_FS"].positions_mm == [100, 97, 94, 91]
+    assert Code.SLABS in codes(study.notices)
+
+
+def test_a_frame_that_cannot_be_decoded_costs_that_slice_alone(make_study):
+    study = make_study("jpeg-ls")
+    path = study.stacks[0].files[5]
+    content = bytearray(path.read_bytes())
+    start = content.index(b"\xff\xd8\xff")
+    content[start : start + 60] = bytes(60)
+    path.write_bytes(content)
+    damaged = images_in(study.folder)
+    path.unlink()
+    without = images_in(study.folder)
+    assert [(n.code, n.where) for n in damaged.notices if n.code == Code.BAD_FILE] == [(Code.BAD_FILE, str(path))]
+    assert damaged.status is Status.DEGRADED
+    assert all(np.array_equal(damaged.pixels[slot], volume) for slot, volume in without.pixels.items())
+
+
+def test_a_blank_stack_gives_way_to_the_next_and_is_never_cached(tmp_path):
+    write_series(tmp_path, scene=lambda points: np.zeros(points.shape[:2]))
+    with pytest.raises(DataError, match="is blank"):
+        images_in(tmp_path)
+    write_series(tmp_path, number=2, EchoTime=90)
+    study = images_in(tmp_path)
+    assert (study.slots["SAG_FLUID_FS"].stack_id, codes(study.notices)) == ("1.2.3.2#1", [Code.STACK_LOST])
+
+
+@pytest.mark.parametrize(
+    ("header", "code", "status"),
+    [
+        ({"PixelSpacing": None, "Laterality": "L"}, Code.NO_SPACING, Status.DEGRADED),
+        ({"centre_mm": (0, 0, 0)}, Code.SIDE_UNKNOWN, Status.SIDE_UNKNOWN),
+        ({"offsets_mm": [0, 9, 18]}, Code.SLICES_REPEATED, Status.OK),
+        ({"plane": "Axial", "spacing_mm": (8, 8)}, Code.WIDE_FIELD, Status.OK),
+        ({"each": lambda index: {"PixelData": bytes(3200)} if index == 5 else {}}, Code.BLANK_SLICE, Status.OK),
+    ],
+)
+def test_every_fallback_leaves_a_notice(tmp_path, header, code, status):
+    write_series(tmp_path, **header)
+    study = images_in(tmp_path)
+    assert (codes(study.notices), study.status) == ([code], status)
+
+
+@pytest.mark.parametrize(("size", "expected"), [(336, []), (260, []), (224, [Code.COARSE_PITCH])])
+def test_a_pitch_over_half_a_millimetre_gets_a_notice(size, expected):
+    assert codes(settings_notices(image_settings(size=size))) == expected

@@ -1,0 +1,93 @@
+"""DICOM series written with pydicom, straight from the standard's equations. They share no code with kneekit."""
+
+import hashlib
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset
+from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage
+
+from kneekit.dicom.corpus import StudySource
+from kneekit.dicom.study import read_study
+from kneekit.imaging.study import prepare_study
+from kneekit.recipe import load_recipe
+
+STUDY = "1.2.3"
+ORIENTATIONS = {"Sagittal": (0, 1, 0, 0, 0, -1), "Coronal": (1, 0, 0, 0, 0, -1), "Axial": (1, 0, 0, 0, 1, 0)}
+FLUID_FS = {"RepetitionTime": 3000, "EchoTime": 35, "ScanningSequence": "SE", "ScanOptions": "FS"}
+
+
+def ball(at_mm, radius_mm=9.0):
+    """A bright ball at an offset from the stack's centre, in LPS, on a faint ramp."""
+    return lambda points: 100 + points[..., 2] / 10 + 900 * (np.linalg.norm(points - at_mm, axis=-1) < radius_mm)
+
+
+def write_series(
+    folder,
+    plane="Sagittal",
+    *,
+    number=1,
+    offsets_mm=None,
+    centre_mm=(90, 0, 0),
+    shape=(40, 40),
+    spacing_mm=(4, 4),
+    orientation=None,
+    scene=None,
+    each=lambda index: {},
+    **tags,
+):
+    """Write a series under names in no order, and return its paths in the order of ``offsets_mm``.
+
+    ``tags``, and ``each(index)`` for one slice, set elements by keyword; None leaves one out.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    cosines = np.array(orientation or ORIENTATIONS[plane], float)
+    along_row, along_column = cosines[:3], cosines[3:]
+    normal = np.cross(along_row, along_column)
+    normal *= np.sign(normal[np.abs(normal).argmax()])
+    rows, columns = np.indices(shape) - (np.array(shape)[:, None, None] - 1) / 2
+    in_plane = (rows * spacing_mm[0])[..., None] * along_column + (columns * spacing_mm[1])[..., None] * along_row
+    paths = []
+    for index, offset in enumerate(np.arange(-5.5, 6) * 8 if offsets_mm is None else offsets_mm):
+        points = in_plane + offset * normal
+        elements = {
+            "SOPClassUID": MRImageStorage,
+            "SOPInstanceUID": f"{STUDY}.{number}.{len(list(folder.iterdir())) + 1}",
+            "StudyInstanceUID": STUDY,
+            "SeriesInstanceUID": f"{STUDY}.{number}",
+            "Modality": "MR",
+            "InstanceNumber": index + 1,
+            "ImagePositionPatient": [round(float(value), 4) for value in points[0, 0] + centre_mm],
+            "ImageOrientationPatient": [round(float(value), 7) for value in cosines],
+            "PixelSpacing": list(spacing_mm),
+            "Rows": shape[0],
+            "Columns": shape[1],
+            "SamplesPerPixel": 1,
+            "PhotometricInterpretation": "MONOCHROME2",
+            "BitsAllocated": 16,
+            "BitsStored": 16,
+            "HighBit": 15,
+            "PixelRepresentation": 0,
+            "PixelData": np.round((scene or ball((10, 20, 30)))(points)).astype(np.int64).astype("<u2").tobytes(),
+        } | FLUID_FS
+        dataset = Dataset()
+        for keyword, value in (elements | tags | each(index)).items():
+            if value is not None:
+                setattr(dataset, keyword, value)
+        dataset.file_meta = FileMetaDataset()
+        dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+        paths.append(folder / f"{hashlib.sha256(elements['SOPInstanceUID'].encode()).hexdigest()[:12]}.dcm")
+        dataset.save_as(paths[-1], enforce_file_format=True)
+    return paths
+
+
+def study_in(folder, hints=None):
+    return read_study(StudySource(STUDY, folder, None, hints or {}))
+
+
+def image_settings(**changes):
+    """Baseline's settings at 65 px, which makes a pixel exactly 2 mm."""
+    return load_recipe(overrides={f"image.{key}": value for key, value in ({"size": 65} | changes).items()}).image
+
+
+def images_in(folder, **changes):
+    return prepare_study(study_in(folder), image_settings(**changes))

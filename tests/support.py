@@ -1,0 +1,66 @@
+"""What several test modules share, apart from fixtures."""
+
+import csv
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from kneekit.findings import FINDINGS, STUDY_UID
+
+REPOSITORY = Path(__file__).parents[1]
+KNEEKIT = [sys.executable, "-m", "kneekit"]
+
+MICRO = ["image.size=32", "image.slices=5", "model.window=3", "model.hidden=16", "train.epochs=2", "train.batch_size=8"]
+"""On top of the tiny recipe: a run takes a fraction of a second."""
+
+
+def flags(overrides):
+    return [part for override in overrides for part in ("--set", override)]
+
+
+def rows_of(path):
+    with Path(path).open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def write_rows(path, rows):
+    with Path(path).open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def write_scores(path, scores):
+    """``scores`` maps a UID to one value for all findings, or to twelve."""
+    cells = {uid: np.broadcast_to(np.array(values, dtype=object), len(FINDINGS)) for uid, values in scores.items()}
+    return write_rows(path, [{STUDY_UID: uid, **dict(zip(FINDINGS, own, strict=True))} for uid, own in cells.items()])
+
+
+def codes(notices):
+    return [notice.code for notice in notices]
+
+
+def flip_bit(path, offset):
+    content = bytearray(path.read_bytes())
+    content[offset] ^= 1
+    path.write_bytes(content)
+
+
+def contents(folder, pattern="*"):
+    return {path.name: path.read_bytes() for path in sorted(Path(folder).glob(pattern)) if path.is_file()}
+
+
+def run_kneekit(*arguments, **options):
+    return subprocess.run([*KNEEKIT, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
+
+
+def wait_until(condition, process=None, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        assert process is None or process.poll() is None, "the process ended first"
+        time.sleep(0.005)
