@@ -27,6 +27,7 @@ MAX_QUOTED_CHARACTERS = 200  # of a server's own words, in a message
 _TRANSIENT_STATUS = frozenset({408, 409, 425, 429})
 _NOT_CONNECTED = frozenset({"ConnectError", "ConnectTimeout", "ProxyError"})
 _SENT_HEADERS = frozenset({"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"})
+_CLIENTS_OWN_HEADER = "x-stainless-raw-response"  # it reads this back, to know that we want the bytes
 
 
 class _Message(BaseModel):
@@ -205,7 +206,7 @@ class Server:
 
     def _set_headers(self, request: Any) -> None:
         """The client adds an organisation, a project and more from the environment. They are for another server."""
-        for name in set(request.headers) - _SENT_HEADERS:
+        for name in set(request.headers) - {*_SENT_HEADERS, _CLIENTS_OWN_HEADER}:
             del request.headers[name]
         if self._key:
             request.headers["Authorization"] = f"Bearer {self._key}"

@@ -66,7 +66,7 @@ def _base_url(endpoint: str) -> str:
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         usable = False
-    if not usable:
+    if not usable or not endpoint.strip().isprintable():
         raise LlmError("--endpoint: is no http or https URL. Give the server's base, as in http://127.0.0.1:8080/v1.")
     if "@" in parts.netloc or parts.query or parts.fragment:
         raise LlmError(
