@@ -1,0 +1,75 @@
+"""kneekit's wheel, packed from the files that are running.
+
+No source tree, build tool or index is needed, and the notebook gets exactly the code that made the bundle.
+"""
+
+import base64
+import csv
+import hashlib
+import io
+import re
+import zipfile
+from importlib import metadata
+from pathlib import Path
+
+from kneekit.bundling.errors import BundleError
+from kneekit.version import __version__
+
+_ROOT = Path(__file__).parents[2]
+_PACKAGES = ("kneekit", "lab")
+_DIST_INFO = f"kneekit-{__version__}.dist-info"
+_WHEEL = "Wheel-Version: 1.0\nGenerator: kneekit\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+
+
+def own_distribution() -> metadata.Distribution:
+    try:
+        return metadata.distribution("kneekit")
+    except metadata.PackageNotFoundError as error:
+        raise BundleError(
+            f"{_ROOT}: kneekit runs from here but is not installed, so it has no metadata for a wheel. "
+            "Run `pip install -e .` there."
+        ) from error
+
+
+def write_own_wheel(folder: Path) -> Path:
+    """The same code gives the same bytes."""
+    distribution = own_distribution()
+    files = {name: (_ROOT / name).read_bytes() for name in _code_files(distribution)}
+    files |= {f"{_DIST_INFO}/{name}": text.encode() for name, text in _metadata_files(distribution).items()}
+    record = io.StringIO()
+    rows = [(name, f"sha256={_digest(content)}", len(content)) for name, content in files.items()]
+    csv.writer(record, lineterminator="\n").writerows([*rows, (f"{_DIST_INFO}/RECORD", "", "")])
+    files[f"{_DIST_INFO}/RECORD"] = record.getvalue().encode()
+
+    path = folder / f"kneekit-{__version__}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        for name, content in files.items():
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = 0o100644 << 16
+            wheel.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return path
+
+
+def _code_files(distribution: metadata.Distribution) -> list[str]:
+    """An installed copy goes by its record, because an unrelated package may have put files into ``lab`` too."""
+    paths = [Path(file) for file in distribution.files or () if file.parts[0] in _PACKAGES]
+    if not paths or Path(str(distribution.locate_file(""))).resolve() != _ROOT.resolve():  # editable
+        paths = [file.relative_to(_ROOT) for name in _PACKAGES for file in (_ROOT / name).rglob("*") if file.is_file()]
+    return sorted(
+        path.as_posix() for path in paths if not any(part.startswith((".", "__pycache__")) for part in path.parts)
+    )
+
+
+def _metadata_files(distribution: metadata.Distribution) -> dict[str, str]:
+    """Chosen by name: the installer's own notes, such as ``direct_url.json``, hold local paths."""
+    texts = {name: distribution.read_text(name) for name in ("METADATA", "entry_points.txt", "licenses/LICENSE")}
+    files = {name: text for name, text in texts.items() if text is not None}
+    if "METADATA" not in files:
+        raise BundleError(f"{_ROOT}: kneekit's installation has no METADATA file. Install it again with pip.")
+    # An editable install keeps the version that it had when it was installed.
+    files["METADATA"] = re.sub(r"(?m)^Version: .*$", f"Version: {__version__}", files["METADATA"], count=1)
+    return files | {"WHEEL": _WHEEL}
+
+
+def _digest(content: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()

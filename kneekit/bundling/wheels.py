@@ -1,0 +1,117 @@
+"""The wheels that prediction needs and Kaggle's image may lack, fetched by pip with the user's own configuration."""
+
+import importlib.util
+import re
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kneekit.bundling.errors import BundleError
+from kneekit.bundling.own_wheel import own_distribution
+from kneekit.errors import did_you_mean
+
+PYTHONS = ("3.12", "3.13")
+SKIP_ALL = "all"
+
+FROM_IMAGE = ("huggingface-hub", "numpy", "opencv-python-headless", "pandas", "timm", "torch", "torchvision")
+"""What prediction imports, and the image is trusted to have. They are large, or tied to its GPU drivers."""
+CARRIED = ("click", "imagecodecs", "joblib", "psutil", "pydantic", "pydicom", "safetensors", "xxhash")
+"""The rest of what it imports. The image lacks imagecodecs and has an older pydicom; the others are cheap insurance."""
+
+_NEVER_CARRIED = ("kneekit", "numpy", "torch", "torchvision")
+# Wheels are chosen to suit the oldest numpy that an image can have, since the notebook never replaces it.
+_OLDEST_NUMPY = {"3.11": "2.0", "3.12": "2.0", "3.13": "2.1", "3.14": "2.3"}
+_PLATFORMS = (*(f"manylinux_2_{glibc}_x86_64" for glibc in range(28, 16, -1)), "manylinux2014_x86_64")
+_REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)\s*((?:[<>=!~]=?=?\s*[\w.*+!]+\s*,?\s*)*)")
+
+
+@dataclass(frozen=True)
+class WheelPlan:
+    pythons: tuple[str, ...]
+    needed: list[str]
+    """Requirements. The notebook installs one, with its dependencies, only if the image does not meet it."""
+    added: list[str]
+    """The user's requirements and wheel files, which go without their dependencies."""
+
+
+def plan_wheels(pythons: Sequence[str], add: Sequence[str], skip: Collection[str]) -> WheelPlan:
+    """Check the user's choices before anything is fetched."""
+    for python in pythons or ("",):
+        if python not in _OLDEST_NUMPY:
+            raise BundleError(f"--python {python}: is not a version to bundle for. Name {', '.join(_OLDEST_NUMPY)}.")
+    skipped = {_normalised(name) for name in skip}
+    for name in sorted(skipped - {*CARRIED, SKIP_ALL}):
+        raise BundleError(
+            f"--skip-wheel {name}: is not one of {', '.join(CARRIED)} or '{SKIP_ALL}'.{did_you_mean(name, CARRIED)}"
+        )
+    replaced = {_added_name(item) for item in add}
+    floors = {
+        _normalised(match[1]): match[0]
+        for requirement in own_distribution().requires or ()
+        if (match := _REQUIREMENT.fullmatch(requirement))
+    }
+    names = [] if SKIP_ALL in skipped else [name for name in CARRIED if name not in skipped | replaced]
+    return WheelPlan(tuple(dict.fromkeys(pythons)), [floors.get(name, name) for name in names], list(add))
+
+
+def fetch_wheels(plan: WheelPlan, python: str, folder: Path) -> None:
+    """Put the plan's wheels for one Python version into ``folder``."""
+    if plan.needed:
+        _download([*plan.needed, f"numpy=={_OLDEST_NUMPY[python]}.*"], python, folder)
+        for wheel in folder.glob("numpy-*.whl"):
+            wheel.unlink()
+    if by_name := [item for item in plan.added if not is_file(item)]:
+        _download(["--no-deps", *by_name], python, folder)
+
+
+def is_file(item: str) -> bool:
+    return item.endswith(".whl")
+
+
+def as_requirement(item: str) -> str:
+    """What the notebook asks pip for. A file's path stays out of the bundle."""
+    return "==".join(Path(item).name.split("-")[:2]) if is_file(item) else item
+
+
+def _added_name(item: str) -> str:
+    if is_file(item) and not (zipfile.is_zipfile(item) and Path(item).name.count("-") in (4, 5)):
+        raise BundleError(f"--add-wheel {item}: is missing, or is not a wheel under its original name. Check the path.")
+    if not (match := _REQUIREMENT.fullmatch(as_requirement(item))):
+        raise BundleError(f"--add-wheel {item}: is not understood. Give a .whl file, or a name as in timm>=1.0.30.")
+    if (name := _normalised(match[1])) in _NEVER_CARRIED:
+        owner = "the bundle has the running kneekit" if name == "kneekit" else f"the image's {name} is never replaced"
+        raise BundleError(f"--add-wheel {item}: is refused, as {owner}. Leave it out.")
+    return name
+
+
+def _normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _download(arguments: Sequence[str], python: str, folder: Path) -> None:
+    command = [*_pip(), "download", "--quiet", "--no-input", "--disable-pip-version-check", "--dest", str(folder)]
+    command += ["--only-binary=:all:", "--implementation=cp", f"--python-version={python}"]
+    command += [*(f"--platform={platform}" for platform in _PLATFORMS), *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode:
+        lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
+        reason = next((line for line in reversed(lines) if line.startswith("ERROR")), lines[-1])
+        raise BundleError(
+            f"pip cannot get the wheels for Python {python} ({reason.removeprefix('ERROR: ')[:300]}). "
+            "Check the network and pip's configuration, or leave that wheel out with --skip-wheel."
+        )
+
+
+def _pip() -> list[str]:
+    """Environments made by uv have no pip, but Python's own copy runs straight from its wheel."""
+    if importlib.util.find_spec("pip"):
+        return [sys.executable, "-m", "pip"]
+    for wheel in Path(sysconfig.get_path("stdlib"), "ensurepip", "_bundled").glob("pip-*.whl"):
+        return [sys.executable, str(wheel / "pip")]
+    raise BundleError(
+        f"{sys.executable}: has no pip to fetch wheels with. Install it, or pass --skip-wheel {SKIP_ALL}."
+    )

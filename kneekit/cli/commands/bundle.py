@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kneekit.cli import options
+from kneekit.cli.console import progress_display, say
+
+
+@click.command("bundle")
+@click.argument("package", type=options.PATH)
+@click.option("--out", type=options.PATH, required=True, metavar="DIR", help="The folder to write, and then upload.")
+@click.option("--python", "pythons", multiple=True, metavar="X.Y", help="The notebook's.  [default: 3.12 and 3.13]")
+@click.option(
+    "--add-wheel", "add_wheels", multiple=True, metavar="WHEEL", help="A requirement or a .whl file to install too."
+)
+@click.option("--skip-wheel", "skip_wheels", multiple=True, metavar="NAME", help="Trust the image for this, or 'all'.")
+@click.option(
+    "--time-budget",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="The notebook finishes within this.  [default: 8 hours]",
+)
+def command(package: Path, out: Path, **settings: Any) -> None:
+    """Write what an offline Kaggle notebook needs.
+
+    That is the package without its tables and logs, kneekit's wheel, the wheels that Kaggle's image may lack, and a
+    notebook that installs them and runs `predict`. pip fetches the wheels.
+
+    Example: kneekit bundle package --out bundle
+    """
+    from kneekit.workflows.bundle import bundle
+
+    with progress_display() as progress:
+        result = bundle(package, out, progress=progress, **{name: value for name, value in settings.items() if value})
+    members, wheels = result.members, len(result.wheels)
+    say(
+        f"Wrote {out}: {members} member{'s' * (members > 1)} and {wheels} wheel{'s' * (wheels > 1)}, "
+        f"{result.size_bytes / 1e6:,.1f} MB."
+    )
+    say(
+        f"Upload the folder as a private dataset, import {result.notebook}, and attach the dataset and the competition."
+    )

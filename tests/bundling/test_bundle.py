@@ -1,0 +1,219 @@
+"""What a bundle holds, and what the command refuses. Nothing here uses the network."""
+
+import base64
+import csv
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from kneekit.bundling.own_wheel import write_own_wheel
+from kneekit.bundling.wheels import CARRIED, plan_wheels
+from kneekit.models.manifest import read_members, write_members
+from kneekit.version import __version__
+from kneekit.workflows.bundle import bundle
+from kneekit.workflows.predict import predict
+from kneekit.workflows.verify import verify
+from tests.bundling.notebooks import code_cells
+
+OWN_WHEEL = f"kneekit-{__version__}-py3-none-any.whl"
+OFFLINE = ("--skip-wheel", "all")
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def made(package_dir, tmp_path_factory):
+    out = tmp_path_factory.mktemp("bundle") / "bundle"
+    bundle(package_dir, out, skip_wheels=["all"], time_budget=1234)
+    return out
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    """pip sees only a folder, and this adds an empty wheel to it."""
+    folder = tmp_path / "index"
+    folder.mkdir()
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
+
+    def add(name, version, *requires, tag="py3-none-any"):
+        path = folder / f"{name}-{version}-{tag}.whl"
+        lines = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+        with zipfile.ZipFile(path, "w") as wheel:
+            info = f"{name}-{version}.dist-info"
+            wheel.writestr(f"{info}/METADATA", "\n".join([*lines, *(f"Requires-Dist: {item}" for item in requires)]))
+            wheel.writestr(f"{info}/WHEEL", f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n")
+        return path
+
+    return add
+
+
+def test_a_bundle_holds_only_what_prediction_needs_and_predicts_the_same(made, package_dir, corpus):
+    (member,) = read_members(package_dir)
+    listed = {"package/manifest.json", f"package/{member.weights}", f"wheels/{OWN_WHEEL}"}
+    assert set(files_in(made)) == {"kneekit-bundle.json", "score.ipynb", *listed}
+    assert set(json.loads((made / "kneekit-bundle.json").read_text())["sha256"]) == listed
+    assert verify(made / "package").problems == []
+    before, after = (predict(corpus, folder, workers=1, device="cpu") for folder in (package_dir, made / "package"))
+    assert after.table.scores.equals(before.table.scores)
+    assert read_members(made / "package")[0].trained_on == member.trained_on
+
+
+def test_no_path_and_no_uid_goes_with_it(own_package, corpus, tmp_path, index):
+    (member,) = read_members(own_package)
+    model = member.recipe.model.model_copy(update={"weights": "/home/alice/dino.safetensors"})
+    recipe = member.recipe.model_copy(update={"name": "C:\\Users\\alice\\mine", "model": model})
+    objective = {"sources": ["/home/alice/labels.csv"]}
+    (own_package / member.weights).rename(own_package / "alice.safetensors")
+    changes = {"name": "CUsersalicemine-fold0", "weights": "alice.safetensors", "recipe": recipe}
+    write_members(own_package, [member.model_copy(update={**changes, "objective": objective})])
+    (own_package / ".work").mkdir(exist_ok=True)
+    (own_package / ".work" / "fold1.checkpoint.safetensors").write_text("alice")
+
+    bundle(own_package, tmp_path / "out", skip_wheels=["all"], add_wheels=[str(index("extra", "1.0"))])
+    files = files_in(tmp_path / "out")
+    with zipfile.ZipFile(tmp_path / "out" / "wheels" / OWN_WHEEL) as wheel:
+        files |= {name: wheel.read(name) for name in wheel.namelist()}
+    uids = [folder.name for folder in corpus.glob("*_series/*")]
+    private = [r"(?<![a-z])alice|Usersalice", *map(re.escape, [*uids, str(tmp_path), f"{Path(__file__).parents[2]}/"])]
+    pattern = re.compile("|".join(private).encode())
+    assert [name for name, content in files.items() if pattern.search(name.encode() + b" " + content)] == []
+    assert verify(tmp_path / "out" / "package").problems == []
+
+
+def test_the_wheel_matches_its_record_and_has_the_package_data(made):
+    with zipfile.ZipFile(made / "wheels" / OWN_WHEEL) as wheel:
+        record = list(csv.reader(wheel.read(f"kneekit-{__version__}.dist-info/RECORD").decode().splitlines()))
+        assert [name for name, *_ in record] == wheel.namelist()
+        for name, digest, size in record[:-1]:
+            content = wheel.read(name)
+            assert base64.urlsafe_b64decode(digest.removeprefix("sha256=") + "=") == hashlib.sha256(content).digest()
+            assert int(size) == len(content)
+        assert {"kneekit/recipes/tiny.toml", "kneekit/bundling/cells.txt", "lab/cli/main.py"} <= set(wheel.namelist())
+        assert [name for name in wheel.namelist() if re.search(r"\.pyc$|\.pth$|direct_url", name)] == []
+
+
+def test_an_installed_kneekit_packs_the_same_wheel_with_no_source_tree(tmp_path):
+    original, site = write_own_wheel(tmp_path), tmp_path / "site"
+    with zipfile.ZipFile(original) as wheel:
+        wheel.extractall(site)
+    (site / "lab" / "another_packages_module.py").touch()
+    (site / f"kneekit-{__version__}.dist-info" / "direct_url.json").write_text('{"url": "git+file:///home/alice"}')
+    script = (
+        "import sys, pathlib, kneekit.bundling.own_wheel as w; print(w.__file__); w.write_own_wheel(pathlib.Path())"
+    )
+    environment = {**os.environ, "PYTHONPATH": str(site)}
+    (work := tmp_path / "work").mkdir()
+    done = subprocess.run([sys.executable, "-c", script], cwd=work, env=environment, capture_output=True, text=True)
+    assert done.stdout.startswith(str(site)), done.stderr
+    assert (work / OWN_WHEEL).read_bytes() == original.read_bytes()
+
+
+def test_the_floors_are_the_projects_own():
+    needed = plan_wheels(["3.12"], [], ["XXHash"]).needed
+    assert "pydicom>=3.0.2" in needed
+    assert [item.partition(">=")[0] for item in needed] == [name for name in CARRIED if name != "xxhash"]
+
+
+def test_wheels_suit_each_python_and_the_images_numpy(package_dir, tmp_path, index):
+    linux = "manylinux_2_27_x86_64"
+    for version in ("2.0.2", "2.1.3", "2.5.0"):
+        index("numpy", version)
+    wanted = [
+        index("imagecodecs", "2030.1", "numpy>=2.0", tag=f"cp312-cp312-{linux}"),
+        index("imagecodecs", "2030.2", "numpy>=2.1", tag=f"cp313-cp313-{linux}"),
+        index("timm", "9.0", "torch"),
+    ]
+    index("imagecodecs", "2030.3", "numpy>=2.5", tag=f"cp312-abi3-{linux}")
+    index("imagecodecs", "2030.4", tag="cp312-abi3-win_amd64")
+    index("kneekit", "99")
+    index("torch", "99")
+    result = bundle(package_dir, tmp_path / "out", add_wheels=["timm>=2"], skip_wheels=set(CARRIED) - {"imagecodecs"})
+    assert result.wheels == sorted([OWN_WHEEL, *(path.name for path in wanted)])
+    assert json.loads((tmp_path / "out" / "kneekit-bundle.json").read_text())["added"] == ["timm>=2"]
+
+
+def test_a_failed_download_leaves_the_older_bundle_and_a_good_one_replaces_it(cli, made, package_dir, tmp_path, index):
+    out = shutil.copytree(made, tmp_path / "out")
+    (out / "dataset-metadata.json").write_text("mine")
+    (out / "wheels" / "old-1-py3-none-any.whl").touch()
+    before = files_in(out)
+    assert "pip cannot get the wheels for Python 3.12" in cli("bundle", package_dir, "--out", out, status=1).stderr
+    assert files_in(out) == before
+    assert "1 member and 1 wheel," in cli("bundle", package_dir, "--out", out, *OFFLINE).stderr
+    assert set(files_in(out)) == {*files_in(made), "dataset-metadata.json"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--python", "3.9"], "is not a version"),
+        (["--skip-wheel", "pydicomm"], "Did you mean 'pydicom'"),
+        (["--add-wheel", "Torch==2.10"], "never replaced"),
+        (["--add-wheel", "kneekit"], "the running kneekit"),
+        (["--add-wheel", "missing-1-py3-none-any.whl"], "is missing"),
+        (["--add-wheel=--pre"], "is not understood"),
+        (["--add-wheel", "x @ file:///home/alice/x"], "is not understood"),
+        (["--time-budget", "inf"], "positive number"),
+    ],
+)
+def test_a_bad_choice_is_refused_before_anything_is_written(cli, package_dir, tmp_path, index, arguments, message):
+    assert message in cli("bundle", package_dir, "--out", tmp_path / "out", *arguments, status=1).stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_damaged_weights_are_refused(cli, own_package, tmp_path):
+    next(own_package.glob("*.safetensors")).write_bytes(b"damaged")
+    result = cli("bundle", own_package, "--out", tmp_path / "out", *OFFLINE, status=1)
+    assert "does not match its checksum" in result.stderr and not (tmp_path / "out").exists()
+
+
+def test_no_input_and_no_other_folder_is_overwritten(cli, made, own_package, tmp_path):
+    (tmp_path / "mine" / "wheels").mkdir(parents=True)
+    for package, out, message in [
+        (own_package, own_package, "is the input"),
+        (own_package, own_package / "bundle", "lies inside"),
+        (own_package, tmp_path / "mine", "is not a bundle"),
+        (made / "package", made, "holds the input"),
+    ]:
+        assert message in cli("bundle", package, "--out", out, *OFFLINE, status=1).stderr
+
+
+@pytest.fixture
+def inputs(made, tmp_path, monkeypatch):
+    """Inputs nested as Kaggle nests them, and a working folder with an older submission."""
+    root = tmp_path / "input"
+    shutil.copytree(made, root / "datasets" / "me" / "knees" / "bundle")
+    (root / "competitions" / "knee" / "test_series" / "study" / "test_series").mkdir(parents=True)
+    monkeypatch.setenv("KNEEKIT_INPUT", str(root))
+    monkeypatch.chdir(tmp_path)
+    Path("submission.csv").write_text("stale")
+    return root
+
+
+def test_the_notebook_finds_its_inputs_without_entering_the_images(made, inputs):
+    names = {}
+    exec(code_cells(made)[0], names)
+    assert (names["BUNDLE"], names["DATA"]) == (inputs / "datasets/me/knees/bundle", inputs / "competitions/knee")
+    assert names["TIME_BUDGET_S"] == 1234
+    assert not Path("submission.csv").exists()
+
+
+def test_the_notebook_refuses_two_bundles_and_a_damaged_one(made, inputs):
+    shutil.copytree(made, inputs / "older")
+    with pytest.raises(RuntimeError, match="exactly one input"):
+        exec(code_cells(made)[0], {})
+    shutil.rmtree(inputs / "datasets")
+    (inputs / "older" / "wheels" / OWN_WHEEL).write_bytes(b"half an upload")
+    with pytest.raises(RuntimeError, match=f"{OWN_WHEEL} is missing or damaged"):
+        exec(code_cells(made)[0], {})
