@@ -1,0 +1,120 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kneekit.cli import options
+from kneekit.cli.console import print_table, progress_display
+from lab.cli import shared
+
+if TYPE_CHECKING:
+    from lab.simulation.sources import Scenario
+
+SCENARIOS = ("decent", "unequal", "shared-errors", "one-report")
+METHODS = ("truth", "mean", "majority", "dawid-skene", "confusion", "joint", "hsic", "unconstrained")
+
+
+@click.command("simulate")
+@click.option("--scenario", type=click.Choice(SCENARIOS), multiple=True, help="Repeat it.  [default: all four]")
+@click.option(
+    "--source",
+    type=shared.Numbers(2, 4),
+    multiple=True,
+    metavar="FPR,FNR[,SILENCE[,READS]]",
+    help="A source of your own. READS is the number of an earlier one, whose errors it inherits. Repeat it.",
+)
+@click.option("--report", type=shared.Numbers(2, 3), metavar="FPR,FNR[,SILENCE]", help="What your sources all read.")
+@click.option("--method", "methods", type=click.Choice(METHODS), multiple=True, help="Repeat it.  [default: all]")
+@click.option("--studies", type=int, default=4407, show_default=True)
+@click.option("--annotated", type=int, help="Studies whose truth is known in training.  [default: 58]")
+@options.seed
+@click.option("--seeds", type=click.IntRange(min=1), default=3, show_default=True, help="So many, from --seed.")
+@click.option("--truth", type=options.PATH, help="With --out: the true labels, such as a synthetic corpus's truth.csv.")
+@click.option("--out", type=options.PATH, help="Write noisy tables of --truth into this folder, and compare nothing.")
+@shared.plot
+@options.encoding
+@options.as_json
+def command(truth: Path | None, out: Path | None, plot: Path | None, as_json: bool, **settings: Any) -> None:
+    """Compare the methods on simulated sources, or write such sources.
+
+    A linear model learns from each method, and is scored on held-out truth.
+
+    \b
+    Examples:
+      kneekit lab simulate --scenario unequal --seeds 5
+      kneekit lab simulate --source 0.05,0.1 --source 0.3,0.1,0.2 --truth data/truth.csv --out sources
+    """
+    if (truth is None) != (out is None):
+        raise click.UsageError("Give --truth and --out together.")
+    if out and (plot or len(set(settings["scenario"])) + bool(settings["source"]) > 1):
+        raise click.UsageError("--out writes one scenario's tables and draws nothing. Give one, and no --plot.")
+    shared.check_plot(plot)
+    scenarios = _scenarios(settings["scenario"], settings["source"], settings["report"])
+    if truth and out:
+        _write(truth, out, scenarios.get("unequal") or next(iter(scenarios.values())), as_json, settings)
+    else:
+        _compare(scenarios, plot, as_json, settings)
+
+
+def _scenarios(
+    names: tuple[str, ...], sources: tuple[tuple[float, ...], ...], report: tuple[float, ...] | None
+) -> dict[str, "Scenario"]:
+    from lab.simulation import sources as simulated
+
+    if report and not sources:
+        raise click.UsageError("--report is what your own sources read. Give them with --source.")
+    if any(not numbers[3].is_integer() for numbers in sources if numbers[3:]):
+        raise click.UsageError("READS, the fourth number of a --source, is a whole number.")
+
+    def source(numbers: tuple[float, ...]) -> simulated.Source:
+        return simulated.Source(numbers[0], numbers[1], sum(numbers[2:3]), int(numbers[3]) if numbers[3:] else None)
+
+    chosen = {name: simulated.SCENARIOS[name] for name in names or (() if sources else SCENARIOS)}
+    if sources:
+        chosen["own"] = simulated.Scenario(tuple(map(source, sources)), source(report) if report else None)
+    return chosen
+
+
+def _write(truth: Path, out: Path, scenario: "Scenario", as_json: bool, settings: dict[str, Any]) -> None:
+    from lab.workflows.sources import write_sources
+
+    written = write_sources(truth, out, scenario, seed=settings["seed"], encoding=settings["encoding"])
+    rows = [[each.path, *map(shared.number, (each.fpr, each.fnr, each.silence))] for each in written]
+    header = ["table", "false-positive rate", "false-negative rate", "silence"]
+    shared.report(as_json, {"sources": [asdict(each) for each in written]}, lambda: print_table(header, rows))
+
+
+def _compare(scenarios: dict[str, "Scenario"], plot: Path | None, as_json: bool, settings: dict[str, Any]) -> None:
+    from lab.simulation.methods import simulate
+    from lab.simulation.world import ANNOTATED
+
+    methods, studies = list(dict.fromkeys(settings["methods"] or METHODS)), settings["studies"]
+    seeds = range(settings["seed"], settings["seed"] + settings["seeds"])
+    annotated = min(ANNOTATED, studies) if settings["annotated"] is None else settings["annotated"]
+    with progress_display() as progress:
+        found = simulate(
+            scenarios, methods=methods, seeds=seeds, studies=studies, annotated=annotated, progress=progress
+        )
+
+    def show() -> None:
+        rows = []
+        for method in methods:
+            outcomes = [own[method] for own in found.values()]
+            cells = (
+                f"{o.mean:.3f}{'' if o.sd is None else f' ±{o.sd:.3f}'}{'*' if o.failures else ' '}" for o in outcomes
+            )
+            rows.append([method, *cells])
+        print_table(["method", *found], rows)
+        shared.line(f"\nSimulated held-out macro AUC, with its standard deviation over seeds ({len(seeds)}).")
+        if any(outcome.failures for own in found.values() for outcome in own.values()):
+            shared.line("* Some findings swapped or collapsed.")
+
+    scored = {
+        name: {m: {"mean": o.mean, "sd": o.sd} | asdict(o) for m, o in own.items()} for name, own in found.items()
+    }
+    shared.report(as_json, {"seeds": list(seeds), "studies": studies, "scenarios": scored}, show)
+    if plot:
+        from lab.plots.sources import simulation_figure
+
+        shared.save_plot(simulation_figure(found), plot)

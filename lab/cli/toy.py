@@ -1,0 +1,115 @@
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kneekit.cli import options
+from kneekit.cli.console import print_table, progress_display
+from kneekit.notices import Notice
+from lab.cli import shared
+
+if TYPE_CHECKING:
+    from lab.explorer.toy import ToyRun, ToySummary
+
+MEASURES = ("dice", "peak_dice", "majority_dice", "weighted_dice", "rate_error")
+
+
+@click.command("toy")
+@click.option("--preset", type=click.Choice(["sloppy", "blank", "equal"]), help="The annotators.  [default: sloppy]")
+@click.option(
+    "--annotator", type=shared.Numbers(2, 2), multiple=True, metavar="FPR,FNR", help="One of your own. Repeat it."
+)
+@click.option("--lam", type=float, multiple=True, help="The penalty's weight. Repeat it to sweep.  [default: 0.55]")
+@click.option("--start", type=click.Choice(["warmup", "identity", "uniform"]), default="warmup", show_default=True)
+@click.option("--objective", type=click.Choice(["trace", "hsic", "joint"]), default="trace", show_default=True)
+@click.option("--column-dominant", is_flag=True, help="Hold every rate under 1/2.")
+@click.option("--steps", type=int, default=8000, show_default=True)
+@click.option("--seed", type=click.IntRange(min=0), default=11, show_default=True, help="Draws the labels.")
+@click.option("--seeds", type=click.IntRange(min=1), default=1, show_default=True, help="Sweep so many, from --seed.")
+@shared.plot
+@options.as_json
+def command(
+    preset: str | None,
+    annotator: tuple[tuple[float, float], ...],
+    lam: tuple[float, ...],
+    seed: int,
+    seeds: int,
+    plot: Path | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Train on a 48 x 48 image that noisy annotators have labelled.
+
+    Each pixel has a free logit and each annotator a confusion matrix. The result is scored by Dice against the
+    truth, beside the majority vote and the vote weighted by the true rates.
+
+    Example: kneekit lab toy --preset sloppy --lam 0.55 --start warmup --plot run.png
+    """
+    if preset and annotator:
+        raise click.UsageError("Give --preset or --annotator, not both.")
+    from lab.confusion import Rates
+    from lab.explorer.toy import sweep_toy, train_toy
+
+    shared.check_plot(plot)
+    annotators = [Rates(*pair) for pair in annotator] or preset or "sloppy"
+    lams = list(dict.fromkeys(lam or [0.55]))[: 1 if settings["objective"] == "joint" else None]
+    if len(lams) == seeds == 1:
+        _report_run(train_toy(annotators, lam=lams[0], seed=seed, **settings), plot, as_json)
+    else:
+        with progress_display() as progress:
+            runs = sweep_toy(annotators, lams, range(seed, seed + seeds), progress=progress, **settings)
+        _report_sweep(runs, plot, as_json)
+
+
+def _report_run(run: "ToyRun", plot: Path | None, as_json: bool) -> None:
+    from lab.health import EXPLANATIONS
+
+    summary, learned = run.summary, run.model.rates_[-1].tolist()
+    planted = [[rates.fpr, rates.fnr] for rates in run.scene.annotators]
+
+    def show() -> None:
+        dice = {
+            "model, at the end": summary.dice,
+            f"model, at its best (step {summary.peak_step:,})": summary.peak_dice,
+            "majority vote": summary.majority_dice,
+            "vote weighted by the true rates": summary.weighted_dice,
+        }
+        print_table(["mask", "Dice"], ([name, f"{value:.3f}"] for name, value in dice.items()))
+        shared.line()
+        pairs = enumerate(zip(planted, learned, strict=True), 1)
+        rows = ([str(n), *(f"{rate:.2f}" for rate in (*true, *own))] for n, (true, own) in pairs)
+        print_table(["annotator", "true FPR", "true FNR", "learned FPR", "learned FNR"], rows)
+
+    history = {"step": run.model.steps_.tolist(), "dice": run.dice_curve.tolist(), "trace": run.trace_curve.tolist()}
+    result = asdict(summary) | {"true_rates": planted, "learned_rates": learned, "history": history}
+    shared.report(as_json, result, show, [Notice(code, EXPLANATIONS[code])] if (code := run.failure_at()) else [])
+    if plot:
+        from lab.plots.explorer import toy_figure
+
+        shared.save_plot(toy_figure(run), plot)
+
+
+def _means(runs: list["ToySummary"]) -> dict[str, float]:
+    means = {name: fmean(getattr(run, name) for run in runs) for name in MEASURES}
+    return means | {outcome: sum(run.outcome == outcome for run in runs) for outcome in ("swapped", "collapsed")}
+
+
+def _report_sweep(runs: list["ToySummary"], plot: Path | None, as_json: bool) -> None:
+    by_lam = {lam: _means([run for run in runs if run.lam == lam]) for lam in sorted({run.lam for run in runs})}
+
+    def show() -> None:
+        rows = (
+            [f"{lam:g}", *(f"{own[name]:.3f}" for name in MEASURES), str(own["swapped"]), str(own["collapsed"])]
+            for lam, own in by_lam.items()
+        )
+        print_table(["lambda", "Dice", "peak", "majority", "weighted", "rate error", "swapped", "collapsed"], rows)
+        shared.line(f"\nSeeds for each lambda: {len(runs) // len(by_lam)}.")
+
+    sweep = [{"lam": lam} | own for lam, own in by_lam.items()]
+    shared.report(as_json, {**_means(runs), "sweep": sweep, "runs": [asdict(run) for run in runs]}, show)
+    if plot:
+        from lab.plots.explorer import sweep_figure
+
+        shared.save_plot(sweep_figure(runs), plot)

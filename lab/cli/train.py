@@ -1,0 +1,94 @@
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kneekit.cli import options
+from kneekit.cli.commands.train import parse_fold, show_epoch, show_result, speaks
+from kneekit.cli.console import print_table, progress_display
+from kneekit.findings import FINDINGS
+from kneekit.progress import no_progress
+from lab.cli import shared
+
+if TYPE_CHECKING:
+    from lab.workflows.train import SourcesResult
+
+
+@click.command("train")
+@click.argument("cache", type=options.PATH, nargs=-1, required=True)
+@click.option("--source", "sources", type=options.PATH, multiple=True, required=True, help="A label table. Repeat it.")
+@click.option("--out", type=options.PATH, default="package", show_default=True, help="The package.")
+@click.option("--penalty", type=click.Choice(["trace", "hsic", "none"]), default="trace", show_default=True)
+@click.option("--lam", type=float, help="The penalty's weight.  [default: 0.01]")
+@click.option(
+    "--likelihood",
+    type=click.Choice(["per-source", "joint"]),
+    help="[default: per-source with a penalty, joint with none]",
+)
+@click.option("--column-dominant/--unconstrained", default=True, show_default=True, help="Hold rates under 1/2.")
+@click.option("--warmup", type=float, default=0.1, show_default=True, help="The share of the run with fixed matrices.")
+@click.option("--per-study", is_flag=True, help="Predict the matrices from each study's images.")
+@click.option("--studies", type=options.PATH, help="Annotations, as anchors, and reports, which group the folds.")
+@options.recipe
+@options.overrides
+@click.option("--seed", type=click.IntRange(min=0), help="Short for --set train.seed=N.")
+@click.option("--fold", default="0", show_default=True, metavar="K|all|none", callback=parse_fold, help="To hold out.")
+@click.option("--init", type=options.PATH, metavar="PACKAGE", help="Fine-tune this package, with its recipe.")
+@options.device
+@click.option("--restart", is_flag=True, help="Drop an unfinished run in place of resuming it.")
+@click.option("--replace", is_flag=True, help="Drop the package's other members when the new ones are in.")
+@shared.plot
+@options.encoding
+@options.as_json
+def command(
+    cache: tuple[Path, ...], out: Path, seed: int | None, plot: Path | None, as_json: bool, **rest: Any
+) -> None:
+    """Train the imaging model through each source's confusion matrices.
+
+    It writes an ordinary package, and shows the error rates that it learned. To measure the rates of three or more
+    independent sources, use --penalty none: a penalty pulls the rates away from their true values.
+
+    Example: kneekit lab train cache --source rules.csv --source llm.csv --studies data/train.csv --out package
+    """
+    from lab.learning.settings import ConfusionSettings
+
+    shared.check_plot(plot, [*cache, *rest["sources"], rest["studies"]])
+    settings = ConfusionSettings(**{field.name: rest.pop(field.name) for field in fields(ConfusionSettings)})
+    if seed is not None:
+        rest["overrides"] = (*rest["overrides"], f"train.seed={seed}")
+    from lab.workflows.train import train_on_sources
+
+    with progress_display() as progress:
+        shown = progress if speaks() else no_progress
+        result = train_on_sources(cache, out, settings=settings, progress=shown, on_epoch=show_epoch, **rest)
+    if not speaks():
+        return
+    members = [
+        each.member.model_dump(include={"name", "fold", "epoch", "holdout_auc"}) for each in result.training.trained
+    ]
+    summary = {"package": str(out), "members": members, "rates": shared.rates_as_json(result.rates)}
+    notices = result.notices + result.training.notices * as_json  # show_result counts those of the training itself
+    shared.report(as_json, summary, lambda: _show(result, out), notices)
+    if plot:
+        from lab.plots.sources import rates_figure
+
+        shared.save_plot(rates_figure(result.rates), plot)
+
+
+def _show(result: "SourcesResult", out: Path) -> None:
+    show_result(result.training, out)
+    shared.line()
+    rows = (
+        [
+            finding,
+            *(
+                f"{own[finding].fpr:.2f} / {own[finding].fnr:.2f}" if finding in own else "-"
+                for own in result.rates.values()
+            ),
+        ]
+        for finding in FINDINGS
+    )
+    print_table(["FPR / FNR", *result.rates], rows)
+    shared.line()
+    shared.show_rates(result.rates)

@@ -1,0 +1,72 @@
+"""How uncertain one AUC is, and how many annotated studies it takes to see a gap between two."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kneekit.scoring.auc import Z_95, Estimate, hanley_mcneil_se
+from lab.errors import LabError, check_range, check_share
+
+MAX_STUDIES = 10**12
+
+
+def auc_interval(auc: float, positives: int, negatives: int) -> Estimate:
+    """Hanley and McNeil's standard error, and with it the 95% interval."""
+    check_share("The AUC", auc)
+    if min(positives, negatives) < 1:
+        raise LabError(
+            f"There are {positives} positives and {negatives} negatives, but an AUC needs both classes. "
+            "Give at least one of each."
+        )
+    check_range("The number of studies", positives + negatives, 2, MAX_STUDIES)
+    return Estimate(auc, hanley_mcneil_se(auc, positives, negatives))
+
+
+def counted_se(scores: ArrayLike, positive: ArrayLike) -> float:
+    """Hanley and McNeil's standard error with Q1 and Q2 counted from the scores, as in their worked example."""
+    is_positive = np.asarray(positive, dtype=bool)
+    _, level = np.unique(np.asarray(scores, dtype=float), return_inverse=True)
+    sick, well = (np.bincount(level, members) for members in (is_positive, ~is_positive))
+    positives, negatives = sick.sum(), well.sum()
+    if not (positives and negatives):
+        raise LabError("The scores are of one class only, but an AUC needs both. Give at least one of each.")
+    sick, well = sick / positives, well / negatives
+    above, below = 1 - sick.cumsum(), well.cumsum() - well
+    auc = well @ (above + sick / 2)
+    q1, q2 = well @ (above**2 + above * sick + sick**2 / 3), sick @ (below**2 + below * well + well**2 / 3)
+    variance = auc * (1 - auc) + (positives - 1) * (q1 - auc**2) + (negatives - 1) * (q2 - auc**2)
+    return math.sqrt(max(variance, 0) / (positives * negatives))
+
+
+@dataclass(frozen=True)
+class SampleSize:
+    """For a two-sided test at 5% between two AUCs of one finding."""
+
+    auc: float
+    prevalence: float
+    correlation: float = 0.0
+    """Between the two AUCs. It is 0 on separate studies, and often 0.5 or more for two tables of the same reports."""
+    power: float = 0.8
+
+    def __post_init__(self) -> None:
+        check_share("The AUC", self.auc)
+        check_range("The prevalence", self.prevalence, 1 / MAX_STUDIES, 1 - 1 / MAX_STUDIES)
+        check_range("The correlation", self.correlation, 0, 0.99)
+        check_range("The power", self.power, 0.5, 0.999)
+
+    def studies_for(self, gap: float) -> int:
+        """The fewest studies that show the gap. The other AUC is taken to be the lower, which is the harder case."""
+        check_range("The gap", gap, 0.0001, 0.5)
+        other = self.auc - gap if self.auc >= gap else self.auc + gap
+        needed_z = Z_95 + NormalDist().inv_cdf(self.power)
+
+        def enough(studies: int) -> bool:
+            positives = min(max(round(studies * self.prevalence), 1), studies - 1)
+            a, b = (hanley_mcneil_se(auc, positives, studies - positives) for auc in (self.auc, other))
+            return gap >= needed_z * math.sqrt(a * a + b * b - 2 * self.correlation * a * b)
+
+        return bisect_left(range(MAX_STUDIES), True, lo=2, key=enough)

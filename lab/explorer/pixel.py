@@ -1,0 +1,80 @@
+"""One pixel: all the models that fit its label perfectly, and the one among them that the trace picks.
+
+The annotator writes "lesion" with probability t. A model says "lesion" with probability s and gives the annotator
+the rates b (false positives) and a (false negatives). It fits when (1 - s) b + s (1 - a) = t, so s and b fix a.
+"""
+
+from dataclasses import asdict, dataclass
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lab.errors import LabError, check_choice
+
+Constraint: TypeAlias = Literal["none", "row", "column"]
+CONSTRAINTS: tuple[Constraint, ...] = get_args(Constraint)
+
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class PixelMinimum:
+    """The perfect fit with the smallest trace."""
+
+    t: float
+    constraint: Constraint
+    trace: float
+    s: float
+    fpr: float
+    fnr: float
+    unique: bool
+    """False where other values of s reach the same trace."""
+    attained: bool
+    """False where the minimum is a limit, as s approaches 0."""
+    meaning: str
+
+    def as_json(self) -> dict[str, object]:
+        s = np.linspace(0.05, 1, 20)
+        low, high = band(self.t, s, self.constraint)
+        edges = [{"s": x, "fpr_low": lo, "fpr_high": hi} for x, lo, hi in zip(s, low, high, strict=True) if lo <= hi]
+        return asdict(self) | {"band": edges}
+
+
+def trace_on_band(t: float, s: ArrayLike, fpr: ArrayLike) -> NDArray[np.float64]:
+    return 1 + (t - np.asarray(fpr, dtype=float)) / np.asarray(s, dtype=float)
+
+
+def band(t: float, s: ArrayLike, constraint: Constraint = "none") -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """For each s in (0, 1], the lowest and highest b of a perfect fit. Where there is none, lowest > highest."""
+    lesion = np.asarray(s, dtype=float)
+    background = np.maximum(1 - lesion, ROUNDING)
+    most_missed, most_false = (0.5, 0.5) if constraint == "column" else (1.0, t if constraint == "row" else 1.0)
+    low = np.maximum((t - lesion) / background, 0)
+    slack = t - lesion * (1 - most_missed)
+    high = np.where((lesion >= 1) & (slack >= 0), most_false, np.clip(slack / background, -1, most_false))
+    return low, high
+
+
+def pixel_minimum(t: float = 0.8, constraint: Constraint = "none") -> PixelMinimum:
+    """Where the trace is smallest.
+
+    Under ``row``, each diagonal entry is the largest of its row; under ``column``, of its column.
+    """
+    check_choice("constraint", constraint, CONSTRAINTS)
+    if not 0 < t < 1:
+        raise LabError(f"t is {t:g}. It is a probability: give a number above 0 and below 1.")
+    if constraint == "none":
+        meaning = "The annotator is taken to write the opposite of the truth, and the segmentation is inverted."
+        return PixelMinimum(t, constraint, 0.0, 1 - t, 1.0, 1.0, True, True, meaning)
+    if constraint == "row":
+        meaning = "The annotator is taken to ignore the truth, so every s is as good as any other."
+        return PixelMinimum(t, constraint, 1.0, t, t, 1 - t, False, True, meaning)
+    if t > 0.5:
+        meaning = "The pixel is called lesion, as a majority vote would call it."
+        return PixelMinimum(t, constraint, 0.5 + t, 1.0, 0.5, 1 - t, True, True, meaning)
+    if t == 0.5:
+        meaning = "The vote is tied, so every s is as good as any other."
+        return PixelMinimum(t, constraint, 1.0, 0.5, 0.5, 0.5, False, True, meaning)
+    meaning = "The pixel is called background, as a majority vote would call it."
+    return PixelMinimum(t, constraint, 1.5 - t, 0.0, t, 0.5, True, False, meaning)

@@ -1,0 +1,124 @@
+"""Training on the toy image, once or over a grid of lambdas and seeds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kneekit.progress import Progress, no_progress
+from lab.confusion import Rates
+from lab.errors import Caution, check_choice, check_range
+from lab.explorer.free_logits import FreeLogits, Start, ToyObjective
+from lab.explorer.scene import PRESETS, Scene, draw_scene
+from lab.health import failure
+
+DEFAULT_SEED = 11
+MAX_ANNOTATORS = 50
+MAX_RUNS = 1000
+
+
+@dataclass(frozen=True)
+class ToySummary:
+    """How a run ended."""
+
+    lam: float
+    seed: int
+    dice: float
+    peak_dice: float
+    peak_step: int
+    majority_dice: float
+    weighted_dice: float
+    rate_error: float
+    """The mean absolute difference between the learned rates and the true ones."""
+    outcome: str
+    """``ok``, ``swapped`` or ``collapsed``, judged without the truth."""
+
+
+@dataclass(frozen=True)
+class ToyRun:
+    scene: Scene
+    model: FreeLogits
+    seed: int
+
+    @property
+    def dice_curve(self) -> NDArray[np.float64]:
+        """At each of ``model.steps_``."""
+        return self.scene.dice(self.model.probabilities_ > 0.5)
+
+    @property
+    def trace_curve(self) -> NDArray[np.float64]:
+        """The sum of the annotators' traces at each of ``model.steps_``."""
+        return np.asarray((2 - self.model.rates_.sum(2)).sum(1))
+
+    def failure_at(self, record: int = -1) -> Caution | None:
+        return failure(self.model.rates_[record], float(self.model.probabilities_[record].std()))
+
+    @property
+    def summary(self) -> ToySummary:
+        curve, scene = self.dice_curve, self.scene
+        planted = np.array([(rates.fpr, rates.fnr) for rates in scene.annotators])
+        return ToySummary(
+            lam=self.model.lam,
+            seed=self.seed,
+            dice=float(curve[-1]),
+            peak_dice=float(curve.max()),
+            peak_step=int(self.model.steps_[curve.argmax()]),
+            majority_dice=float(scene.dice(scene.majority)),
+            weighted_dice=float(scene.dice(scene.weighted_vote)),
+            rate_error=float(abs(self.model.rates_[-1] - planted).mean()),
+            outcome=str(self.failure_at() or "ok"),
+        )
+
+
+def train_toy(
+    annotators: str | Sequence[Rates] = "sloppy",
+    *,
+    lam: float = 0.55,
+    start: Start = "warmup",
+    objective: ToyObjective = "trace",
+    column_dominant: bool = False,
+    steps: int = 8000,
+    seed: int = DEFAULT_SEED,
+) -> ToyRun:
+    """Draw the masks of a preset's annotators or of your own, and train on them. ``joint`` ignores ``lam``."""
+    if isinstance(annotators, str):
+        check_choice("preset", annotators, PRESETS)
+        annotators = PRESETS[annotators]
+    check_range("The number of annotators", len(annotators), 1, MAX_ANNOTATORS)
+    model = FreeLogits(objective, 0.0 if objective == "joint" else lam, start, column_dominant, steps)
+    rng = np.random.default_rng(seed)
+    scene = draw_scene(annotators, rng)
+    return ToyRun(scene, model.fit(scene.labels, rng), seed)
+
+
+def sweep_toy(
+    annotators: str | Sequence[Rates],
+    lams: Sequence[float],
+    seeds: Sequence[int],
+    *,
+    start: Start = "warmup",
+    objective: ToyObjective = "trace",
+    column_dominant: bool = False,
+    steps: int = 8000,
+    progress: Progress = no_progress,
+) -> list[ToySummary]:
+    """One run for each lambda and seed."""
+    check_range("The number of runs", len(lams) * len(seeds), 1, MAX_RUNS)
+    for lam in lams:
+        FreeLogits(objective, lam, start, column_dominant, steps)  # refuses a bad setting before the first run
+    summaries: list[ToySummary] = []
+    for lam, seed in product(lams, seeds):
+        run = train_toy(
+            annotators,
+            lam=lam,
+            start=start,
+            objective=objective,
+            column_dominant=column_dominant,
+            steps=steps,
+            seed=seed,
+        )
+        summaries.append(run.summary)
+        progress("Training", len(summaries), len(lams) * len(seeds))
+    return summaries

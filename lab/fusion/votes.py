@@ -1,0 +1,74 @@
+"""Who gave which label to which item, for one question."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kneekit.findings import POSITIVE_ABOVE
+from lab.errors import LabError
+
+BINARY = ("0", "1")
+ABSTAINED = -1
+
+
+@dataclass(frozen=True)
+class Votes:
+    """One entry a vote. An abstention has none, and a source may vote on an item more than once."""
+
+    items: Sequence[str]
+    sources: Sequence[str]
+    classes: Sequence[str]
+    item: NDArray[np.intp]
+    """``(votes,)``: an index into ``items``. ``source`` and ``label`` likewise."""
+    source: NDArray[np.intp]
+    label: NDArray[np.intp]
+    score: NDArray[np.float64] | None = None
+    """For two classes: the score from 0 to 1 that each label was cut from."""
+
+    @classmethod
+    def from_scores(
+        cls, scores: ArrayLike, items: Sequence[str] | None = None, sources: Sequence[str] | None = None
+    ) -> Self:
+        """From ``(items, sources)`` scores between 0 and 1. Above 0.5 is positive, and NaN is an abstention."""
+        values = np.asarray(scores, dtype=float)
+        if values.ndim != 2 or ((values < 0) | (values > 1)).any():
+            raise LabError("Give the scores as (items, sources), from 0 to 1, with NaN where a source abstains.")
+        item, source = np.nonzero(~np.isnan(values))
+        score = values[item, source]
+        return cls(
+            _numbered(values.shape[0]) if items is None else items,
+            _numbered(values.shape[1]) if sources is None else sources,
+            BINARY,
+            item,
+            source,
+            (score > POSITIVE_ABOVE).astype(np.intp),
+            score,
+        )
+
+    def tally(self) -> NDArray[np.float64]:
+        """``(items, classes)``: the number of votes."""
+        shape = len(self.items), len(self.classes)
+        return np.bincount(self.item * shape[1] + self.label, minlength=shape[0] * shape[1]).reshape(shape) * 1.0
+
+    def grid(self, sources: Sequence[int]) -> NDArray[np.int8]:
+        """``(items, len(sources))``: each of these sources' first label, or ``ABSTAINED``."""
+        column = np.full(len(self.sources), -1)
+        column[list(sources)] = range(len(sources))
+        _, first = np.unique(self.item * len(self.sources) + self.source, return_index=True)
+        first = first[column[self.source[first]] >= 0]
+        labels = np.full((len(self.items), len(sources)), ABSTAINED, np.int8)
+        labels[self.item[first], column[self.source[first]]] = self.label[first]
+        return labels
+
+
+def normalised(counts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Rows that sum to 1, or are NaN where there was nothing to count."""
+    totals = counts.sum(-1, keepdims=True)
+    return np.asarray(counts / np.where(totals > 0, totals, np.nan))
+
+
+def _numbered(count: int) -> list[str]:
+    return [str(number) for number in range(1, count + 1)]

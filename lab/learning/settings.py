@@ -1,0 +1,43 @@
+"""The choices of confusion training. They need no torch, so a bad one is refused at once."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from lab.errors import LabError, check_choice, check_range
+
+Penalty: TypeAlias = Literal["trace", "hsic", "none"]
+Likelihood: TypeAlias = Literal["per-source", "joint"]
+
+DEFAULT_LAMBDA = {"trace": 0.01, "hsic": 0.01, "none": 0.0}
+
+
+@dataclass(frozen=True)
+class ConfusionSettings:
+    penalty: Penalty = "trace"
+    lam: float | None = None
+    """The penalty's weight. None is 0.01."""
+    likelihood: Likelihood | None = None
+    """``per-source`` explains each label on its own, as the paper does, and bears shared errors well. ``joint``
+    explains a cell's labels together, and recovers the rates of independent sources. None is ``per-source`` with a
+    penalty and ``joint`` without, since nothing else would then identify the rates."""
+    column_dominant: bool = True
+    """Hold every rate under 1/2, which makes a swap of the labels impossible."""
+    warmup: float = 0.1
+    """The share of the run for which the matrices are held near the identity."""
+
+    def __post_init__(self) -> None:
+        check_choice("penalty", self.penalty, get_args(Penalty))
+        if self.likelihood is not None:
+            check_choice("likelihood", self.likelihood, get_args(Likelihood))
+        check_range("Lambda", self.weight, 0, 100)
+        check_range("The warm-up", self.warmup, 0, 0.9)
+        if self.penalty == "none" and self.weight:
+            raise LabError(f"Lambda is {self.weight:g}, but there is no penalty. Leave it out, or name trace or hsic.")
+
+    @property
+    def weight(self) -> float:
+        return DEFAULT_LAMBDA[self.penalty] if self.lam is None else self.lam
+
+    @property
+    def joint(self) -> bool:
+        return self.penalty == "none" if self.likelihood is None else self.likelihood == "joint"

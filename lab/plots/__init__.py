@@ -1,0 +1,1 @@
+"""Figures of the results. Each function returns a matplotlib ``Figure`` and shows nothing."""

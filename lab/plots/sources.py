@@ -1,0 +1,71 @@
+"""Figures of sources: their agreement, their error rates, and what each method makes of them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from kneekit.plots.figures import BLUE, GREY, ORANGE, new_figure, tidy
+from lab.confusion import Rates
+from lab.plots.rows import literal, name_rows
+from lab.simulation.methods import Outcome
+from lab.workflows.agree import Agreement
+from lab.workflows.fuse import Fused
+
+NAMED_SOURCES = 10  # the colours that matplotlib tells apart
+MOST_ROWS = 60
+
+
+def kappa_figure(result: Agreement) -> Figure:
+    findings = list(result.pairs)[:MOST_ROWS]
+    figure = new_figure(6.5, 1.4 + 0.3 * len(findings))
+    axes, means = name_rows(figure.subplots(), findings), result.kappa
+    for row, finding in enumerate(findings):
+        values = [pair.kappa for pair in result.pairs[finding].values() if pair.kappa is not None]
+        axes.plot(values, [row] * len(values), "|", color=GREY, ms=10)
+        if (mean := means[finding]) is not None:
+            axes.plot(mean, row, "o", color=BLUE)
+    axes.axvline(0, color=GREY, lw=0.8)
+    axes.set(xlabel="Cohen's kappa: each pair of sources, and their mean", xlim=(None, 1.03))
+    return figure
+
+
+def rates_figure(rates: Mapping[str, Mapping[str, Rates]]) -> Figure:
+    figure = new_figure(6.5, 5)
+    axes, marks = tidy(figure.subplots()), []
+    for place, own in enumerate(rates.values()):
+        points = np.array([(each.fpr, each.fnr) for each in own.values()])
+        colour = f"C{place}" if len(rates) <= NAMED_SOURCES else BLUE
+        axes.plot(*points.T, ".", color=colour, alpha=0.45)
+        marks += axes.plot(*points.mean(0), "o", color=colour, ms=9, mec="white")
+    axes.set(xlabel="false-positive rate", ylabel="false-negative rate", xlim=(-0.01, None), ylim=(-0.01, None))
+    axes.set_title("Learned error rates: each source, and its findings")
+    if len(rates) <= NAMED_SOURCES:
+        axes.legend(marks, [literal(name) for name in rates], frameon=False)
+    return figure
+
+
+def fusion_figure(fused: Fused) -> Figure:
+    """The sources' rates, where they were fitted. Otherwise, how sure the fused labels are."""
+    if fused.rates:
+        return rates_figure(fused.rates)
+    figure = new_figure(6.5, 4)
+    axes = tidy(figure.subplots())
+    surest = np.concatenate([each.max(1) for each in fused.probabilities.values()])
+    axes.hist(surest[~np.isnan(surest)], bins=20, range=(0, 1), color=BLUE)
+    axes.set(xlabel="fused probability of the likeliest class", ylabel="cells")
+    return figure
+
+
+def simulation_figure(outcomes: Mapping[str, Mapping[str, Outcome]]) -> Figure:
+    figure = new_figure(1.6 + 2.5 * len(outcomes), 3.8)
+    panels = figure.subplots(1, len(outcomes), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, (scenario, own) in zip(panels, outcomes.items(), strict=True):
+        name_rows(axes, list(own)).set_title(literal(scenario))
+        for row, outcome in enumerate(own.values()):
+            axes.plot(outcome.aucs, [row] * len(outcome.aucs), "|", color=GREY)
+            axes.plot(outcome.mean, row, "o", color=ORANGE if outcome.failures else BLUE)
+        if "mean" in own:
+            axes.axvline(own["mean"].mean, color=GREY, lw=0.8)
+    figure.supxlabel("simulated held-out macro AUC (orange: some findings swapped or collapsed)", fontsize=10)
+    return figure

@@ -1,0 +1,1 @@
+"""Simulated sources with known error rates, and how each method fares on them."""

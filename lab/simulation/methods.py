@@ -1,0 +1,96 @@
+"""Every way of learning from several sources, tried on the same simulated studies."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from statistics import fmean, stdev
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kneekit.progress import Progress, no_progress
+from kneekit.scoring.auc import roc_auc
+from lab.errors import LabError, check_choice, check_range
+from lab.fusion.dawid_skene import DawidSkene
+from lab.fusion.majority import MajorityVote
+from lab.fusion.votes import Votes
+from lab.learning.settings import ConfusionSettings
+from lab.simulation.sources import SCENARIOS, Scenario
+from lab.simulation.world import ANNOTATED, CORPUS_PREVALENCE, STUDIES, draw_features, draw_truth
+
+HELD_OUT = 4000
+CONFUSION = {
+    "confusion": ConfusionSettings(),
+    "joint": ConfusionSettings("none"),
+    "hsic": ConfusionSettings("hsic", 0.1),
+    "unconstrained": ConfusionSettings("trace", 0.1, column_dominant=False),
+}
+METHODS = ("truth", "mean", "majority", "dawid-skene", *CONFUSION)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One method in one scenario."""
+
+    aucs: list[float]
+    """The held-out macro AUC of each seed."""
+    failures: int
+    """Findings that said they had swapped or collapsed, over all seeds."""
+
+    @property
+    def mean(self) -> float:
+        return fmean(self.aucs)
+
+    @property
+    def sd(self) -> float | None:
+        return stdev(self.aucs) if len(self.aucs) > 1 else None
+
+
+def simulate(
+    scenarios: Mapping[str, Scenario] = SCENARIOS,
+    *,
+    methods: Sequence[str] = METHODS,
+    seeds: Sequence[int] = (0, 1, 2),
+    studies: int = STUDIES,
+    annotated: int = ANNOTATED,
+    progress: Progress = no_progress,
+) -> dict[str, dict[str, Outcome]]:
+    """By scenario and method, how well a linear model learns. For one seed, all of them see the same studies."""
+    for method in methods:
+        check_choice("method", method, METHODS)
+    check_range("The number of studies", studies, 50, 100_000)
+    check_range("The number of annotated studies", annotated, 0, studies)
+    check_range("The number of seeds", len(seeds), 1, 1000)
+    runs: dict[tuple[str, str], list[tuple[float, int]]] = {key: [] for key in product(scenarios, methods)}
+    for done, (seed, name) in enumerate(product(seeds, scenarios)):
+        rng = np.random.default_rng(seed)
+        truth = draw_truth(studies + HELD_OUT, CORPUS_PREVALENCE, rng)
+        features, labels = draw_features(truth, rng), scenarios[name].draw(truth[:studies], rng)
+        if np.isnan(labels).all((0, 1)).any():
+            raise LabError(f"In the scenario '{name}' no source ever speaks on some finding. Lower the silence.")
+        for method in dict.fromkeys(methods):
+            runs[name, method].append(_try(method, features, truth, labels, annotated))
+        progress("Simulating", done + 1, len(seeds) * len(scenarios))
+    return {
+        name: {m: Outcome([auc for auc, _ in runs[name, m]], sum(n for _, n in runs[name, m])) for m in methods}
+        for name in scenarios
+    }
+
+
+def _try(
+    method: str, features: NDArray[np.float64], truth: NDArray[np.float64], labels: NDArray[np.float64], annotated: int
+) -> tuple[float, int]:
+    from lab.learning.linear import LinearClassifier
+
+    studies = len(labels)
+    annotations = np.where(np.arange(studies)[:, None] < annotated, truth[:studies], np.nan)
+    if method == "truth":
+        labels = truth[:studies, None]
+    elif method in ("majority", "dawid-skene"):
+        voter = MajorityVote if method == "majority" else DawidSkene
+        fused = [voter().fit(Votes.from_scores(own)).probabilities_[:, 1] for own in labels.transpose(2, 0, 1)]
+        labels = np.column_stack(fused)[:, None]
+    model = LinearClassifier(CONFUSION.get(method)).fit(features[:studies], labels, annotations)
+    aucs = map(roc_auc, model.logits(features[studies:]).T, truth[studies:].T)
+    failures = sum(each is not None for each in model.loss_.failures()) if model.loss_ else 0
+    return fmean(auc for auc in aucs if auc is not None), failures

@@ -1,0 +1,88 @@
+"""``kneekit lab agree``: how far sources agree, and where they do not. No truth is needed."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from itertools import combinations
+from statistics import fmean
+
+import numpy as np
+
+from kneekit.errors import some_of
+from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.tables import write_table
+from kneekit.findings import STUDY_UID
+from kneekit.notices import Notice
+from lab.errors import Caution, check_range
+from lab.fusion.kappa import Kappa, cohen_kappa
+from lab.fusion.panel import FINDING, ITEM, read_panel
+from lab.fusion.votes import ABSTAINED
+
+MAX_SOURCES = 200  # every pair is reported
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    item: str
+    finding: str
+    labels: dict[str, str]
+    """By each source that spoke."""
+    dissent: float
+    """The share of those sources that are outside the largest camp."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    sources: Sequence[str]
+    pairs: dict[str, dict[tuple[str, str], Kappa]]
+    """By finding and pair of sources."""
+    disagreements: list[Disagreement]
+    """The most evenly split come first."""
+    notices: list[Notice]
+
+    @property
+    def kappa(self) -> dict[str, float | None]:
+        """By finding, the mean over the pairs that have one."""
+        known = {name: [k.kappa for k in pairs.values() if k.kappa is not None] for name, pairs in self.pairs.items()}
+        return {name: fmean(values) if values else None for name, values in known.items()}
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "sources": list(self.sources),
+            "kappa": self.kappa,
+            "pairs": [
+                {"finding": finding, "first": first, "second": second} | asdict(kappa)
+                for finding, pairs in self.pairs.items()
+                for (first, second), kappa in pairs.items()
+            ],
+            "disagreements": [asdict(each) for each in self.disagreements],
+        }
+
+
+def agree(tables: Sequence[PathLike], out: PathLike | None = None, *, encoding: str | None = None) -> Agreement:
+    """Cohen's kappa by finding, for label tables or one long table. ``out`` gets the list of disagreements."""
+    if out is not None:
+        check_output(out, tables)
+    panel = read_panel(tables, encoding)
+    sources = panel.sources
+    check_range("The number of sources", len(sources), 2, MAX_SOURCES)
+    pairs, disagreements = {}, []
+    for finding, votes in panel.votes.items():
+        grid = votes.grid(range(len(sources)))
+        columns = zip(sources, grid.T, strict=True)
+        pairs[finding] = {(a, b): cohen_kappa(first, second) for (a, first), (b, second) in combinations(columns, 2)}
+        camps = np.array([(grid == label).sum(1) for label in range(len(votes.classes))])
+        dissent = (camps.sum(0) - camps.max(0)) / np.maximum(camps.sum(0), 1)
+        for row in np.flatnonzero(dissent):
+            labels = {
+                sources[column]: votes.classes[grid[row, column]] for column in np.flatnonzero(grid[row] != ABSTAINED)
+            }
+            disagreements.append(Disagreement(votes.items[row], finding, labels, float(dissent[row])))
+    disagreements.sort(key=lambda each: -each.dissent)
+    result = Agreement(sources, pairs, disagreements, list(panel.notices))
+    if undefined := [finding for finding, kappa in result.kappa.items() if kappa is None]:
+        detail = "has no kappa: the sources give only one class, or no two of them label the same item"
+        result.notices.append(Notice(Caution.ONE_CLASS, detail, some_of(filter(None, undefined), 12)))
+    if out is not None:
+        rows = ([each.item, each.finding, *map(each.labels.get, sources)] for each in disagreements)
+        write_table(out, [STUDY_UID if panel.tables else ITEM, FINDING, *sources], rows)
+    return result

@@ -1,0 +1,65 @@
+"""``kneekit lab plan``: the cells whose annotation would best settle a comparison."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from kneekit.errors import OutputError
+from kneekit.files.atomic import PathLike, check_output
+from kneekit.notices import Notice
+from kneekit.scoring.auc import Z_95
+from kneekit.scoring.labels import read_labels
+from lab.comparison.contest import line_up
+from lab.comparison.delong import PairedDeLong
+from lab.comparison.planning import Planner
+from lab.comparison.worklist import has_answers, write_worklist
+from lab.errors import LabError
+from lab.tables import read_tables
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The 95% half-width of a pair's macro difference."""
+
+    first: str
+    second: str
+    half_width_now: float
+    half_width_expected: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    cells: int
+    studies: int
+    """How many must be opened."""
+    by_finding: dict[str, int]
+    pairs: list[Outlook]
+    notices: list[Notice]
+
+
+def plan(
+    tables: Sequence[PathLike],
+    truth: PathLike,
+    out: PathLike,
+    *,
+    budget: int,
+    blank: float | None = None,
+    seed: int = 0,
+    encoding: str | None = None,
+) -> Plan:
+    """Draw ``budget`` (study, finding) cells, and write them as a list to fill in and give to :func:`lab.compare`."""
+    check_output(out, [*tables, truth])
+    if has_answers(out):
+        raise OutputError(f"{out}: is a worklist with labels filled in, which would be lost. Choose another path.")
+    contest = line_up(read_tables(tables, encoding), read_labels(truth, encoding), blank)
+    if reason := next(iter(contest.unfair.values()), None):
+        raise LabError(f"No plan can be made: {reason}. Give tables that were made without the annotations.")
+    planner = Planner(budget, seed).fit(contest.scores, contest.truth)
+    write_worklist(out, contest, planner)
+    pairs = combinations(zip(contest.names, contest.scores, strict=True), 2)
+    outlooks = [
+        Outlook(first, second, Z_95 * PairedDeLong().fit(a, b, contest.truth).macro_.se, expected)
+        for ((first, a), (second, b)), expected in zip(pairs, planner.half_widths_, strict=True)
+    ]
+    by_finding = dict(zip(contest.findings, planner.chosen_.sum(0).tolist(), strict=True))
+    return Plan(budget, int(planner.chosen_.any(1).sum()), by_finding, outlooks, contest.notices)

@@ -1,0 +1,60 @@
+"""``kneekit lab simulate --out``: noisy label tables for a corpus whose truth is known."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kneekit.errors import OutputError
+from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.sidecar import Sidecar, read_sidecar
+from kneekit.findings import POSITIVE_ABOVE
+from kneekit.scoring.labels import LabelTable, findings_frame, read_labels, write_labels
+from lab.errors import LabError
+from lab.simulation.sources import Scenario
+
+MADE_BY = "lab simulate"
+
+
+@dataclass(frozen=True)
+class WrittenSource:
+    """The rates are counted against the truth, over all findings. None is a rate with nothing to count."""
+
+    path: str
+    fpr: float | None
+    fnr: float | None
+    silence: float | None
+
+
+def write_sources(
+    truth: PathLike, out: PathLike, scenario: Scenario, *, seed: int = 0, encoding: str | None = None
+) -> list[WrittenSource]:
+    """Write ``source-1.csv`` and so on into the folder ``out``, with a blank for silence."""
+    check_output(out, [truth], folder=True)
+    paths = [Path(out) / f"source-{number + 1}.csv" for number in range(len(scenario.sources))]
+    for path in paths:
+        check_output(path, [truth])
+        if path.exists() and not ((sidecar := read_sidecar(path)) and sidecar.made_by == MADE_BY):
+            raise OutputError(f"{path}: is not a simulated table, and would be lost. Choose another folder.")
+    if stale := sorted(set(Path(out).glob("source-*.csv")) - set(paths)):
+        raise OutputError(f"{stale[0]}: would pass for one of this run's sources. Remove it, or choose another folder.")
+    scores = read_labels(truth, encoding).scores.dropna(how="all")
+    if scores.empty:
+        raise LabError(f"{truth}: has no labels to add noise to. Give the truth.csv of `kneekit synth`.")
+    known = scores.notna().to_numpy()
+    present = (scores > POSITIVE_ABOVE).to_numpy()
+    labels = np.where(known[:, None], scenario.draw(present * 1.0, np.random.default_rng(seed)), np.nan)
+    written = []
+    for path, own in zip(paths, labels.transpose(1, 0, 2), strict=True):
+        spoke = ~np.isnan(own)
+        rates = _mean(own[spoke & ~present]), _mean(1 - own[spoke & present]), _mean(1.0 - spoke[known])
+        written.append(WrittenSource(str(path), *rates))
+        counted = {key: value for key, value in asdict(written[-1]).items() if key != "path"}
+        sidecar = Sidecar(made_by=MADE_BY, values="probabilities", settings={"seed": seed, **counted})
+        write_labels(path, LabelTable(findings_frame(list(scores.index), own), sidecar=sidecar))
+    return written
+
+
+def _mean(values: NDArray[np.float64]) -> float | None:
+    return float(values.mean()) if len(values) else None
