@@ -22,12 +22,15 @@ if TYPE_CHECKING:
     from kneekit.workflows.blend import blend
     from kneekit.workflows.bundle import bundle
     from kneekit.workflows.cache import build_cache
+    from kneekit.workflows.coverage import coverage
     from kneekit.workflows.demo import demo
     from kneekit.workflows.evaluate import evaluate
+    from kneekit.workflows.explain import explain
     from kneekit.workflows.labels import labels
     from kneekit.workflows.link import link
     from kneekit.workflows.predict import predict
     from kneekit.workflows.qc import qc
+    from kneekit.workflows.regress import regress
     from kneekit.workflows.scan import scan
     from kneekit.workflows.train import train
     from kneekit.workflows.verify import verify
@@ -51,8 +54,10 @@ __all__ = [
     "blend",
     "build_cache",
     "bundle",
+    "coverage",
     "demo",
     "evaluate",
+    "explain",
     "labels",
     "link",
     "load_recipe",
@@ -61,6 +66,7 @@ __all__ = [
     "qc",
     "read_labels",
     "read_report",
+    "regress",
     "scan",
     "train",
     "verify",
@@ -81,12 +87,15 @@ _EXPORTS = {
     "workflows.blend": "blend",
     "workflows.bundle": "bundle",
     "workflows.cache": "build_cache",
+    "workflows.coverage": "coverage",
     "workflows.demo": "demo",
     "workflows.evaluate": "evaluate",
+    "workflows.explain": "explain",
     "workflows.labels": "labels",
     "workflows.link": "link",
     "workflows.predict": "predict",
     "workflows.qc": "qc",
+    "workflows.regress": "regress",
     "workflows.scan": "scan",
     "workflows.train": "train",
     "workflows.verify": "verify",

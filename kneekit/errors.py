@@ -50,6 +50,11 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
 
 
+def count_of(count: int, one: str, several: str = "") -> str:
+    """``1 member``, ``2 members``."""
+    return f"{count} {one if count == 1 else several or one + 's'}"
+
+
 def some_of(names: Iterable[object], limit: int = 3) -> str:
     """The first few names and a count of the rest, for a message that must stay short."""
     listed = [str(name) for name in names]

@@ -208,5 +208,7 @@ def _assign(values: dict[str, Any], key: str, value: object, where: str) -> None
         same_name = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
         hint = f" Did you mean '{same_name[0]}'?" if same_name else did_you_mean(key, known)
         raise RecipeError(f"{where}: there is no setting '{key}'.{hint or ' docs/recipes.md lists the settings.'}")
+    if isinstance(value, bool) and not isinstance(known[key], bool):  # it would pass for 0 or 1
+        raise RecipeError(f"{where}: {key} is {value}, but is no switch. Give a value like {known[key]!r}.")
     section, _, name = key.rpartition(".")
     (values[section] if section else values)[name] = value

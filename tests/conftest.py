@@ -80,3 +80,27 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture
+def open_in_browser():
+    """Open a page in Chromium, and check that it draws all its pictures, asks for nothing and fits a phone."""
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": 400, "height": 800})
+        events = []
+        page.on("request", lambda request: request.url.startswith("data:") or events.append(request.url))
+        for event in ("pageerror", "console", "dialog"):
+            page.on(event, lambda happened: events.append(happened))
+
+        def open_page(path):
+            page.goto(path.as_uri())
+            assert events == [path.as_uri()]
+            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 100)")
+            assert page.evaluate("document.documentElement.scrollWidth") <= 400
+            return page
+
+        yield open_page

@@ -10,7 +10,8 @@ from kneekit.cache.entry import read_entry
 from kneekit.cache.store import RECIPE_FILE, entry_files, is_cache, open_cache, read_stored_recipe
 from kneekit.errors import DataError, KneekitError
 from kneekit.files.atomic import PathLike
-from kneekit.models.manifest import file_problems, is_package, read_members
+from kneekit.files.sidecar import read_sidecar, sidecar_path
+from kneekit.models.manifest import OUT_OF_FOLD, file_problems, is_package, read_members
 from kneekit.progress import Progress, no_progress
 
 
@@ -29,7 +30,9 @@ def verify(path: PathLike, *, progress: Progress = no_progress) -> Verification:
         return _verify_package(folder, progress)
     if is_cache(folder):
         return _verify_cache(folder, progress)
-    raise DataError(f"{path}: is neither a cache nor a package. Give the --out folder of `cache` or `train`.")
+    raise DataError(
+        f"{path}: is neither a cache nor a package with a manifest.json. Give the --out folder of `cache` or `train`."
+    )
 
 
 def _problem(check: Callable[[], object]) -> list[str]:
@@ -63,4 +66,6 @@ def _verify_package(folder: Path, progress: Progress) -> Verification:
         damaged = list(file_problems(folder, member, attachments=True))
         problems += damaged or _problem(partial(load_member, folder, member, torch.device("cpu")))
         progress("Verifying", done, len(members))
+    if sidecar_path(table := folder / OUT_OF_FOLD).is_file() and table.is_file() and read_sidecar(table) is None:
+        problems.append(f"{table}: does not match the checksum in its sidecar")
     return Verification("package", len(members), problems)

@@ -19,6 +19,8 @@ from kneekit.notices import Code, Notice
 from kneekit.testing.strategies import quirk_sets
 from tests.series import write_series
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pydicom")
+
 
 def scanned(path):
     with path.open("rb", buffering=0) as file:
@@ -72,7 +74,7 @@ def test_elements_that_straddle_a_block_are_read_whole(tmp_path, padding):
     dataset = pydicom.dcmread(path)
     dataset.add_new(0x00091010, "OB", bytes(padding))
     dataset.save_as(path)
-    assert scanned(path) == fallback.parse_file(str(path))
+    assert frames_of(str(path), scanned(path)) == frames_of(str(path), fallback.parse_file(str(path)))
 
 
 @pytest.mark.parametrize("implicit", [False, True])
@@ -86,7 +88,7 @@ def test_tags_inside_sequences_are_not_the_images_own(tmp_path, implicit, undefi
     dataset["IconImageSequence"].is_undefined_length = undefined
     dataset.file_meta.TransferSyntaxUID = tags.IMPLICIT_LITTLE if implicit else tags.EXPLICIT_LITTLE
     dataset.save_as(path)
-    assert scanned(path) == fallback.parse_file(str(path))
+    assert frames_of(str(path), scanned(path)) == frames_of(str(path), fallback.parse_file(str(path)))
     (frame,) = read_frames(str(path))
     assert (frame.grid.rows, frame.acquisition.series_uid) == (8, "1.2.3.1")
 

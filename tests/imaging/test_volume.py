@@ -33,12 +33,15 @@ def layouts(plane):
 )
 def test_a_landmark_lands_where_it_was_worked_out_on_paper(tmp_path, plane, expected, left, layout):
     lateral = 1 if left else -1
-    scene = ball((-20 * lateral, -28, 12), radius_mm=14)
+
+    def scene(points):
+        return 1000 * np.exp(-np.sum((points - (-20 * lateral, -28, 12)) ** 2, axis=-1) / 100)
+
     write_series(
         tmp_path, orientation=layouts(plane)[layout], centre_mm=(90 * lateral, 0, 0), scene=scene, shape=(40, 46)
     )
-    bright = only_volume(tmp_path, percentiles=[1, 100]) > 128
-    assert ndimage.center_of_mass(bright) == pytest.approx(expected, abs=0.3)
+    volume = only_volume(tmp_path, percentiles=[1, 100])
+    assert ndimage.center_of_mass(volume) == pytest.approx(expected, abs=0.05)
 
 
 @pytest.mark.parametrize(
@@ -182,7 +185,7 @@ def test_a_blank_stack_gives_way_to_the_next_and_is_never_cached(tmp_path):
         ({"PixelSpacing": None, "Laterality": "L"}, Code.NO_SPACING, Status.DEGRADED),
         ({"centre_mm": (0, 0, 0)}, Code.SIDE_UNKNOWN, Status.SIDE_UNKNOWN),
         ({"offsets_mm": [0, 9, 18]}, Code.SLICES_REPEATED, Status.OK),
-        ({"plane": "Axial", "spacing_mm": (8, 8)}, Code.WIDE_FIELD, Status.OK),
+        ({"plane": "Coronal", "spacing_mm": (8, 8)}, Code.WIDE_FIELD, Status.OK),
         ({"each": lambda index: {"PixelData": bytes(3200)} if index == 5 else {}}, Code.BLANK_SLICE, Status.OK),
     ],
 )

@@ -6,6 +6,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display, report_notices, say
+from kneekit.errors import count_of
 
 if TYPE_CHECKING:
     from kneekit.training.checkpoint import EpochRecord
@@ -42,8 +43,9 @@ def show_result(result: "TrainResult", out: Path) -> None:
             )
         elif card:
             click.echo(f"  {card.studies} annotated studies in the holdout: too few for an AUC.")
+    members = count_of(result.members_in_package, "member")
     pixels = "held in memory" if result.held_in_memory else "mapped from disk"
-    say(f"Package {out}: {result.members_in_package} members. Trained on {result.device}, with the cache {pixels}.")
+    say(f"Package {out}: {members}. Trained on {result.device}, with the cache {pixels}.")
     report_notices(result.notices)
 
 

@@ -4,6 +4,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import plain, progress_display, say
+from kneekit.errors import count_of
 
 
 @click.command("verify")
@@ -23,8 +24,7 @@ def command(path: Path) -> None:
         say(problem)
     if result.problems:
         raise click.ClickException(plain(f"{path}: the {result.kind} is not sound; see above."))
-    click.echo(
-        plain(
-            f"{path}: the {result.kind} is sound ({result.checked} {'studies' if result.kind == 'cache' else 'members'})."
-        )
+    checked = (
+        count_of(result.checked, "study", "studies") if result.kind == "cache" else count_of(result.checked, "member")
     )
+    click.echo(plain(f"{path}: the {result.kind} is sound ({checked})."))

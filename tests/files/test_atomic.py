@@ -1,0 +1,63 @@
+import os
+import threading
+import time
+
+import pytest
+
+from kneekit.errors import OutputError
+from kneekit.files.atomic import atomic_file, check_output, check_own_folder, write_text
+from kneekit.files.sidecar import Sidecar, read_sidecar, write_sidecar
+from kneekit.files.walk import overlap_waits
+from tests.support import contents
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    write_text(tmp_path / "out", "old")
+    with pytest.raises(OutputError, match="No space left"), atomic_file(tmp_path / "out") as file:
+        file.write(b"new")
+        raise OSError(28, "No space left on device")
+    assert contents(tmp_path) == {"out": b"old"}
+
+
+def test_outputs_get_ordinary_permissions(tmp_path):
+    write_text(tmp_path / "ours", "")
+    (tmp_path / "plain").touch()
+    assert (tmp_path / "ours").stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
+@pytest.mark.parametrize(
+    ("out", "said"),
+    [("in.csv", "is the input"), ("link/x.csv", "lies inside"), ("other", "is a folder"), ("x.xlsx", "written as CSV")],
+)
+def test_an_output_never_replaces_an_input(tmp_path, out, said):
+    for name in ("data", "other"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "link").symlink_to(tmp_path / "data")
+    with pytest.raises(OutputError, match=said):
+        check_output(tmp_path / out, [tmp_path / "data", None, tmp_path / "in.csv"])
+
+
+def test_only_an_empty_folder_or_our_own_is_written_into(tmp_path):
+    (tmp_path / ".DS_Store").touch()
+    check_own_folder(tmp_path, ["*.ours"], "cache")
+    (tmp_path / "thesis.docx").touch()
+    with pytest.raises(OutputError, match="is not a cache"):
+        check_own_folder(tmp_path, ["*.ours"], "cache")
+
+
+def test_a_sidecar_does_not_speak_for_another_table(tmp_path):
+    write_text(tmp_path / "t.csv", "a")
+    write_sidecar(tmp_path / "t.csv", Sidecar(made_by="predict", values="ranks"))
+    assert read_sidecar(tmp_path / "t.csv").values == "ranks"
+    write_text(tmp_path / "t.csv", "b")
+    assert read_sidecar(tmp_path / "t.csv") is None
+
+
+def test_reads_that_wait_are_overlapped_and_keep_their_order():
+    def slow(item):
+        time.sleep(0.003)
+        return item, threading.get_ident(), os.getpid()
+
+    results = overlap_waits(slow, range(100))
+    assert [result[0] for result in results] == list(range(100))
+    assert len({result[1] for result in results}) > 4

@@ -1,0 +1,112 @@
+import json
+import os
+import pickle
+import socket
+
+import pytest
+
+from kneekit.errors import PackageError
+from kneekit.files.checksums import sha256_of
+from kneekit.imaging import fingerprint, resample
+from kneekit.models import manifest
+from kneekit.models.manifest import read_members, write_members
+from kneekit.models.package import load_package
+from tests.support import flip_bit
+
+
+@pytest.fixture(autouse=True)
+def no_network(monkeypatch):
+    def refuse(*arguments, **options):
+        pytest.fail("the network was used")
+
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+
+
+def rewrite(package, **changes):
+    """Change a member as a stranger could, with the manifest's checksum made good."""
+    write_members(package, [read_members(package)[0].model_copy(update=changes)])
+
+
+def test_a_package_holds_no_pickle_and_everyone_may_read_it(package_dir, tmp_path):
+    (tmp_path / "plain").touch()
+    files = [path for path in package_dir.iterdir() if path.is_file()]
+    assert {path.suffix for path in files} == {".json", ".jsonl", ".csv", ".safetensors"}
+    assert {path.stat().st_mode for path in files} == {(tmp_path / "plain").stat().st_mode}
+    assert len(load_package(package_dir)) == 1
+
+
+@pytest.mark.parametrize("damage", ["flip", "truncate", "delete"])
+@pytest.mark.parametrize("pattern", ["*.safetensors", "manifest.json"])
+def test_verify_names_a_damaged_file_and_predict_refuses_it(own_package, corpus, cli, tmp_path, pattern, damage):
+    (path,) = own_package.glob(pattern)
+    if damage == "flip":
+        flip_bit(path, path.read_bytes().find(b'"epoch": ') + 9 if pattern == "manifest.json" else -1)
+    elif damage == "truncate":
+        path.write_bytes(path.read_bytes()[:-9])
+    else:
+        path.unlink()
+    assert path.name in cli("predict", corpus, "--package", own_package, "--out", tmp_path / "out.csv", status=1).stderr
+    assert path.name in cli("verify", own_package, status=1).stderr
+    assert not (tmp_path / "out.csv").exists()
+
+
+@pytest.mark.parametrize("pattern", ["*.metrics.jsonl", "*.oof.csv", "oof.csv"])
+def test_verify_covers_the_logs_and_the_predictions(own_package, cli, pattern):
+    assert "sound (1 member)" in cli("verify", own_package).stdout
+    (path,) = own_package.glob(pattern)
+    flip_bit(path, -5)
+    assert path.name in cli("verify", own_package, status=1).stderr
+
+
+def test_a_changed_resampler_is_refused(package_dir, monkeypatch):
+    real = resample.Resampler.__init__
+    monkeypatch.setattr(
+        resample.Resampler, "__init__", lambda self, a, b, crop_mm, size: real(self, a, b, crop_mm * 1.05, size)
+    )
+    monkeypatch.setattr("kneekit.models.package.pixel_fingerprint", fingerprint.pixel_fingerprint.__wrapped__)
+    with pytest.raises(PackageError, match="trained on other pixels"):
+        load_package(package_dir)
+
+
+@pytest.mark.parametrize("name", ["../outside.safetensors", "/etc/hostname", "a\\b", ".work"])
+def test_a_manifest_cannot_name_a_path_outside_the_package(own_package, name):
+    rewrite(own_package, weights=name)
+    with pytest.raises(PackageError, match="weights: String should match"):
+        load_package(own_package)
+
+
+def test_a_link_cannot_lead_out_of_the_package(own_package, tmp_path):
+    (path,) = own_package.glob("*.safetensors")
+    path.symlink_to(path.rename(tmp_path / "elsewhere"))
+    with pytest.raises(PackageError, match="leads out of the package"):
+        load_package(own_package)
+
+
+@pytest.mark.parametrize("encoder", ["hf-hub:someone/something", "local-dir:/somewhere", "test_resnet.r160_in1k"])
+def test_a_recipe_cannot_make_loading_fetch_or_open_anything(own_package, encoder):
+    recipe = read_members(own_package)[0].recipe
+    model = recipe.model.model_copy(update={"encoder": encoder, "pretrained": True, "weights": "/no/such/file"})
+    rewrite(own_package, recipe=recipe.model_copy(update={"model": model}))
+    with pytest.raises(PackageError, match="does not fit its own recipe") as refusal:
+        load_package(own_package)
+    assert "/no/such/file" not in str(refusal.value)
+
+
+def test_pickled_weights_are_never_run(own_package, tmp_path):
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    (path,) = own_package.glob("*.safetensors")
+    path.write_bytes(pickle.dumps(Payload()))
+    rewrite(own_package, sha256=sha256_of(path))
+    with pytest.raises(PackageError, match="does not fit"):
+        load_package(own_package)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_newer_format_is_refused(own_package):
+    (own_package / "manifest.json").write_text(json.dumps({"format": manifest.PACKAGE_FORMAT + 1}))
+    with pytest.raises(PackageError, match="Upgrade kneekit"):
+        load_package(own_package)

@@ -1,0 +1,29 @@
+import os
+import time
+
+import pytest
+
+from kneekit.parallel import AHEAD_PER_WORKER, ordered_map
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_results_keep_their_order_and_only_a_few_items_are_taken_ahead(workers):
+    taken = []
+    for index, result in enumerate(ordered_map(lambda n: n * n, (taken.append(n) or n for n in range(30)), workers)):
+        assert result == index**2
+        assert len(taken) <= index + 1 + AHEAD_PER_WORKER * workers
+    assert index == 29
+
+
+def test_only_the_item_that_kills_its_worker_is_lost():
+    results = ordered_map(lambda n: os._exit(1) if n == 3 else n, range(7), 2, on_crash=lambda n: f"lost {n}")
+    assert list(results) == [0, 1, 2, "lost 3", 4, 5, 6]
+
+
+def test_an_error_in_a_worker_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        list(ordered_map(lambda n: 1 / n, [1, 0], 2))
+
+
+def test_a_hung_worker_does_not_outlast_the_deadline():
+    assert list(ordered_map(time.sleep, [3600, 3600], 2, deadline=time.monotonic() + 0.3)) == []

@@ -1,0 +1,161 @@
+import shutil
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import kneekit
+from kneekit.errors import CacheError, DataError
+from kneekit.files.sidecar import read_sidecar
+from kneekit.inference import feed
+from kneekit.inference.budget import Pacer, efforts
+from kneekit.inference.stream import predict_stream
+from kneekit.models.package import load_package
+from kneekit.notices import Code
+from tests.support import MICRO, codes, rows_of
+
+WINDOWS = [*MICRO, "image.slices=9", "model.encoder=small_cnn", "train.epochs=1"]
+
+
+def predict(*arguments, **options):
+    return kneekit.predict(*arguments, **{"device": "cpu", "workers": 1} | options)
+
+
+@pytest.fixture(scope="module")
+def ensemble(corpus, cache_dir, package_dir, tmp_path_factory):
+    """Two members with the slot head, which need the same pixels, and one with the windows recipe."""
+    root = tmp_path_factory.mktemp("ensemble")
+    shutil.copytree(package_dir, root / "all")
+    kneekit.build_cache(corpus, root / "cache", recipe="windows", overrides=WINDOWS, workers=1)
+    for out in ("all", "second"):
+        kneekit.train(cache_dir, root / out, labels=corpus / "truth.csv", fold=1, device="cpu")
+    for out in ("all", "third"):
+        kneekit.train(root / "cache", root / out, labels=corpus / "truth.csv", device="cpu")
+    return SimpleNamespace(package=root / "all", parts=[package_dir, root / "second", root / "third"])
+
+
+def test_a_submission_has_a_finite_row_for_every_test_study_in_order(corpus, package_dir, cli, tmp_path):
+    said = cli("predict", corpus, "--package", package_dir, "--out", tmp_path / "out.csv", "--workers", 2)
+    written, sample = (pd.read_csv(path) for path in (tmp_path / "out.csv", corpus / "sample_submission.csv"))
+    assert list(written) == list(sample) and written.StudyInstanceUID.equals(sample.StudyInstanceUID)
+    assert ((written.iloc[:, 1:] > 0) & (written.iloc[:, 1:] < 1)).all(axis=None) and said.stdout == ""
+    sidecar = read_sidecar(tmp_path / "out.csv")
+    assert (sidecar.values, sidecar.in_sample, list(sidecar.status.values())) == ("probabilities", [], ["ok"] * 5)
+
+
+def test_dicom_and_the_cache_give_the_same_answer_and_in_sample_rows_are_marked(corpus, cache_dir, package_dir):
+    cached = predict(cache_dir, package_dir).table
+    streamed = predict(corpus, package_dir, split="train", only=cached.uids[:6]).table
+    np.testing.assert_allclose(streamed.scores, cached.scores.loc[streamed.uids], atol=1e-6)
+    assert set(cached.uids) - set(cached.sidecar.in_sample) == set(kneekit.read_labels(package_dir / "oof.csv").uids)
+    assert Code.IN_SAMPLE in codes(kneekit.evaluate(cached, corpus / "truth.csv").notices)
+
+
+def test_members_are_combined_by_rank_on_a_competition_root_and_by_probability_elsewhere(corpus, ensemble):
+    parts = [predict(corpus, part).table.scores for part in ensemble.parts]
+    ranked, averaged = predict(corpus, ensemble.package).table, predict(corpus / "test_series", ensemble.package).table
+    assert (ranked.sidecar.values, averaged.sidecar.values) == ("ranks", "probabilities")
+    np.testing.assert_allclose(ranked.scores, sum((part.rank() - 0.5) / 5 for part in parts) / 3)
+    np.testing.assert_allclose(averaged.scores.loc[ranked.uids], sum(parts) / 3, atol=1e-6)
+
+
+def test_members_that_need_the_same_pixels_share_one_decode(corpus, ensemble, monkeypatch):
+    calls = []
+    for name in ("read_study", "prepare_study"):
+        monkeypatch.setattr(
+            feed, name, lambda *given, real=getattr(feed, name), name=name: calls.append(name) or real(*given)
+        )
+    predict(corpus, ensemble.package)
+    assert (calls.count("read_study"), calls.count("prepare_study")) == (5, 10)
+
+
+def test_a_cache_that_does_not_suit_every_member_is_refused(cache_dir, ensemble):
+    with pytest.raises(CacheError, match="kneekit cache DATA --out CACHE --recipe windows --set"):
+        predict(cache_dir, ensemble.package)
+
+
+def test_a_failed_study_gets_the_medians_and_is_listed(own_corpus, package_dir, cli, tmp_path):
+    lost = rows_of(own_corpus / "test.csv")[1]["StudyInstanceUID"]
+    shutil.rmtree(own_corpus / "test_series" / lost)
+    command = ("predict", own_corpus, "--package", package_dir, "--out", tmp_path / "out.csv", "--workers", 1)
+    assert lost in cli(*command, status=3).stderr
+    table = kneekit.read_labels(tmp_path / "out.csv")
+    np.testing.assert_allclose(table.scores.loc[lost], table.scores.drop(lost).median(), atol=1e-8)
+    assert (table.uids[1], table.sidecar.status[lost]) == (lost, "failed")
+    cli(*command, "--max-failed", 1)
+    assert sorted(path.name for path in tmp_path.glob("out*")) == ["out.csv", "out.csv.json"]
+
+
+def test_if_every_study_fails_an_older_file_cannot_pass_for_the_result(own_corpus, package_dir, cli, tmp_path):
+    (tmp_path / "out.csv").write_text("older")
+    for path in own_corpus.rglob("*.dcm"):
+        path.write_bytes(b"")
+    said = cli("predict", own_corpus, "--package", package_dir, "--out", tmp_path / "out.csv", "--workers", 1, status=1)
+    assert "all 5 studies failed" in said.stderr
+    assert {path.name: path.read_text() for path in tmp_path.glob("out*")} == {"out.csv.stale": "older"}
+
+
+def test_groups_can_be_chosen_and_the_receipt_counts_the_windows(cache_dir, package_dir):
+    cache = kneekit.open_cache(cache_dir)
+    for groups, windows in (("middle", 1), ("sliding", 3)):
+        receipt = predict(cache_dir, package_dir, groups=groups).table.sidecar.windows_read
+        assert {sum(receipt[uid].values()) / len(cache.facts(uid).slots) for uid in cache} == {windows}
+
+
+def test_every_replica_works_and_few_studies_are_held(cache_dir, package_dir):
+    cache, taken, used = kneekit.open_cache(cache_dir), [], set()
+    replicas = [load_package(package_dir) for _ in range(2)]
+    for number, (loaded,) in enumerate(replicas):
+        loaded.model.encoder.register_forward_hook(lambda *_, number=number: used.add(number))
+    uids = list(cache) * 6
+    studies = (taken.append(study.uid) or study for study in feed.from_cache(cache, uids))
+    stream = predict_stream(replicas, studies, len(uids), Pacer(efforts([cache.recipe]), float("inf")))
+    assert max(len(taken) - done for done, _ in enumerate(stream)) <= 3 * 16
+    assert (taken, used) == (uids, {0, 1})
+
+
+def test_effort_falls_step_by_step_as_time_runs_short():
+    ladder = efforts([kneekit.load_recipe()] * 2, "sliding")
+    assert [effort.groups for effort in ladder] == [("sliding",) * 2, ("disjoint",) * 2, ("disjoint",), ("middle",)]
+    pacer = Pacer(ladder, deadline=100)
+    pacer.record(ladder[0], studies=1, seconds=20)
+    assert [ladder.index(pacer.choose(left, now=20)) for left in (4, 5, 11, 21, 999)] == [0, 1, 2, 3, 3]
+
+
+def test_a_disk_that_slows_down_still_gives_a_complete_file_and_a_receipt(corpus, package_dir, tmp_path, monkeypatch):
+    now, real = [0.0], feed.read_study
+
+    def slowly(source):
+        now[0] += 10
+        return real(source)
+
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(feed, "read_study", slowly)
+    monkeypatch.setattr("kneekit.inference.stream.MAX_BATCH", 1)
+    predict(corpus, package_dir, tmp_path / "out.csv", split="train", groups="sliding", time_budget=200)
+    table = kneekit.read_labels(tmp_path / "out.csv")
+    status = list(table.sidecar.status.values())
+    assert table.scores.shape == (30, 12) and table.scores.notna().all(axis=None)
+    assert (status[0], status[10], status[-1]) == ("ok", "degraded", "failed") and now[0] <= 200
+    assert len(table.sidecar.windows_read) == 30 - status.count("failed") >= 17
+
+
+def test_explain_draws_the_named_study(corpus, ensemble, cli, tmp_path):
+    uid = rows_of(corpus / "test.csv")[0]["StudyInstanceUID"]
+    cli(
+        "predict",
+        corpus,
+        "--package",
+        ensemble.package,
+        "--out",
+        tmp_path / "out.csv",
+        "--explain",
+        uid,
+        "--workers",
+        1,
+    )
+    assert (tmp_path / f"out.explain.{uid}.png").read_bytes().startswith(b"\x89PNG")
+    with pytest.raises(DataError, match="to explain"):
+        predict(corpus, ensemble.package, explain=["9.9"])
