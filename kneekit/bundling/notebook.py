@@ -11,7 +11,7 @@ def notebook_json(time_budget: float) -> str:
     """The notebook, in nbformat 4.5, with ``time_budget`` in seconds."""
     text = _CELLS.read_text(encoding="utf-8").replace("@TIME_BUDGET@", f"{time_budget:.10g}")
     _, *parts = re.split(r"(?m)^# %% (markdown|code)\n", text)
-    cells = [
+    cells: list[dict[str, object]] = [
         {"cell_type": kind, "id": f"cell-{number}", "metadata": {}, "source": source.rstrip().splitlines(keepends=True)}
         | ({"execution_count": None, "outputs": []} if kind == "code" else {})
         for number, (kind, source) in enumerate(zip(parts[::2], parts[1::2], strict=True))

@@ -41,7 +41,7 @@ class Question:
 def request_body(question: Question, settings: LlmSettings) -> dict[str, Any]:
     """The JSON of a chat completion request. The report is the whole of the user's message, and no UID is sent."""
     knee = "" if question.knee is Side.UNKNOWN else f"\nRead only what concerns the {question.knee.name.lower()} knee."
-    body = {
+    body: dict[str, Any] = {
         "model": settings.model,
         "messages": [
             {"role": "system", "content": INSTRUCTIONS + knee},

@@ -78,23 +78,24 @@ class Server:
         self._has_answered = has_answered
         self._resume_at, self._pausing = 0.0, Lock()
         try:
-            http = openai.DefaultHttpxClient(
-                follow_redirects=False,
-                trust_env=False,  # no proxy and no .netrc from the environment
-                proxy=settings.proxy,
-                verify=_certificates(),
-                event_hooks={"request": [self._set_headers]},
+            self._client = openai.OpenAI(
+                base_url=settings.endpoint,
+                api_key="unused",  # a stand-in, so that the client can neither log our key nor look for another
+                max_retries=0,
+                timeout=openai.Timeout(settings.timeout, connect=min(settings.timeout, CONNECT_TIMEOUT_S)),
+                http_client=openai.DefaultHttpxClient(
+                    follow_redirects=False,
+                    trust_env=False,  # no proxy and no .netrc from the environment
+                    proxy=settings.proxy,
+                    verify=_certificates(),
+                    event_hooks={"request": [self._set_headers]},
+                ),
             )
-        except (ValueError, ImportError):
-            raise LlmError("--proxy: is not a proxy that can be used. Give it as http://HOST:PORT.") from None
-        # The client gets a stand-in for the key, so that it can neither log ours nor look for another.
-        self._client = openai.OpenAI(
-            base_url=settings.endpoint,
-            api_key="unused",
-            max_retries=0,
-            timeout=openai.Timeout(settings.timeout, connect=min(settings.timeout, CONNECT_TIMEOUT_S)),
-            http_client=http,
-        )
+        except Exception as error:
+            if not (isinstance(error, ValueError | ImportError) or _is_from_http_library(error)):
+                raise
+            which = "--endpoint or --proxy" if settings.proxy is not None else "--endpoint"
+            raise LlmError(f"{which}: is not an address that can be used. Write it as http://HOST:PORT.") from None
 
     def close(self) -> None:
         self._client.close()
@@ -153,7 +154,7 @@ class Server:
         except self._openai.APIConnectionError as error:
             raise self._meaning_of_silence(error, too_slow) from None
         except Exception as error:  # while the body is read, the HTTP library's errors come unwrapped
-            if not type(error).__module__.startswith("httpx"):
+            if not _is_from_http_library(error):
                 raise
             raise _SilenceError(too_slow if "Timeout" in type(error).__name__ else "the response broke off") from None
         self._has_answered = True
@@ -213,7 +214,8 @@ class Server:
 
     def _quoted(self, words: str) -> str:
         """A server's words, fit for a message or a file. Some servers repeat the key that they refuse."""
-        return " ".join((words.replace(self._key, "[key]") if self._key else words).split())[:MAX_QUOTED_CHARACTERS]
+        words = words.replace(self._key, "[key]") if self._key else words
+        return " ".join(words.split())[:MAX_QUOTED_CHARACTERS].encode(errors="replace").decode()
 
     def _fatal(self, problem: str, remedy: str) -> LlmError:
         return LlmError(f"{self._settings.endpoint}: {problem}. {remedy}")
@@ -227,6 +229,11 @@ def retry_after_s(header: str) -> float:
         if date := parsedate_tz(header):
             return max(mktime_tz(date) - time.time(), 0.0)
     return 0.0
+
+
+def _is_from_http_library(error: Exception) -> bool:
+    """By name, since the client is built on httpx or on httpx2, depending on its version."""
+    return type(error).__module__.startswith("httpx")
 
 
 def _certificates() -> ssl.SSLContext | bool:

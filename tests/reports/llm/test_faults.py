@@ -71,6 +71,7 @@ def test_retry_after_is_seconds_or_a_date():
         (error(500, "crashed"), 3, "HTTP 500: crashed"),
         (HANG_UP, 3, "hung up"),
         (error(400, "context too long"), 1, "HTTP 400: context too long"),
+        (error(400, "half a pair: \ud83d"), 1, "half a pair: ?"),
         (error(403, "flagged"), 1, "HTTP 403: flagged"),
         (Reply(body=b"<html>Welcome</html>"), 1, "not a chat completion"),
         (Reply(body=b'{"choices": []}'), 1, "not a chat completion"),
@@ -173,3 +174,23 @@ def test_a_missing_client_is_named(ask, monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
     with pytest.raises(LlmError, match=r"'llm' extra.*pip install openai"):
         ask(reports(1))
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        ("endpoint", "http://127.0.0.999/v1"),
+        ("proxy", "http://127.0.0.1:port"),
+        ("model", " "),
+        ("concurrency", 0),
+        ("concurrency", 10_000),
+        ("timeout", float("nan")),
+        ("retries", -1),
+        ("request", {"messages": []}),
+        ("request", {"temperature": float("nan")}),
+    ],
+)
+def test_a_bad_setting_is_named(stub, ask, setting, value):
+    with pytest.raises(LlmError, match=f"--{setting}"):
+        ask(reports(1), **{setting: value})
+    assert stub.calls == []
