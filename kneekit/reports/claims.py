@@ -54,6 +54,7 @@ _OUTRIGHT = {
 }
 _OF_THE_WHOLE_JOINT = frozenset({Tag.CHONDROPATHY, Tag.OSTEOARTHRITIS, Tag.OSTEOPHYTE})
 _CARRIED_OVER = frozenset({Tag.TEAR, Tag.FISSURE, Tag.LOSS, Tag.CHONDROPATHY, Tag.DEFORMITY, Tag.SIGNAL})
+_NEEDS_A_SIDE = frozenset({Tag.MENISCUS, Tag.COLLATERAL, Tag.LIGAMENT, Tag.TIBIOFEMORAL, Tag.CARTILAGE, Tag.KNEE})
 _WET = frozenset({Tag.FLUID, Tag.CYST, Tag.DISTENSION})
 _BURSA_WALLS = frozenset({Tag.GASTROCNEMIUS, Tag.SEMIMEMBRANOSUS})
 _SAYS_HOW_IT_IS = NORMALITY | {Tag.ABNORMAL}
@@ -87,11 +88,15 @@ class Claim:
     site_terms: list[Term]
 
     @property
+    def size_mm(self) -> float:
+        return max(term.size_mm for term in self.phrase.terms) if Tag.SIZE in self.features else 0.0
+
+    @property
     def span(self) -> tuple[int, int]:
         """The phrase, widened to a site that stands just outside it."""
         first, last = self.phrase.terms[0].place - SPAN_REACH, self.phrase.end_place + SPAN_REACH
         terms = self.phrase.terms + [term for term in self.site_terms if first <= term.place <= last]
-        return max(0, min(term.start for term in terms)), max(term.end for term in terms)
+        return max(0, min([term.start for term in terms])), max([term.end for term in terms])
 
 
 def find_claims(phrases: list[Phrase], context: Context) -> list[Claim]:
@@ -99,6 +104,8 @@ def find_claims(phrases: list[Phrase], context: Context) -> list[Claim]:
     claims: list[Claim] = []
     subject: list[Site] = []
     for at, phrase in enumerate(phrases):
+        if not phrase.states:
+            continue
         by_finding: dict[str, Claim] = {}
         for term in phrase.terms:
             if term.tag not in PREDICATES:
@@ -109,7 +116,7 @@ def find_claims(phrases: list[Phrase], context: Context) -> list[Claim]:
                 )
             else:
                 sites = _sites_of(term, phrases, at, context)
-                subject = [site for site in sites if site.kind is not Tag.KNEE] or subject
+                subject = sites if sites and sites[0].kind is not Tag.KNEE else subject
                 found = [(finding, site) for site in sites for finding in _findings(term.tag, site, phrase)]
             if term.tag is Tag.LESION and Tag.OSTEOCHONDRAL in phrase.tags:
                 found.append((FRACTURE, None))
@@ -147,9 +154,11 @@ def _holds(lesion: Term, phrases: list[Phrase], at: int) -> bool:
 def _sites_of(lesion: Term, phrases: list[Phrase], at: int, context: Context) -> list[Site]:
     phrase = phrases[at]
     able = _CAN_HAVE[lesion.tag]
-    if lesion.tag in _WET and _BURSA_WALLS <= {tag for other in phrases for tag in other.tags}:
+    if lesion.tag in _WET and {tag for other in phrases for tag in other.tags} >= _BURSA_WALLS:
         return [Site(Tag.POPLITEAL, frozenset(), lesion)]
     if own := [site for site in phrase.sites if site.kind in able]:
+        if len(own) == 1:
+            return own
         precise = [site for site in own if site.kind is not Tag.KNEE] or own
         if lesion.tag in _SAYS_HOW_IT_IS and (phrase.denied or lesion.tag in NORMALITY):
             return precise
@@ -200,9 +209,9 @@ def _elsewhere(lesion: Term, phrases: list[Phrase], at: int, context: Context) -
         if phrase.link is Tag.BUT or (phrase.link is Tag.NEAR and lesion.tag not in (Tag.OEDEMA, Tag.FLUID)):
             break
         later.append(phrase)
-    if later and later[0].link in (Tag.AND, Tag.OR) and later[0].lesion_first and later[0].denied == phrases[at].denied:
-        if not (at and phrases[at].link is Tag.WITH and lesion.tag in _CARRIED_OVER):
-            yield later[0].sites  # "thickening and oedema of the ligament"
+    listed = later and later[0].link in (Tag.AND, Tag.OR) and later[0].denied == phrases[at].denied
+    if listed and later[0].lesion_first and not (phrases[at].link is Tag.WITH and lesion.tag in _CARRIED_OVER):
+        yield later[0].sites  # "thickening and oedema of the ligament"
     if later and later[0].link is Tag.NEAR:
         yield later[0].sites
     for phrase in reversed(phrases[:at]):
@@ -224,19 +233,12 @@ def _elsewhere(lesion: Term, phrases: list[Phrase], at: int, context: Context) -
 
 
 def _is_unsided(site: Site) -> bool:
-    return not site.sides and site.kind in (
-        Tag.MENISCUS,
-        Tag.COLLATERAL,
-        Tag.LIGAMENT,
-        Tag.TIBIOFEMORAL,
-        Tag.CARTILAGE,
-        Tag.KNEE,
-    )
+    return not site.sides and site.kind in _NEEDS_A_SIDE
 
 
 def _findings(lesion: Tag, site: Site, phrase: Phrase) -> tuple[str, ...]:
     """The findings that a lesion of a site bears on."""
-    if site.kind in _BONES:
+    if site.kind in _BONES and lesion not in NORMALITY:
         if lesion is Tag.OEDEMA or (lesion in (Tag.SIGNAL, Tag.LESION) and phrase.tags & {Tag.MARROW, Tag.TRABECULAR}):
             return (CONTUSION,)
         if lesion is Tag.AVULSION:

@@ -1,9 +1,8 @@
 """The grammar's steps in order: from sentences to claims, each with its knee and its surroundings."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
-from kneekit.reports.claims import Claim, find_claims
+from kneekit.reports.claims import DENIED, UNSIDED, Claim, find_claims
 from kneekit.reports.knees import SIDE_OF
 from kneekit.reports.lists import share_statements
 from kneekit.reports.phrases import Phrase, find_phrases
@@ -20,11 +19,16 @@ NO = "no:"
 REPORT = "report:"
 """The tag is asserted somewhere in the report. Trauma counts in the referral too."""
 
+_PREFIXED = {prefix: {tag: prefix + tag for tag in Tag} for prefix in (SENTENCE, NO, REPORT)}
+FEATURES = frozenset({DENIED, UNSIDED, *Tag, *(name for names in _PREFIXED.values() for name in names.values())})
+"""All that a rule of the score table can test."""
+
+_NAMES_A_KNEE = frozenset({*SIDE_OF, Tag.PAIR})
 _VAGUE = frozenset({Tag.ABNORMAL, Tag.SIGNAL, Tag.LESION})
 
 
-def parse(sentences: list[Sentence]) -> Iterator[tuple[Claim, Side, set[str]]]:
-    """Each claim, the knee last named before it, and the prefixed features of its sentence and its report."""
+def parse(sentences: list[Sentence]) -> list[tuple[Claim, Side]]:
+    """Each claim, with the features of its sentence and its report added, and the knee last named before it."""
     context, knee = Context(), Side.UNKNOWN
     heading: Sentence | None = None
     awaited = inline = False
@@ -50,14 +54,23 @@ def parse(sentences: list[Sentence]) -> Iterator[tuple[Claim, Side, set[str]]]:
         awaited = False
         phrases = _phrases(terms, sentence.end, context)
         share_statements(phrases)
-        here = {tag for phrase in phrases if not phrase.denied for tag in phrase.tags}
+        here: set[Tag] = set()
+        denied: set[Tag] = set()
+        knees = {}
+        for phrase in phrases:
+            (denied if phrase.denied else here).update(phrase.tags)
+            knees[id(phrase)] = knee = _knee(phrase.tags, knee)
         asserted |= here
-        around = {SENTENCE + tag for tag in here | (heading.tags - LESIONS if heading else set())}
-        around |= {NO + tag for phrase in phrases if phrase.denied for tag in phrase.tags}
-        knees = {id(phrase): (knee := _knee(phrase.tags, knee)) for phrase in phrases}
-        parsed += [(claim, knees[id(claim.phrase)], around) for claim in find_claims(phrases, context)]
-    everywhere = {REPORT + tag for tag in asserted}
-    return ((claim, side, around | everywhere) for claim, side, around in parsed)
+        if claims := find_claims(phrases, context):
+            here |= heading.tags - LESIONS if heading else set()
+            around = {*map(_PREFIXED[SENTENCE].__getitem__, here), *map(_PREFIXED[NO].__getitem__, denied)}
+            for claim in claims:
+                claim.features |= around
+                parsed.append((claim, knees[id(claim.phrase)]))
+    everywhere = {_PREFIXED[REPORT][tag] for tag in asserted}
+    for claim, _ in parsed:
+        claim.features |= everywhere
+    return parsed
 
 
 def _phrases(terms: list[Term], end: Term, context: Context) -> list[Phrase]:
@@ -68,6 +81,8 @@ def _phrases(terms: list[Term], end: Term, context: Context) -> list[Phrase]:
 
 
 def _knee(tags: set[Tag], current: Side) -> Side:
+    if tags.isdisjoint(_NAMES_A_KNEE):
+        return current
     named = [side for tag, side in SIDE_OF.items() if tag in tags]
     if len(named) > 1 or (Tag.PAIR in tags and Tag.KNEE in tags):
         return Side.UNKNOWN

@@ -51,8 +51,8 @@ class Entry:
     meanings: dict[str, tuple[Tag, ...]] = field(default_factory=dict)
     """By language."""
     following: dict[str, "Entry"] = field(default_factory=dict)
-    homograph: bool = False
-    """Languages disagree about what it means."""
+    tags: tuple[Tag, ...] | None = None
+    """What it means, if that is the same wherever it stands."""
     particle: bool = False
     """A link or a negator so short that another language may spell something else the same way."""
 
@@ -119,9 +119,10 @@ class Lexicon:
         for word in words[1:]:
             entry = entry.following.setdefault(word, Entry())
         entry.meanings[language] = tags
-        entry.homograph = len(set(entry.meanings.values())) > 1
+
         if len(words) == 1 and len(words[0]) <= LONGEST_PARTICLE and language != SHARED:
             entry.particle |= tags[0] in LINKS | NEGATION
+        entry.tags = None if entry.particle or len(set(entry.meanings.values())) > 1 else tags
 
     def _look_up(self, token: str) -> Word:
         word = max(in_one_script(token[:LONGEST_WORD]), key=lambda spelling: len(self._matching(spelling)))

@@ -18,6 +18,8 @@ def share_statements(phrases: list[Phrase]) -> None:
         if host is not None:
             phrase = phrases[at]
             shared = _SHARED - DEGREES if phrase.tags & DEGREES else _SHARED
+            if phrase.link is Tag.AND and not phrase.tags & DEGREES and hosts.get(at - 1) is host:
+                host = phrases[at - 1]  # "mild in this compartment and that one"
             phrase.add(*(term for term in host.terms if term.tag in shared))
             phrase.denied |= host.denied
             phrase.hedged |= host.hedged

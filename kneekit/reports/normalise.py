@@ -3,17 +3,18 @@
 import html
 import re
 import unicodedata
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import accumulate
+from functools import lru_cache
+from operator import itemgetter
 
 from ftfy import fix_encoding
 from ftfy.chardata import UTF8_DETECTOR_RE
 
 # A unit is what folds as one: an entity, a tag, a placeholder, a line end, mis-decoded UTF-8, or any one character.
 _MARKUP = r"&(?:amp;){0,3}#?\w{1,10};|</?(?:br|p|b|i|u|div|span|strong|em|li|ul) ?/?>|\[[a-z_]{4,20}\]|\r\n"
-_SPECIAL = re.compile(rf"((?i:{_MARKUP})|(?x:{UTF8_DETECTOR_RE.pattern}))")
+_MISREAD = "ÂÃÄÅÎÏÐÑâ"  # how Latin, Greek and Cyrillic letters and punctuation start when UTF-8 is read as Western
+_SPECIAL = re.compile(rf"(?=[&<\[\r{_MISREAD}])(?:(?i:{_MARKUP})|(?x:{UTF8_DETECTOR_RE.pattern}))")
 _LINE_TAGS = re.compile(r"</?(?:br|p|div|li)", re.IGNORECASE)
 _UNFOLDED = str.maketrans(
     {"ı": "i", "đ": "d", "ð": "d", "ł": "l", "ø": "o", "œ": "oe", "æ": "ae", "∆": "δ", "×": "x", "º": "°", "≥": ">"}
@@ -41,30 +42,38 @@ class Folded:
     """Folded text, and the map from its offsets to those of the original."""
 
     text: str
-    _units: list[str]
+    _uneven: list[tuple[int, int, int, int]]
+    """For each unit that did not fold one character to one: its span here, and then its span in the original."""
 
     def original_span(self, start: int, end: int) -> tuple[int, int]:
         """The span of the original text that folded into ``text[start:end]``, trailing accents included."""
-        folded, original = self._offsets
-        last = bisect_right(folded, folded[bisect_left(folded, end)]) - 1
-        return original[bisect_right(folded, start) - 1], original[last]
+        if not self._uneven:
+            return start, end
+        return self._original(start, closing=False), self._original(end, closing=True)
 
-    @cached_property
-    def _offsets(self) -> tuple[list[int], list[int]]:
-        folded = accumulate(map(len, map(_fold_unit, self._units)), initial=0)
-        return list(folded), list(accumulate(map(len, self._units), initial=0))
+    def _original(self, offset: int, *, closing: bool) -> int:
+        passed = bisect_right(self._uneven, offset, key=itemgetter(1))
+        if passed < len(self._uneven) and self._uneven[passed][0] < offset:
+            return self._uneven[passed][3 if closing else 2]  # inside a unit, so take the whole of it
+        return offset + (self._uneven[passed - 1][3] - self._uneven[passed - 1][1] if passed else 0)
 
 
 def fold(text: str) -> Folded:
     """Lower case without accents, with entities decoded, placeholders blanked and every line end a newline."""
-    units: list[str] = []
-    done = 0
-    for match in _SPECIAL.finditer(text):
-        units += text[done : match.start()]
-        units += [match[0]] if _is_damage(match[0]) else match[0]
-        done = match.end()
-    units += text[done:]
-    return Folded("".join(map(_fold_unit, units)), units)
+    table = {ord(char): _fold_unit(char) for char in set(text)}
+    spans = [match.span() for match in _SPECIAL.finditer(text) if _is_damage(match[0])]
+    if uneven_characters := "".join(chr(code) for code, folded in table.items() if len(folded) != 1):
+        spans += [match.span() for match in re.finditer(f"[{re.escape(uneven_characters)}]", text)]
+    pieces, uneven = [], []
+    done = length = 0
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if start >= done:
+            piece = _fold_unit(text[start:end])
+            pieces += [text[done:start].translate(table), piece]
+            length += start - done
+            uneven.append((length, length + len(piece), start, end))
+            done, length = end, length + len(piece)
+    return Folded("".join(pieces) + text[done:].translate(table), uneven)
 
 
 def _is_damage(unit: str) -> bool:

@@ -93,9 +93,8 @@ def _silent(code: ReportCode, detail: str, scores: ScoreTable) -> ReportReading:
 
 def _mentions(analysis: Analysis, scores: ScoreTable, *, two_knees: bool) -> list[tuple[Mention, list[str]]]:
     mentions = []
-    for claim, knee, around in parse(analysis.sentences):
-        terms = claim.phrase.terms
-        rule = scores.rule_for(claim.finding, claim.features | around, max(term.size_mm for term in terms))
+    for claim, knee in parse(analysis.sentences):
+        rule = scores.rule_for(claim.finding, claim.features, claim.size_mm)
         if rule is None:
             continue
         state, score, name = rule.state, rule.score, rule.name
@@ -124,7 +123,8 @@ def label_reports(
             reading = read_report(text, (sides or {}).get(study, Side.UNKNOWN), lexicon=lexicon, scores=scores)
         except ReportError as error:
             reading = _silent(ReportCode.TOO_LONG, str(error), scores)
-        readings[study] = replace(reading, notices=tuple(replace(notice, where=study) for notice in reading.notices))
+        notices = tuple(replace(notice, where=study) for notice in reading.notices)
+        readings[study] = ReportReading(reading.findings, reading.sides, notices)
         progress("Reading reports", done, len(reports))
     return readings
 

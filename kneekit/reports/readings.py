@@ -72,6 +72,9 @@ def combine(mentions: list[tuple[Mention, list[str]]], scores: ScoreTable) -> di
 def _reading(finding: str, group: list[tuple[Mention, list[str]]], scores: ScoreTable) -> Reading:
     if not group:
         return Reading(State.SILENT, scores.silent[finding], SILENT_CONFIDENCE, "not addressed")
+    if len(group) == 1:
+        only = group[0][0]
+        return Reading(only.state, only.score, getattr(scores.confidence, only.state), only.rule, (only,))
     fired = {mention.rule for mention, _ in group}
     ranked = sorted(group, key=lambda pair: (not fired.isdisjoint(pair[1]), -pair[0].score))
     best, *others = mentions = tuple(mention for mention, _ in ranked)

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from kneekit.reports.phrases import CUE_REACH, Phrase
-from kneekit.reports.tags import DEGREES, LESIONS, LIST_LINKS, NORMALITY, SIDES, SITES, Tag, Term
+from kneekit.reports.cues import CUE_REACH
+from kneekit.reports.phrases import Phrase
+from kneekit.reports.tags import DEGREES, LESIONS, LIST_LINKS, NEGATORS, NORMALITY, SIDES, SITES, Tag, Term
 
-_NEGATORS = frozenset({Tag.NOT, Tag.UNSEEN})
 _STANDS_ALONE = DEGREES | NORMALITY | {Tag.SEEN, Tag.POSSIBLE}
 _PLACED = (SITES | SIDES) - {Tag.POPLITEAL, Tag.MARROW, Tag.BONE, Tag.CAVITY, Tag.SYNOVIUM, Tag.CARTILAGE}
 _OWN_FINDINGS = frozenset({Tag.EFFUSION, Tag.SYNOVITIS, Tag.CYST, Tag.CONTUSION, Tag.OSTEOARTHRITIS})
@@ -14,11 +14,10 @@ _OWN_FINDINGS = frozenset({Tag.EFFUSION, Tag.SYNOVITIS, Tag.CYST, Tag.CONTUSION,
 def resolve_scope(phrases: list[Phrase], *, questioned: bool) -> None:
     """Set ``denied`` and ``hedged`` on the phrases of one sentence."""
     for at, phrase in enumerate(phrases):
-        negator = next((term for term in phrase.terms if term.tag in _NEGATORS), None)
         if phrase.link is Tag.WITHOUT:
             _deny_forwards(phrases, at)
-        elif negator:
-            _apply_negator(phrases, at, negator)
+        elif not NEGATORS.isdisjoint(phrase.tags):
+            _apply_negator(phrases, at, next(term for term in phrase.terms if term.tag in NEGATORS))
         if Tag.POSSIBLE in phrase.tags:
             _hedge(phrases, at)
     if questioned:
@@ -35,6 +34,8 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
     closes = negator.tag is Tag.UNSEEN or (
         negator is phrase.terms[-1] and phrase.end_place - negator.place <= CUE_REACH
     )
+    if _denies_a_property(lesions, negator):
+        return
     if any(term.start > negator.start for term in lesions):
         _deny_forwards(phrases, at)
     elif lesions:
@@ -64,6 +65,16 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
         _deny_forwards(phrases, at)  # what it denies is a word that we lack, but a list may follow
 
 
+def _denies_a_property(lesions: list[Term], negator: Term) -> bool:
+    """ "No displacement of the fracture" denies the displacement alone."""
+    return (
+        len(lesions) > 1
+        and lesions[0].tag is Tag.INCIDENTAL
+        and negator.place < lesions[0].place < lesions[-1].place
+        and lesions[-1].tag in (Tag.TEAR, Tag.FRACTURE, Tag.CYST, Tag.EFFUSION, Tag.CHONDROPATHY)
+    )
+
+
 def _is_open_lesion(before: Phrase, phrase: Phrase) -> bool:
     """ "A tear of one ligament or the other is not seen": the lesion to deny stands in the phrase before."""
     return (
@@ -88,7 +99,7 @@ def _deny_forwards(phrases: list[Phrase], at: int) -> None:
     # "Without" hangs on what went before, so it ends sooner than a negator that opens its own statement.
     hanging = opener.link in (Tag.WITHOUT, Tag.WITH) and at > 0
     for ahead, phrase in enumerate(phrases[at + 1 :], at + 1):
-        if phrase.link not in LIST_LINKS or not phrase.tags.isdisjoint(NORMALITY | _NEGATORS):
+        if phrase.link not in LIST_LINKS or not phrase.tags.isdisjoint(NORMALITY | NEGATORS):
             return
         listed = _closed_list(phrases[ahead:], (Tag.OR,))
         if phrase.link is not Tag.OR:

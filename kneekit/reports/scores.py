@@ -9,14 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from kneekit.errors import did_you_mean, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS, State
-from kneekit.reports.claims import DENIED, UNSIDED
 from kneekit.reports.datafiles import read_toml
-from kneekit.reports.grammar import NO, REPORT, SENTENCE
-from kneekit.reports.tags import Tag
+from kneekit.reports.grammar import FEATURES
 
 BUILT_IN_SCORES = Path(__file__).with_name("scores.toml")
-
-_FEATURES = {DENIED, UNSIDED, *(prefix + tag for prefix in ("", SENTENCE, NO, REPORT) for tag in Tag)}
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
@@ -41,8 +37,8 @@ class Rule(_Strict):
     @classmethod
     def _known_features(cls, when: str) -> str:
         for feature in (name for condition in when.split() for name in condition.removeprefix("!").split("|")):
-            if feature not in _FEATURES:
-                raise ValueError(f"'{feature}' is not a feature.{did_you_mean(feature, _FEATURES)}")
+            if feature not in FEATURES:
+                raise ValueError(f"'{feature}' is not a feature.{did_you_mean(feature, FEATURES)}")
         return when
 
     @model_validator(mode="after")
@@ -51,7 +47,7 @@ class Rule(_Strict):
             raise ValueError(f"the rule '{self.name}' has no score")
         return self
 
-    @cached_property
+    @property
     def conditions(self) -> list[tuple[frozenset[str], bool]]:
         """Sets of features, each with whether the claim must have none of them."""
         return [(frozenset(word.removeprefix("!").split("|")), word[0] == "!") for word in self.when.split()]
@@ -107,13 +103,14 @@ class ScoreTable(_Strict):
         return self
 
     @cached_property
-    def _rules(self) -> dict[str, list[Rule]]:
-        return {finding: group.rules for group in self.group for finding in group.findings}
+    def _rules(self) -> dict[str, list[tuple[list[tuple[frozenset[str], bool]], Rule]]]:
+        pairs = [[(rule.conditions, rule) for rule in group.rules] for group in self.group]
+        return {finding: rules for group, rules in zip(self.group, pairs, strict=True) for finding in group.findings}
 
     def rule_for(self, finding: str, features: set[str], size_mm: float) -> Rule | None:
         """The first rule that a claim meets, or None if none does or it drops the claim."""
-        for rule in self._rules[finding]:
-            for wanted, none in rule.conditions:
+        for conditions, rule in self._rules[finding]:
+            for wanted, none in conditions:
                 if wanted.isdisjoint(features) != none:
                     break
             else:

@@ -25,6 +25,7 @@ LONGEST_REFERRAL = 8  # sentences; a findings heading further off than this belo
 REFERRAL_LINE = 3  # sentences that may share a line with the referral heading and all be part of it
 
 _ENDS = frozenset({Tag.STOP, Tag.QUESTION, Tag.COLON, Tag.NEWLINE})
+_DEPENDS_ON_PLACE = frozenset({Tag.DASH, Tag.QUERY})
 _ASIDES = frozenset({Tag.REFERRAL, Tag.PREAMBLE})
 _STATING = NORMALITY | NEGATION | {Tag.SEEN}
 _PLAIN_TITLE = SECTIONS | {Tag.KNEE, Tag.LEFT, Tag.RIGHT, Tag.COMMA, Tag.AND, Tag.OR}
@@ -68,37 +69,35 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
     line_ends = 1
     queried = False
     for term in terms:
-        if term.tag is Tag.QUERY:
-            if PREDICATES.isdisjoint(other.tag for other in held):
+        if term.tag in _DEPENDS_ON_PLACE:
+            stated = any(other.tag in PREDICATES for other in held)
+            if term.tag is Tag.QUERY and not stated:
                 queried = True
                 continue
-            term.tag = Tag.POSSIBLE
-        if term.tag is Tag.DASH:
             if not held:
                 continue  # a bullet
-            named_only = PREDICATES.isdisjoint(other.tag for other in held)
-            term.tag = Tag.COLON if named_only else Tag.COMMA
+            term.tag = Tag.POSSIBLE if term.tag is Tag.QUERY else Tag.COMMA if stated else Tag.COLON
         if term.tag not in _ENDS and len(held) < LONGEST_SENTENCE:
             held.append(term)
             continue
-        if (
-            len(held) == 1
-            and held[0].tag in GRADES
-            and held[0].end - held[0].start <= len("iii")
-            and term.tag is Tag.STOP
-        ):
-            held = []  # a Roman numeral that numbers a section
-            continue
-        if held or term.unknown:
+        if (held or term.unknown) and not _numbers_a_section(held, term):
             yield Sentence(held, replace(term, tag=Tag.QUESTION) if queried else term, line_ends > 0, line_ends > 1)
             line_ends, queried = 0, False
         held = [] if term.tag in _ENDS else [term]
         line_ends += term.tag is Tag.NEWLINE
 
 
+def _numbers_a_section(terms: list[Term], end: Term) -> bool:
+    """ "III." on its own is not a grade."""
+    return len(terms) == 1 and terms[0].tag in GRADES and terms[0].end - terms[0].start <= 3 and end.tag is Tag.STOP
+
+
 def _heading_apart(sentence: Sentence) -> Iterator[Sentence]:
     """Mark a heading as one, first parting it from a statement that has run into it for want of a stop."""
     terms, end = sentence.terms, sentence.end
+    if end.tag is Tag.STOP and sentence.tags.isdisjoint(SECTIONS):
+        yield sentence
+        return
     before_colon = end.tag is Tag.COLON
     if before_colon and len(terms) > 1 and terms[-1].tag in SECTIONS and terms[0].tag not in SECTIONS:
         yield Sentence(terms[:-1], terms[-1], sentence.starts_line, sentence.after_blank)

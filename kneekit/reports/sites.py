@@ -10,7 +10,9 @@ SIDE_REACH = 5  # places between a side and its noun
 
 
 _TAKES_A_SIDE = frozenset({Tag.COLLATERAL, Tag.LIGAMENT, Tag.MENISCUS, Tag.TIBIOFEMORAL, Tag.PATELLOFEMORAL, Tag.OTHER})
+_NAMING = SITES | SIDES
 _PAIRED = frozenset({Tag.COLLATERAL, Tag.MENISCUS, Tag.TIBIOFEMORAL})
+_BORROWS = _PAIRED | {Tag.CARTILAGE, Tag.LIGAMENT}
 _ENDS = frozenset({Tag.ANTERIOR, Tag.POSTERIOR})
 _IMPLY_A_CRUCIATE = _ENDS | {Tag.GRAFT}
 _OF_A_COMPARTMENT = frozenset(
@@ -47,20 +49,22 @@ def find_sites(phrases: list[Phrase], context: Context) -> None:
 def _name_sites(phrase: Phrase) -> list[Term]:
     """Pair each side with the nearest noun. Returns the sides that have none."""
     tags = phrase.tags
+    if tags.isdisjoint(_NAMING):
+        return []
     nouns = [term for term in phrase.terms if term.tag in SITES]
     if Tag.LIGAMENT in tags and tags & {Tag.CRUCIATE, Tag.COLLATERAL, Tag.OTHER}:
         nouns = [noun for noun in nouns if noun.tag is not Tag.LIGAMENT]
-    groups = _side_groups(phrase.terms, SIDES)
+    groups = _side_groups(phrase.terms, SIDES) if tags & SIDES else []
     sides = _pair(groups, [noun for noun in nouns if noun.tag in _TAKES_A_SIDE]) if groups else {}
     if Tag.CRUCIATE in tags:
         sides |= _pair(_side_groups(phrase.terms, _ENDS), [noun for noun in nouns if noun.tag is Tag.CRUCIATE])
-    sided = {noun.tag for noun in nouns if id(noun) in sides}
+    sided = {noun.tag for noun in nouns if id(noun) in sides} if sides else set()
     for noun in nouns:
         if id(noun) in sides:
             phrase.sites.append(Site(noun.tag, sides[id(noun)], noun))
         elif noun.tag not in sided and not (noun.tag is Tag.TIBIOFEMORAL and _only_says_where(noun, nouns)):
             phrase.sites.append(Site(noun.tag, SIDES if _is_a_pair(noun, phrase) else _NO_SIDE, noun))
-    return [] if sided - {Tag.CRUCIATE} else [term for group in groups for term in group]
+    return [term for group in groups for term in group] if groups and sided <= {Tag.CRUCIATE} else []
 
 
 def _is_a_pair(noun: Term, phrase: Phrase) -> bool:
@@ -88,6 +92,8 @@ def _side_groups(terms: list[Term], tags: frozenset[Tag]) -> list[list[Term]]:
 
 def _pair(groups: list[list[Term]], nouns: list[Term]) -> dict[int, frozenset[Tag]]:
     """Sides by the ``id`` of their noun. Ties go from left to right, which suits adjectives on either side."""
+    if len(groups) == len(nouns) == 1 and abs(groups[0][0].place - nouns[0].place) <= SIDE_REACH:
+        return {id(nouns[0]): frozenset([term.tag for term in groups[0]])}  # the usual case, which needs no sorting
     gaps = sorted(
         (min(abs(term.place - noun.place) for term in group), which, at)
         for which, group in enumerate(groups)
@@ -138,7 +144,7 @@ def _unsaid_ligament(phrases: list[Phrase], at: int, context: Context) -> list[S
 
 def _completed(site: Site, phrases: list[Phrase], at: int, context: Context) -> list[Site]:
     """A site that lacks its side, or cartilage that lacks its compartment, takes it from the nearest that has one."""
-    if site.sides or site.kind not in (*_PAIRED, Tag.CARTILAGE, Tag.LIGAMENT):
+    if site.sides or site.kind not in _BORROWS:
         return [site]
     if site.kind is Tag.CARTILAGE and any(other.kind in COMPARTMENTS for other in phrases[at].sites):
         return []

@@ -1,7 +1,8 @@
 """From folded text to terms: the longest match at each word, with grades and sizes worked out."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 
 from kneekit.reports.lexicon import SHARED, Entry, Lexicon, Word
@@ -9,7 +10,7 @@ from kneekit.reports.patterns import NUMERALS
 from kneekit.reports.tags import GRADES, Tag, Term
 from kneekit.reports.unwrap import WRAP
 
-HOMOGRAPH_WINDOW = 12  # matches on either side that decide between two languages' meanings of one spelling
+HOMOGRAPH_WINDOW = 8  # matches on either side that decide between two languages' meanings of one spelling
 STRANGER_AMONG = 4  # known words, none of its own language, among which a particle such as "s" or "i" is an accident
 
 _PUNCTUATION = {
@@ -25,10 +26,12 @@ _PUNCTUATION = {
     "-": Tag.DASH,
     "\n": Tag.NEWLINE,
 }
-_MARKS = {mark: (Entry({"": (tag,)}),) for mark, tag in _PUNCTUATION.items()}
+_MARKS = {mark: (Entry(tags=(tag,)),) for mark, tag in _PUNCTUATION.items()}
 _MILLIMETRES = {Tag.MILLIMETRES: 1.0, Tag.CENTIMETRES: 10.0}
+_MEASURES = frozenset({Tag.GRADE, *_MILLIMETRES})
 _DECIMAL = re.compile(r"[0-9]{1,6}(?:[.,][0-9]{1,6})?")
-_LEADING_QUESTION_MARK = re.compile(r"(?<![^\s(])\?(?=\w)")
+_LEADING_QUESTION_MARK = re.compile(r"\?(?<![^\s(]\?)(?=\w)")
+_BROKEN = "-" + WRAP
 _SKIPPED = frozenset({Tag.JOINER, Tag.FILLER})
 
 
@@ -55,30 +58,27 @@ def _tokeniser(zero_points: frozenset[str]) -> re.Pattern[str]:
 def tag(text: str, lexicon: Lexicon) -> Tagged:
     """Tag folded, unwrapped text."""
     found = list(_tokeniser(frozenset(lexicon.zero_points)).finditer(_LEADING_QUESTION_MARK.sub("¿", text) + "\n"))
-    found = [piece for token in found for piece in _rejoined(token, lexicon)] if "-" + WRAP in text else found
-    tokens = [token[0].replace("-" + WRAP, "") for token in found]
+    tokens = [token[0] for token in found]
+    if _BROKEN in text:
+        found = [piece for token in found for piece in _rejoined(token, lexicon)]
+        tokens = [token[0].replace(_BROKEN, "") for token in found]
     matches = _longest_matches(tokens, list(map(lexicon.word, tokens)))
     terms: list[Term] = []
     unknown: list[tuple[int, int]] = []
     place = counted = 0
     for at, (first, after, entries) in enumerate(matches):
-        start, end = found[first].start(), found[after - 1].end()
-        if not entries and len(tokens[first]) > 2 and tokens[first].isalpha():
-            unknown.append((start, end))
-            place += 1
+        if not entries:
+            if len(tokens[first]) > 2 and tokens[first].isalpha():
+                unknown.append(found[first].span())
+                place += 1
+            continue
         before = len(terms)
         for entry in entries:
-            for meaning in _meaning(entry, matches, at):
-                if meaning in _SKIPPED:
-                    continue
-                if meaning is Tag.GRADE:
-                    grades = (NUMERALS[token] for token in tokens[first:after] if token in NUMERALS)
-                    terms += [Term(GRADES[grade - 1], start, end, place) for grade in grades]
-                elif meaning in _MILLIMETRES:
-                    size_mm = _largest(" ".join(tokens[first:after]), lexicon) * _MILLIMETRES[meaning]
-                    terms.append(Term(Tag.SIZE, start, end, place, size_mm=size_mm))
-                else:
-                    terms.append(Term(meaning, start, end, place))
+            for meaning in entry.tags or _meaning(entry, matches, at):
+                if meaning not in _SKIPPED:
+                    terms.append(Term(meaning, found[first].start(), found[after - 1].end(), place))
+                    if meaning in _MEASURES:
+                        terms += _measured(terms.pop(), tokens[first:after], lexicon)
         if len(terms) > before:
             terms[before].unknown, counted = len(unknown) - counted, len(unknown)
             place += 1
@@ -87,7 +87,7 @@ def tag(text: str, lexicon: Lexicon) -> Tagged:
 
 def _rejoined(token: re.Match[str], lexicon: Lexicon) -> list[re.Match[str]]:
     """A word with a hyphen at a line end stays one word, unless each half is a word of its own."""
-    halves = token[0].split("-" + WRAP)
+    halves = token[0].split(_BROKEN)
     if len(halves) == 2 and all(lexicon.word(half).patterns for half in halves):
         return list(re.compile(r"\w+").finditer(token.string, token.start(), token.end()))
     return [token]
@@ -100,10 +100,13 @@ def _longest_matches(tokens: list[str], words: list[Word]) -> list[_Match]:
     """Each match is its first token, the token after its last, and its entries (none for an unknown word)."""
     matches = []
     first = 0
-    while first < len(words):
-        after, entries = first + 1, words[first].parts or _MARKS.get(tokens[first], ())
-        paths, ahead = list(words[first].openings), first + 1
-        while paths and ahead < len(words):
+    count = len(words)
+    while first < count:
+        word = words[first]
+        entries = word.parts or _MARKS.get(tokens[first], ())
+        paths: Sequence[Entry] = word.openings
+        after = ahead = first + 1
+        while paths and ahead < count:
             patterns = words[ahead].patterns
             paths = [path.following[key] for path in paths for key in patterns if key in path.following]
             ahead += 1
@@ -118,16 +121,9 @@ def _longest_matches(tokens: list[str], words: list[Word]) -> list[_Match]:
 
 def _meaning(entry: Entry, matches: list[_Match], at: int) -> tuple[Tag, ...]:
     """Where a spelling could belong to several languages, the one that the neighbouring words belong to decides."""
-    if not (entry.homograph or entry.particle):
-        return next(iter(entry.meanings.values()))
     nearby = matches[max(0, at - HOMOGRAPH_WINDOW) : at] + matches[at + 1 : at + HOMOGRAPH_WINDOW + 1]
     votes = [
-        language
-        for _, _, entries in nearby
-        for other in entries
-        if not other.particle
-        for language in other.meanings
-        if language
+        language for _, _, others in nearby for other in others if not other.particle for language in other.meanings
     ]
     language = max(entry.meanings, key=votes.count)
     if entry.particle and language not in votes and len(votes) - votes.count(SHARED) >= STRANGER_AMONG:
@@ -135,7 +131,12 @@ def _meaning(entry: Entry, matches: list[_Match], at: int) -> tuple[Tag, ...]:
     return entry.meanings[language]
 
 
-def _largest(measurement: str, lexicon: Lexicon) -> float:
+def _measured(term: Term, tokens: list[str], lexicon: Lexicon) -> list[Term]:
+    """The grades that a term names, or the size that it gives, which is the largest of its dimensions."""
+    if term.tag is Tag.GRADE:
+        return [replace(term, tag=GRADES[NUMERALS[token] - 1]) for token in tokens if token in NUMERALS]
+    measurement = " ".join(tokens)
     for word in lexicon.zero_points:
         measurement = measurement.replace(word, "0.")
-    return max((float(number.replace(",", ".")) for number in _DECIMAL.findall(measurement)), default=0.0)
+    largest = max((float(number.replace(",", ".")) for number in _DECIMAL.findall(measurement)), default=0.0)
+    return [replace(term, tag=Tag.SIZE, size_mm=largest * _MILLIMETRES[term.tag])]

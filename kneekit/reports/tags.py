@@ -117,7 +117,7 @@ class Tag(StrEnum):
     SEEN = auto()
     UNSEEN = auto()
     TRACED = auto()
-    """Given with a verb that is said only of a structure itself, so that its denial means that the structure is gone."""
+    """Given with a verb that is said only of a structure itself, so that its denial means that it is gone."""
     VANISHED = auto()
     """Good news of fluid or oedema, and bad news of cartilage or a ligament."""
     EXCLUDED = auto()
@@ -160,6 +160,7 @@ NORMALITY: Final = _between(Tag.NORMAL, Tag.INTACT)
 PREDICATES: Final = LESIONS | NORMALITY
 MODIFIERS: Final = _between(Tag.TRACE, Tag.TRABECULAR)
 DEGREES: Final = _between(Tag.TRACE, Tag.SIZE) - {Tag.INCREASED}
+NEGATORS: Final = frozenset({Tag.NOT, Tag.UNSEEN})
 NEGATION: Final = _between(Tag.NOT, Tag.NOR) | {Tag.UNSEEN, Tag.VANISHED, Tag.WITHOUT}
 LINKS: Final = _between(Tag.COMMA, Tag.BUT)
 LIST_LINKS: Final = _between(Tag.COMMA, Tag.OR)

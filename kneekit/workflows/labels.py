@@ -3,19 +3,18 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 from pydantic import JsonValue
 
 from kneekit.errors import TableError, some_of
 from kneekit.files.atomic import PathLike, check_output
 from kneekit.files.checksums import sha256_of
-from kneekit.files.sidecar import Sidecar, sidecar_path, write_sidecar
-from kneekit.files.tables import column_key, read_table, write_table
+from kneekit.files.sidecar import Sidecar, sidecar_path
+from kneekit.files.tables import column_key, read_table
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.notices import Status
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportCode, label_reports, load_lexicon, load_scores
-from kneekit.scoring.labels import CONFIDENCE_SUFFIX, STATE_SUFFIX, LabelTable, findings_frame
+from kneekit.scoring.labels import LabelTable, findings_frame, write_labels
 from kneekit.vocabulary import Side
 
 __all__ = ["label_table", "labels"]
@@ -46,11 +45,7 @@ def labels(
     reports = read_reports(studies, encoding, id_column, report_column)
     scanned = None if sides is None else read_sides(sides, reports, id_column)
     table = label_table(reports, scanned, lexicons=lexicons, scores=scores, progress=progress)
-    parts = {"": table.scores, CONFIDENCE_SUFFIX: table.confidence, STATE_SUFFIX: table.states}
-    frame = pd.concat([part.add_suffix(suffix) for suffix, part in parts.items() if part is not None], axis=1)
-    write_table(out, [id_column, *frame.columns], frame.itertuples(name=None))
-    if table.sidecar is not None:
-        write_sidecar(out, table.sidecar)
+    write_labels(out, table, id_column)
     return table
 
 

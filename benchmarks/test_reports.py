@@ -1,0 +1,42 @@
+"""Reading a corpus of the competition's size on one core, beside ftfy's repair of the same text as a yardstick."""
+
+import time
+
+import ftfy
+import pytest
+
+from kneekit.reports import label_reports, read_report
+from kneekit.testing.regression_golden import load_golden
+
+CORPUS_REPORTS = 4407
+REPORT_CHARACTERS = 1000
+
+
+@pytest.fixture(scope="module")
+def golden_text():
+    return "\n\n".join(report.text for report in load_golden() if not report.kinds)
+
+
+@pytest.fixture(scope="module")
+def corpus(golden_text):
+    """Overlapping windows on the golden reports, so that no two texts are the same."""
+    step = (len(golden_text) - REPORT_CHARACTERS) // CORPUS_REPORTS
+    return {str(at): golden_text[at * step :][:REPORT_CHARACTERS] for at in range(CORPUS_REPORTS)}
+
+
+@pytest.mark.benchmark(group="4,407 reports of 1,000 characters", timer=time.process_time)
+def test_label_reports(benchmark, corpus):
+    readings = benchmark.pedantic(label_reports, (corpus,), rounds=1)
+    assert sum(not reading.notices for reading in readings.values()) > CORPUS_REPORTS / 2
+
+
+@pytest.mark.benchmark(group="4,407 reports of 1,000 characters", timer=time.process_time)
+def test_ftfy_alone(benchmark, corpus):
+    assert len(benchmark.pedantic(lambda: [ftfy.fix_text(text) for text in corpus.values()], rounds=1)) == len(corpus)
+
+
+@pytest.mark.benchmark(group="one report, by length", timer=time.process_time)
+@pytest.mark.parametrize("characters", [1_000, 10_000, 100_000])
+def test_one_report(benchmark, golden_text, characters):
+    reading = benchmark.pedantic(read_report, (golden_text[:characters],), rounds=5, warmup_rounds=1)
+    assert any(finding.mentions for finding in reading.values())

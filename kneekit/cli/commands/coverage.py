@@ -1,0 +1,66 @@
+"""``kneekit coverage``."""
+
+from pathlib import Path
+
+import click
+
+from kneekit.cli import options
+from kneekit.cli.commands import labels
+from kneekit.cli.console import plain, print_json, print_table, progress_display, report_notices, say
+from kneekit.findings import FINDINGS
+
+
+@click.command("coverage")
+@click.argument("studies", type=options.PATH)
+@click.option("--plot", type=options.PATH, metavar="PNG", help="Draw the heat map.")
+@click.option("--out", type=options.PATH, metavar="CSV", help="Write the silence rates as a table.")
+@click.option("--top", type=click.IntRange(min=1), default=15, show_default=True, help="Unmatched words a language.")
+@labels.lexicons
+@options.encoding
+@labels.id_column
+@labels.report_column
+@options.as_json
+def command(
+    studies: Path,
+    plot: Path | None,
+    out: Path | None,
+    top: int,
+    lexicons: tuple[Path, ...],
+    encoding: str | None,
+    id_column: str,
+    report_column: str,
+    as_json: bool,
+) -> None:
+    """Show how often reports are silent, by language and finding, and the words that the lexicon lacks.
+
+    \b
+    Example:
+      kneekit coverage train.csv --plot coverage.png
+    """
+    from kneekit.workflows.coverage import coverage
+
+    with progress_display() as progress:
+        result = coverage(
+            studies,
+            out=out,
+            plot=plot,
+            top=top,
+            lexicons=lexicons,
+            encoding=encoding,
+            id_column=id_column,
+            report_column=report_column,
+            progress=progress,
+        )
+    if as_json:
+        print_json(result.as_json())
+    else:
+        rows = [[finding, *(f"{share:.0%}" for share in result.silence[finding])] for finding in FINDINGS]
+        rows.append(["Mean", *(f"{share:.0%}" for share in result.silence.mean(axis=1))])
+        print_table(["Silent on", *result.reports], [*rows, ["Reports", *map("{:,}".format, result.reports.values())]])
+        if result.unmatched:
+            click.echo("\nUnmatched words near knee anatomy, with the number of reports that have each:")
+        for language, words in result.unmatched.items():
+            click.echo(plain(f"  {language}  " + ", ".join(f"{word} {count}" for word, count in words)))
+    for path in filter(None, (out, plot)):
+        say(f"Wrote {path}.")
+    report_notices(result.notices)

@@ -1,0 +1,84 @@
+"""``kneekit explain``."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from kneekit.cli import options
+from kneekit.cli.commands import labels
+from kneekit.cli.console import plain, print_json, print_table, report_notices
+from kneekit.findings import State
+from kneekit.vocabulary import Side
+
+_COLOURS = {State.PRESENT: "red", State.UNCERTAIN: "magenta", State.MINOR: "yellow", State.ABSENT: "green"}
+
+
+@click.command("explain")
+@click.argument("source", type=click.Path(path_type=Path, allow_dash=True), required=False)
+@click.argument("study", required=False)
+@click.option("--study", "named_study", metavar="UID", help="The study whose report to show, if SOURCE is a table.")
+@click.option("--text", help="The report itself, in place of SOURCE.")
+@click.option("--side", type=click.Choice(["L", "R"], case_sensitive=False), help="The knee that was scanned.")
+@click.option("--terms", is_flag=True, help="Also list each word with its tags, to help in writing a lexicon.")
+@labels.lexicons
+@labels.scores
+@options.encoding
+@labels.id_column
+@labels.report_column
+@options.as_json
+def command(
+    source: Path | None,
+    study: str | None,
+    named_study: str | None,
+    text: str | None,
+    side: str | None,
+    terms: bool,
+    lexicons: tuple[Path, ...],
+    scores: Path | None,
+    encoding: str | None,
+    id_column: str,
+    report_column: str,
+    as_json: bool,
+) -> None:
+    """Show a report with its evidence marked, and the rule behind each finding.
+
+    SOURCE is a table of reports, followed by a study's UID; a text file; or - for standard input.
+
+    \b
+    Examples:
+      kneekit explain train.csv 1.2.826.0.1.3680043.8.498.1
+      kneekit explain --text "Medial meniscus torn, lateral intact. Trace effusion."
+    """
+    from kneekit.workflows.explain import MAX_REPORT_BYTES, decode_report, explain, load_report
+
+    if (source is None) == (text is None):
+        raise click.UsageError("Give either SOURCE or --text.")
+    if source == Path("-"):
+        text = decode_report(sys.stdin.buffer.read(MAX_REPORT_BYTES + 1), "standard input", encoding)
+    elif source is not None:
+        text = load_report(
+            source, named_study or study, encoding=encoding, id_column=id_column, report_column=report_column
+        )
+    result = explain(text or "", Side(side) if side else Side.UNKNOWN, lexicons=lexicons, scores=scores)
+    if as_json:
+        print_json(result.as_json())
+    else:
+        click.echo("".join(_marked(passage, state) for passage, state in result.passages()) + "\n")
+        rows = []
+        for finding, reading in result.reading.items():
+            evidence = " ".join(result.text[slice(*reading.mentions[0].span)].split()) if reading.mentions else ""
+            rows.append(
+                [finding, reading.state, f"{reading.score:.2f}", f"{reading.confidence:.2f}", reading.rule, evidence]
+            )
+        print_table(["Finding", "State", "Score", "Conf", "Rule", "Evidence"], rows, left=6)
+        if terms:
+            click.echo()
+            print_table(["Term", "Tags"], ([word, " ".join(tags) or "?"] for word, tags in result.terms), left=2)
+    report_notices(result.reading.notices)
+
+
+def _marked(passage: str, state: State | None) -> str:
+    """Brackets as well as colour, so that the marks survive a pipe."""
+    text = plain(passage.replace("\r\n", "\n").replace("\r", "\n"))
+    return text if state is None else click.style(f"[{text}]", fg=_COLOURS[state], bold=True)

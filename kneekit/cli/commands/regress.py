@@ -1,0 +1,114 @@
+"""``kneekit regress``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kneekit.cli import options
+from kneekit.cli.commands import labels
+from kneekit.cli.console import NAMED_AT_MOST, print_json, print_table, progress_display, say
+from kneekit.errors import some_of
+
+if TYPE_CHECKING:
+    from kneekit.testing.regression import Figures, Regression
+
+
+@click.command("regress")
+@click.argument("golden", type=options.PATH, required=False)
+@click.option("--extractor", metavar="MODULE:FUNCTION", help="Score this function of a report's text.")
+@click.option("--table", type=options.PATH, help="Score this label table, made by another tool from --export.")
+@click.option("--baseline", type=options.PATH, help="Compare with this.  [default: for kneekit, GOLDEN/baseline.csv]")
+@click.option("--save", type=options.PATH, help="Save the answers as a baseline. Saving over the old accepts them.")
+@click.option("--export", type=options.PATH, help="Only write the golden reports as a table, for another tool.")
+@labels.lexicons
+@labels.scores
+@options.as_json
+def command(
+    golden: Path | None,
+    extractor: str | None,
+    table: Path | None,
+    baseline: Path | None,
+    save: Path | None,
+    export: Path | None,
+    lexicons: tuple[Path, ...],
+    scores: Path | None,
+    as_json: bool,
+) -> None:
+    """Run a report extractor against golden reports, and exit with 1 if it does worse than its baseline.
+
+    GOLDEN is a TOML file or a folder of them. The default is kneekit's own, which are model-written and model-labelled.
+
+    \b
+    Examples:
+      kneekit regress --lexicon mine.toml
+      kneekit regress --extractor my_rules:extract --save before.csv
+      kneekit regress --extractor my_rules:extract --baseline before.csv
+    """
+    from kneekit.workflows.regress import export_golden, regress
+
+    if export is not None:
+        if extractor or table or baseline or save:
+            raise click.UsageError("--export only writes the reports. Run it alone, and then score with --table.")
+        say(f"Wrote {export}: {export_golden(export, golden):,} reports.")
+        return
+    with progress_display() as progress:
+        result = regress(
+            golden,
+            extractor=extractor,
+            table=table,
+            baseline=baseline,
+            save=save,
+            lexicons=lexicons,
+            scores=scores,
+            progress=progress,
+        )
+    regression = result.regression
+    if as_json:
+        print_json(regression.as_json())
+    else:
+        _print(regression)
+    if golden is None and extractor is None and table is None:
+        say("kneekit's lexicon was mended against these reports, so its figures on them are not its accuracy.")
+    if regression.unanswered:
+        say(f"{table}: lacks {some_of(regression.unanswered)}, which count as silent.")
+    if regression.new:
+        say(f"{result.baseline}: lacks {some_of(regression.new)}, which are not compared.")
+    if result.baseline is None:
+        say(f"{result.reports:,} reports, and no baseline to compare with.")
+    else:
+        auc = "" if regression.auc_change is None else f", macro AUC {regression.auc_change:+.4f}"
+        counts = f"{regression.overall.worse} cells worse, {regression.overall.better} better{auc}"
+        say(f"{'Regression' if regression.regressed else 'No regression'} against {result.baseline}: {counts}.")
+    if save is not None:
+        say(f"Saved the baseline {save}.")
+    accepted = save is not None and result.baseline is not None and save.resolve() == result.baseline.resolve()
+    if regression.regressed and not accepted:
+        raise SystemExit(1)
+
+
+def _print(regression: "Regression") -> None:
+    groups = {
+        "Language": {**regression.by_language, "all": regression.overall},
+        "Finding": regression.by_finding,
+        "Kind": regression.by_kind,
+    }
+    for title, group in groups.items():
+        if group:
+            header = [title, "Cells", "AUC", "Missed", "False", "Right", "Better", "Worse"]
+            print_table(header, (_row(name, figures) for name, figures in group.items()))
+            click.echo()
+    if changes := regression.changes:
+        rows = (
+            [c.report, c.finding, c.golden, c.before, c.now, "worse" if c.worse else "better"]
+            for c in changes[:NAMED_AT_MOST]
+        )
+        print_table(["Report", "Finding", "Golden", "Before", "Now", "Change"], rows, left=6)
+        if len(changes) > NAMED_AT_MOST:
+            click.echo(f"and {len(changes) - NAMED_AT_MOST} more; --json lists them all")
+
+
+def _row(name: str, figures: "Figures") -> list[str]:
+    shares = ["" if share is None else f"{share:.1%}" for share in (figures.missed, figures.false, figures.right)]
+    auc = "" if figures.macro_auc is None else f"{figures.macro_auc:.3f}"
+    return [name, f"{figures.cells:,}", auc, *shares, str(figures.better or ""), str(figures.worse or "")]

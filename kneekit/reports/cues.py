@@ -1,0 +1,72 @@
+"""Settling the words of negation and doubt that mean nothing certain until their neighbours are known."""
+
+from dataclasses import replace
+
+from kneekit.reports.tags import LESIONS, LINKS, NEGATION, NEGATORS, PREDICATES, Tag, Term
+
+CUE_REACH = 3  # places between a negator and the verb that it negates
+
+_TWO_USES = frozenset({Tag.NOR, Tag.NON, Tag.VANISHED})
+_CUES = NEGATION | {Tag.EXCLUDED}
+_OPENS_A_CUE = frozenset({Tag.NOT, Tag.WITHOUT})
+_INSIDE_A_VERB = frozenset({Tag.NOT, Tag.POSSIBLE, Tag.SEEN, Tag.COMPLETE, Tag.WITH, Tag.TRACED})
+_HEALS = frozenset({Tag.EFFUSION, Tag.FLUID, Tag.OEDEMA, Tag.CONTUSION, Tag.CYST, Tag.SYNOVITIS, Tag.INCIDENTAL})
+_WEARS = frozenset({Tag.CARTILAGE, Tag.MENISCUS, Tag.CRUCIATE})
+
+
+def settle_cues(terms: list[Term], end: Term) -> list[Term]:
+    """One sentence's terms, in which the only negators left are ``not``, ``unseen`` and ``without``."""
+    if _CUES.isdisjoint([term.tag for term in terms]):
+        return terms
+    settled = []
+    for at, term in enumerate(terms):
+        if term.tag not in _TWO_USES:
+            settled.append(term)
+        elif tag := _use(terms, at, end):
+            settled.append(replace(term, tag=tag))
+    return _join_verbs(settled)
+
+
+def _use(terms: list[Term], at: int, end: Term) -> Tag | None:
+    """What a word with two uses means here; None if it does not bear on a finding."""
+    term = terms[at]
+    before = [other.tag for other in terms[:at]]
+    following = terms[at + 1] if at + 1 < len(terms) else end
+    if term.tag is Tag.NOR:
+        if not NEGATION.isdisjoint(before):
+            return Tag.OR
+        stated = next((other.tag for other in terms[at + 1 :] if other.tag in PREDICATES), None)
+        return Tag.NOT if stated in LESIONS else None
+    if term.tag is Tag.NON:
+        of_an_adjective = following.unknown and LESIONS.intersection(before[-CUE_REACH:]) and before[-1] not in LINKS
+        return None if of_an_adjective else Tag.NOT
+    if Tag.PARTIAL in (*before[-1:], following.tag):
+        return None  # partly resolved, so still there
+    subjects = [other for other in terms if other.tag in _HEALS or other.tag in _WEARS]
+    subject = min(subjects, key=lambda other: abs(other.place - term.place), default=term)
+    return Tag.MISSING if subject.tag in _WEARS else Tag.UNSEEN
+
+
+def _join_verbs(terms: list[Term]) -> list[Term]:
+    """Make one cue of "not ... seen", and of "not ... excluded", which is a hedge and no negation."""
+    joined = []
+    skip_to = 0
+    for at, term in enumerate(terms):
+        if at < skip_to:
+            continue
+        if term.tag in _OPENS_A_CUE:
+            negator = term
+            for ahead, verb in enumerate(terms[at + 1 : at + 2 + CUE_REACH], at + 1):
+                gap = verb.place - negator.place
+                if verb.tag is Tag.EXCLUDED and gap <= CUE_REACH + 2:
+                    term, skip_to = replace(negator, tag=Tag.POSSIBLE, end=verb.end), ahead + 1
+                elif verb.tag is Tag.SEEN and negator.tag in NEGATORS and gap <= CUE_REACH:
+                    term, skip_to = Term(Tag.UNSEEN, negator.start, verb.end, verb.place, negator.unknown), ahead + 1
+                elif verb.tag is Tag.WITH and gap <= 1:
+                    skip_to = ahead + 1  # "not associated with"
+                if verb.tag not in _INSIDE_A_VERB:
+                    break
+        elif term.tag is Tag.EXCLUDED:
+            term = replace(term, tag=Tag.UNSEEN)
+        joined.append(term)
+    return joined

@@ -1,0 +1,154 @@
+"""Scoring an extractor's answers on golden reports, and comparing them with a baseline."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pandas as pd
+
+from kneekit.findings import FINDINGS, POSITIVE_ABOVE, State
+from kneekit.scoring.auc import roc_auc
+from kneekit.scoring.labels import LabelTable
+from kneekit.testing.regression_extractors import Extractor, run_extractor
+from kneekit.testing.regression_golden import GoldenReport, load_golden
+
+__all__ = ["Change", "Extractor", "Figures", "GoldenReport", "Regression", "compare", "load_golden", "run_extractor"]
+
+AUC_TOLERANCE = 0.002  # above what reordering a few neighbouring scores costs, far below any lost rule
+NO_OPINION_SCORE = 0.25  # where a blank ranks: over a confident negative, under any positive
+NEGATIVE = "negative"
+"""The answer of an extractor that gives a low score and no state. It agrees with minor, absent and silent."""
+
+
+@dataclass(frozen=True)
+class Figures:
+    """How an extractor does on one group of cells. A share is None where it has nothing to count."""
+
+    cells: int
+    macro_auc: float | None
+    """``present`` against ``minor``, ``absent`` and ``silent``, as the mean over findings that have both."""
+    missed: float | None
+    """The share of present findings that came out silent."""
+    false: float | None
+    """The share of absent or silent findings that came out present."""
+    right: float
+    """The share of cells whose state is the golden one."""
+    better: int
+    worse: int
+
+
+@dataclass(frozen=True)
+class Change:
+    """A cell whose answer is nearer to the golden state than the baseline's was, or further from it."""
+
+    report: str
+    finding: str
+    golden: str
+    before: str
+    now: str
+    worse: bool
+
+
+@dataclass(frozen=True)
+class Regression:
+    overall: Figures
+    by_language: dict[str, Figures]
+    by_finding: dict[str, Figures]
+    by_kind: dict[str, Figures]
+    changes: list[Change]
+    """The worse ones first."""
+    auc_change: float | None
+    """Against the baseline, on the reports that it has; None without one."""
+    unanswered: list[str]
+    """Golden reports that the answers lack. They count as silent."""
+    new: list[str]
+    """Golden reports that the baseline lacks."""
+
+    @property
+    def regressed(self) -> bool:
+        """Whether any cell got worse or the AUC fell. Gains elsewhere excuse neither."""
+        return self.overall.worse > 0 or (self.auc_change or 0) < -AUC_TOLERANCE
+
+    def as_json(self) -> dict[str, object]:
+        return {"regressed": self.regressed, **asdict(self)}
+
+
+def compare(golden: Sequence[GoldenReport], answers: LabelTable, baseline: LabelTable | None = None) -> Regression:
+    """Score ``answers`` and find what changed since ``baseline``. Both are keyed by the golden reports' ids."""
+    cells = _cells(golden, answers)
+    cells["gain"] = 0
+    auc_change, new = None, []
+    if baseline is not None:
+        before = _cells(golden, baseline)
+        known = cells.report.isin(baseline.uids)
+        new = list(cells.report[~known].unique())
+        cells["before"] = before.answer
+        # Exact states are compared only where both tables have them.
+        exact = (cells.exact.astype(int) - before.exact.astype(int)) * (cells.has_state & before.has_state)
+        cut = cells.on_its_side.astype(int) - before.on_its_side.astype(int)
+        cells["gain"] = np.sign(2 * cut + exact) * known
+        now, then = _macro_auc(cells[known]), _macro_auc(before[known])
+        auc_change = None if now is None or then is None else now - then
+    changed = cells[cells.gain != 0].sort_values("gain", kind="stable").to_dict(orient="records")
+    kinds = cells.explode("kinds").dropna(subset="kinds")
+    answered = set(answers.uids)
+    return Regression(
+        overall=_figures(cells),
+        by_language=_grouped(cells.groupby("language")),
+        by_finding=_grouped(cells.groupby("finding", sort=False)),
+        by_kind=_grouped(kinds.groupby("kinds")),
+        changes=[
+            Change(c["report"], c["finding"], c["golden"], c["before"], c["answer"], c["gain"] < 0) for c in changed
+        ],
+        auc_change=auc_change,
+        unanswered=[report.id for report in golden if report.id not in answered],
+        new=new,
+    )
+
+
+def _cells(golden: Sequence[GoldenReport], table: LabelTable) -> pd.DataFrame:
+    """One row for each report and finding."""
+    cells = pd.DataFrame(
+        [(r.id, r.language, list(r.kinds), name, r.states[name].value) for r in golden for name in FINDINGS],
+        columns=["report", "language", "kinds", "finding", "golden"],
+    )
+    ids = [report.id for report in golden]
+    scores = table.scores.reindex(ids).to_numpy(dtype=float).ravel()
+    states = (
+        np.full(len(cells), "") if table.states is None else table.states.reindex(ids).fillna("").to_numpy().ravel()
+    )
+    by_score = np.select(
+        [np.isnan(scores), scores > POSITIVE_ABOVE], [State.SILENT.value, State.PRESENT.value], NEGATIVE
+    )
+    cells["score"] = np.nan_to_num(scores, nan=NO_OPINION_SCORE)
+    cells["has_state"] = states != ""
+    cells["answer"] = np.where(states != "", states, by_score)
+    present, uncertain = cells.golden == State.PRESENT, cells.golden == State.UNCERTAIN
+    cells["on_its_side"] = uncertain | (present == (cells.answer == State.PRESENT))
+    cells["exact"] = (cells.answer == cells.golden) | ((cells.answer == NEGATIVE) & ~present & ~uncertain)
+    return cells
+
+
+def _grouped(groups: Iterable[tuple[object, pd.DataFrame]]) -> dict[str, Figures]:
+    return {str(name): _figures(cells) for name, cells in groups}
+
+
+def _figures(cells: pd.DataFrame) -> Figures:
+    of_present = cells.answer[cells.golden == State.PRESENT]
+    of_negative = cells.answer[cells.golden.isin([State.ABSENT, State.SILENT])]
+    return Figures(
+        cells=len(cells),
+        macro_auc=_macro_auc(cells),
+        missed=float((of_present == State.SILENT).mean()) if len(of_present) else None,
+        false=float((of_negative == State.PRESENT).mean()) if len(of_negative) else None,
+        right=float(cells.exact.mean()),
+        better=int((cells.gain > 0).sum()),
+        worse=int((cells.gain < 0).sum()),
+    )
+
+
+def _macro_auc(cells: pd.DataFrame) -> float | None:
+    decided = cells[cells.golden != State.UNCERTAIN]
+    aucs = [roc_auc(group.score, group.golden == State.PRESENT) for _, group in decided.groupby("finding")]
+    known = [auc for auc in aucs if auc is not None]
+    return float(np.mean(known)) if known else None

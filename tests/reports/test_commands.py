@@ -1,0 +1,121 @@
+"""``labels``, ``explain`` and ``coverage``, as a user runs them."""
+
+import json
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from kneekit.cli.main import main
+from kneekit.files.tables import write_table
+from kneekit.findings import FINDINGS
+from kneekit.scoring.labels import read_labels
+
+REPORTS = {
+    "001": "The anterior cruciate ligament is torn.\nThere is no effusion, and the medial meniscus is wobbly.",
+    "002": "Right knee: there is a patellar fracture. Left knee: there is no fracture.",
+    "003": "Παρατηρείται ρήξη του έσω μηνίσκου.",
+    "004": "",
+}
+
+
+def run(*arguments, **options):
+    return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False, **options)
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_with_train_csv(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_table("train.csv", ["StudyInstanceUID", "Report", "ACL", "MCL"], [(*row, 0, 1) for row in REPORTS.items()])
+
+
+def test_labels_writes_the_table_from_the_reports_and_never_the_annotations():
+    result = run("labels", "train.csv", "--out", "labels.csv")
+    assert (result.exit_code, result.stdout) == (0, "")
+    assert "1 empty-report: 004" in result.stderr
+    assert list(pd.read_csv("labels.csv"))[:13] == ["StudyInstanceUID", *FINDINGS]
+    table = read_labels("labels.csv")
+    assert table.uids == list(REPORTS)
+    assert table.states.loc["001", ["ACL", "MCL", "Effusion"]].tolist() == ["present", "silent", "absent"]
+    assert table.scores.loc["001", "ACL"] > 0.5 > table.scores["MCL"].max()
+    assert table.confidence.loc["004"].tolist() == [0.05] * 12
+    assert {notice.code for notice in table.sidecar.notices} == {"empty-report", "two-knee-report"}
+
+
+@pytest.mark.parametrize(
+    ("sides", "state"), [(["R", "unknown"], "present"), (["left"], "absent"), (["L", "R"], "uncertain")]
+)
+def test_the_series_table_picks_the_knee(sides, state):
+    write_table("series.csv", ["StudyInstanceUID", "side"], [("002", side) for side in sides])
+    assert run("labels", "train.csv", "--out", "labels.csv", "--sides", "series.csv").exit_code == 0
+    assert read_labels("labels.csv").states.loc["002", "Fracture"] == state
+
+
+def test_other_column_names_and_a_legacy_code_page(tmp_path):
+    (tmp_path / "ris.csv").write_bytes(f"Accession;Text\nA1;{REPORTS['003']}\n".encode("cp1253"))
+    arguments = ["labels", "ris.csv", "--out", "labels.csv", "--id-column", "Accession", "--report-column", "Text"]
+    assert "--encoding" in run(*arguments).stderr
+    assert run(*arguments, "--encoding", "cp1253").exit_code == 0
+    assert pd.read_csv("labels.csv", index_col="Accession").loc["A1", "Medial Meniscus__state"] == "present"
+
+
+def test_an_over_long_report_is_named_and_left_blank_and_the_rest_are_written():
+    write_table("train.csv", ["StudyInstanceUID", "Report"], [("huge", "tear " * 30_000), ("fine", "ACL tear.")])
+    result = run("labels", "train.csv", "--out", "labels.csv")
+    assert result.exit_code == 3 and "huge: The report has 150,000 characters" in result.stderr
+    table = read_labels("labels.csv")
+    assert table.scores.loc["huge"].isna().all() and table.scores.loc["fine"].notna().all()
+    assert table.sidecar.status == {"huge": "failed", "fine": "ok"}
+    assert run("labels", "train.csv", "--out", "labels.csv", "--max-failed", 1).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ("labels train.csv --out train.csv", "is the input"),
+        ("labels train.csv --out l.csv --report-column Reprot", "Did you mean 'Report'"),
+        ("labels train.csv --out l.csv --lexicon none.toml", "none.toml: cannot be read"),
+        ("labels train.csv --out l.csv --sides train.csv", "'side'"),
+        ("explain train.csv", "Choose one with --study"),
+        ("explain train.csv 009", "has no StudyInstanceUID '009'"),
+        ("explain none.txt", "--text"),
+        ("coverage train.csv --plot map.jpg", "ends in .png"),
+        ("coverage train.csv --out train.csv", "is the input"),
+    ],
+)
+def test_bad_input_gets_a_message_and_loses_nothing(tmp_path, arguments, complaint):
+    before = (tmp_path / "train.csv").read_bytes()
+    result = run(*arguments.split())
+    assert result.exit_code == 1 and complaint in result.stderr
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_explain_marks_the_evidence_and_names_the_rule():
+    output = run("explain", "train.csv", "001", "--terms").stdout
+    assert "The [anterior cruciate ligament is torn]." in output
+    lines = [line.split() for line in output.splitlines()]
+    assert ["ACL", "present", "0.84", "0.90", "tear", "anterior", "cruciate", "ligament", "is", "torn"] in lines
+    assert ["wobbly", "?"] in lines
+
+
+def test_explain_reads_a_file_or_standard_input_and_gives_json(tmp_path):
+    (tmp_path / "report.txt").write_text(REPORTS["002"], encoding="utf-16")
+    from_file = json.loads(run("explain", "report.txt", "--side", "r", "--json").stdout)
+    assert from_file == json.loads(run("explain", "-", "--side", "R", "--json", input=REPORTS["002"]).stdout)
+    assert from_file["sides"] == ["L", "R"]
+    assert from_file["findings"]["Fracture"]["mentions"][0]["text"] == "there is a patellar fracture"
+
+
+def test_explain_does_not_let_a_report_steer_the_terminal():
+    output = run("explain", "--text", "ACL \x1b]0;x\x07 [bold] torn", color=True).stdout
+    assert "\x1b]" not in output and "\x07" not in output and output.count("[bold]") == 2
+
+
+def test_coverage_counts_silence_by_language_and_names_the_missing_word(tmp_path):
+    result = json.loads(run("coverage", "train.csv", "--json", "--plot", "map.png", "--out", "rates.csv").stdout)
+    assert result["reports"] == {"en": 2, "el": 1, "none": 1, "all": 4}
+    assert [result["silence"][language]["ACL"] for language in result["reports"]] == [0.5, 1, 1, 0.75]
+    assert result["unmatched"] == {"en": {"wobbly": 1}}
+    assert pd.read_csv("rates.csv", index_col="language").loc["el", "Medial Meniscus"] == 0
+    assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
+    assert "wobbly 1" in run("coverage", "train.csv").stdout

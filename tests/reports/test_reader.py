@@ -1,0 +1,143 @@
+import pytest
+
+from kneekit.findings import FINDINGS, State
+from kneekit.reports import MAX_REPORT_CHARACTERS, ReportError, described_sides, label_reports, read_report
+from kneekit.vocabulary import Side
+
+TWO_KNEES = "RIGHT KNEE\nThe ACL is torn. Large effusion.\n\nLEFT KNEE\nThe ACL is intact. Large effusion."
+
+
+def codes(reading):
+    return [notice.code for notice in reading.notices]
+
+
+@pytest.mark.parametrize(
+    ("finding", "ladder"),
+    [
+        (
+            "ACL",
+            ["ACL intact", "", "ACL sprain", "Partial ACL tear", "Possible ACL tear", "ACL tear", "Complete ACL tear"],
+        ),
+        ("MCL", ["MCL intact", "", "Grade 1 MCL sprain", "Grade 2 MCL sprain", "Grade 3 MCL sprain"]),
+        (
+            "Medial Meniscus",
+            [
+                "No medial meniscal tear",
+                "",
+                *(f"Medial meniscus {w}" for w in ("fraying", "extruded", "grade 3", "tear")),
+            ],
+        ),
+        (
+            "PF OA",
+            ["Patellar cartilage normal", "", *(f"Patellar chondropathy {w}" for w in ("grade 2", "", "grade 4"))],
+        ),
+        (
+            "Effusion",
+            ["No effusion", "", *(f"{size} effusion" for size in ("Trace", "Small", "", "Moderate", "Large"))],
+        ),
+        ("Synovitis", ["No synovitis", "", "Small effusion", "Large effusion", "Mild synovitis", "Marked synovitis"]),
+        ("Baker's", ["No Baker cyst", "", *(f"Baker cyst {size}" for size in ("12 mm", "3 cm", "", "4,5 cm"))]),
+        ("Contusion", ["No bone bruise", "", "Reactive marrow edema", "Marrow edema", "Bone bruise"]),
+        ("Fracture", ["No fracture", "", "Healed fracture", "Insufficiency fracture", "Acute fracture"]),
+    ],
+)
+def test_scores_climb_with_the_wording(finding, ladder):
+    scores = [read_report(text)[finding].score for text in ladder]
+    assert scores == sorted(set(scores))
+
+
+def test_silence_is_not_a_confident_negative():
+    reading = read_report("Large effusion. No fracture.")
+    assert (reading["Synovitis"].state, reading["Synovitis"].confidence) == (State.SILENT, 0.05)
+    assert reading["Synovitis"].mentions == ()
+    assert reading["Fracture"].confidence > 0.5
+
+
+def test_a_graded_mention_overrules_the_ungraded_one_in_the_impression():
+    reading = read_report("Small effusion.\nImpression: joint effusion.")["Effusion"]
+    assert reading.state is State.MINOR
+    assert [mention.rule for mention in reading.mentions] == ["small", "no size"]
+
+
+@pytest.mark.parametrize(
+    "evidence",
+    ["Au&szlig;enmeniskusriss", "AUSSENMENISKUSRISS", "Außenmeniskusriß", "me\u0301nisque externe de\u0301chire\u0301"],
+)
+def test_evidence_indexes_the_text_as_given(evidence):
+    text = f"[DATE] &lt;Œdème&gt; ﬁn.\r\n\r\n{evidence}. Ende."
+    (mention,) = read_report(text)["Lateral Meniscus"].mentions
+    assert text[slice(*mention.span)] == evidence
+
+
+@pytest.mark.parametrize(
+    ("side", "state"), [(Side.RIGHT, "present"), (Side.LEFT, "absent"), (Side.UNKNOWN, "uncertain")]
+)
+def test_the_side_picks_its_half_of_a_two_knee_report(side, state):
+    reading = read_report(TWO_KNEES, side)
+    assert (reading["ACL"].state, reading["Effusion"].state) == (state, "present")
+    assert codes(reading) == ["two-knee-report"]
+
+
+def test_a_report_on_the_other_knee_is_read_and_noticed():
+    reading = read_report("MRI left knee. ACL tear.", Side.RIGHT)
+    assert (reading["ACL"].state, codes(reading)) == ("present", ["other-knee-report"])
+
+
+@pytest.mark.parametrize(
+    ("text", "sides"),
+    [
+        ("ACL tear.", ""),
+        ("RM DE RODILLA IZQUIERDA\nSin derrame.", "L"),
+        ("Sequences: SAG PD of the knee. No effusion.", ""),
+        ("History: surgery on the left knee.\nMRI right knee\nNo effusion.", "R"),
+        ("MRI right knee. More fluid compared with the left knee.", "R"),
+        ("Indication: pain in the left knee.\nFindings: no effusion.", "L"),
+        ("MRI of both knees. No effusion.", "LR"),
+        ("ΜΑΓΝΗΤΙΚΗ ∆ΕΞΙΟΥ ΓΟΝΑΤΟΣ", "R"),
+        (TWO_KNEES, "LR"),
+    ],
+)
+def test_described_sides(text, sides):
+    assert described_sides(text) == {Side(letter) for letter in sides}
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("", "empty-report"),
+        (" \n[REDACTED] - ", "empty-report"),
+        ("内侧半月板后角撕裂。", "unknown-language"),
+        ("Polven nivelkierukassa on repeämä.", "unknown-language"),
+        ("Menisco medial sem rotura. Não há derrame articular.", "unknown-language"),
+        ("Menisco mediale senza lesioni. Nessuna frattura.", "unknown-language"),
+        ("Разрыва медиального мениска нет.", "unknown-language"),
+        ("MRI of the knee.\nFindings:", "nothing-read"),
+    ],
+)
+def test_what_cannot_be_read_is_silent_and_counted(text, code):
+    reading = read_report(text)
+    assert {reading[finding].state for finding in FINDINGS} == {State.SILENT}
+    assert codes(reading) == [code]
+
+
+def test_one_report_may_mix_languages():
+    reading = read_report("Kein Erguss. Rotura del menisco externo. Κάταγμα επιγονατίδας.")
+    assert [reading[name].state for name in ("Effusion", "Lateral Meniscus", "Fracture")] == [
+        "absent",
+        "present",
+        "present",
+    ]
+
+
+def test_a_spelling_shared_by_two_languages_follows_its_neighbours():
+    assert read_report("Menisci su uredni, no vidi se obilan izljev u zglobu.")["Effusion"].state == "present"
+    assert read_report("Menisci are normal, no effusion in the joint.")["Effusion"].state == "absent"
+
+
+def test_a_report_over_the_limit_is_refused_by_name_and_costs_no_other():
+    long = "x" * (MAX_REPORT_CHARACTERS + 1)
+    with pytest.raises(ReportError, match="100,001 characters"):
+        read_report(long)
+    readings = label_reports({"long": long, "short": "ACL tear."})
+    assert [(notice.code, notice.where) for notice in readings["long"].notices] == [("report-too-long", "long")]
+    assert readings["short"]["ACL"].state == "present"

@@ -1,0 +1,130 @@
+import json
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from kneekit.cli.main import main
+from kneekit.reports import ReportError
+from kneekit.testing.regression import compare, load_golden, run_extractor
+
+GOLDEN = """
+language = "en"
+
+[[report]]
+id = "torn"
+text = "ACL torn."
+present = ["ACL"]
+
+[[report]]
+id = "denied"
+kinds = ["negation"]
+text = "The ACL is not torn."
+absent = ["ACL"]
+
+[[report]]
+id = "hedged"
+text = "ACL possibly torn."
+uncertain = ["ACL"]
+
+[[report]]
+id = "right-only"
+side = "R"
+text = "Right knee: ACL ruptured. Left knee: ACL intact."
+present = ["ACL"]
+"""
+
+
+def naive(text):
+    return {"ACL": 0.9} if "torn" in text else {}
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, ["regress", *arguments], catch_exceptions=False)
+
+
+@pytest.fixture(autouse=True)
+def golden(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (tmp_path / "golden").mkdir()
+    (tmp_path / "golden" / "en.toml").write_text(GOLDEN)
+    return load_golden("golden")
+
+
+def test_figures_worked_out_on_paper(golden):
+    # Positives score 0.9 and blank, the one negative 0.9: a tie and a loss. The hedged report is left out.
+    acl = compare(golden, run_extractor(naive, golden)).by_finding["ACL"]
+    assert (acl.macro_auc, acl.missed, acl.false, acl.right) == (0.25, 0.5, 1.0, 0.25)
+
+
+def test_a_gain_does_not_excuse_a_loss(golden):
+    before = run_extractor(naive, golden)
+    now = run_extractor(lambda text: {"ACL": "present" if "ruptured" in text else "absent"}, golden)
+    regression = compare(golden, now, before)
+    changes = [(change.report, change.worse) for change in regression.changes]
+    assert changes == [("torn", True), ("denied", False), ("right-only", False)]
+    assert regression.regressed and regression.by_kind["negation"].better == 1
+
+
+def test_a_fall_in_auc_is_a_regression_though_no_state_changes(golden):
+    before = run_extractor(lambda text: {"ACL": 0.1 if "not" in text else 0.4}, golden)
+    regression = compare(golden, run_extractor(lambda text: {"ACL": 0.4}, golden), before)
+    assert (regression.changes, regression.auc_change, regression.regressed) == ([], -0.5, True)
+
+
+def test_a_harmful_lexicon_exits_with_1_until_it_is_accepted(tmp_path):
+    assert run("golden", "--save", "golden/baseline.csv").exit_code == 0
+    assert "No regression" in run("golden").stderr
+    (tmp_path / "bad.toml").write_text('language = "en"\n[terms]\nfiller = ["not"]')
+    result = run("golden", "--lexicon", "bad.toml")
+    assert result.exit_code == 1
+    assert ["denied", "ACL", "absent", "absent", "present", "worse"] in map(str.split, result.stdout.splitlines())
+    assert run("golden", "--lexicon", "bad.toml", "--save", "other.csv").exit_code == 1
+    assert run("golden", "--lexicon", "bad.toml", "--save", "golden/baseline.csv").exit_code == 0
+    assert run("golden", "--lexicon", "bad.toml").exit_code == 0
+
+
+def test_an_extractor_in_the_working_folder(tmp_path):
+    (tmp_path / "my_knee_rules.py").write_text("def extract(text, side):\n    return {'ACL': side == 'R'}")
+    result = run("golden", "--extractor", "my_knee_rules:extract", "--json")
+    assert result.exit_code == 0 and json.loads(result.stdout)["overall"]["macro_auc"] == 0.75
+
+
+def test_another_tools_table_by_way_of_export(tmp_path):
+    assert run("golden", "--export", "reports.csv").exit_code == 0
+    CliRunner().invoke(main, ["labels", "reports.csv", "--sides", "reports.csv", "--out", "theirs.csv"])
+    assert json.loads(run("golden", "--table", "theirs.csv", "--json").stdout)["overall"]["right"] == 1
+    (tmp_path / "short.csv").write_text("StudyInstanceUID,ACL\ntorn,1\n")
+    result = run("golden", "--table", "short.csv", "--baseline", "theirs.csv")
+    assert result.exit_code == 1 and "lacks denied, hedged, right-only" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("extractor", "complaint"),
+    [
+        (lambda text: 1 / 0, "torn: the extractor raised ZeroDivisionError"),
+        (lambda text: [0.5] * 12, "returned list"),
+        (lambda text: {"acl": 1}, "named acl"),
+        (lambda text: {"ACL": 90}, "gave 90"),
+        (lambda text: {"ACL": "yes"}, "the state 'yes'"),
+    ],
+)
+def test_a_faulty_extractor_is_told_its_fault(golden, extractor, complaint):
+    with pytest.raises(ReportError, match=complaint):
+        run_extractor(extractor, golden)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ('id = "denied"', 'id = "torn"', "used twice"),
+        ('absent = ["ACL"]', 'absent = ["ACl"]', "Did you mean 'ACL'"),
+        ('absent = ["ACL"]', 'absent = ["ACL"]\nminor = ["ACL"]', "listed twice"),
+        ("absent =", "absnet =", "absnet"),
+    ],
+)
+def test_a_faulty_golden_file_is_refused(tmp_path, old, new, complaint):
+    (tmp_path / "golden" / "en.toml").write_text(GOLDEN.replace(old, new))
+    result = run("golden")
+    assert result.exit_code == 1 and "en.toml" in result.stderr and complaint in result.stderr
