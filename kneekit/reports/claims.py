@@ -181,7 +181,9 @@ def _sites_of(lesion: Term, phrases: list[Phrase], at: int, context: Context) ->
         for sites in _elsewhere(lesion, phrases, at, context):
             if found := [site for site in sites if site.kind in able]:
                 return found
-    if lesion.tag in _OF_THE_WHOLE_JOINT:
+    if lesion.tag in _OF_THE_WHOLE_JOINT or (
+        lesion.tag is Tag.DEGENERATION and Tag.ABNORMAL in phrase.tags and not phrase.sites
+    ):
         return [Site(Tag.CARTILAGE, frozenset(), lesion)]
     if lesion.tag is Tag.FLUID and all(site.kind in COMPARTMENTS for site in phrase.sites):
         return [Site(Tag.CAVITY if phrase.sites else Tag.KNEE, frozenset(), lesion)]

@@ -11,6 +11,8 @@ from operator import itemgetter
 from ftfy import fix_encoding
 from ftfy.chardata import UTF8_DETECTOR_RE
 
+PLACEHOLDER = "§"  # stands for text that was taken out, as in "[DATE]"
+
 # A unit is what folds as one: an entity, a tag, a placeholder, a line end, mis-decoded UTF-8, or any one character.
 _MARKUP = r"&(?:amp;){0,3}#?\w{1,10};|</?(?:br|p|b|i|u|div|span|strong|em|li|ul) ?/?>|\[[a-z_]{4,20}\]|\r\n"
 _MISREAD = "ÂÃÄÅÎÏÐÑâ"  # how Latin, Greek and Cyrillic letters and punctuation start when UTF-8 is read as Western
@@ -59,7 +61,7 @@ class Folded:
 
 
 def fold(text: str) -> Folded:
-    """Lower case without accents, with entities decoded, placeholders blanked and every line end a newline."""
+    """Lower case without accents, with entities decoded, placeholders marked and every line end a newline."""
     table = {ord(char): _fold_unit(char) for char in set(text)}
     spans = [match.span() for match in _SPECIAL.finditer(text) if _is_damage(match[0])]
     if uneven_characters := "".join(chr(code) for code, folded in table.items() if len(folded) != 1):
@@ -84,7 +86,7 @@ def _is_damage(unit: str) -> bool:
 def _fold_unit(unit: str) -> str:
     if len(unit) > 1:
         if unit[0] in "<[\r":
-            return "\n" if unit[0] == "\r" or _LINE_TAGS.match(unit) else " "
+            return PLACEHOLDER if unit[0] == "[" else "\n" if unit[0] == "\r" or _LINE_TAGS.match(unit) else " "
         unit = html.unescape(re.sub("^&(amp;)+(?=.)", "&", unit.lower())) if unit[0] == "&" else fix_encoding(unit)
     decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", unit.translate(_UNFOLDED)).casefold())
     return "".join(char for char in decomposed if unicodedata.category(char) not in ("Mn", "Cf")).translate(_UNFOLDED)

@@ -90,17 +90,21 @@ def find_phrases(terms: list[Term], end: Term) -> list[Phrase]:
     phrase.unknown += end.unknown
     phrase.end_place = end.place
     phrases = _absorb_modifiers(phrases) if len(phrases) > 1 else phrases
-    for phrase in phrases:
-        _drop_what_only_describes(phrase)
+    for at, phrase in enumerate(phrases):
+        _drop_what_only_describes(phrase, phrases[at + 1 : at + 2])
     return phrases
 
 
-def _drop_what_only_describes(phrase: Phrase) -> None:
+def _drop_what_only_describes(phrase: Phrase, following: list[Phrase]) -> None:
     if phrase.tags >= _TO_THE_CARTILAGE:
         surfaces = {term.place for term in phrase.terms if term.tag is Tag.SURFACE}
         if all(term.place in surfaces for term in phrase.terms if term.tag is Tag.CARTILAGE):
             phrase.remove({Tag.CARTILAGE})  # "reaching both articular surfaces" is not about cartilage
-    if Tag.SIGNAL in phrase.tags and phrase.tags.isdisjoint(_MAKES_SIGNAL_A_LESION):
+    if (
+        Tag.SIGNAL in phrase.tags
+        and phrase.tags.isdisjoint(_MAKES_SIGNAL_A_LESION)
+        and not any(Tag.SURFACE in other.tags for other in following)
+    ):
         phrase.remove({Tag.SIGNAL})  # "normal in shape and signal"
 
 

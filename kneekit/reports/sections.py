@@ -49,6 +49,9 @@ class Sentence:
 
     def __post_init__(self) -> None:
         self.tags = {term.tag for term in self.terms}
+        if Tag.PLACEHOLDER in self.tags:  # it says nothing, but it may be all that a heading has for its value
+            self.terms = [term for term in self.terms if term.tag is not Tag.PLACEHOLDER]
+            self.tags.remove(Tag.PLACEHOLDER)
 
 
 def find_sentences(terms: list[Term]) -> list[Sentence]:
@@ -112,7 +115,9 @@ def _heading_apart(sentence: Sentence) -> Iterator[Sentence]:
     short = not terms or end.place - terms[0].place <= LONGEST_HEADING
     alone = sentence.starts_line and end.tag is Tag.NEWLINE
     sections = [term.tag for term in terms if term.tag in SECTIONS]
-    if sections and short and tags.isdisjoint(PREDICATES) and (before_colon or alone or tags <= SECTIONS | LINKS):
+    # Without a colon, an aside's heading must be plain: it costs the sentence after it.
+    plain = tags <= SECTIONS | LINKS and not (tags & _ASIDES and (end.unknown or terms[0].unknown or not alone))
+    if sections and short and tags.isdisjoint(PREDICATES) and (before_colon or plain or (alone and not tags & _ASIDES)):
         # "Other findings" and its like come after the findings, as a conclusion does.
         later = sections[0] is Tag.FINDINGS and (terms[0].unknown or not tags <= _PLAIN_TITLE)
         sentence.is_heading, sentence.section = True, Tag.CONCLUSION if later else sections[0]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from kneekit.reports.lexicon import SHARED, Entry, Lexicon, Word
+from kneekit.reports.normalise import PLACEHOLDER
 from kneekit.reports.patterns import NUMERALS
 from kneekit.reports.tags import GRADES, Tag, Term
 from kneekit.reports.unwrap import WRAP
@@ -23,6 +24,7 @@ _PUNCTUATION = {
     ";": Tag.BUT,
     "?": Tag.QUESTION,
     "¿": Tag.QUERY,
+    PLACEHOLDER: Tag.PLACEHOLDER,
     "-": Tag.DASH,
     "\n": Tag.NEWLINE,
 }
@@ -52,7 +54,9 @@ def _tokeniser(zero_points: frozenset[str]) -> re.Pattern[str]:
     closing_zero = rf"[.,]?(?:{zero})(?=\s?(?:x\s?\d|\w\w\b))"  # before a unit; not in a list item, "1.Intact ACL"
     number = rf"(?:\d|(?:{zero})(?=\d))+(?:[.,]\d+|{closing_zero})?"
     word = rf"[^\W\d_]+(?:-{WRAP}[^\W\d_]+)?"
-    return re.compile(rf"{number}(?:\s?[xхχ*]\s?{number}){{0,3}}|{word}|(?<!\S)-(?!\s?\d)|[\n.!,()\[\]+&:=*|/;?¿%<>°]")
+    return re.compile(
+        rf"{number}(?:\s?[xхχ*]\s?{number}){{0,3}}|{word}|(?<!\S)-(?!\s?\d)|[\n.!,()\[\]+&:=*|/;?¿{PLACEHOLDER}%<>°]"
+    )
 
 
 def tag(text: str, lexicon: Lexicon) -> Tagged:

@@ -139,6 +139,7 @@ class Tag(StrEnum):
     COLON = auto()
     DASH = auto()
     NEWLINE = auto()
+    PLACEHOLDER = auto()
     REFERRAL = auto()
     PREAMBLE = auto()
     FINDINGS = auto()
