@@ -8,7 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+import kneekit
 from kneekit.findings import FINDINGS, STUDY_UID
+from kneekit.scoring.labels import findings_frame
 
 REPOSITORY = Path(__file__).parents[1]
 KNEEKIT = [sys.executable, "-m", "kneekit"]
@@ -38,6 +40,17 @@ def write_scores(path, scores):
     """``scores`` maps a UID to one value for all findings, or to twelve."""
     cells = {uid: np.broadcast_to(np.array(values, dtype=object), len(FINDINGS)) for uid, values in scores.items()}
     return write_rows(path, [{STUDY_UID: uid, **dict(zip(FINDINGS, own, strict=True))} for uid, own in cells.items()])
+
+
+def batches_from(cache_dir, corpus, overrides, team, count=None):
+    """Batches of the first ``count`` cached studies, with the planted truth as their labels."""
+    from kneekit.training.batches import Batches
+    from kneekit.training.targets import make_targets
+
+    cache = kneekit.open_cache(cache_dir)
+    recipe, uids = kneekit.load_recipe(cache.recipe, overrides), list(cache)[:count]
+    targets = make_targets(uids, [kneekit.read_labels(corpus / "truth.csv")], findings_frame([], []), recipe.train)
+    return Batches(cache, uids, targets, recipe, team)
 
 
 def codes(notices):

@@ -13,7 +13,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 SLOW_WAIT_S = 0.001  # a local disk answers in a tenth of this, and a network mount takes several times as long
-THREADS = 32
+THREADS = 64
 
 
 def list_files(folder: PathLike) -> tuple[list[str], list[Notice]]:

@@ -72,7 +72,7 @@ class Encoder(nn.Module):
             return [list(block.parameters()) for block in self.backbone.blocks]
         from timm.models import group_parameters
 
-        groups = group_parameters(self.backbone, self.backbone.group_matcher(coarse=False), output_values=True)
+        groups = group_parameters(self.backbone, self.backbone.group_matcher(coarse=False), return_values=True)
         return [groups[depth] for depth in sorted(groups)]
 
 

@@ -14,8 +14,8 @@ from kneekit.models.network import KneeModel
 from kneekit.models.windows import Groups, SlotPixels, prediction_rows
 from kneekit.recipe import PredictSettings
 
-# Pixels a side squared, summed over the images of one pass through the encoder. The GPU's share fits in 4 GB.
-PIXELS_A_PASS = {"cpu": 16 * 336**2, "cuda": 128 * 336**2}
+# Pixels a side squared, summed over the images of one pass through the encoder. The CPU's fit its cache; the GPU's 4 GB.
+PIXELS_A_PASS = {"cpu": 3 * 336**2, "cuda": 128 * 336**2}
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,11 @@ from kneekit.models.heads import Output
 from kneekit.models.network import KneeModel
 from kneekit.scoring.labels import LabelTable, findings_frame
 from kneekit.training.augment import augment
-from kneekit.training.batches import Batches
 from kneekit.training.learner import Learner, rate_factor
 from kneekit.training.objectives import SoftLabels
 from kneekit.training.targets import make_targets
 from kneekit.training.team import Team
-from tests.support import MICRO
+from tests.support import MICRO, batches_from
 
 CPU = torch.device("cpu")
 
@@ -22,10 +21,7 @@ def recipe_with(*overrides):
 
 
 def batches_of(cache_dir, corpus, *overrides, team=None, count=30):
-    cache, recipe = kneekit.open_cache(cache_dir), recipe_with(*overrides)
-    uids = list(cache)[:count]
-    targets = make_targets(uids, [kneekit.read_labels(corpus / "truth.csv")], findings_frame([], []), recipe.train)
-    return Batches(cache, uids, targets, recipe, team or Team(CPU))
+    return batches_from(cache_dir, corpus, overrides, team or Team(CPU), count)
 
 
 def test_the_pull_of_each_kind_of_label():

@@ -1,6 +1,7 @@
 import shutil
 import time
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -62,13 +63,11 @@ def test_members_are_combined_by_rank_on_a_competition_root_and_by_probability_e
 
 
 def test_members_that_need_the_same_pixels_share_one_decode(corpus, ensemble, monkeypatch):
-    calls = []
-    for name in ("read_study", "prepare_study"):
-        monkeypatch.setattr(
-            feed, name, lambda *given, real=getattr(feed, name), name=name: calls.append(name) or real(*given)
-        )
+    spies = {name: Mock(wraps=getattr(feed, name)) for name in ("read_study", "prepare_study")}
+    for name, spy in spies.items():
+        monkeypatch.setattr(feed, name, spy)
     predict(corpus, ensemble.package)
-    assert (calls.count("read_study"), calls.count("prepare_study")) == (5, 10)
+    assert [spy.call_count for spy in spies.values()] == [5, 10]
 
 
 def test_a_cache_that_does_not_suit_every_member_is_refused(cache_dir, ensemble):

@@ -1,0 +1,108 @@
+"""Batch loading, training and prediction in studies a second, beside a plain PyTorch loop. Weights are random."""
+
+import math
+import time
+
+import pytest
+import torch
+
+import kneekit
+from benchmarks.corpora import repeated
+from benchmarks.plain_loop import PlainLoop
+from kneekit.inference.budget import Pacer, efforts
+from kneekit.inference.feed import from_cache
+from kneekit.inference.stream import predict_stream
+from kneekit.models.network import KneeModel
+from kneekit.models.package import load_package
+from kneekit.training.learner import Learner
+from kneekit.training.objectives import SoftLabels
+from kneekit.training.team import Team
+from kneekit.workflows.synth import synth
+from tests.support import batches_from
+
+RANDOM = ["model.pretrained=false", "train.epochs=1"]
+# The plain loop has no augmentation, average or recomputation, so neither has kneekit's here. Stacks get 30 slices.
+WINDOWS = [*RANDOM, "image.keep=band", "image.slices=30", "train.recompute=false", "train.ema=0", "train.accumulate=1"]
+WINDOWS += [f"augment.{key}=0" for key in ("rotate_deg", "shift", "zoom", "gamma", "series_dropout")]
+CASES = [
+    pytest.param("cpu", "baseline", [*RANDOM, "model.encoder=resnet18", "image.size=64"], 64, id="cpu-resnet18"),
+    pytest.param("cuda", "baseline", RANDOM, 512, id="gpu-baseline", marks=pytest.mark.gpu),
+    pytest.param("cuda", "windows", WINDOWS, 128, id="gpu-windows", marks=pytest.mark.gpu),
+]
+
+
+def rate(work, studies):
+    """Studies a second: the better of two runs, after one that warms up. ``work`` waits for the device."""
+    seconds = []
+    for _ in range(3):
+        started = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - started)
+    return studies / min(seconds[1:])
+
+
+class Epochs:
+    def __init__(self, batches):
+        self.batches, self.waiting_share = batches, math.nan
+        self.learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.team, 10**6)
+        self.learner.begin_epoch()
+
+    def __call__(self):
+        started = asked = time.perf_counter()
+        waited, total = 0.0, 0.0
+        for batch in self.batches.epoch(self.learner.step):
+            waited += time.perf_counter() - asked
+            total = total + self.learner.learn(batch)
+            asked = time.perf_counter()
+        assert math.isfinite(total)
+        self.waiting_share = waited / (time.perf_counter() - started)
+
+
+@pytest.mark.parametrize(("device", "recipe", "overrides", "studies"), CASES)
+def test_training_and_prediction(benchmark, figures, tmp_path, device, recipe, overrides, studies):
+    data, folder, team = tmp_path / "data", tmp_path / "cache", Team(torch.device(device, 0))
+    synth(data, studies, test_studies=0)
+    kneekit.build_cache(data, folder, recipe=recipe, overrides=overrides)
+    kneekit.train(folder, tmp_path / "package", labels=data / "truth.csv", device=device)
+    batches, replica = batches_from(folder, data, [], team), load_package(tmp_path / "package", team.device)
+    cache = batches.studies
+    cache.hold(cache, 0.5)
+    plain, ours = PlainLoop(cache, batches.recipe, team.device), Epochs(batches)
+
+    def predict():
+        pacer = Pacer(efforts([batches.recipe]), math.inf)
+        assert len(list(predict_stream([replica], from_cache(cache, list(cache)), studies, pacer))) == studies
+
+    def measure():
+        works = {
+            "loading": lambda: list(map(id, batches.epoch(0))),
+            "training": ours,
+            "plain_training": plain.train_epoch,
+        }
+        return {
+            name: rate(work, studies)
+            for name, work in (works | {"prediction": predict, "plain_prediction": plain.predict}).items()
+        }
+
+    rates = benchmark.pedantic(measure, rounds=1)
+    figures(device=torch.cuda.get_device_name() if device == "cuda" else f"{torch.get_num_threads()} CPU threads")
+    figures(slots_a_study=sum(len(study.pixels) for study in cache.values()) / studies, **rates)
+    figures(**{f"{task}_ratio": rates[task] / rates[f"plain_{task}"] for task in ("training", "prediction")})
+    figures(waiting_share=ours.waiting_share)
+    if device == "cuda":
+        compiled = Epochs(batches_from(folder, data, ["train.compile=true"], team))
+        speed = rate(compiled, studies)
+        figures(compiled_training=speed, compiled_ratio=speed / rates["plain_training"])
+        figures(compiled_waiting_share=compiled.waiting_share)
+
+
+@pytest.mark.gpu
+def test_the_scoring_run(benchmark, figures, real_size, tmp_path):
+    """1,300 studies of real size from DICOM in the page cache, with four workers and one baseline member."""
+    kneekit.build_cache(real_size(), tmp_path / "cache", overrides=RANDOM)
+    kneekit.train(tmp_path / "cache", tmp_path / "package", labels=real_size() / "truth.csv", fold="none")
+    data = repeated(real_size(), tmp_path / "data", 1300)
+    options = {"split": "train", "workers": 4, "precision": "fp16"}
+    result = benchmark.pedantic(kneekit.predict, (data, tmp_path / "package", tmp_path / "out.csv"), options)
+    assert (len(result.table.uids), result.tally.failed) == (1300, 0)
+    figures(seconds=benchmark.stats["min"])
