@@ -14,9 +14,13 @@ EXPLANATIONS = {
 }
 
 
-def failure(rates: NDArray[np.float64], spread: float) -> Caution | None:
-    """Judge ``(sources, 2)`` learned rates and the standard deviation of the model's probabilities, with no truth."""
+def failure(rates: NDArray[np.float64], spread: float, agreement: float) -> Caution | None:
+    """Judge a run with no truth at hand, from its ``(sources, 2)`` learned rates and the model's probabilities.
+
+    ``spread`` is their standard deviation, and ``agreement`` their covariance with the sources' votes. The rates alone
+    cannot tell a swap: a penalty can push them past chance while the model is still right.
+    """
     youden = 1 - rates.sum(1)
     if spread < CONSTANT_SPREAD or (abs(youden) < UNINFORMATIVE_J).all():
         return Caution.COLLAPSED
-    return Caution.SWAPPED if youden.sum() < 0 else None
+    return Caution.SWAPPED if youden.sum() < 0 and agreement < 0 else None

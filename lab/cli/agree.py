@@ -46,7 +46,9 @@ def command(tables: tuple[Path, ...], out: Path | None, plot: Path | None, encod
         shared.line(f"\n{len(result.disagreements)} disagreements{f', all in {out}' if out else ''}.")
         for each in result.disagreements[:SHOWN]:
             camps = {label: [s for s, own in each.labels.items() if own == label] for label in each.labels.values()}
-            sides = (f"{label} from {', '.join(who) if len(who) < 4 else len(who)}" for label, who in camps.items())
+            sides = (
+                f"{label} from {', '.join(who) if len(who) < 4 else len(who)}" for label, who in sorted(camps.items())
+            )
             shared.line(f"  {each.item}{f', {each.finding}' if each.finding else ''}: {'; '.join(sides)}")
         if len(result.disagreements) > SHOWN and not out:
             shared.line("  --out FILE lists them all.")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.command("train")
 @click.argument("cache", type=options.PATH, nargs=-1, required=True)
 @click.option("--source", "sources", type=options.PATH, multiple=True, required=True, help="A label table. Repeat it.")
-@click.option("--out", type=options.PATH, default="package", show_default=True, help="The package.")
+@click.option("--out", type=options.PATH, default="lab-package", show_default=True, help="The package.")
 @click.option("--penalty", type=click.Choice(["trace", "hsic", "none"]), default="trace", show_default=True)
 @click.option("--lam", type=float, help="The penalty's weight.  [default: 0.01]")
 @click.option(
@@ -44,10 +44,10 @@ if TYPE_CHECKING:
 def command(
     cache: tuple[Path, ...], out: Path, seed: int | None, plot: Path | None, as_json: bool, **rest: Any
 ) -> None:
-    """Train the imaging model through each source's confusion matrices.
+    """Train the imaging model through the sources' error rates.
 
     It writes an ordinary package, and shows the error rates that it learned. To measure the rates of three or more
-    independent sources, use --penalty none: a penalty pulls the rates away from their true values.
+    independent sources, use --penalty none, which trains on their joint likelihood.
 
     Example: kneekit lab train cache --source rules.csv --source llm.csv --studies data/train.csv --out package
     """
@@ -69,14 +69,14 @@ def command(
     ]
     summary = {"package": str(out), "members": members, "rates": shared.rates_as_json(result.rates)}
     notices = result.notices + result.training.notices * as_json  # show_result counts those of the training itself
-    shared.report(as_json, summary, lambda: _show(result, out), notices)
+    shared.report(as_json, summary, lambda: _show(result, out, settings.joint), notices)
     if plot:
         from lab.plots.sources import rates_figure
 
         shared.save_plot(rates_figure(result.rates), plot)
 
 
-def _show(result: "SourcesResult", out: Path) -> None:
+def _show(result: "SourcesResult", out: Path, joint: bool) -> None:
     show_result(result.training, out)
     shared.line()
     rows = (
@@ -92,3 +92,6 @@ def _show(result: "SourcesResult", out: Path) -> None:
     print_table(["FPR / FNR", *result.rates], rows)
     shared.line()
     shared.show_rates(result.rates)
+    if not joint:
+        shared.line("\nThe per-source likelihood does not identify the rates, and these can be off by 0.1 or more.")
+        shared.line("To measure them, give three or more independent sources and --penalty none.")

@@ -10,8 +10,9 @@ from scipy.special import expit, ndtri
 
 from kneekit.scoring.ranks import as_ranks
 
-# Prior standard deviations, in logits. A finding has few annotations, so it borrows its slopes from the others.
-SHARED_SD, OWN_INTERCEPT_SD, OWN_SLOPE_SD = 3.0, 1.5, 0.5
+# Prior standard deviations, in logits: of what the findings share, and of what each has for itself.
+# A finding has few annotations, so it borrows most of its slopes from the others.
+INTERCEPT_SD, SLOPE_SD, ENRICHMENT_SD = (3.0, 1.5), (3.0, 0.5), (2.0, 0.7)
 NEWTON_STEPS = 50
 SETTLED = 1e-8
 
@@ -29,18 +30,25 @@ class OutcomeModel:
     """``(studies, findings)``, NaN where a table has no score."""
     residuals_: NDArray[np.float64] = field(init=False, repr=False)
     """The truth less what a fit without that cell would predict, and 0 where the truth is unknown."""
+    prevalence_variance_: NDArray[np.float64] = field(init=False, repr=False)
+    """``(findings,)``: of the mean of ``probabilities_``."""
 
-    def fit(self, ranks: NDArray[np.float64], truth: NDArray[np.float64]) -> Self:
-        """``ranks`` is from :func:`table_ranks`, and ``truth`` is ``(studies, findings)``, NaN where unknown."""
-        features = np.stack([np.ones(truth.shape), *ndtri(ranks)], axis=-1)
+    def fit(
+        self, ranks: NDArray[np.float64], truth: NDArray[np.float64], enriched: NDArray[np.bool_] | None = None
+    ) -> Self:
+        """``ranks`` is from :func:`table_ranks`, and ``truth`` is ``(studies, findings)``, NaN where unknown.
+
+        ``enriched`` marks cells that may have been picked for being positive. They get an intercept of their own.
+        """
+        features = np.stack([np.ones(truth.shape), *ndtri(ranks), np.zeros(truth.shape)], axis=-1)
         findings, width = features.shape[1:]
         rows, columns = np.nonzero(~np.isnan(truth))
         known, y = features[rows, columns], truth[rows, columns]
-        blocks = np.zeros((len(y), findings + 1, width))
-        blocks[:, -1] = blocks[np.arange(len(y)), columns] = known
-        design = blocks.reshape(len(y), -1)
-        spread = np.array([[OWN_INTERCEPT_SD] + [OWN_SLOPE_SD] * (width - 1)] * findings + [[SHARED_SD] * width])
-        precision, weights = spread.ravel() ** -2, np.zeros(design.shape[1])
+        if enriched is not None:
+            known[:, -1] = enriched[rows, columns]
+        design = _shared_and_own(known, columns, findings)
+        shared, own = np.transpose([INTERCEPT_SD, *[SLOPE_SD] * len(ranks), ENRICHMENT_SD])
+        precision, weights = np.concatenate([shared, *[own] * findings]) ** -2, np.zeros(design.shape[1])
         for _ in range(NEWTON_STEPS):
             fitted = expit(design @ weights)
             variance = fitted * (1 - fitted)
@@ -50,9 +58,18 @@ class OutcomeModel:
             if abs(step).max() < SETTLED:
                 break
         by_finding = weights.reshape(findings + 1, width)
-        self.probabilities_ = expit((features * (by_finding[:-1] + by_finding[-1])).sum(-1))
+        self.probabilities_ = f = expit(np.einsum("sfw,fw->sf", features, by_finding[0] + by_finding[1:]))
         # One Newton step away from the fit is a close stand-in for fitting again without each cell.
         reach = ((design @ covariance) * design).sum(1)
         self.residuals_ = np.zeros(truth.shape)
         self.residuals_[rows, columns] = y - expit(design @ weights - reach * (y - fitted) / (1 - reach * variance))
+        slopes = _shared_and_own(np.nanmean(features * (f * (1 - f))[..., None], axis=0), np.arange(findings), findings)
+        self.prevalence_variance_ = ((slopes @ covariance) * slopes).sum(1)
         return self
+
+
+def _shared_and_own(features: NDArray[np.float64], finding: NDArray[np.intp], findings: int) -> NDArray[np.float64]:
+    """Each row's features twice: in the first block of columns, and in its finding's."""
+    blocks = np.zeros((len(features), findings + 1, features.shape[1]))
+    blocks[:, 0] = blocks[np.arange(len(features)), finding + 1] = features
+    return blocks.reshape(len(features), -1)

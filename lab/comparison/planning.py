@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.scoring.auc import Z_95
 from lab.comparison.outcome import OutcomeModel, table_ranks
 from lab.errors import LabError
 
@@ -24,8 +23,8 @@ class Planner:
     chance_: NDArray[np.float64] = field(init=False, repr=False)
     """``(studies, findings)``, summing to the budget. It is 0 for a cell that is annotated or has no score."""
     chosen_: NDArray[np.bool_] = field(init=False, repr=False)
-    half_widths_: list[float] = field(init=False, repr=False)
-    """For each pair of tables, the 95% half-width to expect of the macro difference, if the outcome model is right."""
+    errors_: list[float] = field(init=False, repr=False)
+    """For each pair of tables, the standard error to expect of the macro difference from the new cells alone."""
 
     def fit(self, scores: NDArray[np.float64], truth: NDArray[np.float64]) -> Self:
         """``scores`` is ``(tables, studies, findings)``; ``truth`` is ``(studies, findings)``, NaN if unknown."""
@@ -49,7 +48,7 @@ class Planner:
         self.chance_, self.chosen_ = np.zeros(truth.shape), np.zeros(truth.shape, bool)
         self.chance_[is_open] = chance
         self.chosen_[is_open] = systematic_sample(chance, np.random.default_rng(self.seed))
-        self.half_widths_ = (Z_95 * np.sqrt(stakes**2 @ (1 / chance - 1))).tolist()
+        self.errors_ = np.sqrt(stakes**2 @ (1 / chance - 1)).tolist()
         return self
 
 

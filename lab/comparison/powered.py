@@ -2,19 +2,25 @@
 
 With R a table's mid-rank between 0 and 1 and p the prevalence, AUC = 1/2 + mean((R - 1/2) y) / (p (1 - p)). So with
 D = R_first - R_second, the gap is mean(D y) / (p (1 - p)). A model f of y gives mean(D f) over every study, and the
-annotated cells correct it by their D (y - f), each weighted by the inverse of its chance of having been annotated.
+planned cells correct it by their D (y - f), each weighted by the inverse of its chance of having been drawn.
+
+The earlier annotations cannot correct it in that way, since they are often enriched with positives. But an AUC does
+not depend on the prevalence, so their own DeLong estimate is sound, and the two estimates are pooled.
 """
 
+import math
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lab.comparison.delong import check_cells
+from lab.comparison.delong import PairedDeLong
 from lab.comparison.difference import Difference
 from lab.comparison.outcome import OutcomeModel, table_ranks
 from lab.errors import LabError
+
+Cells: TypeAlias = NDArray[np.float64]
 
 
 @dataclass
@@ -22,38 +28,56 @@ class PredictionPowered:
     findings_: list[Difference] = field(init=False, repr=False)
     macro_: Difference = field(init=False, repr=False)
 
-    def fit(
-        self,
-        first: NDArray[np.float64],
-        second: NDArray[np.float64],
-        truth: NDArray[np.float64],
-        chance: NDArray[np.float64],
-    ) -> Self:
-        """All are ``(studies, findings)``, with every study of the tables. ``truth`` is NaN where unknown.
+    def fit(self, first: Cells, second: Cells, truth: Cells, planned: Cells, chance: Cells) -> Self:
+        """All are ``(studies, findings)``, with every study of the tables.
 
-        ``chance`` is each annotated cell's probability of having been drawn, and 1 if it was known beforehand.
+        ``truth`` holds the earlier annotations and ``planned`` the new ones, each NaN elsewhere. ``chance`` is each
+        planned cell's probability of having been drawn.
         """
-        check_cells(first, second, truth)
-        known = ~np.isnan(truth)
-        if chance.shape != truth.shape or not ((chance[known] > 0) & (chance[known] <= 1)).all():
-            raise LabError("Give each annotated cell's chance of having been drawn, above 0 and at most 1.")
-        scored = ~np.isnan(first + second)
-        ranks = table_ranks(np.where(scored, [first, second], np.nan))
-        model = OutcomeModel().fit(ranks, truth)
-        f, disputed, chance = model.probabilities_, np.nan_to_num(ranks[0] - ranks[1]), np.where(known, chance, 1)
-        best_guess = np.where(known & (chance == 1), truth, f)
-        prevalence = np.nanmean(best_guess, axis=0)
-        scale = scored.sum(0) * prevalence * (1 - prevalence)
-        corrections = disputed * model.residuals_ * (chance < 1) / chance / scale
-        gaps = np.nansum(disputed * best_guess, axis=0) / scale + corrections.sum(0)
-
-        sampling = corrections * np.sqrt(1 - chance)
-        # The prevalence is itself estimated, and scales the gap. That matters only where the gap is wide.
-        prevalence_variance = np.nanmean(f * (1 - f), axis=0) * (1 / known.sum(0) - 1 / scored.sum(0))
-        scaling = (gaps * (1 - 2 * prevalence) / (prevalence * (1 - prevalence))) ** 2 * prevalence_variance
-        errors = np.sqrt((sampling**2).sum(0) + scaling)
-        self.findings_ = [Difference(float(gap), float(se)) for gap, se in zip(gaps, errors, strict=True)]
-        # Summed within a study first, in case its cells were drawn together.
-        macro_variance = (sampling.sum(1) ** 2).sum() + scaling.sum()
-        self.macro_ = Difference(float(gaps.mean()), float(np.sqrt(macro_variance)) / len(gaps))
+        earlier, drawn = PairedDeLong().fit(first, second, truth), ~np.isnan(planned)
+        fair = (chance > 0) & (chance <= 1) & np.isin(planned, (0, 1)) & np.isnan(truth) & ~np.isnan(first + second)
+        if not drawn.any() or not fair[drawn].all():
+            raise LabError("Give planned cells that are scored, new, labelled 0 or 1, and have a chance above 0.")
+        findings, macro = _from_plan(first, second, truth, planned, np.where(drawn, chance, 1))
+        weight = share_of_earlier(earlier.macro_.se, macro.se, int((~np.isnan(truth)).sum()), int(drawn.sum()))
+        self.findings_ = [_pooled(old, new, weight) for old, new in zip(earlier.findings_, findings, strict=True)]
+        self.macro_ = _pooled(earlier.macro_, macro, weight)
         return self
+
+
+def share_of_earlier(earlier_se: float, planned_se: float, earlier_cells: int, planned_cells: int) -> float:
+    """The weight of the earlier annotations in the pool: by precision, but never over their share of the cells.
+
+    Where they happen to hold few disputed cells, their standard error is too small, and must not rule the pool.
+    """
+    by_precision = planned_se**2 / (planned_se**2 + earlier_se**2) if planned_se else 0.0
+    return min(by_precision, earlier_cells / (earlier_cells + planned_cells))
+
+
+def _pooled(old: Difference, new: Difference, weight: float) -> Difference:
+    difference = weight * old.difference + (1 - weight) * new.difference
+    return Difference(difference, math.hypot(weight * old.se, (1 - weight) * new.se))
+
+
+def _from_plan(
+    first: Cells, second: Cells, truth: Cells, planned: Cells, chance: Cells
+) -> tuple[list[Difference], Difference]:
+    scored, known = ~np.isnan(first + second), np.fmax(truth, planned)
+    ranks = table_ranks(np.where(scored, [first, second], np.nan))
+    model = OutcomeModel().fit(ranks, known, enriched=~np.isnan(truth))
+    disputed = np.nan_to_num(ranks[0] - ranks[1])
+    best_guess = np.where(~np.isnan(known) & (chance == 1), known, model.probabilities_)
+    prevalence = np.nanmean(best_guess, axis=0)
+    scale = scored.sum(0) * prevalence * (1 - prevalence)
+    corrections = disputed * model.residuals_ * (chance < 1) / chance / scale
+    gaps = np.nansum(disputed * best_guess, axis=0) / scale + corrections.sum(0)
+
+    sampling = corrections * np.sqrt(1 - chance)
+    # The prevalence is itself estimated, and scales the gap. That matters only where the gap is wide.
+    unknown_share = (scored & np.isnan(known)).sum(0) / scored.sum(0)
+    leverage = gaps * (1 - 2 * prevalence) / (prevalence * (1 - prevalence))
+    scaling = leverage**2 * model.prevalence_variance_ * unknown_share
+    errors = np.sqrt((sampling**2).sum(0) + scaling)
+    macro_variance = (sampling.sum(1) ** 2).sum() + scaling.sum()  # a study's cells are skipped or filled together
+    findings = [Difference(float(gap), float(se)) for gap, se in zip(gaps, errors, strict=True)]
+    return findings, Difference(float(gaps.mean()), math.sqrt(macro_variance) / len(gaps))

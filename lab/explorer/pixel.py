@@ -42,7 +42,7 @@ class PixelMinimum:
 
 
 def trace_on_band(t: float, s: ArrayLike, fpr: ArrayLike) -> NDArray[np.float64]:
-    return 1 + (t - np.asarray(fpr, dtype=float)) / np.asarray(s, dtype=float)
+    return np.asarray(1 + np.subtract(t, fpr) / s)
 
 
 def band(t: float, s: ArrayLike, constraint: Constraint = "none") -> tuple[NDArray[np.float64], NDArray[np.float64]]:

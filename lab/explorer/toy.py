@@ -53,7 +53,8 @@ class ToyRun:
         return np.asarray((2 - self.model.rates_.sum(2)).sum(1))
 
     def failure_at(self, record: int = -1) -> Caution | None:
-        return failure(self.model.rates_[record], float(self.model.probabilities_[record].std()))
+        p, votes = self.model.probabilities_[record], self.scene.labels.mean(0)
+        return failure(self.model.rates_[record], float(p.std()), float(np.mean(p * (votes - votes.mean()))))
 
     @property
     def summary(self) -> ToySummary:

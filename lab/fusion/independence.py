@@ -95,7 +95,8 @@ def _silence_correlation(grids: list[NDArray[np.int8]]) -> NDArray[np.float64]:
 
 def identification_notices(votes: Mapping[str, Votes], advice: str) -> Iterator[Notice]:
     """Findings whose votes cannot pin down the sources' error rates."""
-    few_sources, few_items = [], []
+    few_sources: list[str] = []
+    few_items: list[str] = []
     for finding, each in votes.items():
         kinds = np.unique(each.source * len(each.classes) + each.label) // len(each.classes)
         informative = np.bincount(kinds, minlength=len(each.sources))[each.source] > 1

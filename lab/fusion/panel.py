@@ -60,7 +60,7 @@ def _wide_panel(paths: Sequence[PathLike], encoding: str | None) -> Panel:
     return Panel(table_votes(tables, uids), tables, notices)
 
 
-def table_votes(tables: Mapping[str, LabelTable], uids: Sequence[str]) -> dict[str, Votes]:
+def table_votes(tables: Mapping[str, LabelTable], uids: list[str]) -> dict[str, Votes]:
     """The tables' votes on these studies, for each finding that has any."""
     frames = [opinions(table).reindex(uids) for table in tables.values()]
     return {

@@ -51,7 +51,8 @@ class Votes:
     def tally(self) -> NDArray[np.float64]:
         """``(items, classes)``: the number of votes."""
         shape = len(self.items), len(self.classes)
-        return np.bincount(self.item * shape[1] + self.label, minlength=shape[0] * shape[1]).reshape(shape) * 1.0
+        counts = np.bincount(self.item * shape[1] + self.label, minlength=shape[0] * shape[1])
+        return counts.reshape(shape).astype(np.float64)
 
     def grid(self, sources: Sequence[int]) -> NDArray[np.int8]:
         """``(items, len(sources))``: each of these sources' first label, or ``ABSTAINED``."""

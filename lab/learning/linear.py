@@ -13,7 +13,7 @@ from torch import Tensor
 from lab.learning.loss import ConfusionLoss
 from lab.learning.settings import ConfusionSettings
 
-WEIGHT_RATE, BIAS_RATE = 0.05, 0.15  # the second is also that of the confusion matrices
+WEIGHT_RATE, BIAS_RATE = 0.1, 0.3  # the second is also that of the confusion matrices
 RIDGE = 20.0  # times the squared weights, against the loss summed over studies
 ANNOTATED_WEIGHT = 3.0
 

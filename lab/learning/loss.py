@@ -28,7 +28,7 @@ class ConfusionLoss(nn.Module):
         super().__init__()
         self.settings = settings or ConfusionSettings()
         self.confusion = SourceConfusion(sources, findings, features, column_dominant=self.settings.column_dominant)
-        self.register_buffer("moments", torch.zeros(3, findings))
+        self.register_buffer("moments", torch.zeros(5, findings))
         self.register_buffer("rate_sums", torch.zeros(2, sources, findings))
 
     def forward(
@@ -48,39 +48,38 @@ class ConfusionLoss(nn.Module):
         where ``spoken`` is 1. An annotation with a weight above 0 is an anchor: the model is trained towards it, and
         the sources are explained by it in place of the model. ``progress`` runs from 0 to 1 over the run.
         """
-        with torch.autocast(logits.device.type, enabled=False):
-            logits, spoken, said_yes = logits.float(), spoken.float(), (labels > POSITIVE_ABOVE).float()
-            rates = self.confusion(features)
-            if progress < self.settings.warmup:
-                rates = rates.detach()
-            if self.training:
-                self._remember(logits.detach().sigmoid(), rates.detach())
-            fpr, fnr = rates
-            youden = 1 - fpr - fnr
-            anchored, truth, losses = torch.zeros_like(logits), torch.zeros_like(logits), torch.zeros_like(logits)
-            if annotations is not None:
-                weights = (~annotations.isnan()).float() * (1 if annotation_weights is None else annotation_weights)
-                anchored, truth = (weights > 0).float(), annotations.float().nan_to_num()
-                losses = F.binary_cross_entropy_with_logits(logits, truth, weights.float(), reduction="none")
+        logits, spoken, said_yes = logits.float(), spoken.float(), (labels > POSITIVE_ABOVE).float()
+        rates = self.confusion(features)
+        if progress < self.settings.warmup:
+            rates = rates.detach()
+        if self.training:
+            self._remember(logits.detach().sigmoid(), (spoken * (said_yes - 0.5)).sum(1), rates.detach())
+        fpr, fnr = rates
+        youden = 1 - fpr - fnr
+        anchored, truth, losses = torch.zeros_like(logits), torch.zeros_like(logits), torch.zeros_like(logits)
+        if annotations is not None:
+            weights = (~annotations.isnan()).float() * (1 if annotation_weights is None else annotation_weights)
+            anchored, truth = (weights > 0).float(), annotations.float().nan_to_num()
+            losses = F.binary_cross_entropy_with_logits(logits, truth, weights.float(), reduction="none")
 
-            if self.settings.joint:
-                yes, no = spoken * said_yes, spoken * (1 - said_yes)
-                absent = (yes * fpr.log() + no * torch.log1p(-fpr)).sum(1)
-                present = (no * fnr.log() + yes * torch.log1p(-fnr)).sum(1)
-                free = torch.logaddexp(F.logsigmoid(-logits) + absent, F.logsigmoid(logits) + present)
-                explained = torch.lerp(free, torch.lerp(absent, present, truth), anchored)
-            else:
-                p = torch.lerp(logits.sigmoid(), truth, anchored)
-                writes_yes = fpr + youden * p[:, None]
-                explained = (spoken * (writes_yes - (1 - said_yes)).abs().log()).sum(1)
-            if self.settings.weight:
-                # Only where a source speaks: one that is mostly silent would otherwise be ruled by the penalty.
-                penalty = 1 + youden if self.settings.penalty == "trace" else youden.square()
-                explained = explained - self.settings.weight * (spoken * penalty).sum(1)
-            return (losses - explained / labels.shape[1]).mean(1)
+        if self.settings.joint:
+            yes, no = spoken * said_yes, spoken * (1 - said_yes)
+            absent = (yes * fpr.log() + no * torch.log1p(-fpr)).sum(1)
+            present = (no * fnr.log() + yes * torch.log1p(-fnr)).sum(1)
+            free = torch.logaddexp(F.logsigmoid(-logits) + absent, F.logsigmoid(logits) + present)
+            explained = torch.lerp(free, torch.lerp(absent, present, truth), anchored)
+        else:
+            p = torch.lerp(logits.sigmoid(), truth, anchored)
+            writes_yes = fpr + youden * p[:, None]
+            explained = (spoken * (writes_yes - (1 - said_yes)).abs().log()).sum(1)
+        if self.settings.weight:
+            # Only where a source speaks: one that is mostly silent would otherwise be ruled by the penalty.
+            penalty = 1 + youden if self.settings.penalty == "trace" else youden.square()
+            explained = explained - self.settings.weight * (spoken * penalty).sum(1)
+        return (losses - explained / labels.shape[1]).mean(1)
 
-    def _remember(self, p: Tensor, rates: Tensor) -> None:
-        self.moments.lerp_(torch.stack([torch.ones_like(p), p, p.square()]).mean(1), 1 - MEMORY)
+    def _remember(self, p: Tensor, votes: Tensor, rates: Tensor) -> None:
+        self.moments.lerp_(torch.stack([torch.ones_like(p), p, p.square(), votes, p * votes]).mean(1), 1 - MEMORY)
         self.rate_sums.lerp_(rates.mean(1), 1 - MEMORY)
 
     @property
@@ -92,13 +91,12 @@ class ConfusionLoss(nn.Module):
             current = self.rate_sums / self.moments[0].clamp_min(NOTHING_SEEN)
         return current.permute(1, 2, 0)
 
-    @property
-    def spread(self) -> Tensor:
-        """``(findings,)``: the standard deviation of the model's probabilities over recent studies."""
-        mean, square = self.moments[1:] / self.moments[0].clamp_min(NOTHING_SEEN)
-        return (square - mean.square()).clamp_min(0).sqrt()
+    def behaviour(self) -> dict[str, list[float]]:
+        """By finding, over recent studies: the ``spread`` and ``agreement`` that :func:`lab.health.failure` takes."""
+        p, square, votes, product = self.moments[1:] / self.moments[0].clamp_min(NOTHING_SEEN)
+        return {"spread": (square - p * p).clamp_min(0).sqrt().tolist(), "agreement": (product - p * votes).tolist()}
 
     def failures(self) -> list[str | None]:
         """For each finding: ``swapped``, ``collapsed`` or None. It waits for the device, so call it after training."""
-        rates, spread = self.rates.double().cpu().numpy(), self.spread.tolist()
-        return [failure(rates[:, finding], spread[finding]) for finding in range(len(spread))]
+        rates, seen = self.rates.double().cpu().numpy().swapaxes(0, 1), self.behaviour()
+        return list(map(failure, rates, seen["spread"], seen["agreement"]))

@@ -48,4 +48,5 @@ class ConfusionObjective(Objective):
 
     def learned(self) -> dict[str, JsonValue]:
         """Sources are known by their order, since a package holds no paths."""
-        return {"rates": self.loss.rates.tolist(), "spread": self.loss.spread.tolist()}
+        seen: dict[str, JsonValue] = {name: list(values) for name, values in self.loss.behaviour().items()}
+        return seen | {"rates": self.loss.rates.tolist()}

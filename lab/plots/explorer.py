@@ -63,7 +63,7 @@ def toy_figure(run: ToyRun) -> Figure:
         "model, at the end": model.probabilities_[-1] > 0.5,
     }
     figure = new_figure(11, 5.4)
-    top, bottom = figure.subfigures(2, 1, height_ratios=[1, 1.5])
+    top, bottom = figure.subfigures(2, 1, height_ratios=[1, 1.5], squeeze=False)[:, 0]
     for axes, (name, mask) in zip(top.subplots(1, len(masks)), masks.items(), strict=True):
         _show_mask(axes, mask, scene.truth)
         axes.set_title(name, fontsize=10)

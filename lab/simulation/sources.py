@@ -58,7 +58,7 @@ SCENARIOS = {
     "unequal": Scenario((_CAREFUL, _EAGER, _POOR, _POOR)),
     "shared-errors": Scenario((_CAREFUL, _EAGER, _POOR, Source(0.02, 0.02, reads=3))),
     "one-report": Scenario(
-        tuple(Source(*pair) for pair in ((0.01, 0.05), (0.02, 0.15), (0.05, 0.1), (0.08, 0.05))),
-        report=Source(0.08, 0.15, 0.3),
+        tuple(Source(*pair) for pair in ((0.005, 0.05), (0.01, 0.15), (0.02, 0.1), (0.04, 0.05))),
+        report=Source(0.02, 0.1, 0.2),
     ),
 }

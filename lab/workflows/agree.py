@@ -72,10 +72,9 @@ def agree(tables: Sequence[PathLike], out: PathLike | None = None, *, encoding: 
         pairs[finding] = {(a, b): cohen_kappa(first, second) for (a, first), (b, second) in combinations(columns, 2)}
         camps = np.array([(grid == label).sum(1) for label in range(len(votes.classes))])
         dissent = (camps.sum(0) - camps.max(0)) / np.maximum(camps.sum(0), 1)
-        for row in np.flatnonzero(dissent):
-            labels = {
-                sources[column]: votes.classes[grid[row, column]] for column in np.flatnonzero(grid[row] != ABSTAINED)
-            }
+        for row in np.flatnonzero(dissent).tolist():
+            said = zip(sources, grid[row].tolist(), strict=True)
+            labels = {source: votes.classes[label] for source, label in said if label != ABSTAINED}
             disagreements.append(Disagreement(votes.items[row], finding, labels, float(dissent[row])))
     disagreements.sort(key=lambda each: -each.dissent)
     result = Agreement(sources, pairs, disagreements, list(panel.notices))

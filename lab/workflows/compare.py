@@ -43,7 +43,7 @@ def compare(
     answers = None if worklist is None else read_worklist(worklist, contest, encoding)
     if answers is not None:
         contest = _without(answers, contest)
-    annotated = ~np.isnan(contest.truth).all(1)
+    annotated = np.asarray(~np.isnan(contest.truth).all(1))
     indices = list(combinations(range(len(contest.names)), 2))
     gaps = [_gaps(contest, pair, annotated, answers, PairedBootstrap(resamples, seed)) for pair in indices]
     macros, by_finding = _adjusted([own[0] for own in gaps]), iter(_adjusted([gap for own in gaps for gap in own[1:]]))
@@ -91,8 +91,7 @@ def _gaps(
     delong, powered = PairedDeLong().fit(*annotated), None
     bootstrap.fit(*annotated)
     if answers is not None:
-        truth = np.where(np.isnan(answers.labels), contest.truth, answers.labels)
-        fitted = PredictionPowered().fit(first, second, truth, np.nan_to_num(answers.chance, nan=1.0))
+        fitted = PredictionPowered().fit(first, second, contest.truth, answers.labels, answers.chance)
         powered = [fitted.macro_, *fitted.findings_]
     parts = zip([delong.macro_, *delong.findings_], [bootstrap.macro_, *bootstrap.findings_], strict=True)
     return [Gap(own, interval, powered[place] if powered else None, 1.0) for place, (own, interval) in enumerate(parts)]

@@ -1,8 +1,11 @@
 """``kneekit lab plan``: the cells whose annotation would best settle a comparison."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+
+import numpy as np
 
 from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike, check_output
@@ -12,6 +15,7 @@ from kneekit.scoring.labels import read_labels
 from lab.comparison.contest import line_up
 from lab.comparison.delong import PairedDeLong
 from lab.comparison.planning import Planner
+from lab.comparison.powered import share_of_earlier
 from lab.comparison.worklist import has_answers, write_worklist
 from lab.errors import LabError
 from lab.tables import read_tables
@@ -57,9 +61,10 @@ def plan(
     planner = Planner(budget, seed).fit(contest.scores, contest.truth)
     write_worklist(out, contest, planner)
     pairs = combinations(zip(contest.names, contest.scores, strict=True), 2)
-    outlooks = [
-        Outlook(first, second, Z_95 * PairedDeLong().fit(a, b, contest.truth).macro_.se, expected)
-        for ((first, a), (second, b)), expected in zip(pairs, planner.half_widths_, strict=True)
-    ]
+    outlooks, annotated = [], int((~np.isnan(contest.truth)).sum())
+    for ((first, a), (second, b)), planned_se in zip(pairs, planner.errors_, strict=True):
+        se = PairedDeLong().fit(a, b, contest.truth).macro_.se
+        weight = share_of_earlier(se, planned_se, annotated, budget)
+        outlooks.append(Outlook(first, second, Z_95 * se, Z_95 * math.hypot(weight * se, (1 - weight) * planned_se)))
     by_finding = dict(zip(contest.findings, planner.chosen_.sum(0).tolist(), strict=True))
     return Plan(budget, int(planner.chosen_.any(1).sum()), by_finding, outlooks, contest.notices)

@@ -122,8 +122,8 @@ def _learned(member: Member, key: str) -> NDArray[np.float64]:
 def _health(
     member: Member, names: list[str], spoke: NDArray[np.bool_], settings: ConfusionSettings
 ) -> Iterator[Notice]:
-    rates, spread = _learned(member, "rates"), _learned(member, "spread")
-    found = {FINDINGS[f]: failure(rates[spoke[:, f], f], spread[f]) for f in np.flatnonzero(spoke.any(0))}
+    rates, spread, agreement = (_learned(member, key) for key in ("rates", "spread", "agreement"))
+    found = {FINDINGS[f]: failure(rates[spoke[:, f], f], spread[f], agreement[f]) for f in np.flatnonzero(spoke.any(0))}
     for code, explanation in EXPLANATIONS.items():
         if findings := [finding for finding, own in found.items() if own is code]:
             advice = "Keep column dominance on" if code is Caution.SWAPPED else "Train for longer"

@@ -1,0 +1,213 @@
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import lab
+from kneekit.errors import KneekitError
+from kneekit.files.sidecar import Sidecar
+from kneekit.findings import FINDINGS
+from lab.comparison.difference import Difference
+from lab.comparison.results import Gap, Pair
+from lab.simulation.world import ANNOTATED_PREVALENCE, RivalTables, draw_truth
+
+RNG = np.random.default_rng(0)
+TRUTH = draw_truth(400, ANNOTATED_PREVALENCE, RNG)
+A, B = RivalTables(0.82, 0.79).draw(TRUTH, RNG)
+POOR = RivalTables(0.65).draw(TRUTH, RNG)[0]
+
+compare = partial(lab.compare, resamples=100)
+
+
+def codes(result):
+    return [notice.code for notice in result.notices]
+
+
+@pytest.fixture
+def files(table):
+    return [table("a.csv", A), table("b.csv", B)], table("train.csv", TRUTH[:58])
+
+
+@pytest.fixture
+def worklist(files, tmp_path):
+    """Plan, and return a function that writes the filled list after an edit."""
+    lab.plan(*files, tmp_path / "worklist.csv", budget=1500)
+    cells = pd.read_csv(tmp_path / "worklist.csv", dtype=str)
+    cells["label"] = [f"{TRUTH[int(uid[4:]), FINDINGS.index(name)]:g}" for uid, name in cells.to_numpy()[:, :2]]
+
+    def write(edit=lambda frame: frame, **format):
+        edit(cells).to_csv(tmp_path / "filled.csv", index=False, **format)
+        return tmp_path / "filled.csv"
+
+    return write
+
+
+def test_verdicts_and_json(files, table, lab_json):
+    result = lab_json("compare", *files[0], table("poor.csv", POOR), "--truth", files[1])
+    assert [pair["verdict"] for pair in result["pairs"]] == ["cannot tell", "a.csv is better", "b.csv is better"]
+    pair, aucs = result["pairs"][0], [roc_auc_score(TRUTH[:58], scores[:58]) for scores in (A, B)]
+    assert pair["difference"] == pytest.approx(aucs[0] - aucs[1])
+    assert pair["low"] < 0 < pair["difference"] < pair["high"]
+    assert result["tables"]["a.csv"]["macro_auc"] == pytest.approx(aucs[0])
+    assert list(pair["findings"]) == list(FINDINGS)
+    lowest = min((gap for each in result["pairs"] for gap in each["findings"].values()), key=lambda gap: gap["p"])
+    assert lowest["p_adjusted"] == pytest.approx(36 * lowest["p"])
+
+
+def test_the_order_of_the_tables_only_turns_the_sign(files, table):
+    tables = [table("poor.csv", POOR), files[0][0]]
+    forward, backward = (compare(order, files[1]).pairs[0] for order in (tables, tables[::-1]))
+    assert forward.macro.delong.low == pytest.approx(-backward.macro.delong.high)
+    assert forward.verdict == backward.verdict == "a.csv is better"
+
+
+def test_a_table_against_itself(files):
+    pair = compare([files[0][0]] * 2, files[1]).pairs[0]
+    assert (pair.macro.delong, pair.verdict) == (Difference(0, 0), "cannot tell")
+
+
+def test_a_win_that_the_correction_takes_away_says_so():
+    pair = Pair("a", "b", Gap(Difference(0.021, 0.01), (0, 0), None, p_adjusted=0.1), {}, None)
+    assert pair.verdict == "cannot tell"
+    assert "number of comparisons" in pair.reason
+
+
+@pytest.mark.parametrize("cells", [np.s_[:58], np.s_[:20], np.s_[:58, 3]])
+def test_copied_annotations_are_called_out(files, table, tmp_path, cells):
+    copied = B.copy()
+    copied[cells] = TRUTH[cells]
+    tables = [files[0][0], table("copied.csv", copied)]
+    result = compare(tables, files[1])
+    assert [(notice.code, notice.where) for notice in result.notices] == [("copied-annotations", "copied.csv")]
+    assert result.pairs[0].verdict == "cannot tell"
+    with pytest.raises(KneekitError, match="copied into it"):
+        lab.plan(tables, files[1], tmp_path / "worklist.csv", budget=10)
+
+
+def test_a_good_table_of_hard_labels_is_no_copy_and_a_disguised_copy_is_suspected(files, table):
+    good = np.where(np.random.default_rng(0).random(TRUTH.shape) < 0.03, 1 - TRUTH, TRUTH)
+    assert codes(compare([files[0][0], table("good.csv", good)], files[1])) == []
+    assert codes(compare([files[0][0], table("soft.csv", 0.1 + 0.8 * TRUTH)], files[1])) == ["copied-annotations"]
+
+
+def test_what_is_left_out_is_named(table):
+    truth, holed = TRUTH[:58].copy(), B[5:, :11].copy()
+    truth[:, 1] = np.arange(58) == 30
+    holed[:4, 0] = np.nan
+    arguments = [table("a.csv", A), table("b.csv", holed, first=5)], table("train.csv", truth)
+    result = compare(*arguments)
+    assert (result.studies, result.dropped) == (53, ["MCL", "Fracture"])
+    assert codes(result) == ["mismatched-studies", "unscored-study", "blank-score", "unscored-finding", "one-class"]
+    assert result.tables["a.csv"].auc["ACL"] == pytest.approx(roc_auc_score(truth[9:, 0], A[9:58, 0]))
+    filled = compare(*arguments, blank=0.5).tables["b.csv"].auc
+    assert filled["ACL"] == pytest.approx(roc_auc_score(truth[5:, 0], np.nan_to_num(holed[:53, 0], nan=0.5)))
+    assert filled["Fracture"] is None
+
+
+@pytest.mark.parametrize(
+    ("truth", "first", "message"),
+    [(TRUTH[:58], 1000, "None of the 58"), (0 * TRUTH[:58], 0, "one class"), (np.nan * TRUTH[:5], 0, "no annotation")],
+)
+def test_annotations_that_cannot_judge(files, table, truth, first, message):
+    with pytest.raises(KneekitError, match=message):
+        compare(files[0], table("other.csv", truth, first=first))
+
+
+def test_a_handful_of_studies_decides_nothing(table):
+    tables = [table("a.csv", [0.9, 0.8, 0.2, 0.1]), table("b.csv", [0.1, 0.2, 0.8, 0.9])]
+    pair = compare(tables, table("train.csv", [1, 1, 0, 0])).pairs[0]
+    assert (pair.macro.delong.difference, pair.verdict) == (1, "cannot tell")
+
+
+def test_a_models_predictions_are_never_the_judge(files, table):
+    predictions = table("oof.csv", B, sidecar=Sidecar(made_by="train", values="probabilities"))
+    result = compare([files[0][0], table("poor.csv", POOR)], predictions)
+    assert result.pairs[0].macro.delong.low > 0
+    assert (result.pairs[0].verdict, codes(result)) == ("cannot tell", ["derived-truth"])
+
+
+def test_packages_are_compared_out_of_sample(files, table, tmp_path):
+    def run(seen):
+        table("one/oof.csv", A, sidecar=Sidecar(made_by="train", in_sample=[f"1.2.{n}" for n in range(seen)]))
+        table("two/oof.csv", B)
+        return compare([tmp_path / "one", tmp_path / "two"], files[1])
+
+    assert (list(run(8).tables), run(8).studies, codes(run(8))) == (["one", "two"], 50, ["in-sample"])
+    with pytest.raises(KneekitError, match="in-sample"):
+        run(58)
+    with pytest.raises(KneekitError, match=r"no oof\.csv"):
+        compare([tmp_path, tmp_path / "two"], files[1])
+
+
+def test_a_filled_worklist_settles_it(files, worklist):
+    before, after = compare(*files).pairs[0], compare(*files, worklist=worklist()).pairs[0]
+    assert (before.verdict, after.verdict) == ("cannot tell", "a.csv is better")
+    assert after.macro.powered.low < roc_auc_score(TRUTH, A) - roc_auc_score(TRUTH, B) < after.macro.powered.high
+    assert after.macro.delong == before.macro.delong
+
+
+def test_the_plan_foresees_its_interval_and_is_seeded(files, worklist, tmp_path):
+    outlook = lab.plan(*files, tmp_path / "again.csv", budget=1500).pairs[0]
+    lab.plan(*files, tmp_path / "other.csv", budget=1500, seed=1)
+    first, again, other = ((tmp_path / name).read_text() for name in ("worklist.csv", "again.csv", "other.csv"))
+    assert first == again != other
+    reached = compare(*files, worklist=worklist()).pairs[0].macro.powered
+    assert outlook.half_width_expected == pytest.approx(reached.high - reached.difference, rel=0.2)
+
+
+def test_a_worklist_survives_a_spreadsheet(files, worklist):
+    def retyped(cells):
+        labels = cells.label.map({"1": "TRUE", "0": "no"})
+        return cells.assign(label=labels, draw_chance=cells.draw_chance.str.replace(".", ","))[::-1]
+
+    plain = compare(*files, worklist=worklist()).pairs[0].macro.powered
+    assert compare(*files, worklist=worklist(retyped, sep=";")).pairs[0].macro.powered == plain
+
+
+def test_rows_left_blank_or_deleted_widen_the_interval_alike(files, worklist):
+    whole = compare(*files, worklist=worklist())
+    deleted = compare(*files, worklist=worklist(lambda cells: cells[:600]))
+    blank = compare(*files, worklist=worklist(lambda cells: cells.assign(label=cells.label[:600])))
+    assert deleted.pairs[0].macro.powered == blank.pairs[0].macro.powered
+    assert blank.pairs[0].macro.powered.se > 1.4 * whole.pairs[0].macro.powered.se
+    assert (codes(blank), blank.worklist_cells) == (["unfilled-cells"], 600)
+
+
+def test_planned_cells_merged_into_the_truth_are_not_counted_as_annotations(files, worklist, table):
+    merged = np.where(np.arange(400)[:, None] < 58, TRUTH, np.nan)
+    for uid, name, label in pd.read_csv(worklist()).to_numpy()[:, :3]:
+        merged[int(uid[4:]), FINDINGS.index(name)] = label
+    result = compare(files[0], table("merged.csv", merged), worklist=worklist())
+    assert result.pairs[0].macro == compare(*files, worklist=worklist()).pairs[0].macro
+    assert codes(result) == ["already-annotated"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda cells: cells.assign(label=""), "0 of 1500 cells"),
+        (lambda cells: cells.assign(label="0.5"), "line 2: 'label' is 0.5"),
+        (lambda cells: cells.assign(label="maybe"), "line 2: 'label' is 'maybe'"),
+        (lambda cells: cells.assign(draw_chance="0.00"), "with all its digits"),
+        (lambda cells: cells.assign(StudyInstanceUID="9.9"), "not a cell of this plan"),
+        (lambda cells: pd.concat([cells[:20], cells[:1]]), "also on line 2"),
+        (lambda cells: cells.assign(plan="n1500-00000000"), "planned for other studies"),
+        (lambda cells: cells.drop(columns="plan"), "no column 'plan'"),
+    ],
+)
+def test_bad_worklists(files, worklist, edit, message):
+    with pytest.raises(KneekitError, match=message):
+        compare(*files, worklist=worklist(edit))
+
+
+def test_a_plan_never_overwrites_annotations(files, worklist):
+    filled = worklist()
+    for out, budget, message in [(filled, 5, "would be lost"), (files[1], 5, "is the input")]:
+        before = out.read_bytes()
+        with pytest.raises(KneekitError, match=message):
+            lab.plan(*files, out, budget=budget)
+        assert out.read_bytes() == before
+    with pytest.raises(KneekitError, match="Give 1 to 4,104"):
+        lab.plan(*files, filled.with_name("new.csv"), budget=5000)

@@ -1,0 +1,174 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import cohen_kappa_score
+
+from kneekit.errors import KneekitError
+from kneekit.files.sidecar import Sidecar, read_sidecar
+from kneekit.scoring.labels import findings_frame, read_labels
+from lab import DawidSkene, Scenario, Source, Votes, agree, fuse
+from lab.simulation.sources import SCENARIOS
+
+NAN = np.nan
+
+
+def codes(result):
+    return [notice.code for notice in result.notices]
+
+
+def draw(scenario, studies=600, findings=4):
+    rng = np.random.default_rng(0)
+    truth = (rng.random((studies, findings)) < 0.3) * 1.0
+    return truth, scenario.draw(truth, rng)
+
+
+@pytest.fixture
+def sources(table):
+    return lambda labels: [table(f"{n}.csv", labels[:, n]) for n in range(labels.shape[1])]
+
+
+@pytest.fixture
+def long_table(tmp_path):
+    def write(text):
+        (tmp_path / "long.csv").write_text(text)
+        return [tmp_path / "long.csv"]
+
+    return write
+
+
+@pytest.mark.parametrize(("method", "accuracy"), [("majority", 0.759), ("dawid-skene", 0.898)])
+def test_bluebirds(real_labels, tmp_path, method, accuracy):
+    fuse([real_labels / "bluebirds_labels.csv"], tmp_path / "fused.csv", method=method)
+    both = pd.read_csv(tmp_path / "fused.csv").merge(pd.read_csv(real_labels / "bluebirds_truth.csv"))
+    assert (both.label == both.truth).mean() == pytest.approx(accuracy, abs=5e-4)
+
+
+def test_the_published_priors_of_dawid_and_skene(real_labels):
+    fused = fuse([real_labels / "anaesthetists_labels.csv"], method="dawid-skene")
+    assert fused.models[""].priors_.round(2).tolist() == [0.40, 0.42, 0.11, 0.07]
+    assert codes(fused) == ["repeated-label"]  # the first anaesthetist rated each patient three times
+
+
+def test_dawid_skene_finds_planted_rates_through_silence():
+    planted = [(0.05, 0.3), (0.3, 0.05), (0.15, 0.15)]
+    _, labels = draw(Scenario(tuple(Source(*rates, 0.2) for rates in planted)), 20_000, 1)
+    model = DawidSkene().fit(Votes.from_scores(labels[..., 0]))
+    assert model.confusion_[:, [1, 0], [0, 1]] == pytest.approx(np.array(planted), abs=0.02)
+    assert np.array_equal(np.isnan(model.probabilities_[:, 0]), np.isnan(labels).all((1, 2)))
+
+
+@pytest.mark.parametrize(("method", "expected"), [("mean", [0.5, 0.4, 0.9, NAN]), ("majority", [1, 0.5, 1, NAN])])
+def test_blanks_abstain(sources, tmp_path, method, expected):
+    scores = np.array([[0.6, 0.7, 0.2], [0.8, 0.0, NAN], [NAN, NAN, 0.9], [NAN, NAN, NAN]])
+    fused = fuse(sources(scores), tmp_path / "fused.csv", method=method)
+    written = read_labels(tmp_path / "fused.csv")
+    assert written.scores.ACL.tolist() == pytest.approx(expected, nan_ok=True)
+    assert written.scores.MCL.isna().all()
+    assert written.sidecar.settings["method"] == method
+    assert codes(fused) == ["no-opinion", "tie"][: 1 + (method == "majority")]
+
+
+def test_silence_is_no_vote_and_stays_silence(table, tmp_path):
+    states = findings_frame(["1.2.0", "1.2.1"], np.full((2, 12), "silent", dtype=object))
+    silent, other = table("a.csv", [0.2, 0.2], states=states), table("b.csv", [0.9, NAN])
+    fuse([silent, other], tmp_path / "fused.csv")
+    written = read_labels(tmp_path / "fused.csv")
+    assert (written.scores.ACL.tolist(), written.confidence.ACL.tolist()) == ([0.9, 0.2], [1, 0.05])
+
+
+def test_in_sample_rows_stay_marked(table, tmp_path):
+    seen = table("a.csv", [0.2, 0.7], sidecar=Sidecar(made_by="predict", values="probabilities", in_sample=["1.2.1"]))
+    fuse([seen, table("b.csv", [0.1, 0.9])], tmp_path / "fused.csv")
+    assert read_sidecar(tmp_path / "fused.csv").in_sample == ["1.2.1"]
+
+
+@pytest.mark.parametrize(
+    ("scenario", "sign"),
+    [
+        (SCENARIOS["decent"], None),
+        (SCENARIOS["unequal"], None),
+        (SCENARIOS["one-report"], "silent on the same items"),
+        (Scenario((Source(0.1, 0.1), Source(0.3, 0.3), Source(0, 0, reads=2))), "one copies the other"),
+        (Scenario((*[Source(0.05, 0.05)] * 2, Source(0.4, 0.3), Source(0.05, 0.05, reads=3))), "fitted model"),
+    ],
+)
+def test_shared_errors_are_warned_of(sources, scenario, sign):
+    fused = fuse(sources(draw(scenario)[1]), method="dawid-skene")
+    warnings = [notice.detail for notice in fused.notices if notice.code == "dependent-sources"]
+    assert [sign in detail for detail in warnings] == ([True] if sign else [])
+
+
+@pytest.mark.parametrize(
+    ("third", "studies", "too_few"),
+    [((), 200, True), ((Source(0, 1),), 200, True), ((Source(0.1, 0.1),), 12, True), ((Source(0.1, 0.1),), 200, False)],
+)
+def test_too_few_to_identify(sources, third, studies, too_few):
+    _, labels = draw(Scenario((Source(0.1, 0.1), Source(0.1, 0.1), *third)), studies, 1)
+    assert ("too-few" in codes(fuse(sources(labels), method="dawid-skene"))) == too_few
+
+
+def test_a_long_table_gives_what_label_tables_give(sources, long_table):
+    _, labels = draw(SCENARIOS["decent"], 80, 2)
+    spellings = ["acl", "MCL"]
+    rows = [f"{label:g};{spellings[f]};{s};{i}".replace("nan", "") for (i, s, f), label in np.ndenumerate(labels)]
+    long = fuse(long_table("Export\n\nLabel;Finding;Source;Item\n" + "\n".join(rows)), method="dawid-skene")
+    wide = fuse(sources(labels), method="dawid-skene")
+    for finding in ("ACL", "MCL"):
+        assert long.probabilities[finding] == pytest.approx(wide.probabilities[finding], nan_ok=True)
+
+
+def test_named_classes_ties_and_formulas(long_table, tmp_path):
+    text = "item,source,label\n=1+1,a,None\n=1+1,b,none \n=1+1,c,mild\n007,a,mild\n007,b,severe\n007,c,silent\n"
+    fused = fuse(long_table(text), tmp_path / "fused.csv", method="majority")
+    assert (
+        tmp_path / "fused.csv"
+    ).read_text() == "item,label,p_mild,p_none,p_severe\n'=1+1,none,0,1,0\n007,,0.5,0,0.5\n"
+    assert codes(fused) == ["rare-class", "tie"]
+
+
+def test_whole_numbers_are_one_class_however_they_are_typed(long_table):
+    fused = fuse(long_table('item,source,label\nx,a,2\nx,b,2.0\nx,c,"02,00"\ny,a,10\n'))
+    assert list(fused.classes) == ["2", "10"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("item,source,label\n1,a,0.3\n1,b,1.7\n", "line 3"),
+        ("item,source,label\n1,a,1\n2,a,0\n", "only the source 'a'"),
+        ("item,source,label\n1,a,\n1,b,silent\n", "every label is blank"),
+        ("item,source,label\n", "every label is blank"),
+        ("item,worker,label\n1,a,1\n", "no column 'source'"),
+        ("item,source,label\n1,,1\n", "line 2: 'source' is blank"),
+        ("StudyInstanceUID,ACL\n1,1\n", "is one source"),
+        ("item,source,label\n" + "".join(f"1,{n},w{n}\n" for n in range(60)), "limit is 50"),
+    ],
+)
+def test_bad_long_tables(long_table, text, message):
+    with pytest.raises(KneekitError, match=message):
+        fuse(long_table(text))
+
+
+def test_mismatched_studies_ranks_and_overwriting(table):
+    first = table("a.csv", [0, 1, 1])
+    assert codes(fuse([first, table("b.csv", [1, 1, 0], first=1)])).count("mismatched-studies") == 2
+    with pytest.raises(KneekitError, match="shares no study"):
+        fuse([first, table("b.csv", [1, 1], first=10)])
+    with pytest.raises(KneekitError, match="holds ranks"):
+        fuse([first, table("b.csv", [0, 1, 1], sidecar=Sidecar(made_by="predict", values="ranks"))])
+    with pytest.raises(KneekitError, match="is the input"):
+        fuse([first, first], first)
+
+
+def test_kappa_and_disagreements(sources, tmp_path):
+    _, labels = draw(SCENARIOS["decent"], 200, 2)
+    labels[:, :, 1] = 0
+    result = agree(sources(labels), tmp_path / "disputes.csv")
+    both = labels[~np.isnan(labels[:, [0, 2], 0]).any(1)][:, [0, 2], 0]
+    assert result.pairs["ACL"]["0.csv", "2.csv"].kappa == pytest.approx(cohen_kappa_score(*both.T))
+    assert (result.kappa["MCL"], codes(result)) == (None, ["one-class"])
+    listed = pd.read_csv(tmp_path / "disputes.csv", index_col=0)
+    split = np.flatnonzero((labels[..., 0] == 0).any(1) & (labels[..., 0] == 1).any(1))
+    assert np.array_equal(listed.loc[[f"1.2.{row}" for row in split]].iloc[:, 1:], labels[split, :, 0], equal_nan=True)
+    assert len(listed) == len(split)
+    assert result.disagreements[0].dissent == 0.5
