@@ -24,6 +24,7 @@ class Caution(StrEnum):
     ONE_CLASS = "one-class"
     RARE_CLASS = "rare-class"
     REPEATED_LABEL = "repeated-label"
+    SIMILAR_NAMES = "similar-names"
     NO_OPINION = "no-opinion"
     TIE = "tie"
     COPIED_ANNOTATIONS = "copied-annotations"

@@ -1,6 +1,8 @@
 """Reading the sources' votes, from label tables or from one long ``item,source,label`` table."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +27,7 @@ MAX_FINDINGS = 1000
 RARE_SHARE = 0.01  # a class with fewer of the votes is more likely a typing mistake
 
 _ABSTENTIONS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", State.SILENT.value}
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 _WHOLE = re.compile(r"\+?0*(\d+)(?:[.,]0*)?")
 _FINDING_BY_KEY = {column_key(finding): finding for finding in FINDINGS}
 
@@ -84,9 +87,9 @@ def _long_table(path: PathLike, encoding: str | None) -> Table:
 
 
 def _long_panel(table: Table) -> Panel:
-    items = np.array(table.keys(ITEM, unique=False), dtype=object)
-    source, sources = pd.factorize(np.array(table.keys(SOURCE, unique=False), dtype=object))
-    names = table.keys(FINDING, unique=False) if FINDING in table else [""] * len(table)
+    items = np.array(_tidy(table.keys(ITEM, unique=False)), dtype=object)
+    source, sources = pd.factorize(np.array(_tidy(table.keys(SOURCE, unique=False)), dtype=object))
+    names = _tidy(table.keys(FINDING, unique=False)) if FINDING in table else [""] * len(table)
     spelling = {name: _FINDING_BY_KEY.get(column_key(name), name) for name in set(names)}
     finding, findings = pd.factorize(np.array([spelling[name] for name in names], dtype=object))
     if len(findings) > MAX_FINDINGS:
@@ -101,12 +104,24 @@ def _long_panel(table: Table) -> Panel:
             rows = rows[spoke]
             scores = None if score is None else score[rows]
             votes[name] = Votes(list(own_items), list(sources), classes, item[spoke], source[rows], label[rows], scores)
-    return Panel(votes, {}, list(_doubts(table, votes, classes, label)))
+    notices = list(_doubts(table, votes, classes, label))
+    for column, distinct in ((ITEM, set(items)), (SOURCE, set(sources)), (FINDING, set(findings))):
+        spellings = Counter(name.casefold() for name in distinct)
+        if twins := sorted(name for name in distinct if spellings[name.casefold()] > 1):
+            detail = f"in '{column}', {some_of(twins, 4)} differ only in case, and are kept apart; mend any slip"
+            notices.append(Notice(Caution.SIMILAR_NAMES, detail, str(table.path)))
+    return Panel(votes, {}, notices)
+
+
+def _tidy(cells: list[str]) -> list[str]:
+    """Names that look the same are the same: one form of each accent, plain spaces, and nothing invisible."""
+    tidied = {cell: " ".join(unicodedata.normalize("NFC", cell).translate(_INVISIBLE).split()) for cell in set(cells)}
+    return [tidied[cell] for cell in cells]
 
 
 def _labels(table: Table) -> tuple[Sequence[str], NDArray[np.intp], NDArray[np.float64] | None]:
     """The classes, each row's class or -1, and each row's score if the labels are numbers from 0 to 1."""
-    words = [" ".join(cell.replace("\u200b", "").split()).casefold() for cell in table.text(LABEL)]
+    words = [word.casefold() for word in _tidy(table.text(LABEL))]
     words = ["" if word in _ABSTENTIONS else word for word in words]
     cleaned = Table(table.path, [LABEL], [[word] for word in words], table.lines, True)
     try:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import lab
 from lab.cli import simulate
 from lab.cli.main import NAMES
+from lab.errors import Caution
 from lab.simulation import methods
 from lab.simulation.sources import SCENARIOS
 
@@ -110,6 +112,7 @@ def test_every_public_name_resolves():
     assert [getattr(lab, name).__name__ for name in lab.__all__] == lab.__all__
 
 
+@pytest.mark.slow
 def test_help_is_light_and_only_training_needs_torch():
     script = """
 import sys, lab
@@ -121,3 +124,10 @@ assert not {"torch", "matplotlib"} & set(sys.modules)
 """
     finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
+
+
+def test_the_manual_explains_every_warning_and_its_example_runs(capsys):
+    manual = (Path(__file__).parents[2] / "docs" / "lab.md").read_text(encoding="utf-8")
+    assert [code for code in Caution if f"`{code}`" not in manual] == []
+    exec(manual.partition("```python")[2].partition("```")[0], {})
+    assert capsys.readouterr().out.startswith("torch.Size([3, 12, 2])")

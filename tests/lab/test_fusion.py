@@ -30,7 +30,7 @@ def sources(table):
 @pytest.fixture
 def long_table(tmp_path):
     def write(text):
-        (tmp_path / "long.csv").write_text(text)
+        (tmp_path / "long.csv").write_text(text, encoding="utf-8")
         return [tmp_path / "long.csv"]
 
     return write
@@ -124,6 +124,13 @@ def test_named_classes_ties_and_formulas(long_table, tmp_path):
         tmp_path / "fused.csv"
     ).read_text() == "item,label,p_mild,p_none,p_severe\n'=1+1,none,0,1,0\n007,,0.5,0,0.5\n"
     assert codes(fused) == ["rare-class", "tie"]
+
+
+def test_names_that_look_the_same_are_the_same_and_case_is_queried(long_table):
+    rows = ["case 1,Zo\u00e9,1", "case\u00a01,Zoe\u0308,1", "case  1\0,Zo\u00eb,0", "case 1,llm,1", "case 1,LLM,1"]
+    fused = fuse(long_table("\n".join(["item,source,label", *rows])))
+    assert (fused.items, list(fused.panel.sources)) == (1, ["Zo\u00e9", "Zo\u00eb", "llm", "LLM"])
+    assert codes(fused) == ["repeated-label", "similar-names"]
 
 
 def test_whole_numbers_are_one_class_however_they_are_typed(long_table):

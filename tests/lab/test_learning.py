@@ -121,6 +121,7 @@ def test_matrices_predicted_from_the_input_follow_it():
     assert loss.rates[0, 0, 0].item() == pytest.approx(labels.mean().item(), abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dominant", [True, False])
 def test_only_an_unconstrained_run_can_swap_and_it_says_so(dominant):
     features, labels, truth = world(SCENARIOS["unequal"], 1000)
@@ -130,6 +131,7 @@ def test_only_an_unconstrained_run_can_swap_and_it_says_so(dominant):
     assert inverted == [each == "swapped" for each in model.loss_.failures()] == [not dominant] * 2
 
 
+@pytest.mark.slow
 def test_confusion_training_beats_the_mean_of_unequal_sources():
     found = simulate({"s": SCENARIOS["unequal"]}, methods=["mean", "confusion"], seeds=[0], studies=1500)["s"]
     assert found["confusion"].mean >= found["mean"].mean + 0.015

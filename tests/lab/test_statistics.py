@@ -104,6 +104,7 @@ def test_annotating_everything_gives_the_exact_gap():
     )
 
 
+@pytest.mark.slow
 def test_the_planned_estimate_is_centred_and_knows_its_error():
     errors = []
     for seed in range(60):

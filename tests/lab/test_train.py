@@ -32,6 +32,7 @@ def test_it_writes_an_ordinary_package_and_shows_the_rates(corpus, cache_dir, so
     assert read_labels(tmp_path / "submission.csv").scores.notna().all(axis=None)
 
 
+@pytest.mark.slow
 def test_matrices_from_the_images_and_too_few_sources(cache_dir, sources, tmp_path):
     settings = lab.ConfusionSettings("none")
     result = lab.train_on_sources(
