@@ -107,6 +107,7 @@ def find_claims(phrases: list[Phrase], context: Context) -> list[Claim]:
         if not phrase.states:
             continue
         by_finding: dict[str, Claim] = {}
+        description = [*(phrase.tags & _DESCRIBING), DENIED] if phrase.denied else phrase.tags & _DESCRIBING
         for term in phrase.terms:
             if term.tag not in PREDICATES:
                 continue
@@ -122,13 +123,14 @@ def find_claims(phrases: list[Phrase], context: Context) -> list[Claim]:
                 found.append((FRACTURE, None))
             for finding, site in found:
                 if finding not in by_finding:
-                    features: set[str] = {*(phrase.tags & _DESCRIBING), *([DENIED] if phrase.denied else [])}
-                    by_finding[finding] = Claim(finding, features, phrase, [])
+                    by_finding[finding] = Claim(finding, set(description), phrase, [])
                 claim = by_finding[finding]
                 claim.features.add(term.tag)
                 if site:
                     claim.site_terms.append(site.term)
-                    claim.features.update((site.kind, UNSIDED) if _is_unsided(site) else (site.kind,))
+                    claim.features.add(site.kind)
+                    if not site.sides and site.kind in _NEEDS_A_SIDE:
+                        claim.features.add(UNSIDED)
         claims += by_finding.values()
     context.previous = subject or [site for phrase in phrases for site in phrase.sites]
     return claims
@@ -234,10 +236,6 @@ def _elsewhere(lesion: Term, phrases: list[Phrase], at: int, context: Context) -
         yield context.previous
 
 
-def _is_unsided(site: Site) -> bool:
-    return not site.sides and site.kind in _NEEDS_A_SIDE
-
-
 def _findings(lesion: Tag, site: Site, phrase: Phrase) -> tuple[str, ...]:
     """The findings that a lesion of a site bears on."""
     if site.kind in _BONES and lesion not in NORMALITY:
@@ -245,12 +243,12 @@ def _findings(lesion: Tag, site: Site, phrase: Phrase) -> tuple[str, ...]:
             return (CONTUSION,)
         if lesion is Tag.AVULSION:
             return (FRACTURE,)
+    if site.kind in _BY_SIDE:
+        return tuple([finding for side, finding in _BY_SIDE[site.kind].items() if side in site.sides or not site.sides])
     if site.kind is Tag.KNEE:
         if lesion in _SAYS_HOW_IT_IS:
             return FINDINGS if not phrase.unknown and phrase.tags.isdisjoint(SITES - {Tag.KNEE}) else ()
         return _BY_KIND[Tag.CARTILAGE] if lesion is Tag.DEGENERATION else (EFFUSION,)
     if site.kind is Tag.LIGAMENT:
         return (ACL, MCL) if not site.sides else (MCL,) if Tag.MEDIAL in site.sides else ()
-    if site.kind in _BY_SIDE:
-        return tuple(finding for side, finding in _BY_SIDE[site.kind].items() if side in site.sides or not site.sides)
     return _BY_KIND.get(site.kind, ())

@@ -36,7 +36,7 @@ def _use(terms: list[Term], at: int, end: Term) -> Tag | None:
         if not NEGATION.isdisjoint(before):
             return Tag.OR
         stated = next((other.tag for other in terms[at + 1 :] if other.tag in PREDICATES), None)
-        return Tag.NOT if stated in LESIONS else None
+        return Tag.NOT if stated in LESIONS and following.tag not in LINKS else None
     if term.tag is Tag.NON:
         of_an_adjective = following.unknown and LESIONS.intersection(before[-CUE_REACH:]) and before[-1] not in LINKS
         return None if of_an_adjective else Tag.NOT

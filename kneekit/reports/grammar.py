@@ -48,8 +48,8 @@ def parse(sentences: list[Sentence]) -> list[tuple[Claim, Side]]:
         if awaited:
             inline = not sentence.starts_line
         elif sentence.after_blank or (inline and sentence.starts_line):
+            context.previous = [] if sentence.after_blank else context.previous or context.heading
             heading, context.heading = None, []
-            context.previous = [] if sentence.after_blank else context.previous
         terms = _with_heading(heading, sentence) if heading and awaited else sentence.terms
         awaited = False
         phrases = _phrases(terms, sentence.end, context)

@@ -8,6 +8,7 @@ from kneekit.reports.tags import COMPARTMENTS, DEGREES, GRADES, LIST_LINKS, MODI
 MOST_UNKNOWN = 2  # words; a site with more around it is probably the subject of a statement that we cannot read
 
 _SHARED = PREDICATES | MODIFIERS | {Tag.CARTILAGE, Tag.MARROW}
+_THROUGH_A_MENISCUS = frozenset({Tag.REACHING, Tag.SURFACE, Tag.MENISCUS})
 _BONY = COMPARTMENTS | {Tag.BONE}
 
 
@@ -25,9 +26,7 @@ def share_statements(phrases: list[Phrase]) -> None:
             phrase.hedged |= host.hedged
     for phrase in phrases:
         # "MCL: grade 2" and "reaching the surface of the meniscus" describe a lesion that is left unsaid.
-        if not phrase.states and (
-            phrase.tags.intersection(GRADES) or {Tag.REACHING, Tag.SURFACE, Tag.MENISCUS} <= phrase.tags
-        ):
+        if not phrase.states and (phrase.tags.intersection(GRADES) or phrase.tags >= _THROUGH_A_MENISCUS):
             phrase.add(replace(phrase.terms[-1], tag=Tag.LESION))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 from kneekit.findings import State
 from kneekit.notices import Notice
@@ -16,7 +17,7 @@ from kneekit.reports.scores import ScoreTable, load_scores
 from kneekit.reports.sections import Sentence, find_sentences
 from kneekit.reports.tagging import Tagged, tag
 from kneekit.reports.tags import PREDICATES, SITES
-from kneekit.reports.unwrap import unwrap
+from kneekit.reports.unwrap import restore_line_ends, unwrap
 from kneekit.vocabulary import Side
 
 MAX_REPORT_CHARACTERS = 100_000  # twenty times the longest report in the competition's data
@@ -49,8 +50,9 @@ def analyse(text: str, lexicon: Lexicon) -> Analysis:
             "Check that it is one report, and shorten it."
         )
     folded = fold(text)
-    tagged = tag(unwrap(folded.text, lexicon), lexicon)
-    return Analysis(folded, tagged, find_sentences(tagged.terms))
+    unwrapped = unwrap(folded.text, lexicon)
+    tagged = tag(unwrapped, lexicon)
+    return Analysis(folded, tagged, find_sentences(restore_line_ends(unwrapped, tagged.terms, lexicon)))
 
 
 def read_report(
@@ -116,13 +118,17 @@ def label_reports(
     progress: Progress = no_progress,
 ) -> dict[str, ReportReading]:
     """Read reports by study. Each notice names its study, and a report over the limit is silent with a notice."""
-    lexicon, scores = lexicon or load_lexicon(), scores or load_scores()
+
+    @cache  # templates make many reports identical
+    def read_once(text: str, side: Side) -> ReportReading:
+        try:
+            return read_report(text, side, lexicon=lexicon, scores=scores)
+        except ReportError as error:
+            return _silent(ReportCode.TOO_LONG, str(error), scores or load_scores())
+
     readings = {}
     for done, (study, text) in enumerate(reports.items(), 1):
-        try:
-            reading = read_report(text, (sides or {}).get(study, Side.UNKNOWN), lexicon=lexicon, scores=scores)
-        except ReportError as error:
-            reading = _silent(ReportCode.TOO_LONG, str(error), scores)
+        reading = read_once(text, (sides or {}).get(study, Side.UNKNOWN))
         notices = tuple(replace(notice, where=study) for notice in reading.notices)
         readings[study] = ReportReading(reading.findings, reading.sides, notices)
         progress("Reading reports", done, len(reports))

@@ -31,9 +31,8 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
         for term in phrase.terms
         if term.tag in LESIONS and not (term.tag is Tag.SURGERY and Tag.GRAFT in phrase.tags)
     ]
-    closes = negator.tag is Tag.UNSEEN or (
-        negator is phrase.terms[-1] and phrase.end_place - negator.place <= CUE_REACH
-    )
+    last = all(term.tag is Tag.INCREASED for term in phrase.terms if term.start > negator.start)
+    closes = negator.tag is Tag.UNSEEN or (last and phrase.end_place - negator.place <= CUE_REACH)
     if _denies_a_property(lesions, negator):
         return
     if any(term.start > negator.start for term in lesions):

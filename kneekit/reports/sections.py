@@ -23,6 +23,7 @@ LONGEST_SENTENCE = 150  # terms; a longer run is cut, which keeps the time linea
 LONGEST_HEADING = 9  # places
 LONGEST_REFERRAL = 8  # sentences; a findings heading further off than this belongs to something else
 REFERRAL_LINE = 3  # sentences that may share a line with the referral heading and all be part of it
+REFERRAL_LINE_CHARACTERS = 100  # a longer line is a wrapped paragraph, which runs on into the findings
 
 _ENDS = frozenset({Tag.STOP, Tag.QUESTION, Tag.COLON, Tag.NEWLINE})
 _DEPENDS_ON_PLACE = frozenset({Tag.DASH, Tag.QUERY})
@@ -167,7 +168,12 @@ def _end_of_aside(sentences: list[Sentence], heading: int) -> int:
         ):
             return heading + 1 + count
         asks = sentence.end.tag is Tag.QUESTION or (Tag.POSSIBLE in sentence.tags and not sentence.starts_line)
-        on_its_line = count < line <= REFERRAL_LINE and sentence.tags.isdisjoint(_STATING)
+        on_its_line = (
+            count < line <= REFERRAL_LINE
+            and ahead[line - 1].end.start - sentences[heading].end.start <= REFERRAL_LINE_CHARACTERS
+            and ahead[count - 1].end.tag is not Tag.QUESTION
+            and sentence.tags.isdisjoint(_STATING)
+        )
         if count and not (asks or on_its_line or sentence.tags.isdisjoint(PREDICATES | _STATING)):
             return heading + 1 + count
     return heading + 1 + len(ahead)

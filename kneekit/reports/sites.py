@@ -10,7 +10,7 @@ SIDE_REACH = 5  # places between a side and its noun
 
 
 _TAKES_A_SIDE = frozenset({Tag.COLLATERAL, Tag.LIGAMENT, Tag.MENISCUS, Tag.TIBIOFEMORAL, Tag.PATELLOFEMORAL, Tag.OTHER})
-_NAMING = SITES | SIDES
+_PAIRS_OR_MERGES = SIDES | {Tag.PAIR, Tag.CRUCIATE, Tag.LIGAMENT, Tag.TIBIOFEMORAL}
 _PAIRED = frozenset({Tag.COLLATERAL, Tag.MENISCUS, Tag.TIBIOFEMORAL})
 _BORROWS = _PAIRED | {Tag.CARTILAGE, Tag.LIGAMENT}
 _ENDS = frozenset({Tag.ANTERIOR, Tag.POSTERIOR})
@@ -42,18 +42,21 @@ def find_sites(phrases: list[Phrase], context: Context) -> None:
         if not phrase.tags.isdisjoint(_IMPLY_A_CRUCIATE):
             phrase.sites += _unsaid_ligament(phrases, at, context)
     for at, phrase in enumerate(phrases):
-        if phrase.sites:
+        if not _BORROWS.isdisjoint(phrase.tags):
             phrase.sites = [whole for site in phrase.sites for whole in _completed(site, phrases, at, context)]
 
 
 def _name_sites(phrase: Phrase) -> list[Term]:
     """Pair each side with the nearest noun. Returns the sides that have none."""
     tags = phrase.tags
-    if tags.isdisjoint(_NAMING):
-        return []
     nouns = [term for term in phrase.terms if term.tag in SITES]
+    if tags.isdisjoint(_PAIRS_OR_MERGES):
+        phrase.sites = [Site(noun.tag, _NO_SIDE, noun) for noun in nouns]
+        return []
     if Tag.LIGAMENT in tags and tags & {Tag.CRUCIATE, Tag.COLLATERAL, Tag.OTHER}:
         nouns = [noun for noun in nouns if noun.tag is not Tag.LIGAMENT]
+    elif Tag.LIGAMENT in tags and Tag.PATELLOFEMORAL in tags:  # the patellar and patellofemoral ligaments
+        nouns = [replace(noun, tag=Tag.OTHER) for noun in nouns if noun.tag is Tag.LIGAMENT]
     groups = _side_groups(phrase.terms, SIDES) if tags & SIDES else []
     sides = _pair(groups, [noun for noun in nouns if noun.tag in _TAKES_A_SIDE]) if groups else {}
     if Tag.CRUCIATE in tags:

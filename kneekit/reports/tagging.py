@@ -53,10 +53,9 @@ def _tokeniser(zero_points: frozenset[str]) -> re.Pattern[str]:
     zero = "|".join(sorted(zero_points)) or "(?!)"
     closing_zero = rf"[.,]?(?:{zero})(?=\s?(?:x\s?\d|\w\w\b))"  # before a unit; not in a list item, "1.Intact ACL"
     number = rf"(?:\d|(?:{zero})(?=\d))+(?:[.,]\d+|{closing_zero})?"
-    word = rf"[^\W\d_]+(?:-{WRAP}[^\W\d_]+)?"
-    return re.compile(
-        rf"{number}(?:\s?[xхχ*]\s?{number}){{0,3}}|{word}|(?<!\S)-(?!\s?\d)|[\n.!,()\[\]+&:=*|/;?¿{PLACEHOLDER}%<>°]"
-    )
+    word = rf"(?!(?:{zero})\d)[^\W\d_]+(?:{_BROKEN}[^\W\d_]+)?"
+    mark = rf"[\n.!,()\[\]+&:=*|/;?¿{PLACEHOLDER}%<>°]|(?<!\S)-(?!\s?\d)"
+    return re.compile(rf"(?! )(?:{word}|{mark}|{number}(?:\s?[xхχ*]\s?{number}){{0,3}})")
 
 
 def tag(text: str, lexicon: Lexicon) -> Tagged:
@@ -112,6 +111,8 @@ def _longest_matches(tokens: list[str], words: list[Word]) -> list[_Match]:
         after = ahead = first + 1
         while paths and ahead < count:
             patterns = words[ahead].patterns
+            if len(paths) == 1 and paths[0].following.keys().isdisjoint(patterns):
+                break  # the usual case, settled without building a list
             paths = [path.following[key] for path in paths for key in patterns if key in path.following]
             ahead += 1
             for path in paths:

@@ -1,18 +1,28 @@
 """Telling a line end that falls in mid-sentence from one that ends a statement. Case is never consulted."""
 
 import re
+from bisect import bisect_left
+from itertools import takewhile
+from operator import attrgetter
 
 from kneekit.reports.lexicon import Lexicon
 from kneekit.reports.patterns import NUMERALS
-from kneekit.reports.tags import Tag
+from kneekit.reports.tags import DEGREES, LESIONS, LINKS, NORMALITY, PREDICATES, SIDES, SITES, Tag, Term
 
 WRAP = "\v"  # stands for a line end that was joined; folding leaves no other
 NARROWEST_WRAP = 28  # characters; shorter lines are headings or list items
 USUAL_WRAP = 72
+LONGEST_CLAUSE = 12  # terms looked at on either side of a line end
 FULL_LINE = 0.7  # of the width, with the next word: proportional fonts wrap at uneven character counts
 
 _NEW_ITEM = re.compile(r"\s*(?:$|[-*>]\D|\(?\d{1,2}[.)](?!\d)|(?:[^\W\d]+[ /'-]{0,3}){1,4}:)")
+_ONE_WORD_AFTER_A_STOP = re.compile(r"\. ?[^\W\d_]+$")
 _WORDS = re.compile(r"[^\W\d_]+")
+_BOUNDARIES = LINKS | {Tag.STOP, Tag.QUESTION, Tag.COLON, Tag.NEWLINE}
+_SUBJECTS = SITES | {Tag.EFFUSION, Tag.SYNOVITIS, Tag.CONTUSION, Tag.FRACTURE}
+_CLOSES = NORMALITY | {Tag.SEEN, Tag.UNSEEN}
+_OPENS = DEGREES | SIDES | SITES | {Tag.NOT, Tag.ANTERIOR, Tag.POSTERIOR}
+_OPENS_A_HEADING = SIDES | SITES | {Tag.ANTERIOR, Tag.POSTERIOR}
 _NEVER_LAST = frozenset({Tag.JOINER, Tag.AND, Tag.OR, Tag.WITH, Tag.WITHOUT})
 _NEVER_FIRST = frozenset({Tag.AND, Tag.OR, Tag.WITH})
 
@@ -31,17 +41,68 @@ def unwrap(text: str, lexicon: Lexicon) -> str:
 
 
 def _runs_on(line: str, following: str, width: int | None, lexicon: Lexicon) -> bool:
-    if not line or line[-1] in ".:;?!" or not following.strip():
+    if not line or not following.strip():
         return False
-    last = _WORDS.findall(line[-20:])[-1:] if line[-1].isalpha() else []
-    if line[-1] == "," or (last and _is_one_of(last[0], _NEVER_LAST, lexicon)):
+    if line[-1] in ".:;?!":
+        return _ends_in_an_abbreviation(line, lexicon) and not _NEW_ITEM.match(following[:80])
+    if _ends_open(line, lexicon):
         return not following.lstrip().startswith(("- ", "* "))
     if _NEW_ITEM.match(following[:80]):
-        return False
+        # The first word of an inline heading may be left behind on the line before.
+        return bool(_ONE_WORD_AFTER_A_STOP.search(line[-30:])) and _is_one_of(
+            _WORDS.findall(line[-30:])[-1], _OPENS_A_HEADING, lexicon
+        )
     first = following.split(maxsplit=1)[0]
     if _is_one_of(first, _NEVER_FIRST, lexicon):
         return True
     return width is not None and len(line) + len(first) >= max(NARROWEST_WRAP, FULL_LINE * width)
+
+
+def restore_line_ends(text: str, terms: list[Term], lexicon: Lexicon) -> list[Term]:
+    """Put back each joined line end that turns out to stand between two whole statements, as in a bare list."""
+    restored: list[Term] = []
+    done = 0
+    for wrap in re.finditer(WRAP, text):
+        at = bisect_left(terms, wrap.start(), key=attrgetter("start"))
+        before = _clause(terms[max(0, at - LONGEST_CLAUSE) : at][::-1])
+        after = _clause(terms[at : at + LONGEST_CLAUSE])
+        between_terms = at > done and terms[at - 1].end <= wrap.start()
+        if (
+            between_terms
+            and _stand_apart(before, after)
+            and not _ends_open(text[terms[at - 1].start : wrap.start()], lexicon)
+        ):
+            restored += [*terms[done:at], Term(Tag.NEWLINE, *wrap.span(), terms[at].place)]
+            done = at
+    return restored + terms[done:]
+
+
+def _clause(terms: list[Term]) -> list[Tag]:
+    return list(takewhile(lambda tag: tag not in _BOUNDARIES, (term.tag for term in terms)))
+
+
+def _stand_apart(before: list[Tag], after: list[Tag]) -> bool:
+    """Both lists run away from the line end."""
+    if any(PREDICATES.isdisjoint(tags) or _SUBJECTS.isdisjoint(tags) for tags in (before, after)):
+        return False
+    finished = before[0] in _CLOSES and not _SUBJECTS.isdisjoint(before[1:])  # "is intact", "is not seen"
+    return finished or (before[0] in SITES | LESIONS and after[0] in _OPENS)
+
+
+def _ends_open(line: str, lexicon: Lexicon) -> bool:
+    """Whether a line ends in a comma, or in a word on which no sentence ends."""
+    line = line.rstrip()
+    last = _WORDS.findall(line[-20:])[-1:] if line[-1:].isalpha() else []
+    return line.endswith(",") or any(_is_one_of(word, _NEVER_LAST, lexicon) for word in last)
+
+
+def _ends_in_an_abbreviation(line: str, lexicon: Lexicon) -> bool:
+    last = _WORDS.findall(line[-20:])[-1:] if line[-1] == "." and line[-2:-1].isalpha() else []
+    return any(
+        "." in entry.following and entry.following["."].meanings
+        for word in last
+        for entry in lexicon.word(word).openings
+    )
 
 
 def _is_one_of(word: str, tags: frozenset[Tag], lexicon: Lexicon) -> bool:
