@@ -1,4 +1,4 @@
-"""Benchmarks time kneekit beside a peer in the same run. Their figures are printed at the end; none is asserted."""
+"""Benchmarks time kneekit beside a peer in the same run. Their figures are printed; none is asserted."""
 
 import functools
 
@@ -6,18 +6,15 @@ import pytest
 
 from kneekit.workflows.synth import synth
 
-_FIGURES = pytest.StashKey[list]()
-
 
 @pytest.fixture
-def figures(request, benchmark):
-    """``figures(ratio=7.5)`` keeps a figure for the summary and for ``--benchmark-json``."""
-
-    def keep(**values):
-        benchmark.extra_info.update(values)
-
-    yield keep
-    request.config.stash.setdefault(_FIGURES, []).append((request.node.name, benchmark.extra_info))
+def figures(request, benchmark, capsys):
+    """``figures(ratio=7.5)`` keeps a figure for ``--benchmark-json``, and prints it when the benchmark ends."""
+    yield lambda **values: benchmark.extra_info.update(values)
+    with capsys.disabled():
+        print(f"\n{request.node.name}")
+        for key, value in benchmark.extra_info.items():
+            print(f"  {key.replace('_', ' ')}: {f'{value:.4g}' if isinstance(value, float) else value}")
 
 
 @pytest.fixture(scope="session")
@@ -36,10 +33,3 @@ def real_size(tmp_path_factory):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
         pytest.skip("needs a CUDA device")
-
-
-def pytest_terminal_summary(terminalreporter, config):
-    for name, values in config.stash.get(_FIGURES, []):
-        terminalreporter.section(name, "-")
-        for key, value in values.items():
-            terminalreporter.line(f"{key.replace('_', ' ')}: {f'{value:.4g}' if isinstance(value, float) else value}")

@@ -26,8 +26,9 @@ WINDOWS = [*RANDOM, "image.keep=band", "image.slices=30", "train.recompute=false
 WINDOWS += [f"augment.{key}=0" for key in ("rotate_deg", "shift", "zoom", "gamma", "series_dropout")]
 CASES = [
     pytest.param("cpu", "baseline", [*RANDOM, "model.encoder=resnet18", "image.size=64"], 64, id="cpu-resnet18"),
-    pytest.param("cuda", "baseline", RANDOM, 512, id="gpu-baseline", marks=pytest.mark.gpu),
-    pytest.param("cuda", "windows", WINDOWS, 128, id="gpu-windows", marks=pytest.mark.gpu),
+    pytest.param("cuda", "baseline", RANDOM, 384, id="gpu-baseline", marks=pytest.mark.gpu),
+    pytest.param("cuda", "baseline", [*RANDOM, "train.compile=true"], 384, id="gpu-compiled", marks=pytest.mark.gpu),
+    pytest.param("cuda", "windows", WINDOWS, 96, id="gpu-windows", marks=pytest.mark.gpu),
 ]
 
 
@@ -63,7 +64,9 @@ def test_training_and_prediction(benchmark, figures, tmp_path, device, recipe, o
     data, folder, team = tmp_path / "data", tmp_path / "cache", Team(torch.device(device, 0))
     synth(data, studies, test_studies=0)
     kneekit.build_cache(data, folder, recipe=recipe, overrides=overrides)
-    kneekit.train(folder, tmp_path / "package", labels=data / "truth.csv", device=device)
+    kneekit.train(
+        folder, tmp_path / "package", labels=data / "truth.csv", device=device, overrides=["train.compile=false"]
+    )
     batches, replica = batches_from(folder, data, [], team), load_package(tmp_path / "package", team.device)
     cache = batches.studies
     cache.hold(cache, 0.5)
@@ -89,11 +92,6 @@ def test_training_and_prediction(benchmark, figures, tmp_path, device, recipe, o
     figures(slots_a_study=sum(len(study.pixels) for study in cache.values()) / studies, **rates)
     figures(**{f"{task}_ratio": rates[task] / rates[f"plain_{task}"] for task in ("training", "prediction")})
     figures(waiting_share=ours.waiting_share)
-    if device == "cuda":
-        compiled = Epochs(batches_from(folder, data, ["train.compile=true"], team))
-        speed = rate(compiled, studies)
-        figures(compiled_training=speed, compiled_ratio=speed / rates["plain_training"])
-        figures(compiled_waiting_share=compiled.waiting_share)
 
 
 @pytest.mark.gpu

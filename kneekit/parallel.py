@@ -1,6 +1,8 @@
 """An ordered map over worker processes that holds few results at a time and outlives a crashed worker."""
 
 import math
+import os
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -8,6 +10,8 @@ from concurrent.futures import Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice, takewhile
 from typing import Generic, TypeVar
+
+import psutil
 
 from kneekit.errors import KneekitError
 
@@ -65,6 +69,17 @@ def ordered_map(
         pool.close()
 
 
+def _die_with(parent: int) -> None:
+    """A killed command cannot tell its workers to stop, and they would wait for work for ever."""
+
+    def watch() -> None:
+        while psutil.pid_exists(parent):
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 class _Pool(Generic[Item, Result]):
     """loky's workers, which unlike multiprocessing's need no ``__main__`` guard in the caller's script."""
 
@@ -76,7 +91,9 @@ class _Pool(Generic[Item, Result]):
     def _start(self) -> None:
         from joblib.externals.loky import ProcessPoolExecutor
 
-        self._executor = ProcessPoolExecutor(self._workers, env=_ONE_THREAD)
+        self._executor = ProcessPoolExecutor(
+            self._workers, initializer=_die_with, initargs=(os.getpid(),), env=_ONE_THREAD
+        )
 
     def submit(self, item: Item) -> Future[Result]:
         future: Future[Result]

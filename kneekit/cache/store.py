@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
 from pydantic import ValidationError
 
 from kneekit.cache.entry import SUFFIX, Entry, read_entry
+from kneekit.cache.memory import free_memory_bytes
 from kneekit.errors import CacheError
 from kneekit.files.atomic import PathLike
 from kneekit.imaging.fingerprint import PixelFingerprint
@@ -106,18 +106,6 @@ def read_stored_recipe(path: Path) -> Recipe:
         return Recipe.model_validate_json(path.read_bytes())
     except ValidationError as error:
         raise CacheError(f"{path}: is damaged, or from a later release. Run `kneekit cache` again.") from error
-
-
-def free_memory_bytes() -> int:
-    """What the machine has free, or what is left of the container's limit if that is less."""
-    free = int(psutil.virtual_memory().available)
-    for folder, limit, used in (("", "max", "current"), ("memory/", "limit_in_bytes", "usage_in_bytes")):
-        try:
-            allowed, taken = (int(Path(f"/sys/fs/cgroup/{folder}memory.{name}").read_text()) for name in (limit, used))
-        except (OSError, ValueError):  # no such cgroup version here, or no limit
-            continue
-        free = min(free, max(0, allowed - taken))
-    return free
 
 
 def _check_alike(first: Entry, other: Entry) -> None:

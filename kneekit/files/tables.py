@@ -84,11 +84,13 @@ class Table:
 
     def keys(self, column: str, *, unique: bool = True) -> list[str]:
         """A column of identifiers: never blank, never turned into numbers, and unique unless told otherwise."""
-        keys = [cell.strip(_INVISIBLE) for cell in self.text(column)]
+        keys = [unicodedata.normalize("NFKC", cell).strip(_INVISIBLE) for cell in self.text(column)]
         first: dict[str, int] = {}
         for row, key in enumerate(keys):
             if not key:
                 raise self.error(row, f"'{column}' is blank. Fill it in or remove the row.")
+            if not key.isprintable():
+                raise self.error(row, f"'{column}' is {key[:80]!r}, which holds an invisible character. Retype it.")
             if first.setdefault(key, row) != row and unique:
                 raise self.error(row, f"{column} {key} is also on line {self.lines[first[key]]}. Keep one of the rows.")
         return keys

@@ -16,6 +16,7 @@ from kneekit.recipe import PredictSettings
 
 # Pixels a side squared, summed over the images of one pass through the encoder. The CPU's fit its cache; the GPU's 4 GB.
 PIXELS_A_PASS = {"cpu": 3 * 336**2, "cuda": 128 * 336**2}
+PASS_SIZES = 16
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,7 @@ def _read(
     looks = [prediction_rows(pixels, recipe, groups) for pixels in studies]
     bag = make_bag([row for rows in looks for row in rows], pinned=device.type == "cuda").to(device)
     with autocast(device, dtype):
-        parts = bag.images.split(max(1, PIXELS_A_PASS[device.type] // recipe.image.size**2))
-        output = model.decide(torch.cat([model.encoder(part) for part in parts]), bag)
+        output = model.decide(_encode(model, bag.images), bag)
     # In float64, because a sigmoid in float32 gives every confident study exactly 1, and AUC counts ties against it.
     logits, attention = output.logits.cpu().double(), output.attention.cpu().numpy()
     logits[~logits.isfinite()] = torch.nan
@@ -68,6 +68,17 @@ def _read(
         weights = np.hstack([weights[:, : len(row)] for row, weights in zip(rows, attention[first:last], strict=True)])
         readings.append(Reading(probabilities.numpy(), _named(rows, recipe.image.slot_names), weights / len(rows)))
     return readings
+
+
+def _encode(model: KneeModel, images: torch.Tensor) -> torch.Tensor:
+    """Encode in passes. cuDNN plans anew for every batch size, which costs more than a pass, so a GPU sees few sizes."""
+    most = max(1, PIXELS_A_PASS[images.device.type] // images.shape[-1] ** 2)
+    unit = max(1, most // PASS_SIZES) if images.is_cuda else 1
+    features = []
+    for part in images.split(most // unit * unit):
+        filler = part.new_zeros(-len(part) % unit, *part.shape[1:])
+        features.append(model.encoder(torch.cat([part, filler]) if len(filler) else part)[: len(part)])
+    return torch.cat(features)
 
 
 def _named(rows: list[list[Window]], names: tuple[str, ...]) -> list[tuple[str, int]]:

@@ -190,7 +190,10 @@ class _Trainer:
 
     def _identity(self, fold: int | None, parent: Member | None) -> dict[str, str]:
         """What decides the weights. The share of memory and gradient checkpointing only decide the speed."""
-        recipe = self.recipe.model_dump_json(exclude={"train": {"memory_share", "recompute", "compile"}})
+        speed = {"train": {"memory_share", "recompute", "compile"}}
+        recipe = self.recipe.model_dump_json(
+            exclude=speed, exclude_defaults=True
+        )  # so a later release's keys do not count
         targets = xxhash.xxh3_64(b"".join(tensor.numpy().tobytes() for tensor in self.data.targets)).hexdigest()
         parts = {
             "settings": [recipe, self.objective.settings()],

@@ -4,6 +4,7 @@ import shutil
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 from safetensors.numpy import load_file
 
@@ -55,6 +56,15 @@ def test_pixels_are_held_only_within_the_share_of_free_memory(cache_dir, monkeyp
     monkeypatch.setattr(store, "free_memory_bytes", lambda: 2 * sum(own.pixel_bytes for own in cache.entries.values()))
     assert not cache.hold(cache, 0.49) and is_mapped(cache)
     assert cache.hold(cache, 0.5) and not is_mapped(cache)
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="limits are read on Linux only")
+def test_free_memory_respects_a_limit_on_the_process(monkeypatch):
+    allowed = psutil.Process().memory_info().data + 10**8
+    monkeypatch.setattr(
+        psutil.Process, "rlimit", lambda self, kind: (allowed if kind == psutil.RLIMIT_DATA else -1, -1)
+    )
+    assert store.free_memory_bytes() == pytest.approx(10**8, rel=0.1)
 
 
 def test_only_what_has_changed_is_rebuilt(run, own_corpus, tmp_path):

@@ -82,6 +82,8 @@ def test_a_legacy_code_page_is_never_guessed(tmp_path):
         ("StudyInstanceUID,ACL,acl\n1,0,1\n", "2 columns named 'ACL'"),
         ("StudyInstanceUID,ACL\n1,0\n\n1,1\n", "line 4: StudyInstanceUID 1 is also on line 2"),
         ("StudyInstanceUID,ACL\n,0\n", "line 2: 'StudyInstanceUID' is blank"),
+        ("StudyInstanceUID,ACL\n1.\u200b2,0\n", "holds an invisible character"),
+        ("StudyInstanceUID,ACL\n\xe9 1,0\ne\u0301\xa01,0\n", "is also on line 2"),
         ("StudyInstanceUID,ACL\n1,0\n2,3\n", "line 3: 'ACL' is '3'"),
         ("StudyInstanceUID,ACL\n1,-0.1\n", "line 2: 'ACL' is '-0.1'"),
         ("StudyInstanceUID,ACL\n1,inf\n", "line 2: 'ACL' is 'inf'"),

@@ -1,0 +1,76 @@
+"""The full-size recipes, and the pretrained encoders. Weights are downloaded once; without a hub, those tests skip."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import kneekit
+from kneekit.errors import ModelError
+from kneekit.models.network import KneeModel
+from kneekit.models.weights import download_weights
+from tests.support import rows_of
+
+pytestmark = pytest.mark.slow
+
+OFFLINE = """
+import sys
+from kneekit.cli.main import main
+def refuse(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        raise SystemExit("the network was used")
+sys.addaudithook(refuse)
+main()
+"""
+
+
+@pytest.fixture(scope="module")
+def dinov2_file():
+    try:
+        return download_weights("facebook/dinov2-small")
+    except Exception as error:
+        pytest.skip(f"DINOv2 cannot be downloaded ({type(error).__name__})")
+
+
+def train_a_few_steps(corpus, folder, recipe, *overrides):
+    uids = [row["StudyInstanceUID"] for row in rows_of(corpus / "train.csv")[:3]]
+    kneekit.build_cache(corpus, folder / "cache", recipe=recipe, only=uids, workers=1)
+    settings = ["train.epochs=1", "train.batch_size=1", "train.accumulate=1", *overrides]
+    kneekit.train(folder / "cache", folder / "package", labels=corpus / "truth.csv", overrides=settings, fold="none")
+    (folder / "one").write_text(uids[0])
+    return ["predict", corpus, "--split", "train", "--only", folder / "one", "--package", folder / "package"]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "overrides"), [("baseline", []), ("windows", ["model.pretrained=false", "train.windows=3"])]
+)
+def test_a_full_size_recipe_trains_packages_and_predicts_with_the_network_off(
+    corpus, tmp_path, request, recipe, overrides
+):
+    if recipe == "baseline":
+        request.getfixturevalue("dinov2_file")
+    predict = train_a_few_steps(corpus, tmp_path, recipe, *overrides)
+    no_hub = os.environ | {"HF_HOME": str(tmp_path / "empty"), "HF_HUB_CACHE": str(tmp_path / "empty")}
+    arguments = [*predict, "--groups", "middle", "--workers", "1", "--out", tmp_path / "out.csv"]
+    subprocess.run([sys.executable, "-c", OFFLINE, *arguments], env=no_hub, check=True)
+    assert kneekit.read_labels(tmp_path / "out.csv").scores.notna().sum(axis=1).tolist() == [12]
+
+
+def test_dinov2_gives_the_features_that_transformers_gives(dinov2_file):
+    """The expected values are from transformers' Dinov2Model, at its native 518 px, on the same closed-form image."""
+    recipe = kneekit.load_recipe(overrides={"image.size": 518, "model.weights": str(dinov2_file)})
+    encoder = KneeModel(recipe, pretrained=True).encoder.eval()
+    image = (torch.arange(3 * 518 * 518) * 7 % 251).view(1, 3, 518, 518).to(torch.uint8)
+    with torch.no_grad():
+        assert encoder(image)[0, :4].tolist() == pytest.approx(EXPECTED, abs=2e-3)
+
+
+def test_a_timm_name_loads_its_pretrained_weights():
+    recipe = kneekit.load_recipe(overrides={"model.encoder": "resnet18.a1_in1k"})
+    try:
+        backbone = KneeModel(recipe, pretrained=True).encoder.backbone
+    except ModelError as error:
+        pytest.skip(str(error))
+    assert backbone.bn1.running_var.std() > 0  # all ones in a network that has seen no image
