@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from kneekit.workflows.synth import synth
+from kneekit.workflows.synth import synthesise
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def real_size(tmp_path_factory):
     @functools.cache
     def root(syntax="explicit"):
         folder = tmp_path_factory.mktemp(syntax) / "data"
-        synth(folder, 4, test_studies=0, size="real", syntax=syntax)
+        synthesise(folder, 4, test_studies=0, size="real", syntax=syntax)
         return folder
 
     return root

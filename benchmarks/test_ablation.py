@@ -7,7 +7,7 @@ import pytest
 
 import kneekit
 from kneekit.imaging import study
-from kneekit.workflows.synth import synth
+from kneekit.workflows.synth import synthesise
 
 SEEDS = (0, 1, 2)
 
@@ -27,7 +27,7 @@ def whole_field(stack, plane, side, settings):
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     root = tmp_path_factory.mktemp("ablation") / "data"
-    synth(root, 400, test_studies=200)
+    synthesise(root, 400, test_studies=200)
     return root
 
 

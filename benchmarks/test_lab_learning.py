@@ -5,7 +5,7 @@ import pytest
 
 import lab
 from kneekit.workflows.cache import build_cache
-from kneekit.workflows.synth import synth
+from kneekit.workflows.synth import synthesise
 from lab.simulation.sources import SCENARIOS
 
 SEEDS = range(20)
@@ -44,7 +44,7 @@ def test_confusion_training_helps_unequal_sources_and_not_readers_of_one_report(
 
 
 def test_training_on_the_phantom_recovers_planted_rates(tmp_path):
-    synth(tmp_path / "data", studies=600)
+    synthesise(tmp_path / "data", studies=600)
     build_cache(tmp_path / "data", tmp_path / "cache", recipe="tiny")
     scenario = lab.Scenario(tuple(lab.Source(*rates, silence=0.1) for rates in PLANTED))
     sources = [each.path for each in lab.write_sources(tmp_path / "data/truth.csv", tmp_path / "sources", scenario)]

@@ -17,7 +17,7 @@ from kneekit.models.package import load_package
 from kneekit.training.learner import Learner
 from kneekit.training.objectives import SoftLabels
 from kneekit.training.team import Team
-from kneekit.workflows.synth import synth
+from kneekit.workflows.synth import synthesise
 from tests.support import batches_from
 
 RANDOM = ["model.pretrained=false", "train.epochs=1"]
@@ -62,7 +62,7 @@ class Epochs:
 @pytest.mark.parametrize(("device", "recipe", "overrides", "studies"), CASES)
 def test_training_and_prediction(benchmark, figures, tmp_path, device, recipe, overrides, studies):
     data, folder, team = tmp_path / "data", tmp_path / "cache", Team(torch.device(device, 0))
-    synth(data, studies, test_studies=0)
+    synthesise(data, studies, test_studies=0)
     kneekit.build_cache(data, folder, recipe=recipe, overrides=overrides)
     kneekit.train(
         folder, tmp_path / "package", labels=data / "truth.csv", device=device, overrides=["train.compile=false"]

@@ -6,7 +6,7 @@ The phantom's lesions span two or three slices anywhere in the stack, and its re
 import pytest
 
 import kneekit
-from kneekit.workflows.synth import synth
+from kneekit.workflows.synth import synthesise
 
 EPOCHS = 12
 SMALL = {
@@ -29,7 +29,7 @@ RECIPES = {"baseline": SMALL | {"train.epochs": 5 * EPOCHS}, "windows": SMALL | 
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_recipes_and_labels(benchmark, figures, tmp_path, seed):
     data, text, blended = tmp_path / "data", tmp_path / "text.csv", tmp_path / "blended.csv"
-    synth(data, 400, test_studies=200, seed=seed, lesions="focal", omit_rate=0.2, overcall_rate=0.08, annotated=0)
+    synthesise(data, 400, test_studies=200, seed=seed, lesions="focal", omit_rate=0.2, overcall_rate=0.08, annotated=0)
     kneekit.labels(data / "train.csv", text)
     for name, overrides in RECIPES.items():
         kneekit.build_cache(data, tmp_path / name, recipe=name, overrides=overrides | {"train.seed": seed})

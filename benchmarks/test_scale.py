@@ -14,7 +14,7 @@ import pytest
 import kneekit
 from benchmarks.corpora import repeated
 from kneekit.cache.entry import write_entry
-from kneekit.workflows.synth import synth
+from kneekit.workflows.synth import synthesise
 from tests.series import write_series
 from tests.support import KNEEKIT, flags, write_scores
 
@@ -84,7 +84,7 @@ def test_training_on_4407_studies(benchmark, figures, tmp_path, size, slices):
         "train.epochs=1",
         "predict.groups=middle",
     ]
-    synth(tmp_path / "data", 8, test_studies=0)
+    synthesise(tmp_path / "data", 8, test_studies=0)
     kneekit.build_cache(tmp_path / "data", tmp_path / "few", recipe="tiny", overrides=overrides, workers=1)
     few = kneekit.open_cache(tmp_path / "few")
     for number, study in zip(range(4407), cycle(few.values()), strict=False):

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from kneekit.workflows.qc import qc
     from kneekit.workflows.regress import regress
     from kneekit.workflows.scan import scan
+    from kneekit.workflows.synth import synthesise
     from kneekit.workflows.train import train
     from kneekit.workflows.verify import verify
 
@@ -68,6 +69,7 @@ __all__ = [
     "read_report",
     "regress",
     "scan",
+    "synthesise",
     "train",
     "verify",
     "write_labels",
@@ -97,6 +99,7 @@ _EXPORTS = {
     "workflows.qc": "qc",
     "workflows.regress": "regress",
     "workflows.scan": "scan",
+    "workflows.synth": "synthesise",
     "workflows.train": "train",
     "workflows.verify": "verify",
 }

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import kneekit
 from kneekit.cli.main import main
-from kneekit.workflows.synth import synth
+from kneekit.workflows.synth import synthesise
 from tests.support import MICRO
 
 pytest_plugins = ["kneekit.testing.fixtures"]
@@ -38,7 +38,7 @@ def real_dicom():
 def corpus(tmp_path_factory):
     """A small competition root. Tests that change it work on ``own_corpus``."""
     root = tmp_path_factory.mktemp("corpus") / "data"
-    synth(root, 30, test_studies=5, annotated=15, workers=1)
+    synthesise(root, 30, test_studies=5, annotated=15, workers=1)
     return root
 
 

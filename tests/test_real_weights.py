@@ -64,7 +64,7 @@ def test_dinov2_gives_the_features_that_transformers_gives(dinov2_file):
     encoder = KneeModel(recipe, pretrained=True).encoder.eval()
     image = (torch.arange(3 * 518 * 518) * 7 % 251).view(1, 3, 518, 518).to(torch.uint8)
     with torch.no_grad():
-        assert encoder(image)[0, :4].tolist() == pytest.approx(EXPECTED, abs=2e-3)
+        assert encoder(image)[0, :4].tolist() == pytest.approx([-1.7135, 1.3358, 0.0437, -5.1007], abs=2e-3)
 
 
 def test_a_timm_name_loads_its_pretrained_weights():

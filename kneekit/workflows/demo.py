@@ -24,7 +24,7 @@ from kneekit.workflows.cache import build_cache
 from kneekit.workflows.evaluate import evaluate
 from kneekit.workflows.labels import labels
 from kneekit.workflows.predict import predict
-from kneekit.workflows.synth import synth
+from kneekit.workflows.synth import synthesise
 from kneekit.workflows.train import train
 
 MARKER = ".kneekit-demo"
@@ -64,7 +64,7 @@ def demo(
         shutil.rmtree(earlier, ignore_errors=True)
 
     on_step(f"synth {data} --studies {studies} --test-studies {test_studies} --seed {seed}")
-    synth(data, studies, test_studies=test_studies, seed=seed, workers=workers, progress=progress)
+    synthesise(data, studies, test_studies=test_studies, seed=seed, workers=workers, progress=progress)
     on_step(f"labels {data / 'train.csv'} --out {table}")
     labels(data / "train.csv", table, progress=progress)
     on_step(f"cache {data} --out {cache} --recipe tiny --set train.seed={seed}")

@@ -11,11 +11,13 @@ from kneekit.files.checksums import sha256_of
 from kneekit.files.sidecar import Sidecar, sidecar_path
 from kneekit.files.tables import column_key, read_table
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
-from kneekit.notices import Status
+from kneekit.notices import Notice, Status
 from kneekit.progress import Progress, no_progress
-from kneekit.reports import ReportCode, label_reports, load_lexicon, load_scores
+from kneekit.reports import ReportCode, ReportReading, label_reports, load_lexicon, load_scores
+from kneekit.reports.llm import ask_about_reports
 from kneekit.scoring.labels import LabelTable, findings_frame, write_labels
 from kneekit.vocabulary import Side
+from kneekit.workflows.llm_labels import Reader, journal_path, llm_record, llm_settings
 
 __all__ = ["label_table", "labels"]
 
@@ -33,18 +35,54 @@ def labels(
     encoding: str | None = None,
     id_column: str = STUDY_UID,
     report_column: str = REPORT,
+    reader: Reader = "lexicon",
+    endpoint: str | None = None,
+    model: str | None = None,
+    key_env: str | None = None,
+    concurrency: int | None = None,
+    timeout: float | None = None,
+    retries: int | None = None,
+    proxy: str | None = None,
+    request: Mapping[str, JsonValue] | None = None,
+    journal: PathLike | None = None,
     progress: Progress = no_progress,
 ) -> LabelTable:
     """Read each report in the table ``studies``, and write the label table and its sidecar to ``out``.
 
     Only the two named columns are read, so annotations never reach the output. ``sides`` is a table with the id column
     and ``side``, such as the one that ``scan`` writes.
+
+    With ``reader="llm"``, the reports are sent to ``model`` on the OpenAI-compatible server at ``endpoint``, and the
+    answers are kept in ``journal``, beside ``out`` by default. The arguments between those are the fields of
+    :class:`~kneekit.reports.llm.LlmSettings`, where None is the default. A failed answer is blank, and its study's
+    status in the sidecar says so.
     """
+    llm = llm_settings(
+        reader,
+        journal,
+        endpoint=endpoint,
+        model=model,
+        key_env=key_env,
+        concurrency=concurrency,
+        timeout=timeout,
+        retries=retries,
+        proxy=proxy,
+        request=request,
+    )
+    inputs = [studies, sides, scores, *lexicons]
     for path in (out, sidecar_path(out)):
-        check_output(path, [studies, sides, scores, *lexicons])
+        check_output(path, inputs)
     reports = read_reports(studies, encoding, id_column, report_column)
     scanned = None if sides is None else read_sides(sides, reports, id_column)
-    table = label_table(reports, scanned, lexicons=lexicons, scores=scores, progress=progress)
+    if llm is None:
+        table = label_table(reports, scanned, lexicons=lexicons, scores=scores, progress=progress)
+    else:
+        kept = journal_path(journal, out, inputs)
+        result = ask_about_reports(
+            reports, scanned, llm, kept, lexicon=load_lexicon(lexicons), scores=load_scores(scores), progress=progress
+        )
+        settings = _settings(reader, lexicons, scores, scanned) | llm_record(llm, result)
+        table = _tabulate(result.readings, settings, result.notices)
     write_labels(out, table, id_column)
     return table
 
@@ -64,29 +102,40 @@ def label_table(
     readings = label_reports(
         reports, sides, lexicon=load_lexicon(lexicons), scores=load_scores(scores), progress=progress
     )
-    uids = list(readings)
-    cells = [reading[finding] for reading in readings.values() for finding in FINDINGS]
-    notices = [notice for reading in readings.values() for notice in reading.notices]
-    refused = {notice.where for notice in notices if notice.code == ReportCode.TOO_LONG}
-    values = findings_frame(uids, np.array([cell.score for cell in cells], dtype=float))
-    values.loc[list(refused)] = np.nan
-    settings: dict[str, JsonValue] = {
+    return _tabulate(readings, _settings("lexicon", lexicons, scores, sides))
+
+
+def _settings(
+    reader: Reader, lexicons: Sequence[PathLike], scores: PathLike | None, sides: Mapping[str, Side] | None
+) -> dict[str, JsonValue]:
+    return {
+        "reader": reader,
         "lexicons_sha256": [sha256_of(path) for path in lexicons],
         "scores_sha256": None if scores is None else sha256_of(scores),
         "sides_given": sides is not None,
     }
+
+
+def _tabulate(
+    readings: Mapping[str, ReportReading], settings: dict[str, JsonValue], run_notices: Sequence[Notice] = ()
+) -> LabelTable:
+    """A finding that a reading lacks is blank in all three of its columns, and so is each of a failed study's."""
+    uids = list(readings)
+    status = {uid: _status(reading) for uid, reading in readings.items()}
+    cells = [None if status[uid] is Status.FAILED else readings[uid].get(name) for uid in uids for name in FINDINGS]
+    notices = [*run_notices, *(notice for reading in readings.values() for notice in reading.notices)]
     return LabelTable(
-        values,
-        findings_frame(uids, np.array([cell.confidence for cell in cells], dtype=float)),
-        findings_frame(uids, np.array([cell.state.value for cell in cells], dtype=object)),
-        Sidecar(
-            made_by="labels",
-            values="probabilities",
-            settings=settings,
-            status={uid: Status.FAILED if uid in refused else Status.OK for uid in uids},
-            notices=notices,
-        ),
+        findings_frame(uids, np.array([cell.score if cell else np.nan for cell in cells], dtype=float)),
+        findings_frame(uids, np.array([cell.confidence if cell else np.nan for cell in cells], dtype=float)),
+        findings_frame(uids, np.array([cell.state.value if cell else "" for cell in cells], dtype=object)),
+        Sidecar(made_by="labels", values="probabilities", settings=settings, status=status, notices=notices),
     )
+
+
+def _status(reading: ReportReading) -> Status:
+    if not reading or any(notice.code == ReportCode.TOO_LONG for notice in reading.notices):
+        return Status.FAILED
+    return Status.OK if len(reading) == len(FINDINGS) else Status.DEGRADED
 
 
 def read_reports(

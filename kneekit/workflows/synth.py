@@ -18,13 +18,13 @@ from kneekit.synth.quirks import resolve_quirks
 from kneekit.synth.reporting import ReportNoise
 from kneekit.synth.study import check_choice, check_settings
 
-__all__ = ["synth"]
+__all__ = ["synthesise"]
 
 ANNOTATED_ONE_IN = 12
 POOL_FROM_STUDIES = {"small": 16, "real": 2}  # fewer are written before a worker has started
 
 
-def synth(
+def synthesise(
     out: PathLike,
     studies: int,
     *,

@@ -15,7 +15,7 @@ from kneekit.notices import Status
 from kneekit.scoring.labels import read_labels
 from kneekit.workflows.bundle import bundle
 from kneekit.workflows.predict import predict
-from kneekit.workflows.synth import synth
+from kneekit.workflows.synth import synthesise
 from tests.bundling.notebooks import PYTHON, code_cells, make_image
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="the wheels are for Linux")]
@@ -59,7 +59,7 @@ def test_the_wheels_are_enough_for_each_of_kaggles_pythons(made, tmp_path, pytho
 
 def test_the_notebook_scores_offline_with_one_corrupt_study(made, package_dir, tmp_path):
     data = made.parent / "competition"
-    synth(data, 1, test_studies=4, syntax="jpeg-lossless", workers=1)
+    synthesise(data, 1, test_studies=4, syntax="jpeg-lossless", workers=1)
     uids = read_labels(data / "sample_submission.csv").uids
     for file in (data / "test_series" / uids[1]).rglob("*.dcm"):
         file.write_bytes(file.read_bytes()[:200])

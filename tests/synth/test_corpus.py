@@ -15,7 +15,7 @@ from kneekit.synth.encoding import SYNTAXES
 from kneekit.synth.plan import draw_study
 from kneekit.synth.reporting import ReportNoise
 from kneekit.testing import QUIRKS, read_manifest, write_study
-from kneekit.workflows.synth import synth
+from kneekit.workflows.synth import synthesise
 
 
 def rows(path):
@@ -32,7 +32,7 @@ def digests(root):
 @pytest.fixture(scope="module")
 def corpus(tmp_path_factory):
     root = tmp_path_factory.mktemp("corpus")
-    return root, synth(root, 3, seed=5, workers=1)
+    return root, synthesise(root, 3, seed=5, workers=1)
 
 
 def test_the_layout_is_the_competitions(corpus):
@@ -65,7 +65,7 @@ def test_the_manifest_reads_back(corpus, tmp_path):
 
 @pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_same_seed_same_bytes(corpus, tmp_path, workers):
-    synth(tmp_path, 3, seed=5, workers=workers)
+    synthesise(tmp_path, 3, seed=5, workers=workers)
     assert digests(tmp_path) == digests(corpus[0])
 
 
@@ -91,11 +91,11 @@ def test_studies_vary_as_real_ones_do():
 
 
 def test_a_second_run_replaces_the_first_and_keeps_a_users_files(tmp_path):
-    (old,) = synth(tmp_path, 1, test_studies=0)
+    (old,) = synthesise(tmp_path, 1, test_studies=0)
     mine = tmp_path / "train_series" / "mine" / "scan.dcm"
     mine.parent.mkdir()
     mine.write_text("keep")
-    (new,) = synth(tmp_path, 1, test_studies=0, seed=1)
+    (new,) = synthesise(tmp_path, 1, test_studies=0, seed=1)
     assert new.folder.exists() and not old.folder.exists()
     assert mine.read_text() == "keep"
 
@@ -104,7 +104,7 @@ def test_a_real_corpus_is_never_overwritten(tmp_path):
     for name in ("train.csv", "truth.csv", "manifest.json"):
         (tmp_path / name).write_text("keep")
     with pytest.raises(OutputError, match="not a synthetic corpus"):
-        synth(tmp_path, 1)
+        synthesise(tmp_path, 1)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["keep"] * 3
 
 
@@ -122,12 +122,12 @@ def test_a_real_corpus_is_never_overwritten(tmp_path):
 )
 def test_bad_settings_are_refused_before_anything_is_written(tmp_path, settings, error, message):
     with pytest.raises(error, match=message):
-        synth(tmp_path / "out", **{"studies": 2} | settings)
+        synthesise(tmp_path / "out", **{"studies": 2} | settings)
     assert not (tmp_path / "out").exists()
 
 
 def test_a_bad_study_strikes_once_and_templates_repeat(tmp_path):
-    studies = synth(tmp_path, 3, test_studies=0, seed=5, quirks=["bad-study"], duplicate_rate=1)
+    studies = synthesise(tmp_path, 3, test_studies=0, seed=5, quirks=["bad-study"], duplicate_rate=1)
     assert [bool(study.stacks) for study in studies] == [False, True, True]
     assert len({study.report for study in studies}) == len({study.side for study in studies})
 
@@ -167,7 +167,7 @@ def test_the_generator_shares_no_code_with_the_readers_and_needs_no_test_tools()
 
 @pytest.mark.slow
 def test_real_size(tmp_path):
-    (study,) = synth(tmp_path, 1, test_studies=0, size="real")
+    (study,) = synthesise(tmp_path, 1, test_studies=0, size="real")
     for stack in study.stacks:
         header = pydicom.dcmread(stack.files[stack.n_slices // 2])
         assert 27 <= stack.n_slices <= 33 and 320 <= header.Rows <= 640 and len(header) > 100

@@ -1,13 +1,19 @@
 """``kneekit labels``, and the options that the commands which read reports share."""
 
+import json
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kneekit.cli import options
 from kneekit.cli.console import NAMED_AT_MOST, progress_display, report_notices, say
+from kneekit.cli.summary import TOO_MANY_FAILED
 from kneekit.findings import REPORT, STUDY_UID, State
-from kneekit.notices import Status
+from kneekit.notices import Status, by_code
+
+if TYPE_CHECKING:
+    from kneekit.scoring.labels import LabelTable
 
 lexicons = click.option(
     "--lexicon", "lexicons", type=options.PATH, multiple=True, metavar="FILE", help="Add a TOML file of terms."
@@ -15,6 +21,23 @@ lexicons = click.option(
 scores = click.option("--scores", type=options.PATH, metavar="FILE", help="Use this score table, not the built-in one.")
 id_column = click.option("--id-column", default=STUDY_UID, show_default=True, help="The column that names each report.")
 report_column = click.option("--report-column", default=REPORT, show_default=True, help="The column of report text.")
+
+
+_LLM_OPTIONS = ("endpoint", "model", "key_env", "concurrency", "timeout", "retries", "proxy", "request")
+
+
+def _request_fields(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, object] | None:
+    """A value is read as JSON, and as plain text if it is not JSON."""
+    fields: dict[str, object] = {}
+    for field in given:
+        name, equals, text = field.partition("=")
+        if not (name and equals):
+            raise click.BadParameter("write it as KEY=JSON, as in max_tokens=4000.")
+        try:
+            fields[name] = json.loads(text)
+        except ValueError:
+            fields[name] = text
+    return fields or None
 
 
 @click.command("labels")
@@ -26,48 +49,69 @@ report_column = click.option("--report-column", default=REPORT, show_default=Tru
 @options.encoding
 @id_column
 @report_column
+@click.option(
+    "--reader", type=click.Choice(["lexicon", "llm"]), default="lexicon", show_default=True, help="Who reads."
+)
+@click.option("--endpoint", metavar="URL", help="llm: the OpenAI-compatible server that the reports are sent to.")
+@click.option("--model", metavar="NAME", help="llm: the server's name for the model.")
+@click.option("--key-env", metavar="NAME", help="llm: the variable that holds the key.  [default: OPENAI_API_KEY]")
+@click.option("--concurrency", type=int, help="llm: calls in flight at once.  [default: 4]")
+@click.option("--timeout", type=float, metavar="SECONDS", help="llm: for one call.  [default: 120]")
+@click.option("--retries", type=int, help="llm: further tries after a passing fault.  [default: 3]")
+@click.option("--journal", type=options.PATH, help="llm: where answers are kept.  [default: OUT.journal.jsonl]")
+@click.option("--proxy", metavar="URL", help="llm: call through this proxy. Those in the environment are ignored.")
+@click.option(
+    "--request", multiple=True, callback=_request_fields, metavar="KEY=JSON", help="llm: set a field of the request."
+)
 @options.max_failed
-def command(
-    studies: Path,
-    out: Path,
-    sides: Path | None,
-    lexicons: tuple[Path, ...],
-    scores: Path | None,
-    encoding: str | None,
-    id_column: str,
-    report_column: str,
-    max_failed: int,
-) -> None:
+@click.option(
+    "--max-degraded",
+    type=click.IntRange(min=0),
+    help="Exit with 3 if more reports have a finding left blank.  [default: no limit]",
+)
+def command(studies: Path, out: Path, max_failed: int, max_degraded: int | None, **settings: Any) -> None:
     """Read reports into a score, a confidence and a state for each finding.
 
-    A report of over 100,000 characters is refused by name and its scores are left blank.
+    A report fails if it has over 100,000 characters, or if the language model gives no usable answer. It is named,
+    and its row is left blank.
 
     \b
-    Example:
+    Examples:
       kneekit labels train.csv --out labels.csv
+      kneekit labels train.csv --out llm.csv --reader llm --endpoint http://127.0.0.1:8080/v1 --model NAME
     """
+    from kneekit.reports.llm import LlmError
     from kneekit.workflows.labels import labels
+    from kneekit.workflows.llm_labels import llm_settings
 
+    try:
+        llm_settings(settings["reader"], settings["journal"], **{name: settings[name] for name in _LLM_OPTIONS})
+    except LlmError as error:
+        raise click.UsageError(str(error)) from error
     with progress_display() as progress:
-        table = labels(
-            studies,
-            out,
-            sides=sides,
-            lexicons=lexicons,
-            scores=scores,
-            encoding=encoding,
-            id_column=id_column,
-            report_column=report_column,
-            progress=progress,
-        )
+        table = labels(studies, out, progress=progress, **settings)
+    _finish(out, table, {Status.FAILED: max_failed, Status.DEGRADED: max_degraded})
+
+
+def _finish(out: Path, table: "LabelTable", limits: dict[Status, int | None]) -> None:
     assert table.states is not None and table.sidecar is not None
-    shares = ", ".join(f"{(table.states == state).to_numpy().mean():.0%} {state}" for state in State)
-    say(f"Wrote {out}: {len(table.uids):,} {'report' if len(table.uids) == 1 else 'reports'}; findings {shares}.")
-    refused = [notice for notice in table.sidecar.notices if table.sidecar.status[notice.where] is Status.FAILED]
-    report_notices(notice for notice in table.sidecar.notices if notice not in refused)
-    if refused:
-        say(f"  {len(refused):>5} {refused[0].code}")
-        for notice in refused[:NAMED_AT_MOST]:
+    status, record = table.sidecar.status, table.sidecar.settings
+    shares = [f"{(table.states == state).to_numpy().mean():.0%} {state}" for state in State]
+    if blank := int((table.states == "").to_numpy().sum()):
+        shares.append(f"and {blank:,} left blank")
+    say(f"Wrote {out}: {len(status):,} {'report' if len(status) == 1 else 'reports'}; findings {', '.join(shares)}.")
+    if record["reader"] == "llm":
+        say(f"Distinct reports: {record['asked']} sent to the model, {record['from_journal']} answered by the journal.")
+    for code, group in by_code(table.sidecar.notices).items():
+        if status.get(group[0].where) is not Status.FAILED:
+            report_notices(group)
+            continue
+        say(f"  {len(group):>5} {code}")
+        for notice in group[:NAMED_AT_MOST]:
             say(f"          {notice}")
-    if len(refused) > max_failed:
-        raise SystemExit(3)
+        if len(group) > NAMED_AT_MOST:
+            say(f"          and {len(group) - NAMED_AT_MOST} more, which the sidecar names")
+    for kind, limit in limits.items():
+        if limit is not None and (count := list(status.values()).count(kind)) > limit:
+            say(f"The output is written, but {count} {kind} is more than --max-{kind} {limit} allows.")
+            raise click.exceptions.Exit(TOO_MANY_FAILED)

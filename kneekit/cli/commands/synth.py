@@ -55,9 +55,9 @@ def command(out: Path, studies: int, **settings: Any) -> None:
       kneekit synth data --studies 500
       kneekit synth odd --studies 2 --quirk dixon --quirk transpose
     """
-    from kneekit.workflows.synth import synth
+    from kneekit.workflows.synth import synthesise
 
     given = {name: value for name, value in settings.items() if value is not None}
     with console.progress_display() as progress:
-        written = synth(out, studies, progress=progress, **given)
+        written = synthesise(out, studies, progress=progress, **given)
     console.say(f"Wrote {studies} training and {len(written) - studies} test studies to {out}.")
