@@ -24,7 +24,18 @@ def settle_cues(terms: list[Term], end: Term) -> list[Term]:
             settled.append(term)
         elif tag := _use(terms, at, end):
             settled.append(replace(term, tag=tag))
-    return _join_verbs(settled)
+    return _drop_however(_join_verbs(settled), end)
+
+
+def _drop_however(terms: list[Term], end: Term) -> list[Term]:
+    """In "a tear is, however, not seen", the link parts nothing: a bare negated verb is all that follows it."""
+    at = len(terms) - (2 if terms and terms[-1].tag is Tag.REACHING else 1)
+    if at < 2 or terms[at].tag not in NEGATORS or terms[at].unknown or end.unknown:
+        return terms
+    for link in ([Tag.COMMA, Tag.BUT, Tag.COMMA], [Tag.BUT]):
+        if [term.tag for term in terms[:at][-len(link) :]] == link:
+            return terms[: at - len(link)] + terms[at:]
+    return terms
 
 
 def _use(terms: list[Term], at: int, end: Term) -> Tag | None:
@@ -33,7 +44,10 @@ def _use(terms: list[Term], at: int, end: Term) -> Tag | None:
     before = [other.tag for other in terms[:at]]
     following = terms[at + 1] if at + 1 < len(terms) else end
     if term.tag is Tag.NOR:
-        if not NEGATION.isdisjoint(before):
+        if before and before[-1] in NEGATORS and not term.unknown and LESIONS.isdisjoint(before[-2:]):
+            return None  # it only repeats the negator, in languages that say "is not neither torn nor swollen"
+        verb_follows = LESIONS.intersection(before) and any(other.tag in NEGATORS for other in terms[at:])
+        if verb_follows or not NEGATION.isdisjoint(before):
             return Tag.OR
         stated = next((other.tag for other in terms[at + 1 :] if other.tag in PREDICATES), None)
         return Tag.NOT if stated in LESIONS and following.tag not in LINKS else None
@@ -56,10 +70,13 @@ def _join_verbs(terms: list[Term]) -> list[Term]:
             continue
         if term.tag in _OPENS_A_CUE:
             negator = term
+            opens_a_clause = not term.unknown and (not at or terms[at - 1].tag in LINKS)
             for ahead, verb in enumerate(terms[at + 1 : at + 2 + CUE_REACH], at + 1):
                 gap = verb.place - negator.place
                 if verb.tag is Tag.EXCLUDED and gap <= CUE_REACH + 2:
                     term, skip_to = replace(negator, tag=Tag.POSSIBLE, end=verb.end), ahead + 1
+                elif verb.tag is Tag.SEEN and verb.unknown and opens_a_clause:
+                    break  # "no angulation is seen" denies the word that we lack
                 elif verb.tag is Tag.SEEN and negator.tag in NEGATORS and gap <= CUE_REACH:
                     term, skip_to = Term(Tag.UNSEEN, negator.start, verb.end, verb.place, negator.unknown), ahead + 1
                 elif verb.tag is Tag.WITH and gap <= 1:

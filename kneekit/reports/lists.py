@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from kneekit.reports.phrases import Phrase
-from kneekit.reports.tags import COMPARTMENTS, DEGREES, GRADES, LIST_LINKS, MODIFIERS, PREDICATES, Tag
+from kneekit.reports.tags import COMPARTMENTS, DEGREES, GRADES, LIST_LINKS, MODIFIERS, NEGATORS, PREDICATES, Tag
 
 MOST_UNKNOWN = 2  # words; a site with more around it is probably the subject of a statement that we cannot read
 
@@ -14,7 +14,7 @@ _BONY = COMPARTMENTS | {Tag.BONE}
 
 def share_statements(phrases: list[Phrase]) -> None:
     """Give each phrase that only names a site the statement of the list that it belongs to."""
-    hosts = {at: _host(phrases, at) for at, phrase in enumerate(phrases) if phrase.sites and not phrase.states}
+    hosts = {at: _host(phrases, at) for at, phrase in enumerate(phrases) if _only_names(phrase)}
     for at, host in hosts.items():
         if host is not None:
             phrase = phrases[at]
@@ -28,6 +28,11 @@ def share_statements(phrases: list[Phrase]) -> None:
         # "MCL: grade 2" and "reaching the surface of the meniscus" describe a lesion that is left unsaid.
         if not phrase.states and (phrase.tags.intersection(GRADES) or phrase.tags >= _THROUGH_A_MENISCUS):
             phrase.add(replace(phrase.terms[-1], tag=Tag.LESION))
+
+
+def _only_names(phrase: Phrase) -> bool:
+    """A negator that denied nothing has a statement of its own, which we cannot read: "the ACL is not assessed"."""
+    return bool(phrase.sites) and not phrase.states and (phrase.denied or NEGATORS.isdisjoint(phrase.tags))
 
 
 def _host(phrases: list[Phrase], at: int) -> Phrase | None:

@@ -8,13 +8,16 @@ from kneekit.reports.tags import DEGREES, LESIONS, LIST_LINKS, NEGATORS, NORMALI
 
 _STANDS_ALONE = DEGREES | NORMALITY | {Tag.SEEN, Tag.POSSIBLE}
 _PLACED = (SITES | SIDES) - {Tag.POPLITEAL, Tag.MARROW, Tag.BONE, Tag.CAVITY, Tag.SYNOVIUM, Tag.CARTILAGE}
+_NAMES = SITES | SIDES | {Tag.PAIR}
 _OWN_FINDINGS = frozenset({Tag.EFFUSION, Tag.SYNOVITIS, Tag.CYST, Tag.CONTUSION, Tag.OSTEOARTHRITIS})
 
 
 def resolve_scope(phrases: list[Phrase], *, questioned: bool) -> None:
     """Set ``denied`` and ``hedged`` on the phrases of one sentence."""
     for at, phrase in enumerate(phrases):
-        if phrase.link is Tag.WITHOUT:
+        if phrase.link is Tag.WITHOUT and _denies_continuity(phrase, phrases[at + 1 :]):
+            _restate(phrase, Tag.TEAR, phrase.terms[0])
+        elif phrase.link is Tag.WITHOUT:
             _deny_forwards(phrases, at)
         elif not NEGATORS.isdisjoint(phrase.tags):
             _apply_negator(phrases, at, next(term for term in phrase.terms if term.tag in NEGATORS))
@@ -22,6 +25,11 @@ def resolve_scope(phrases: list[Phrase], *, questioned: bool) -> None:
             _hedge(phrases, at)
     if questioned:
         _hedge(phrases, len(phrases) - 1)
+
+
+def _denies_continuity(phrase: Phrase, later: list[Phrase]) -> bool:
+    """ "Without intact fibres" asserts a tear, but "without continuity with the surface" does not."""
+    return phrase.tags == {Tag.INTACT} and not phrase.unknown and not (later and later[0].link is Tag.WITH)
 
 
 def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
@@ -38,7 +46,7 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
     if any(term.start > negator.start for term in lesions):
         _deny_forwards(phrases, at)
     elif lesions:
-        if closes:
+        if closes or _denies_its_subject(phrase, negator):
             _deny_backwards(phrases, at)
     elif normality := [term for term in phrase.terms if term.tag in NORMALITY]:
         if (closes and negator.start > normality[0].start) or 0 < normality[0].place - negator.place <= CUE_REACH:
@@ -48,8 +56,9 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
             )
     elif phrase.tags & {Tag.REACHING, Tag.SURFACE} and Tag.TRACED not in phrase.tags:
         phrase.denied = True
-    elif closes and at and phrase.link in LIST_LINKS and _is_open_lesion(phrases[at - 1], phrase):
-        _deny_backwards(phrases, at)
+    elif closes and _ends_an_open_lesion(phrases, at):
+        phrase.denied = True
+        _deny_backwards(phrases, at - 1 if _is_a_bare_verb(phrase) else at)
     elif (
         at + 1 < len(phrases)
         and phrases[at + 1].link in LIST_LINKS
@@ -58,7 +67,7 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
     ):
         _deny_forwards(phrases, at)  # "no meniscal or ligament tear"
     elif closes and (not phrase.unknown or Tag.TRACED in phrase.tags):
-        phrase.denied = negator.tag is Tag.NOT
+        phrase.denied = negator.tag is Tag.NOT or Tag.LIKEWISE in phrase.tags  # "nothing similar is seen"
         _restate(phrase, Tag.ABNORMAL if phrase.denied else Tag.MISSING, negator)
     elif negator is phrase.terms[0] and not negator.unknown:
         _deny_forwards(phrases, at)  # what it denies is a word that we lack, but a list may follow
@@ -74,11 +83,32 @@ def _denies_a_property(lesions: list[Term], negator: Term) -> bool:
     )
 
 
-def _is_open_lesion(before: Phrase, phrase: Phrase) -> bool:
-    """ "A tear of one ligament or the other is not seen": the lesion to deny stands in the phrase before."""
-    return (
-        before.lesion_first and before.tags.isdisjoint(_STANDS_ALONE) and (phrase.link is Tag.OR or phrase.unknown > 0)
-    )
+def _denies_its_subject(phrase: Phrase, negator: Term) -> bool:
+    """ "A tear is seen in neither meniscus": the negator stands between the verb and the site."""
+    at = phrase.terms.index(negator)
+    verb, following = phrase.terms[at - 1], phrase.terms[at + 1 : at + 2]
+    return verb.tag is Tag.SEEN and any(term.tag in _NAMES and not term.unknown for term in following)
+
+
+def _ends_an_open_lesion(phrases: list[Phrase], at: int) -> bool:
+    """ "A tear of this, that or the other is not seen": the lesion to deny opens the list that this phrase ends."""
+    phrase = phrases[at]
+    opener = next((place for place in range(at - 1, -1, -1) if phrases[place].states), None)
+    if opener is None or not phrases[opener].lesion_first or not phrases[opener].tags.isdisjoint(_STANDS_ALONE):
+        return False
+    if not LIST_LINKS.issuperset(other.link for other in phrases[opener + 1 : at + 1]):
+        return False
+    if _is_a_bare_verb(phrase) and (phrase.link is Tag.AND or phrases[at - 1].link in (Tag.AND, Tag.OR)):
+        return True
+    if phrase.terms[0].tag in NEGATORS and not phrase.terms[0].unknown:
+        return phrase.link is Tag.OR  # it denies what follows it: "fracture, no angulation"
+    # Otherwise it may be the structure that is not seen, as in "tear of the meniscus and ACL not visible".
+    several = phrase.link is Tag.AND and (Tag.CRUCIATE not in phrase.tags or Tag.ANTERIOR not in phrase.tags)
+    return phrase.link is Tag.OR or (several and Tag.MENISCUS not in phrase.tags) or phrase.unknown > 0
+
+
+def _is_a_bare_verb(phrase: Phrase) -> bool:
+    return phrase.tags <= NEGATORS and not phrase.unknown
 
 
 def _restate(phrase: Phrase, lesion: Tag, negator: Term) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from kneekit.reports.tags import (
     DEGREES,
@@ -20,7 +21,7 @@ from kneekit.reports.tags import (
 )
 
 LONGEST_SENTENCE = 150  # terms; a longer run is cut, which keeps the time linear in the length of a report
-LONGEST_HEADING = 9  # places
+LONGEST_HEADING = 9  # places, links apart
 LONGEST_REFERRAL = 8  # sentences; a findings heading further off than this belongs to something else
 REFERRAL_LINE = 3  # sentences that may share a line with the referral heading and all be part of it
 REFERRAL_LINE_CHARACTERS = 100  # a longer line is a wrapped paragraph, which runs on into the findings
@@ -32,6 +33,8 @@ _STATING = NORMALITY | NEGATION | {Tag.SEEN}
 _PLAIN_TITLE = SECTIONS | {Tag.KNEE, Tag.LEFT, Tag.RIGHT, Tag.COMMA, Tag.AND, Tag.OR}
 _NEEDS_A_SITE = frozenset({Tag.TEAR, Tag.LESION, Tag.SPRAIN, Tag.CHONDROPATHY, Tag.FISSURE, Tag.CYST})
 _NAMING = SITES | SIDES | {Tag.LEFT, Tag.RIGHT}
+_TO_A_SURFACE = frozenset({Tag.REACHING, Tag.SURFACE})
+_BESIDE_A_MENISCUS = frozenset({Tag.BONE, Tag.CARTILAGE, Tag.KNEE})  # in "the tibial articular surface"
 
 
 @dataclass(slots=True)
@@ -74,7 +77,8 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
     queried = False
     for term in terms:
         if term.tag in _DEPENDS_ON_PLACE:
-            stated = any(other.tag in PREDICATES for other in held)
+            clause = takewhile(lambda other: other.tag is not Tag.BUT, reversed(held))
+            stated = any(other.tag in PREDICATES for other in clause)
             if term.tag is Tag.QUERY and not stated:
                 queried = True
                 continue
@@ -113,7 +117,7 @@ def _heading_apart(sentence: Sentence) -> Iterator[Sentence]:
             yield Sentence(terms[:cut], terms[cut], sentence.starts_line, sentence.after_blank)
             sentence = Sentence(terms[cut + 1 :], end, starts_line=False, after_blank=False)
     terms, tags = sentence.terms, sentence.tags
-    short = not terms or end.place - terms[0].place <= LONGEST_HEADING
+    short = not terms or end.place - terms[0].place - sum([term.tag in LINKS for term in terms]) <= LONGEST_HEADING
     alone = sentence.starts_line and end.tag is Tag.NEWLINE
     sections = [term.tag for term in terms if term.tag in SECTIONS]
     # Without a colon, an aside's heading must be plain: it costs the sentence after it.
@@ -131,26 +135,38 @@ def _heading_apart(sentence: Sentence) -> Iterator[Sentence]:
 
 
 def _rejoin(sentences: list[Sentence]) -> list[Sentence]:
-    """Join a lesion to the fragment after it that gives only its site or degree: the stop ended an abbreviation."""
-    joined: list[Sentence] = []
-    for sentence in sentences:
-        last = joined[-1] if joined else sentence
-        fragment = not (sentence.is_heading or sentence.after_blank or sentence.tags & (PREDICATES | _STATING))
-        open_lesion = last.tags & LESIONS and not last.is_heading and last.end.tag in (Tag.STOP, Tag.NEWLINE)
-        if fragment and open_lesion and len(last.terms) + len(sentence.terms) < LONGEST_SENTENCE:
-            if (
-                sentence.tags & DEGREES
-                and sentence.tags <= MODIFIERS
-                and not sentence.terms[0].unknown + sentence.end.unknown
-            ):
-                sentence.terms.insert(0, replace(last.end, tag=Tag.COMMA))
-            elif last.tags & SITES or not sentence.tags & SITES or last.tags.isdisjoint(_NEEDS_A_SITE):
-                joined.append(sentence)
-                continue
-            joined[-1] = Sentence(last.terms + sentence.terms, sentence.end, last.starts_line, last.after_blank)
+    """Join each sentence that names no lesion of its own, and only carries on, to the one before."""
+    joined = sentences[:1]
+    for sentence in sentences[1:]:
+        last = joined[-1]
+        if (
+            sentence.tags.isdisjoint(PREDICATES)
+            and not (sentence.is_heading or sentence.after_blank or last.is_heading)
+            and last.end.tag in (Tag.STOP, Tag.NEWLINE)
+            and len(last.terms) + len(sentence.terms) < LONGEST_SENTENCE
+            and (terms := _continuation(last, sentence))
+        ):
+            joined[-1] = Sentence(last.terms + terms, sentence.end, last.starts_line, last.after_blank)
         else:
             joined.append(sentence)
     return joined
+
+
+def _continuation(last: Sentence, sentence: Sentence) -> list[Term]:
+    """The terms that a sentence adds to the last one, with the link that it needs; none if it stands alone."""
+    tags, terms = sentence.tags, sentence.terms
+    if Tag.LIKEWISE in tags and tags & _NAMING and tags.isdisjoint(NEGATION) and last.tags & PREDICATES:
+        return [replace(last.end, tag=Tag.AND), *(term for term in terms if term.tag is not Tag.SEEN)]
+    if last.tags.isdisjoint(LESIONS):
+        return []
+    if (tags >= _TO_A_SURFACE or Tag.CONTAINED in tags) and tags.isdisjoint(_NAMING - _BESIDE_A_MENISCUS):
+        return [replace(last.end, tag=Tag.COMMA), *terms]  # "It reaches the lower surface."
+    if not tags.isdisjoint(_STATING):
+        return []
+    if tags & DEGREES and tags <= MODIFIERS and not terms[0].unknown + sentence.end.unknown:
+        return [replace(last.end, tag=Tag.COMMA), *terms]  # "Grade 3."
+    lacks_its_site = last.tags.isdisjoint(SITES) and not last.tags.isdisjoint(_NEEDS_A_SITE)
+    return terms if lacks_its_site and tags & SITES else []  # the stop ended an abbreviation
 
 
 def _end_of_aside(sentences: list[Sentence], heading: int) -> int:

@@ -131,6 +131,8 @@ class Tag(StrEnum):
     WITHOUT = auto()
     NEAR = auto()
     BUT = auto()
+    LIKEWISE = auto()
+    """Says of a new site what the sentence before said: "similar changes in the trochlea"."""
     # Layout
     STOP = auto()
     QUESTION = auto()

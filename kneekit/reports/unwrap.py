@@ -16,7 +16,7 @@ LONGEST_CLAUSE = 12  # terms looked at on either side of a line end
 FULL_LINE = 0.7  # of the width, with the next word: proportional fonts wrap at uneven character counts
 
 _NEW_ITEM = re.compile(r"\s*(?:$|[-*>]\D|\(?\d{1,2}[.)](?!\d)|(?:[^\W\d]+[ /'-]{0,3}){1,4}:)")
-_ONE_WORD_AFTER_A_STOP = re.compile(r"\. ?[^\W\d_]+$")
+_ONE_WORD_AFTER_A_STOP = re.compile(r"\. ?([^\W\d_]+)$")
 _WORDS = re.compile(r"[^\W\d_]+")
 _BOUNDARIES = LINKS | {Tag.STOP, Tag.QUESTION, Tag.COLON, Tag.NEWLINE}
 _SUBJECTS = SITES | {Tag.EFFUSION, Tag.SYNOVITIS, Tag.CONTUSION, Tag.FRACTURE}
@@ -49,13 +49,17 @@ def _runs_on(line: str, following: str, width: int | None, lexicon: Lexicon) -> 
         return not following.lstrip().startswith(("- ", "* "))
     if _NEW_ITEM.match(following[:80]):
         # The first word of an inline heading may be left behind on the line before.
-        return bool(_ONE_WORD_AFTER_A_STOP.search(line[-30:])) and _is_one_of(
-            _WORDS.findall(line[-30:])[-1], _OPENS_A_HEADING, lexicon
-        )
+        return _leaves_a_word(line, _OPENS_A_HEADING, lexicon)
     first = following.split(maxsplit=1)[0]
-    if _is_one_of(first, _NEVER_FIRST, lexicon):
+    if _is_one_of(first, _NEVER_FIRST, lexicon) or (width and _leaves_a_word(line, _OPENS, lexicon)):
         return True
     return width is not None and len(line) + len(first) >= max(NARROWEST_WRAP, FULL_LINE * width)
+
+
+def _leaves_a_word(line: str, tags: frozenset[Tag], lexicon: Lexicon) -> bool:
+    """Whether a line ends with the first word of a sentence, which has one of these tags."""
+    word = _ONE_WORD_AFTER_A_STOP.search(line[-30:])
+    return word is not None and _is_one_of(word[1], tags, lexicon)
 
 
 def restore_line_ends(text: str, terms: list[Term], lexicon: Lexicon) -> list[Term]:
