@@ -15,7 +15,8 @@ def require_pixels_for(cache: Cache, recipe: Recipe, needed_by: str) -> None:
             for key, (have, need) in changed.items()
         )
         raise CacheError(
-            f"{cache.folders[0]}: does not match {needed_by}: it has {said}. Build one that does: {cache_command(recipe)}"
+            f"{cache.folders[0]}: does not match {needed_by}: it has {said}. "
+            f"Build one that does: {cache_command(recipe)}"
         )
 
 

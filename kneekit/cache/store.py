@@ -56,7 +56,7 @@ class Cache(Mapping[str, StudyImages]):
 
     @property
     def recipe(self) -> Recipe:
-        """The recipe that the cache was built with. If its file is gone: the default, with the studies' own settings."""
+        """The recipe that built the cache. If its file is gone: the default, with the studies' own settings."""
         recipe = load_recipe()
         if stored := next((file for folder in self.folders if (file := folder / RECIPE_FILE).is_file()), None):
             recipe = read_stored_recipe(stored)

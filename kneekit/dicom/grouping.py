@@ -1,4 +1,4 @@
-"""From a series' frames to runs of parallel slices in spatial order. A series is not a stack, and names have no order."""
+"""From a series' frames to runs of parallel slices in spatial order. A series is not a stack."""
 
 import statistics
 from collections.abc import Callable, Hashable, Iterable
@@ -90,7 +90,7 @@ def _same_contrast(a: Acquisition, b: Acquisition) -> bool:
 
 
 def _by_position(frames: list[Frame]) -> list[tuple[float, list[Frame]]] | None:
-    """The frames at each position along the normal; None where geometry is missing, or the same dummy on every frame."""
+    """The frames at each position along the normal; None where geometry is missing, or all zeros."""
     axes = frames[0].grid.axes_lps
     if axes is None or frames[0].corner_lps_mm is None:
         return None

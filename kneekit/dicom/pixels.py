@@ -50,29 +50,27 @@ def _decompress(frame: Frame) -> Pixels:
     encoding = frame.encoding
     if not codecs.is_available(encoding.syntax):
         raise DicomError(f"has the transfer syntax {encoding.syntax}, which cannot be decoded")
+    options: dict[str, Any] = {
+        "rows": frame.grid.rows,
+        "columns": frame.grid.columns,
+        "number_of_frames": frame.frames_in_file,
+        "samples_per_pixel": 1,
+        "bits_allocated": encoding.bits_allocated,
+        "bits_stored": encoding.bits_stored,
+        "pixel_representation": int(encoding.signed),
+        "photometric_interpretation": "MONOCHROME2",
+        "pixel_keyword": "PixelData",
+    }
     with fallback.opened(frame.path) as file:
         file.seek(frame.pixel_offset)
-        pixels, _ = codecs.decoder_for(encoding.syntax).as_array(
-            file,
-            index=frame.frame_index,
-            raw=True,
-            decoding_plugin=codecs.PLUGIN,
-            rows=frame.grid.rows,
-            columns=frame.grid.columns,
-            number_of_frames=frame.frames_in_file,
-            samples_per_pixel=1,
-            bits_allocated=encoding.bits_allocated,
-            bits_stored=encoding.bits_stored,
-            pixel_representation=int(encoding.signed),
-            photometric_interpretation="MONOCHROME2",
-            pixel_keyword="PixelData",
-        )
+        decoder = codecs.decoder_for(encoding.syntax)
+        pixels, _ = decoder.as_array(file, index=frame.frame_index, raw=True, decoding_plugin=codecs.PLUGIN, **options)
     return pixels
 
 
 def _through_pydicom(frame: Frame) -> Pixels:
     from pydicom import dcmread
-    from pydicom.pixels import pixel_array
+    from pydicom.pixels.utils import pixel_array
 
     from kneekit.dicom import fallback
 

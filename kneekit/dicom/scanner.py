@@ -151,7 +151,7 @@ def _dataset(file: BinaryIO, block: bytes, at: int, explicit: bool, elements: El
 
 
 def stored_pixel_bytes(file: BinaryIO, offset: int, length: int, size: int) -> int:
-    """How much of the pixel data a file of ``size`` bytes holds. Compressed data that does not end properly counts as 0."""
+    """How much of the pixel data a file of ``size`` bytes holds. Compressed data with no end counts as 0."""
     if length != UNDEFINED_LENGTH:
         return max(0, min(length, size - offset))
     at = offset

@@ -45,7 +45,7 @@ def failure(uid: str, reason: str = "its worker process died, in a decoder or fo
 
 
 def failures_as_notices(uid: str, work: Callable[[], Result]) -> Result | Notice:
-    """Run one study's work so that a bad study costs that study alone. A full disk or a bad setting still stops the run."""
+    """Run one study's work so that a bad study costs only itself. A full disk or a bad setting stops the run."""
     try:
         return work()
     except DataError as error:

@@ -47,7 +47,7 @@ def write_text(path: PathLike, text: str) -> None:
 
 
 def check_output(out: PathLike, inputs: Iterable[PathLike | None], *, folder: bool = False) -> None:
-    """Refuse, before any work is done, an output that is one of the inputs, lies inside one, or is of the wrong kind."""
+    """Refuse, before any work, an output that is one of the inputs, lies inside one, or is of the wrong kind."""
     target = Path(out).resolve()
     for source in inputs:
         if source is not None and target.is_relative_to(Path(source).resolve()):

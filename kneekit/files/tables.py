@@ -107,7 +107,7 @@ class Table:
             if grades and (word in grades or not math.isnan(value)):
                 value = grades.get(word, grades.get(f"{value:g}", math.inf))
             if value < 0 or value > 1:
-                remedy = "Give a number from 0 to 1 or a blank; if it is a grade, say what each means: --grades 0=0,1=0,2=1,3=1"
+                remedy = "Give a number from 0 to 1 or a blank, or say what grades mean: --grades 0=0,1=0,2=1,3=1"
                 raise self.error(row, f"'{column}' is {cell[:40]!r}. {'Add it to --grades' if grades else remedy}.")
             values[row] = value
         return values

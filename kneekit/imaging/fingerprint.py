@@ -66,4 +66,4 @@ def _probe_pixels(frame: Frame, rows: slice) -> Pixels:
     row, column = np.ogrid[:_ROWS, :_COLUMNS]
     phase = 0.9 * frame.frame_index
     waves = np.sin(row / 7 + phase) * np.cos(column / 9 - phase / 2) + row / _ROWS + (column / _COLUMNS) ** 2
-    return np.round((waves + 1.5) * (400 + 15 * frame.frame_index)).astype(np.uint16)[rows]
+    return np.asarray(np.round((waves + 1.5) * (400 + 15 * frame.frame_index)), np.uint16)[rows]

@@ -117,4 +117,5 @@ def _why_unused(stack: Stack, settings: ImageSettings) -> str:
         return f"one {stack.notices[0].detail}"
     if len(stack.frames) < settings.min_slices:
         return f"one has under image.min_slices = {settings.min_slices} slices"
-    return f"one is {stack.plane} {stack.contrast.weighting}{' with fat suppression' * bool(stack.contrast.fat_suppressed)}"
+    suppression = " with fat suppression" if stack.contrast.fat_suppressed else ""
+    return f"one is {stack.plane} {stack.contrast.weighting}{suppression}"

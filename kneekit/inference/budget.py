@@ -3,15 +3,12 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import get_args
 
 from kneekit.models.windows import Groups, window_starts
 from kneekit.recipe import Recipe
 
 RESERVE_SHARE = 0.05  # of the budget, kept for combining, writing and the unforeseen
 RECENT_BATCHES = 8  # the pace is measured over these, so that a disk that slows down is noticed
-
-_CHEAPEST_FIRST: tuple[Groups, ...] = get_args(Groups)
 
 
 @dataclass(frozen=True)
@@ -25,10 +22,10 @@ class Effort:
 
 def efforts(recipes: Sequence[Recipe], groups: Groups | None = None) -> list[Effort]:
     """From all that was asked for down to one look by one member. Overlap goes first, then members, then coverage."""
-    asked = [groups or recipe.predict.groups for recipe in recipes]
-    apart = [min(own, "disjoint", key=_CHEAPEST_FIRST.index) for own in asked]
-    ladder = [asked, *(apart[:count] for count in range(len(recipes), 0, -1)), ["middle"]]
-    return [Effort(step, sum(map(_cost, recipes, step))) for step in dict.fromkeys(map(tuple, ladder))]  # type: ignore[arg-type]
+    asked = tuple(groups or recipe.predict.groups for recipe in recipes)
+    apart: tuple[Groups, ...] = tuple("disjoint" if own == "sliding" else own for own in asked)
+    ladder: list[tuple[Groups, ...]] = [asked, *(apart[:count] for count in range(len(recipes), 0, -1)), ("middle",)]
+    return [Effort(step, sum(map(_cost, recipes, step))) for step in dict.fromkeys(ladder)]
 
 
 def _cost(recipe: Recipe, groups: Groups) -> float:

@@ -1,6 +1,6 @@
 """From each member's probabilities to one finite row for every study."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from kneekit.scoring.ranks import Combine, as_ranks, weighted_mean
 
 
 def combine_members(
-    by_member: Mapping[str, Mapping[str, NDArray[np.float64]]], uids: Sequence[str], combine: Combine
+    by_member: Mapping[str, Mapping[str, NDArray[np.float64]]], uids: list[str], combine: Combine
 ) -> pd.DataFrame:
     """A study gets the mean of the members that read it, and one that none read gets each column's median."""
     tables = [findings_frame(list(rows), list(rows.values())) for rows in by_member.values() if rows]

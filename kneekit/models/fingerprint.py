@@ -20,7 +20,7 @@ def model_fingerprint(model: KneeModel) -> list[float]:
     """
     recipe = model.recipe
     length, size, last_slot = recipe.model.window, recipe.image.size, len(recipe.image.slots) - 1
-    depth, row, column = np.ogrid[: length + 2, 0 : 1 : size * 1j, 0 : 1 : size * 1j]  # type: ignore[misc]
+    depth, row, column = np.ogrid[: length + 2, 0 : 1 : size * 1j, 0 : 1 : size * 1j]
     waves = np.sin(9 * row + depth) * np.cos(14 * column * (1 + row) - 2 * depth) + row - column**2
     volume = np.round(127.5 + 63 * waves).astype(np.uint8)
     rows = [[Window(0, volume, 0, length), Window(last_slot, volume, 1, length)], [Window(0, volume, 2, length)]]

@@ -61,7 +61,7 @@ class WindowHead(SlotHead):
         # A stack's axis means something else in each plane, so every slot has its own mixture of waves.
         harmonics = torch.arange(1, POSITION_WAVES + 1, device=features.device)
         waves = torch.cos(torch.pi * bag.position[..., None] * harmonics)
-        mixtures = nn.functional.embedding(bag.slot, self.place).unflatten(-1, (POSITION_WAVES, -1))
+        mixtures = nn.functional.embedding(bag.slot, self.place).view(*bag.slot.shape, POSITION_WAVES, -1)
         tokens = super().tokens(features, bag) + (waves[..., None] * mixtures).sum(-2)
         mixed: Tensor = self.mix(tokens)  # lets what is seen and where it is seen act together
         return tokens + mixed

@@ -14,7 +14,7 @@ from kneekit.models.network import KneeModel
 from kneekit.models.windows import Groups, SlotPixels, prediction_rows
 from kneekit.recipe import PredictSettings
 
-# Pixels a side squared, summed over the images of one pass through the encoder. The CPU's fit its cache; the GPU's 4 GB.
+# The pixels of one pass through the encoder: few enough for a CPU's cache, and for 4 GB of a GPU's memory.
 PIXELS_A_PASS = {"cpu": 3 * 336**2, "cuda": 128 * 336**2}
 PASS_SIZES = 16
 
@@ -71,11 +71,11 @@ def _read(
 
 
 def _encode(model: KneeModel, images: torch.Tensor) -> torch.Tensor:
-    """Encode in passes. cuDNN plans anew for every batch size, which costs more than a pass, so a GPU sees few sizes."""
+    """Encode in passes. cuDNN plans anew for each batch size, at more than a pass's cost, so a GPU sees few sizes."""
     most = max(1, PIXELS_A_PASS[images.device.type] // images.shape[-1] ** 2)
     unit = max(1, most // PASS_SIZES) if images.is_cuda else 1
     features = []
-    for part in images.split(most // unit * unit):
+    for part in torch.split(images, most // unit * unit):
         filler = part.new_zeros(-len(part) % unit, *part.shape[1:])
         features.append(model.encoder(torch.cat([part, filler]) if len(filler) else part)[: len(part)])
     return torch.cat(features)

@@ -49,7 +49,7 @@ def qc_sections(cache: Cache, survey: Survey, named: Collection[str], sheets: in
         Section("Fields and spacings", "Of the stacks in slots, before cropping and resampling.", _histograms(cache)),
         Section(
             "Mean images",
-            "The middle slice of each slot. The means are sharp, and left and right look alike, only if alignment worked.",
+            "The middle slice of each slot. Means are sharp, and both sides look alike, only if alignment worked.",
             _mean_images(cache, survey),
         ),
         Section(

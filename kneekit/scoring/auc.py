@@ -14,7 +14,7 @@ Z_95 = 1.959963984540054
 
 def mid_ranks(values: ArrayLike) -> NDArray[np.float64]:
     """Ranks from 1, with ties sharing their mean rank."""
-    return pd.Series(np.asarray(values, dtype=float)).rank().to_numpy(dtype=float)
+    return np.asarray(pd.Series(np.asarray(values, dtype=float)).rank(), dtype=np.float64)
 
 
 def placements(scores: ArrayLike, positive: ArrayLike) -> NDArray[np.float64]:
@@ -26,7 +26,8 @@ def placements(scores: ArrayLike, positive: ArrayLike) -> NDArray[np.float64]:
     others_below = mid_ranks(values)
     for members in (is_positive, ~is_positive):
         others_below = others_below - _scatter(members, mid_ranks(values[members]))
-    return np.where(is_positive, others_below / (~is_positive).sum(), 1 - others_below / is_positive.sum())
+    positives, negatives = int(is_positive.sum()), int((~is_positive).sum())
+    return np.where(is_positive, others_below / negatives, 1 - others_below / positives)
 
 
 def _scatter(where: NDArray[np.bool_], values: NDArray[np.float64]) -> NDArray[np.float64]:

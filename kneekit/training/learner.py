@@ -72,7 +72,7 @@ class Learner:
         self._trainable.train()
 
     def learn(self, batch: Batch) -> Tensor:
-        """One forward and backward pass, and an update if the batch ends a step. Returns its part of the step's loss."""
+        """One forward and backward pass, and an update if the batch ends a step. Returns its share of the loss."""
         device = self.team.device
         bag = batch.bag.to(device)
         if batch.draws is not None:
@@ -80,7 +80,7 @@ class Learner:
         forward = self._shared or self._trainable
         with self._shared.no_sync() if self._shared and not batch.ends_step else nullcontext():
             loss: Tensor = forward(bag, batch.targets.to(device), self.step / self.steps) * batch.share
-            self.scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+            self.scaler.scale(loss).backward()
         if batch.ends_step:
             self._update()
         return loss.detach()

@@ -137,7 +137,8 @@ def _predict(learner: Learner, studies: Mapping[str, StudyImages], uids: Sequenc
     """Each process reads its share, with no padding, so every study is scored exactly once."""
     team, size, model = learner.team, learner.settings.batch_size, learner.scored_model
     team.copy_from_leader(model.buffers())  # each process has its own batch statistics, and the leader's are kept
-    own, found = uids[team.rank :: team.size], {}
+    own = uids[team.rank :: team.size]
+    found: dict[str, np.ndarray] = {}
     for start in range(0, len(own), size):
         some = own[start : start + size]
         readings = read_studies(model, [studies[uid].pixels for uid in some], dtype=learner.dtype)

@@ -41,7 +41,7 @@ class Targets(NamedTuple):
 
 
 def make_targets(
-    uids: Sequence[str], sources: Sequence[LabelTable], annotations: pd.DataFrame, settings: TrainSettings
+    uids: list[str], sources: Sequence[LabelTable], annotations: pd.DataFrame, settings: TrainSettings
 ) -> Targets:
     """Targets for ``uids``, in their order. A study that a source lacks is blank in it."""
     scores = np.stack([source.scores.reindex(uids).to_numpy(float) for source in sources], axis=1)

@@ -36,7 +36,8 @@ def blend(
     """
     if len(inputs) < 2 or (weights and len(weights) != len(inputs)):
         raise TableError(
-            f"There are {len(inputs)} inputs and {len(weights or ())} weights. Give two or more, with one weight each or none."
+            f"There are {len(inputs)} inputs and {len(weights or ())} weights. "
+            "Give two or more, with one weight each or none."
         )
     if out is not None:
         check_output(out, inputs)
@@ -110,8 +111,8 @@ def _check(path: Path, table: LabelTable, first: LabelTable, combine: Combine) -
     own, others = set(table.uids), set(first.uids)
     if own.isdisjoint(others) or (combine == "rank" and own != others):
         raise TableError(
-            f"{path}: differs from the first input in {len(own ^ others)} studies, such as {some_of(sorted(own ^ others), 1)}. "
-            "Give tables of the same studies."
+            f"{path}: differs from the first input in {len(own ^ others)} studies, "
+            f"such as {min(own ^ others)}. Give tables of the same studies."
         )
 
 
@@ -127,7 +128,7 @@ def _record(path: Path, table: LabelTable, weights: pd.Series) -> JsonValue:
     return {
         "file": path.name,
         "sha256": sha256_of(path),
-        "made_by": table.sidecar and table.sidecar.made_by,
+        "made_by": table.sidecar.made_by if table.sidecar else None,
         "weights": {finding: float(weights[finding]) for finding in FINDINGS},
     }
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from kneekit.errors import TableError, some_of
+from kneekit.errors import TableError
 from kneekit.findings import FINDINGS
 from kneekit.notices import Code, Notice, Status
 from kneekit.scoring.auc import Scorecard, scorecard
@@ -47,8 +47,8 @@ def evaluate(
     scores = scored.scores[scored.scores.index.isin(known.index)]
     if scores.empty:
         raise TableError(
-            f"{names[0]}: has none of the {len(known)} studies that {names[1]} labels (such as {some_of(known.index, 1)}; "
-            f"its own are such as {some_of(scored.uids, 1) or 'none'}). Check that both are of the same split."
+            f"{names[0]}: has none of the {len(known)} studies that {names[1]} labels, such as {known.index[0]}. "
+            "Check that both are of the same split."
         )
     filled = scores.fillna({finding: BLANK_SCORE for finding in FINDINGS if scores[finding].notna().any()})
     card = scorecard(filled, known)

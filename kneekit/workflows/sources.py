@@ -45,7 +45,8 @@ class Tally:
         if self.count(Status.FAILED) == len(self.status):
             first = next((notice for notice in self.notices if notice.code == Code.STUDY_FAILED), "there is none")
             raise DataError(
-                f"{data}: all {len(self.status)} studies failed, such as {first}. `kneekit scan` shows what the files hold."
+                f"{data}: all {len(self.status)} studies failed, such as {first}. "
+                "`kneekit scan` shows what the files hold."
             )
 
 

@@ -61,7 +61,7 @@ def training_set(
     if not uids:
         raise TrainingError(
             f"None of the {len(cache)} cached studies (such as {some_of(cache, 1)}) has a label; the tables have "
-            f"{len(labelled)} (such as {some_of(sorted(labelled), 1) or 'none'}). Pass the labels of this cache's studies."
+            f"{len(labelled)} (such as {some_of(sorted(labelled), 1) or 'none'}). Pass this cache's labels."
         )
     notices += [Notice(Code.UNLABELLED_STUDY, "has no label, and is left out", u) for u in sorted(cache.keys() - uids)]
     notices += [

@@ -8,7 +8,9 @@ from kneekit.testing import assert_conforms, read_manifest
 from tests.series import write_series
 from tests.support import contents, rows_of, write_rows
 
-COLUMNS = "StudyInstanceUID SeriesInstanceUID stack_id n_slices step_mm plane weighting fat_suppressed slot side side_source notes"
+COLUMNS = """
+StudyInstanceUID SeriesInstanceUID stack_id n_slices step_mm plane weighting fat_suppressed slot side side_source notes
+"""
 
 
 def test_every_quirk_is_read_as_the_conformance_kit_says(quirky_study, cli, tmp_path):
