@@ -94,9 +94,15 @@ class Claim:
     @property
     def span(self) -> tuple[int, int]:
         """The phrase, widened to a site that stands just outside it."""
-        first, last = self.phrase.terms[0].place - SPAN_REACH, self.phrase.end_place + SPAN_REACH
-        terms = self.phrase.terms + [term for term in self.site_terms if first <= term.place <= last]
-        return max(0, min([term.start for term in terms])), max([term.end for term in terms])
+        terms = self.phrase.terms
+        first, last = terms[0].place - SPAN_REACH, self.phrase.end_place + SPAN_REACH
+        start, end = terms[0].start, terms[0].end
+        for term in terms + [term for term in self.site_terms if first <= term.place <= last]:
+            if term.start < start:
+                start = term.start
+            if term.end > end:
+                end = term.end
+        return max(0, start), end
 
 
 def find_claims(phrases: list[Phrase], context: Context) -> list[Claim]:
@@ -104,36 +110,38 @@ def find_claims(phrases: list[Phrase], context: Context) -> list[Claim]:
     claims: list[Claim] = []
     subject: list[Site] = []
     for at, phrase in enumerate(phrases):
-        if not phrase.states:
-            continue
         by_finding: dict[str, Claim] = {}
-        description = [*(phrase.tags & _DESCRIBING), DENIED] if phrase.denied else phrase.tags & _DESCRIBING
         for term in phrase.terms:
             if term.tag not in PREDICATES:
                 continue
-            if term.tag in _OUTRIGHT:
-                found: list[tuple[str, Site | None]] = (
-                    [(_OUTRIGHT[term.tag], None)] if _holds(term, phrases, at) else []
-                )
-            else:
+            if term.tag not in _OUTRIGHT:
                 sites = _sites_of(term, phrases, at, context)
                 subject = sites if sites and sites[0].kind is not Tag.KNEE else subject
-                found = [(finding, site) for site in sites for finding in _findings(term.tag, site, phrase)]
+                for site in sites:
+                    for finding in _findings(term.tag, site, phrase):
+                        _claim(by_finding, finding, phrase, term.tag, site)
+            elif _holds(term, phrases, at):
+                _claim(by_finding, _OUTRIGHT[term.tag], phrase, term.tag)
             if term.tag is Tag.LESION and Tag.OSTEOCHONDRAL in phrase.tags:
-                found.append((FRACTURE, None))
-            for finding, site in found:
-                if finding not in by_finding:
-                    by_finding[finding] = Claim(finding, set(description), phrase, [])
-                claim = by_finding[finding]
-                claim.features.add(term.tag)
-                if site:
-                    claim.site_terms.append(site.term)
-                    claim.features.add(site.kind)
-                    if not site.sides and site.kind in _NEEDS_A_SIDE:
-                        claim.features.add(UNSIDED)
+                _claim(by_finding, FRACTURE, phrase, term.tag)
         claims += by_finding.values()
     context.previous = subject or [site for phrase in phrases for site in phrase.sites]
     return claims
+
+
+def _claim(claims: dict[str, Claim], finding: str, phrase: Phrase, predicate: Tag, site: Site | None = None) -> None:
+    """Add a predicate and its site to the phrase's claim about a finding."""
+    claim = claims.get(finding)
+    if claim is None:
+        claim = claims[finding] = Claim(finding, {*phrase.tags & _DESCRIBING}, phrase, [])
+        if phrase.denied:
+            claim.features.add(DENIED)
+    claim.features.add(predicate)
+    if site:
+        claim.site_terms.append(site.term)
+        claim.features.add(site.kind)
+        if not site.sides and site.kind in _NEEDS_A_SIDE:
+            claim.features.add(UNSIDED)
 
 
 def _holds(lesion: Term, phrases: list[Phrase], at: int) -> bool:
@@ -158,6 +166,8 @@ def _sites_of(lesion: Term, phrases: list[Phrase], at: int, context: Context) ->
     able = _CAN_HAVE[lesion.tag]
     if lesion.tag in _WET and {tag for other in phrases for tag in other.tags} >= _BURSA_WALLS:
         return [Site(Tag.POPLITEAL, frozenset(), lesion)]
+    if len(phrase.sites) == 1 and phrase.sites[0].kind in able:
+        return phrase.sites  # the usual case
     if own := [site for site in phrase.sites if site.kind in able]:
         if len(own) == 1:
             return own
@@ -238,6 +248,8 @@ def _elsewhere(lesion: Term, phrases: list[Phrase], at: int, context: Context) -
 
 def _findings(lesion: Tag, site: Site, phrase: Phrase) -> tuple[str, ...]:
     """The findings that a lesion of a site bears on."""
+    if site.kind is Tag.OTHER:
+        return ()
     if site.kind in _BONES and lesion not in NORMALITY:
         if lesion is Tag.OEDEMA or (lesion in (Tag.SIGNAL, Tag.LESION) and phrase.tags & {Tag.MARROW, Tag.TRABECULAR}):
             return (CONTUSION,)

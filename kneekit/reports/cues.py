@@ -16,15 +16,13 @@ _WEARS = frozenset({Tag.CARTILAGE, Tag.MENISCUS, Tag.CRUCIATE})
 
 def settle_cues(terms: list[Term], end: Term) -> list[Term]:
     """One sentence's terms, in which the only negators left are ``not``, ``unseen`` and ``without``."""
-    if _CUES.isdisjoint([term.tag for term in terms]):
+    cues = [term.tag for term in terms if term.tag in _CUES]
+    if not cues:
         return terms
-    settled = []
-    for at, term in enumerate(terms):
-        if term.tag not in _TWO_USES:
-            settled.append(term)
-        elif tag := _use(terms, at, end):
-            settled.append(replace(term, tag=tag))
-    return _drop_however(_join_verbs(settled), end)
+    if not _TWO_USES.isdisjoint(cues):
+        uses = [_use(terms, at, end) if term.tag in _TWO_USES else term.tag for at, term in enumerate(terms)]
+        terms = [term if use is term.tag else term.retagged(use) for term, use in zip(terms, uses, strict=True) if use]
+    return _drop_however(_join_verbs(terms), end)
 
 
 def _drop_however(terms: list[Term], end: Term) -> list[Term]:
@@ -84,6 +82,6 @@ def _join_verbs(terms: list[Term]) -> list[Term]:
                 if verb.tag not in _INSIDE_A_VERB:
                     break
         elif term.tag is Tag.EXCLUDED:
-            term = replace(term, tag=Tag.UNSEEN)
+            term = term.retagged(Tag.UNSEEN)
         joined.append(term)
     return joined

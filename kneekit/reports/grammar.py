@@ -1,6 +1,7 @@
 """The grammar's steps in order: from sentences to claims, each with its knee and its surroundings."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 from kneekit.reports.claims import DENIED, UNSIDED, Claim, find_claims
 from kneekit.reports.knees import SIDE_OF
@@ -9,7 +10,7 @@ from kneekit.reports.phrases import Phrase, find_phrases
 from kneekit.reports.scope import resolve_scope
 from kneekit.reports.sections import Sentence
 from kneekit.reports.sites import Context, find_sites
-from kneekit.reports.tags import COMPARTMENTS, DEGREES, LESIONS, LINKS, NEGATION, NORMALITY, Tag, Term
+from kneekit.reports.tags import COMPARTMENTS, DEGREES, LESIONS, LINKS, NEGATION, NORMALITY, TAGS, Tag, Term
 from kneekit.vocabulary import Side
 
 SENTENCE = "sentence:"
@@ -19,20 +20,21 @@ NO = "no:"
 REPORT = "report:"
 """The tag is asserted somewhere in the report. Trauma counts in the referral too."""
 
-_PREFIXED = {prefix: {tag: prefix + tag for tag in Tag} for prefix in (SENTENCE, NO, REPORT)}
-FEATURES = frozenset({DENIED, UNSIDED, *Tag, *(name for names in _PREFIXED.values() for name in names.values())})
+_PREFIXED = {prefix: {tag: prefix + tag for tag in TAGS.values()} for prefix in (SENTENCE, NO, REPORT)}
+FEATURES = frozenset({DENIED, UNSIDED, *TAGS, *(name for names in _PREFIXED.values() for name in names.values())})
 """All that a rule of the score table can test."""
 
 _NAMES_A_KNEE = frozenset({*SIDE_OF, Tag.PAIR})
 _VAGUE = frozenset({Tag.ABNORMAL, Tag.SIGNAL, Tag.LESION})
 
 
-def parse(sentences: list[Sentence]) -> list[tuple[Claim, Side]]:
-    """Each claim, with the features of its sentence and its report added, and the knee last named before it."""
+def parse(sentences: list[Sentence], tested: frozenset[str]) -> list[Claim]:
+    """Every claim, with those features of its sentence and its report that are ``tested`` by some rule."""
+    in_sentence, in_denial, in_report = _tags_behind(tested)
     context, knee = Context(), Side.UNKNOWN
     heading: Sentence | None = None
     awaited = inline = False
-    parsed = []
+    claims: list[Claim] = []
     asserted: set[Tag] = set()
     for sentence in sentences:
         if sentence.aside:
@@ -56,21 +58,31 @@ def parse(sentences: list[Sentence]) -> list[tuple[Claim, Side]]:
         share_statements(phrases)
         here: set[Tag] = set()
         denied: set[Tag] = set()
-        knees = {}
         for phrase in phrases:
             (denied if phrase.denied else here).update(phrase.tags)
-            knees[id(phrase)] = knee = _knee(phrase.tags, knee)
+            if not _NAMES_A_KNEE.isdisjoint(phrase.tags):
+                knee = _knee(phrase.tags, knee)
+            phrase.knee = knee
         asserted |= here
-        if claims := find_claims(phrases, context):
-            here |= heading.tags - LESIONS if heading else set()
-            around = {*map(_PREFIXED[SENTENCE].__getitem__, here), *map(_PREFIXED[NO].__getitem__, denied)}
-            for claim in claims:
-                claim.features |= around
-                parsed.append((claim, knees[id(claim.phrase)]))
-    everywhere = {_PREFIXED[REPORT][tag] for tag in asserted}
-    for claim, _ in parsed:
+        if found := find_claims(phrases, context):
+            if heading:
+                here |= heading.tags - LESIONS
+            around = [*map(_PREFIXED[SENTENCE].__getitem__, here & in_sentence)]
+            if denied:
+                around += map(_PREFIXED[NO].__getitem__, denied & in_denial)
+            for claim in found:
+                claim.features.update(around)
+            claims += found
+    everywhere = {_PREFIXED[REPORT][tag] for tag in asserted & in_report}
+    for claim in claims:
         claim.features |= everywhere
-    return parsed
+    return claims
+
+
+@lru_cache
+def _tags_behind(features: frozenset[str]) -> list[set[Tag]]:
+    """For each prefix, the tags that have it among these features."""
+    return [{tag for tag, name in names.items() if name in features} for names in _PREFIXED.values()]
 
 
 def _phrases(terms: list[Term], end: Term, context: Context) -> list[Phrase]:
@@ -81,8 +93,6 @@ def _phrases(terms: list[Term], end: Term, context: Context) -> list[Phrase]:
 
 
 def _knee(tags: set[Tag], current: Side) -> Side:
-    if tags.isdisjoint(_NAMES_A_KNEE):
-        return current
     named = [side for tag, side in SIDE_OF.items() if tag in tags]
     if len(named) > 1 or (Tag.PAIR in tags and Tag.KNEE in tags):
         return Side.UNKNOWN
@@ -121,6 +131,6 @@ def _with_heading(heading: Sentence, value: Sentence) -> list[Term]:
             end=value.terms[opening - 1].end,
             place=heading.terms[0].place,
         )
-        subjects = [replace(term, tag=Tag.OR) if term.tag in LINKS else term for term in heading.terms]
+        subjects = [term.retagged(Tag.OR) if term.tag in LINKS else term for term in heading.terms]
         return [denial, *subjects, *value.terms[opening:]]
     return heading.terms + value.terms

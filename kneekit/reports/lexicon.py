@@ -14,7 +14,7 @@ from kneekit.reports.datafiles import read_toml
 from kneekit.reports.errors import ReportError
 from kneekit.reports.normalise import fold, in_one_script
 from kneekit.reports.patterns import NUMBER, NUMERAL, NUMERALS, UPPER_NUMERAL, spellings
-from kneekit.reports.tags import LESIONS, LINKS, NEGATION, SIDES, SITES, Tag
+from kneekit.reports.tags import LESIONS, LINKS, NEGATION, SIDES, SITES, TAGS, Tag
 
 LEXICONS = Path(__file__).with_name("lexicons")
 UNREAD_LANGUAGES = Path(__file__).with_name("unread_languages.toml")
@@ -26,7 +26,6 @@ LONGEST_WORD = 60  # the longest real compounds have about 45 letters; the cap k
 TYPO_FROM_LETTERS = 7  # shorter stems are one slip away from too many real words
 CACHED_WORDS = 2**17
 
-_TAGS = {tag.value: tag for tag in Tag}
 _WORTH_MENDING = SITES | LESIONS | SIDES
 
 
@@ -69,6 +68,8 @@ class Word:
     """The parts of a compound that follow its start."""
     openings: tuple[Entry, ...]
     """The longer terms that it may begin."""
+    followers: frozenset[str]
+    """The second words of those terms, as patterns."""
 
 
 class Lexicon:
@@ -84,6 +85,7 @@ class Lexicon:
         self._compound_parts = {key.strip("*"): entry for key, entry in self._first.items() if key[0] == "*"}
         self._part_starts = {part[:3] for part in self._compound_parts}
         self._near_misses = self._index_near_misses()
+        self._mendable_starts = {key[:4] for key in self._near_misses}
         unread = read_toml(UNREAD_LANGUAGES, RootModel[dict[str, str]], "word list").root
         self.unread_words = frozenset(
             word for code, words in unread.items() if code not in self.languages for word in fold(words).text.split()
@@ -98,10 +100,10 @@ class Lexicon:
         defined: dict[tuple[str, ...], str] = {}
         for meaning, terms in file.terms.items():
             for name in meaning.split() or [meaning]:
-                if name not in _TAGS:
-                    hint = did_you_mean(name.lower(), _TAGS)
+                if name not in TAGS:
+                    hint = did_you_mean(name.lower(), TAGS)
                     raise ReportError(f"{path}: '{name}' is not a tag.{hint} docs/reports.md lists them.")
-            tags = tuple(_TAGS[name] for name in meaning.split())
+            tags = tuple(TAGS[name] for name in meaning.split())
             try:
                 found = [words for term in terms for words in sorted(spellings(term, file.respell))]
             except ValueError as error:
@@ -125,23 +127,26 @@ class Lexicon:
         entry.tags = None if entry.particle or len(set(entry.meanings.values())) > 1 else tags
 
     def _look_up(self, token: str) -> Word:
-        word = max(in_one_script(token[:LONGEST_WORD]), key=lambda spelling: len(self._matching(spelling)))
+        word, *others = in_one_script(token[:LONGEST_WORD])
+        if others:
+            word = max(word, *others, key=lambda spelling: len(self._matching(spelling)))
         patterns = self._matching(word)
         start, endings = self._parts(word, patterns)
         if not (patterns or start or endings) and (mended := self._mend(word)):
             patterns = self._matching(mended)
             start, endings = self._parts(mended, patterns)
-        openings = (self._first[pattern] for pattern in patterns if pattern in self._first)
-        return Word(patterns, start + endings, endings, tuple(entry for entry in openings if entry.following))
+        openings = [entry for entry in map(self._first.get, patterns) if entry and entry.following]
+        followers = frozenset().union(*[entry.following for entry in openings])
+        return Word(patterns, start + endings, endings, tuple(openings), followers)
 
     def _matching(self, word: str) -> tuple[str, ...]:
         candidates = [word] if word not in (NUMBER, NUMERAL) else []
         candidates += [word[:length] + "*" for length in range(len(word), 0, -1)]
         if word in NUMERALS:
             candidates += [NUMERAL, UPPER_NUMERAL] if NUMERALS[word] > 1 else [NUMERAL]
-        if any(map(str.isdigit, word)):
+        if not word.isalpha() and any(map(str.isdigit, word)):
             candidates.append(NUMBER)
-        return tuple(pattern for pattern in candidates if pattern in self._patterns)
+        return tuple(filter(self._patterns.__contains__, candidates))
 
     def _parts(self, word: str, patterns: tuple[str, ...]) -> tuple[tuple[Entry, ...], tuple[Entry, ...]]:
         """The best match at the start of a word, if any, and the parts of a compound in the rest, longest first."""
@@ -150,9 +155,11 @@ class Lexicon:
             stem = f"*{part}*"
         at, endings = len(stem.strip("*")), []
         while at < len(word):
-            if part := self._part_at(word, at):
+            if word[at : at + 3] in self._part_starts and (part := self._part_at(word, at)):
                 endings.append(self._compound_parts[part])
-            at += len(part) or 1
+                at += len(part)
+            else:
+                at += 1
         return (self._first[stem],) if stem else (), tuple(endings)
 
     def _part_at(self, word: str, at: int) -> str:
@@ -171,6 +178,8 @@ class Lexicon:
 
     def _mend(self, word: str) -> str:
         """The word respelt, if one letter dropped, doubled or swapped with the next hides a long stem."""
+        if self._mendable_starts.isdisjoint((word[:4], word[:2] + word[3:5], word[:3] + word[4:5])):
+            return ""  # the usual case: it does not even start like one
         for length in range(len(word), TYPO_FROM_LETTERS - 2, -1):
             start, rest = word[:length], word[length:]
             for key in (start, *_one_dropped(start)):

@@ -1,6 +1,6 @@
 """Sharing one statement along a list of sites, as in "tear of the ACL and the MCL"."""
 
-from dataclasses import replace
+from bisect import bisect
 
 from kneekit.reports.phrases import Phrase
 from kneekit.reports.tags import COMPARTMENTS, DEGREES, GRADES, LIST_LINKS, MODIFIERS, NEGATORS, PREDICATES, Tag
@@ -8,26 +8,35 @@ from kneekit.reports.tags import COMPARTMENTS, DEGREES, GRADES, LIST_LINKS, MODI
 MOST_UNKNOWN = 2  # words; a site with more around it is probably the subject of a statement that we cannot read
 
 _SHARED = PREDICATES | MODIFIERS | {Tag.CARTILAGE, Tag.MARROW}
+_SHARED_BUT_DEGREES = _SHARED - DEGREES
 _THROUGH_A_MENISCUS = frozenset({Tag.REACHING, Tag.SURFACE, Tag.MENISCUS})
 _BONY = COMPARTMENTS | {Tag.BONE}
 
 
 def share_statements(phrases: list[Phrase]) -> None:
     """Give each phrase that only names a site the statement of the list that it belongs to."""
-    hosts = {at: _host(phrases, at) for at, phrase in enumerate(phrases) if _only_names(phrase)}
+    if len(phrases) > 1:
+        _share(phrases)
+    for phrase in phrases:
+        # "MCL: grade 2" and "reaching the surface of the meniscus" describe a lesion that is left unsaid.
+        if (not phrase.tags.isdisjoint(GRADES) or phrase.tags >= _THROUGH_A_MENISCUS) and not phrase.states:
+            phrase.add(phrase.terms[-1].retagged(Tag.LESION))
+
+
+def _share(phrases: list[Phrase]) -> None:
+    stating = [at for at, phrase in enumerate(phrases) if phrase.states]
+    if len(stating) in (0, len(phrases)):
+        return
+    hosts = {at: _host(phrases, at, stating) for at, phrase in enumerate(phrases) if _only_names(phrase)}
     for at, host in hosts.items():
         if host is not None:
             phrase = phrases[at]
-            shared = _SHARED - DEGREES if phrase.tags & DEGREES else _SHARED
+            shared = _SHARED_BUT_DEGREES if phrase.tags & DEGREES else _SHARED
             if phrase.link is Tag.AND and not phrase.tags & DEGREES and hosts.get(at - 1) is host:
                 host = phrases[at - 1]  # "mild in this compartment and that one"
-            phrase.add(*(term for term in host.terms if term.tag in shared))
+            phrase.add(*[term for term in host.terms if term.tag in shared])
             phrase.denied |= host.denied
             phrase.hedged |= host.hedged
-    for phrase in phrases:
-        # "MCL: grade 2" and "reaching the surface of the meniscus" describe a lesion that is left unsaid.
-        if not phrase.states and (phrase.tags.intersection(GRADES) or phrase.tags >= _THROUGH_A_MENISCUS):
-            phrase.add(replace(phrase.terms[-1], tag=Tag.LESION))
 
 
 def _only_names(phrase: Phrase) -> bool:
@@ -35,11 +44,13 @@ def _only_names(phrase: Phrase) -> bool:
     return bool(phrase.sites) and not phrase.states and (phrase.denied or NEGATORS.isdisjoint(phrase.tags))
 
 
-def _host(phrases: list[Phrase], at: int) -> Phrase | None:
+def _host(phrases: list[Phrase], at: int, stating: list[int]) -> Phrase | None:
+    """The phrase whose statement a site shares. ``stating`` lists the phrases that have one."""
     phrase = phrases[at]
     bony = all(site.kind in _BONY for site in phrase.sites)
-    before = next((place for place in range(at - 1, -1, -1) if phrases[place].states), None)
-    after = next((place for place in range(at + 1, len(phrases)) if phrases[place].states), None)
+    next_up = bisect(stating, at)
+    before = stating[next_up - 1] if next_up else None
+    after = stating[next_up] if next_up < len(stating) else None
     links_back = [] if before is None else [other.link for other in phrases[before + 1 : at + 1]]
     links_on = [] if after is None else [other.link for other in phrases[at + 1 : after + 1]]
     rest_of_list = [other.link for other in phrases[at + 1 : after]]

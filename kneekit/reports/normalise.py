@@ -18,6 +18,7 @@ _MARKUP = r"&(?:amp;){0,3}#?\w{1,10};|</?(?:br|p|b|i|u|div|span|strong|em|li|ul)
 _COLOUR_CODE = r"\x1b\[[0-9;]{0,20}m"
 _MISREAD = "ÂÃÄÅÎÏÐÑâ"  # how Latin, Greek and Cyrillic letters and punctuation start when UTF-8 is read as Western
 _SPECIAL = re.compile(rf"(?=[&<\[\r\x1b{_MISREAD}])(?:(?i:{_MARKUP}|{_COLOUR_CODE})|(?x:{UTF8_DETECTOR_RE.pattern}))")
+_UNEVEN = "\0"
 _LINE_TAGS = re.compile(r"</?(?:br|p|div|li)", re.IGNORECASE)
 _UNFOLDED = str.maketrans(
     {"ı": "i", "đ": "d", "ð": "d", "ł": "l", "ø": "o", "œ": "oe", "æ": "ae", "∆": "δ", "×": "x", "º": "°", "≥": ">"}
@@ -61,22 +62,35 @@ class Folded:
         return offset + (self._uneven[passed - 1][3] - self._uneven[passed - 1][1] if passed else 0)
 
 
+class _EvenFolds(dict[int, int]):
+    """A table for ``str.translate`` that fills itself, and marks each character that does not fold to one."""
+
+    def __missing__(self, code: int) -> int:
+        folded = _fold_unit(chr(code))
+        return self.setdefault(code, ord(folded if len(folded) == 1 else _UNEVEN))
+
+
+_EVEN_FOLDS = _EvenFolds()
+
+
 def fold(text: str) -> Folded:
     """Lower case without accents, with entities decoded, placeholders marked and every line end a newline."""
-    table = {ord(char): _fold_unit(char) for char in set(text)}
+    even = text.translate(_EVEN_FOLDS)
     spans = [match.span() for match in _SPECIAL.finditer(text) if _is_damage(match[0])]
-    if uneven_characters := "".join(chr(code) for code, folded in table.items() if len(folded) != 1):
-        spans += [match.span() for match in re.finditer(f"[{re.escape(uneven_characters)}]", text)]
+    if _UNEVEN in even:
+        spans += [match.span() for match in re.finditer(_UNEVEN, even)]
+    if not spans:
+        return Folded(even, [])
     pieces, uneven = [], []
     done = length = 0
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
         if start >= done:
             piece = _fold_unit(text[start:end])
-            pieces += [text[done:start].translate(table), piece]
+            pieces += [even[done:start], piece]
             length += start - done
             uneven.append((length, length + len(piece), start, end))
             done, length = end, length + len(piece)
-    return Folded("".join(pieces) + text[done:].translate(table), uneven)
+    return Folded("".join(pieces) + even[done:], uneven)
 
 
 def _is_damage(unit: str) -> bool:
@@ -95,7 +109,7 @@ def _fold_unit(unit: str) -> str:
 
 def in_one_script(word: str) -> list[str]:
     """The ways to spell a folded word in one script, by changing look-alike letters; the fewest changes first."""
-    counts = [len(letters.findall(word)) for letters in _SCRIPT_LETTERS]
+    counts = [] if word.isascii() else [len(letters.findall(word)) for letters in _SCRIPT_LETTERS]
     if sum(map(bool, counts)) < 2:
         return [word]
     scripts = sorted((at for at, count in enumerate(counts) if count), key=lambda at: -counts[at])

@@ -17,6 +17,7 @@ from kneekit.reports.tags import (
     Tag,
     Term,
 )
+from kneekit.vocabulary import Side
 
 _QUALIFIERS = SIDES | {Tag.ANTERIOR, Tag.POSTERIOR}
 _PLACING = SITES | _QUALIFIERS
@@ -46,6 +47,8 @@ class Phrase:
     denied: bool = False
     hedged: bool = False
     sites: list[Site] = field(default_factory=list)
+    knee: Side = Side.UNKNOWN
+    """The one last named, here or before."""
 
     def add(self, *terms: Term) -> None:
         for term in terms:
@@ -91,7 +94,8 @@ def find_phrases(terms: list[Term], end: Term) -> list[Phrase]:
     phrase.end_place = end.place
     phrases = _absorb_modifiers(phrases) if len(phrases) > 1 else phrases
     for at, phrase in enumerate(phrases):
-        _drop_what_only_describes(phrase, phrases[at + 1 : at + 2])
+        if Tag.SIGNAL in phrase.tags or Tag.SURFACE in phrase.tags:
+            _drop_what_only_describes(phrase, phrases[at + 1 : at + 2])
     return phrases
 
 

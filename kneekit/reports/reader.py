@@ -1,6 +1,8 @@
 """Reading one report, or many."""
 
-from collections.abc import Mapping
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -95,7 +97,7 @@ def _silent(code: ReportCode, detail: str, scores: ScoreTable) -> ReportReading:
 
 def _mentions(analysis: Analysis, scores: ScoreTable, *, two_knees: bool) -> list[tuple[Mention, list[str]]]:
     mentions = []
-    for claim, knee in parse(analysis.sentences):
+    for claim in parse(analysis.sentences, scores.tested_features):
         rule = scores.rule_for(claim.finding, claim.features, claim.size_mm)
         if rule is None:
             continue
@@ -103,9 +105,8 @@ def _mentions(analysis: Analysis, scores: ScoreTable, *, two_knees: bool) -> lis
         if claim.phrase.hedged and state is State.PRESENT:
             state, score, name = State.UNCERTAIN, min(score, scores.hedged), f"{name}, hedged"
         span = analysis.folded.original_span(*claim.span)
-        mentions.append(
-            (Mention(claim.finding, state, score, span, name, knee if two_knees else Side.UNKNOWN), rule.yields_to)
-        )
+        knee = claim.phrase.knee if two_knees else Side.UNKNOWN
+        mentions.append((Mention(claim.finding, state, score, span, name, knee), rule.yields_to))
     return mentions
 
 
@@ -127,12 +128,25 @@ def label_reports(
             return _silent(ReportCode.TOO_LONG, str(error), scores or load_scores())
 
     readings = {}
-    for done, (study, text) in enumerate(reports.items(), 1):
-        reading = read_once(text, (sides or {}).get(study, Side.UNKNOWN))
-        notices = tuple(replace(notice, where=study) for notice in reading.notices)
-        readings[study] = ReportReading(reading.findings, reading.sides, notices)
-        progress("Reading reports", done, len(reports))
+    with _cycle_collector_paused():
+        for done, (study, text) in enumerate(reports.items(), 1):
+            reading = read_once(text, (sides or {}).get(study, Side.UNKNOWN))
+            notices = tuple(replace(notice, where=study) for notice in reading.notices)
+            readings[study] = ReportReading(reading.findings, reading.sides, notices)
+            progress("Reading reports", done, len(reports))
     return readings
+
+
+@contextmanager
+def _cycle_collector_paused() -> Iterator[None]:
+    """Reading makes no reference cycles, and looking for them among the growing results is a waste."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def described_sides(text: str, *, lexicon: Lexicon | None = None) -> frozenset[Side]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from kneekit.findings import FINDINGS, SILENT_CONFIDENCE, State
 from kneekit.notices import Notice
@@ -57,27 +58,35 @@ class ReportReading(Mapping[str, Reading]):
 
 def combine(mentions: list[tuple[Mention, list[str]]], scores: ScoreTable) -> dict[str, Reading]:
     """Readings from mentions, each of which comes with the rules that it yields to. The highest score decides."""
-    grouped: dict[str, list[tuple[Mention, list[str]]]] = {finding: [] for finding in FINDINGS}
+    grouped: dict[str, list[tuple[Mention, list[str]]]] = {}
     for pair in mentions:
-        grouped[pair[0].finding].append(pair)
-    readings = {finding: _reading(finding, group, scores) for finding, group in grouped.items()}
+        grouped.setdefault(pair[0].finding, []).append(pair)
+    readings = {
+        finding: _reading(grouped[finding], scores) if finding in grouped else _silence(scores.silent[finding])
+        for finding in FINDINGS
+    }
     for rule in scores.raised:
         quiet, other = readings[rule.finding], readings[rule.by]
         if quiet.state is State.SILENT and other.state not in (State.SILENT, State.ABSENT):
             score = round(quiet.score + (rule.up_to - quiet.score) * other.score, 4)
-            readings[rule.finding] = replace(quiet, score=score, rule=f"not addressed, raised by {rule.by}")
+            readings[rule.finding] = Reading(
+                quiet.state, score, quiet.confidence, f"not addressed, raised by {rule.by}"
+            )
     return readings
 
 
-def _reading(finding: str, group: list[tuple[Mention, list[str]]], scores: ScoreTable) -> Reading:
-    if not group:
-        return Reading(State.SILENT, scores.silent[finding], SILENT_CONFIDENCE, "not addressed")
+@lru_cache
+def _silence(prior: float) -> Reading:
+    return Reading(State.SILENT, prior, SILENT_CONFIDENCE, "not addressed")
+
+
+def _reading(group: list[tuple[Mention, list[str]]], scores: ScoreTable) -> Reading:
     if len(group) == 1:
         only = group[0][0]
         return Reading(only.state, only.score, getattr(scores.confidence, only.state), only.rule, (only,))
     fired = {mention.rule for mention, _ in group}
     ranked = sorted(group, key=lambda pair: (not fired.isdisjoint(pair[1]), -pair[0].score))
-    best, *others = mentions = tuple(mention for mention, _ in ranked)
+    best, *others = mentions = tuple([mention for mention, _ in ranked])
     score = best.score
     if best.state is State.PRESENT and any(other.state is best.state and other.span != best.span for other in others):
         score = round(score + scores.repeated * (1 - score), 4)

@@ -1,7 +1,5 @@
 """How far a negation or a hedge reaches, forwards or backwards along a list."""
 
-from dataclasses import replace
-
 from kneekit.reports.cues import CUE_REACH
 from kneekit.reports.phrases import Phrase
 from kneekit.reports.tags import DEGREES, LESIONS, LIST_LINKS, NEGATORS, NORMALITY, SIDES, SITES, Tag, Term
@@ -114,7 +112,7 @@ def _is_a_bare_verb(phrase: Phrase) -> bool:
 def _restate(phrase: Phrase, lesion: Tag, negator: Term) -> None:
     """ "Not intact" and "not visible" assert a lesion."""
     phrase.remove(NORMALITY)
-    phrase.add(replace(negator, tag=lesion))
+    phrase.add(negator.retagged(lesion))
 
 
 def _closed_list(phrases: list[Phrase], closers: tuple[Tag, ...]) -> bool:

@@ -103,6 +103,12 @@ class ScoreTable(_Strict):
         return self
 
     @cached_property
+    def tested_features(self) -> frozenset[str]:
+        """Those that some rule asks about."""
+        rules = [rule for group in self.group for rule in group.rules]
+        return frozenset(name for rule in rules for names, _ in rule.conditions for name in names)
+
+    @cached_property
     def _rules(self) -> dict[str, list[tuple[list[tuple[frozenset[str], bool]], Rule]]]:
         pairs = [[(rule.conditions, rule) for rule in group.rules] for group in self.group]
         return {finding: rules for group, rules in zip(self.group, pairs, strict=True) for finding in group.findings}

@@ -1,7 +1,7 @@
 """Sentences, the headings that they stand under, and the parts of a report that are not findings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import takewhile
 
 from kneekit.reports.tags import (
@@ -60,7 +60,13 @@ class Sentence:
 
 def find_sentences(terms: list[Term]) -> list[Sentence]:
     """Cut terms into sentences, and mark the headings and the asides."""
-    sentences = _rejoin([part for sentence in _cut(terms) for part in _heading_apart(sentence)])
+    sentences: list[Sentence] = []
+    for sentence in _cut(terms):
+        if sentence.end.tag is Tag.STOP and sentence.tags.isdisjoint(SECTIONS):
+            sentences.append(sentence)
+        else:
+            sentences += _heading_apart(sentence)
+    sentences = _rejoin(sentences)
     for at, sentence in enumerate(sentences):
         if sentence.section in _ASIDES:
             for aside in sentences[at : _end_of_aside(sentences, at)]:
@@ -89,7 +95,7 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
             held.append(term)
             continue
         if (held or term.unknown) and not _numbers_a_section(held, term):
-            yield Sentence(held, replace(term, tag=Tag.QUESTION) if queried else term, line_ends > 0, line_ends > 1)
+            yield Sentence(held, term.retagged(Tag.QUESTION) if queried else term, line_ends > 0, line_ends > 1)
             line_ends, queried = 0, False
         held = [] if term.tag in _ENDS else [term]
         line_ends += term.tag is Tag.NEWLINE
@@ -103,9 +109,6 @@ def _numbers_a_section(terms: list[Term], end: Term) -> bool:
 def _heading_apart(sentence: Sentence) -> Iterator[Sentence]:
     """Mark a heading as one, first parting it from a statement that has run into it for want of a stop."""
     terms, end = sentence.terms, sentence.end
-    if end.tag is Tag.STOP and sentence.tags.isdisjoint(SECTIONS):
-        yield sentence
-        return
     before_colon = end.tag is Tag.COLON
     if before_colon and len(terms) > 1 and terms[-1].tag in SECTIONS and terms[0].tag not in SECTIONS:
         yield Sentence(terms[:-1], terms[-1], sentence.starts_line, sentence.after_blank)
@@ -156,15 +159,15 @@ def _continuation(last: Sentence, sentence: Sentence) -> list[Term]:
     """The terms that a sentence adds to the last one, with the link that it needs; none if it stands alone."""
     tags, terms = sentence.tags, sentence.terms
     if Tag.LIKEWISE in tags and tags & _NAMING and tags.isdisjoint(NEGATION) and last.tags & PREDICATES:
-        return [replace(last.end, tag=Tag.AND), *(term for term in terms if term.tag is not Tag.SEEN)]
+        return [last.end.retagged(Tag.AND), *(term for term in terms if term.tag is not Tag.SEEN)]
     if last.tags.isdisjoint(LESIONS):
         return []
     if (tags >= _TO_A_SURFACE or Tag.CONTAINED in tags) and tags.isdisjoint(_NAMING - _BESIDE_A_MENISCUS):
-        return [replace(last.end, tag=Tag.COMMA), *terms]  # "It reaches the lower surface."
+        return [last.end.retagged(Tag.COMMA), *terms]  # "It reaches the lower surface."
     if not tags.isdisjoint(_STATING):
         return []
     if tags & DEGREES and tags <= MODIFIERS and not terms[0].unknown + sentence.end.unknown:
-        return [replace(last.end, tag=Tag.COMMA), *terms]  # "Grade 3."
+        return [last.end.retagged(Tag.COMMA), *terms]  # "Grade 3."
     lacks_its_site = last.tags.isdisjoint(SITES) and not last.tags.isdisjoint(_NEEDS_A_SITE)
     return terms if lacks_its_site and tags & SITES else []  # the stop ended an abbreviation
 

@@ -19,6 +19,7 @@ _OF_A_COMPARTMENT = frozenset(
     {Tag.CARTILAGE, Tag.BONE, Tag.MARROW, Tag.CHONDROPATHY, Tag.OSTEOARTHRITIS, Tag.OSTEOPHYTE, Tag.NARROWING}
 )
 _NO_SIDE: frozenset[Tag] = frozenset()
+_ONE_SIDE = {side: frozenset({side}) for side in SIDES}
 
 
 @dataclass(slots=True)
@@ -34,30 +35,36 @@ class Context:
 
 def find_sites(phrases: list[Phrase], context: Context) -> None:
     """Set ``sites`` on the phrases of one sentence."""
-    loose = [_name_sites(phrase) for phrase in phrases]
+    loose = list(map(_name_sites, phrases))
+    borrowers = []
     for at, phrase in enumerate(phrases):
         if loose[at]:
             kind = _unsaid_noun(phrases, at, context)
-            phrase.sites.append(Site(kind, frozenset(term.tag for term in loose[at]), loose[at][0]))
+            phrase.sites.append(Site(kind, frozenset([term.tag for term in loose[at]]), loose[at][0]))
         if not phrase.tags.isdisjoint(_IMPLY_A_CRUCIATE):
             phrase.sites += _unsaid_ligament(phrases, at, context)
-    for at, phrase in enumerate(phrases):
         if not _BORROWS.isdisjoint(phrase.tags):
-            phrase.sites = [whole for site in phrase.sites for whole in _completed(site, phrases, at, context)]
+            borrowers.append(at)
+    for at in borrowers:
+        phrases[at].sites = [whole for site in phrases[at].sites for whole in _completed(site, phrases, at, context)]
 
 
 def _name_sites(phrase: Phrase) -> list[Term]:
     """Pair each side with the nearest noun. Returns the sides that have none."""
     tags = phrase.tags
-    nouns = [term for term in phrase.terms if term.tag in SITES]
     if tags.isdisjoint(_PAIRS_OR_MERGES):
-        phrase.sites = [Site(noun.tag, _NO_SIDE, noun) for noun in nouns]
+        phrase.sites = [Site(term.tag, _NO_SIDE, term) for term in phrase.terms if term.tag in SITES]
         return []
+    nouns = [term for term in phrase.terms if term.tag in SITES]
     if Tag.LIGAMENT in tags and tags & {Tag.CRUCIATE, Tag.COLLATERAL, Tag.OTHER}:
         nouns = [noun for noun in nouns if noun.tag is not Tag.LIGAMENT]
     elif Tag.LIGAMENT in tags and Tag.PATELLOFEMORAL in tags:  # the patellar and patellofemoral ligaments
-        nouns = [replace(noun, tag=Tag.OTHER) for noun in nouns if noun.tag is Tag.LIGAMENT]
-    groups = _side_groups(phrase.terms, SIDES) if tags & SIDES else []
+        nouns = [noun.retagged(Tag.OTHER) for noun in nouns if noun.tag is Tag.LIGAMENT]
+    named = [term for term in phrase.terms if term.tag in SIDES]
+    if len(nouns) == len(named) == 1 and nouns[0].tag in _TAKES_A_SIDE and _in_reach(named[0], nouns[0]):
+        phrase.sites = [Site(nouns[0].tag, _ONE_SIDE[named[0].tag], nouns[0])]  # the usual case
+        return []
+    groups = _side_groups(phrase.terms, SIDES) if named else []
     sides = _pair(groups, [noun for noun in nouns if noun.tag in _TAKES_A_SIDE]) if groups else {}
     if Tag.CRUCIATE in tags:
         sides |= _pair(_side_groups(phrase.terms, _ENDS), [noun for noun in nouns if noun.tag is Tag.CRUCIATE])
@@ -68,6 +75,10 @@ def _name_sites(phrase: Phrase) -> list[Term]:
         elif noun.tag not in sided and not (noun.tag is Tag.TIBIOFEMORAL and _only_says_where(noun, nouns)):
             phrase.sites.append(Site(noun.tag, SIDES if _is_a_pair(noun, phrase) else _NO_SIDE, noun))
     return [term for group in groups for term in group] if groups and sided <= {Tag.CRUCIATE} else []
+
+
+def _in_reach(side: Term, noun: Term) -> bool:
+    return abs(side.place - noun.place) <= SIDE_REACH
 
 
 def _is_a_pair(noun: Term, phrase: Phrase) -> bool:
@@ -95,7 +106,7 @@ def _side_groups(terms: list[Term], tags: frozenset[Tag]) -> list[list[Term]]:
 
 def _pair(groups: list[list[Term]], nouns: list[Term]) -> dict[int, frozenset[Tag]]:
     """Sides by the ``id`` of their noun. Ties go from left to right, which suits adjectives on either side."""
-    if len(groups) == len(nouns) == 1 and abs(groups[0][0].place - nouns[0].place) <= SIDE_REACH:
+    if len(groups) == len(nouns) == 1 and _in_reach(groups[0][0], nouns[0]):
         return {id(nouns[0]): frozenset([term.tag for term in groups[0]])}  # the usual case, which needs no sorting
     gaps = sorted(
         (min(abs(term.place - noun.place) for term in group), which, at)
@@ -132,8 +143,9 @@ def _unsaid_noun(phrases: list[Phrase], at: int, context: Context) -> Tag:
 def _unsaid_ligament(phrases: list[Phrase], at: int, context: Context) -> list[Site]:
     """ "The graft" is of the ligament last named, or else of the ACL. So is "the anterior" after the posterior."""
     phrase = phrases[at]
-    if any(site.kind is not Tag.BONE for site in phrase.sites):
-        return []
+    for site in phrase.sites:
+        if site.kind is not Tag.BONE:
+            return []
     cue = next(term for term in phrase.terms if term.tag in _IMPLY_A_CRUCIATE)
     around = [site for other in (*reversed(phrases[:at]), *phrases[at + 1 : at + 2]) for site in other.sites]
     if Tag.GRAFT in phrase.tags:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 
 from kneekit.reports.lexicon import SHARED, Entry, Lexicon, Word
 from kneekit.reports.normalise import PLACEHOLDER
@@ -34,6 +35,7 @@ _MEASURES = frozenset({Tag.GRADE, *_MILLIMETRES})
 _DECIMAL = re.compile(r"[0-9]{1,6}(?:[.,][0-9]{1,6})?")
 _LEADING_QUESTION_MARK = re.compile(r"\?(?<![^\s(]\?)(?=\w)")
 _BROKEN = "-" + WRAP
+_BROKEN_WORD = re.compile(rf"(?<![^\W\d_])[^\W\d_]++{_BROKEN}[^\W\d_]+")
 _SKIPPED = frozenset({Tag.JOINER, Tag.FILLER})
 
 
@@ -53,47 +55,55 @@ def _tokeniser(zero_points: frozenset[str]) -> re.Pattern[str]:
     zero = "|".join(sorted(zero_points)) or "(?!)"
     closing_zero = rf"[.,]?(?:{zero})(?=\s?(?:x\s?\d|\w\w\b))"  # before a unit; not in a list item, "1.Intact ACL"
     number = rf"(?:\d|(?:{zero})(?=\d))+(?:[.,]\d+|{closing_zero})?"
-    word = rf"(?!(?:{zero})\d)[^\W\d_]+(?:{_BROKEN}[^\W\d_]+)?"
+    letters = r"(?:[a-zα-ωа-я]++|[^\W\d_])++"  # the ranges add nothing, but are much quicker to test
+    word = rf"(?!(?:{zero})\d){letters}(?:{_BROKEN}[^\W\d_]+)?"
     mark = rf"[\n.!,()\[\]+&:=*|/;?¿{PLACEHOLDER}%<>°]|(?<!\S)-(?!\s?\d)"
-    return re.compile(rf"(?! )(?:{word}|{mark}|{number}(?:\s?[xхχ*]\s?{number}){{0,3}})")
+    return re.compile(rf"(?! )({word}|{mark}|{number}(?:\s?[xхχ*]\s?{number}){{0,3}})")
 
 
 def tag(text: str, lexicon: Lexicon) -> Tagged:
     """Tag folded, unwrapped text."""
-    found = list(_tokeniser(frozenset(lexicon.zero_points)).finditer(_LEADING_QUESTION_MARK.sub("¿", text) + "\n"))
-    tokens = [token[0] for token in found]
-    if _BROKEN in text:
-        found = [piece for token in found for piece in _rejoined(token, lexicon)]
-        tokens = [token[0].replace(_BROKEN, "") for token in found]
+    tokens, starts, ends = _tokens(text, lexicon)
     matches = _longest_matches(tokens, list(map(lexicon.word, tokens)))
     terms: list[Term] = []
     unknown: list[tuple[int, int]] = []
-    place = counted = 0
+    place = skipped = 0
     for at, (first, after, entries) in enumerate(matches):
         if not entries:
             if len(tokens[first]) > 2 and tokens[first].isalpha():
-                unknown.append(found[first].span())
-                place += 1
+                unknown.append((starts[first], ends[first]))
+                place, skipped = place + 1, skipped + 1
             continue
-        before = len(terms)
+        places = 0
         for entry in entries:
             for meaning in entry.tags or _meaning(entry, matches, at):
                 if meaning not in _SKIPPED:
-                    terms.append(Term(meaning, found[first].start(), found[after - 1].end(), place))
+                    term = Term(meaning, starts[first], ends[after - 1], place, skipped)
                     if meaning in _MEASURES:
-                        terms += _measured(terms.pop(), tokens[first:after], lexicon)
-        if len(terms) > before:
-            terms[before].unknown, counted = len(unknown) - counted, len(unknown)
-            place += 1
+                        terms += _measured(term, tokens[first:after], lexicon)
+                    else:
+                        terms.append(term)
+                    places, skipped = 1, 0
+        place += places
     return Tagged(terms, unknown, sum(map(str.isalpha, tokens)), sum(map(lexicon.unread_words.__contains__, tokens)))
 
 
-def _rejoined(token: re.Match[str], lexicon: Lexicon) -> list[re.Match[str]]:
+def _tokens(text: str, lexicon: Lexicon) -> tuple[list[str], list[int], list[int]]:
+    """The tokens, where each starts, and where each ends."""
+    text = _LEADING_QUESTION_MARK.sub("¿", text) + "\n"
+    if _BROKEN in text:
+        text = _BROKEN_WORD.sub(lambda word: _parted(word[0], lexicon), text)
+    pieces = _tokeniser(frozenset(lexicon.zero_points)).split(text)  # a gap, a token, a gap and so on
+    tokens, offsets = pieces[1::2], list(accumulate(map(len, pieces)))
+    if _BROKEN in text:
+        tokens = [token.replace(_BROKEN, "") for token in tokens]
+    return tokens, offsets[::2], offsets[1::2]
+
+
+def _parted(word: str, lexicon: Lexicon) -> str:
     """A word with a hyphen at a line end stays one word, unless each half is a word of its own."""
-    halves = token[0].split(_BROKEN)
-    if len(halves) == 2 and all(lexicon.word(half).patterns for half in halves):
-        return list(re.compile(r"\w+").finditer(token.string, token.start(), token.end()))
-    return [token]
+    halves = word.split(_BROKEN)
+    return (" " * len(_BROKEN)).join(halves) if all(lexicon.word(half).patterns for half in halves) else word
 
 
 _Match = tuple[int, int, tuple[Entry, ...]]
@@ -102,34 +112,37 @@ _Match = tuple[int, int, tuple[Entry, ...]]
 def _longest_matches(tokens: list[str], words: list[Word]) -> list[_Match]:
     """Each match is its first token, the token after its last, and its entries (none for an unknown word)."""
     matches = []
-    first = 0
-    count = len(words)
-    while first < count:
-        word = words[first]
+    after = 0
+    for first, word in enumerate(words):
+        if first < after:
+            continue
         entries = word.parts or _MARKS.get(tokens[first], ())
-        paths: Sequence[Entry] = word.openings
-        after = ahead = first + 1
-        while paths and ahead < count:
-            patterns = words[ahead].patterns
-            if len(paths) == 1 and paths[0].following.keys().isdisjoint(patterns):
-                break  # the usual case, settled without building a list
-            paths = [path.following[key] for path in paths for key in patterns if key in path.following]
-            ahead += 1
-            for path in paths:
-                if path.meanings:
-                    after, entries = ahead, (path, *words[ahead - 1].endings)  # the last word may be a compound
+        after = first + 1
+        if word.followers and after < len(words) and not word.followers.isdisjoint(words[after].patterns):
+            paths: Sequence[Entry] = word.openings
+            for ahead in range(after, len(words)):
+                patterns = words[ahead].patterns
+                paths = [path.following[key] for path in paths for key in patterns if key in path.following]
+                if not paths:
                     break
+                for path in paths:
+                    if path.meanings:
+                        after, entries = ahead + 1, (path, *words[ahead].endings)  # the last word may be a compound
+                        break
         matches.append((first, after, entries))
-        first = after
     return matches
 
 
 def _meaning(entry: Entry, matches: list[_Match], at: int) -> tuple[Tag, ...]:
     """Where a spelling could belong to several languages, the one that the neighbouring words belong to decides."""
-    nearby = matches[max(0, at - HOMOGRAPH_WINDOW) : at] + matches[at + 1 : at + HOMOGRAPH_WINDOW + 1]
-    votes = [
-        language for _, _, others in nearby for other in others if not other.particle for language in other.meanings
-    ]
+    language, *rivals = entry.meanings
+    votes: list[str] = []
+    for _, _, others in matches[max(0, at - HOMOGRAPH_WINDOW) : at] + matches[at + 1 : at + HOMOGRAPH_WINDOW + 1]:
+        for other in others:
+            if not other.particle:
+                if not rivals and language in other.meanings:
+                    return entry.meanings[language]  # it is no stranger here
+                votes += other.meanings
     language = max(entry.meanings, key=votes.count)
     if entry.particle and language not in votes and len(votes) - votes.count(SHARED) >= STRANGER_AMONG:
         return ()
@@ -139,9 +152,12 @@ def _meaning(entry: Entry, matches: list[_Match], at: int) -> tuple[Tag, ...]:
 def _measured(term: Term, tokens: list[str], lexicon: Lexicon) -> list[Term]:
     """The grades that a term names, or the size that it gives, which is the largest of its dimensions."""
     if term.tag is Tag.GRADE:
-        return [replace(term, tag=GRADES[NUMERALS[token] - 1]) for token in tokens if token in NUMERALS]
+        grades = [term.retagged(GRADES[NUMERALS[token] - 1]) for token in tokens if token in NUMERALS]
+        for later in grades[1:]:
+            later.unknown = 0
+        return grades
     measurement = " ".join(tokens)
     for word in lexicon.zero_points:
         measurement = measurement.replace(word, "0.")
     largest = max((float(number.replace(",", ".")) for number in _DECIMAL.findall(measurement)), default=0.0)
-    return [replace(term, tag=Tag.SIZE, size_mm=largest * _MILLIMETRES[term.tag])]
+    return [term.retagged(Tag.SIZE, largest * _MILLIMETRES[term.tag])]

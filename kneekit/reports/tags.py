@@ -1,159 +1,175 @@
 """The meanings that a lexicon can give to a word. The grammar sees these and never a language's own words."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from enum import StrEnum, auto
-from typing import Final
+from typing import ClassVar, Final
 
 
-class Tag(StrEnum):
-    """``docs/reports.md`` gives an example of each."""
+class Tag(str):
+    """Each is its own name in lower case, and ``docs/reports.md`` lists them.
+
+    This is not an enum because the grammar looks members up millions of times, which Python 3.11 makes slow.
+    """
+
+    __slots__ = ()
 
     # Sites
-    CRUCIATE = auto()
-    COLLATERAL = auto()
-    LIGAMENT = auto()
-    MENISCUS = auto()
-    TIBIOFEMORAL = auto()
-    PATELLOFEMORAL = auto()
-    TRICOMPARTMENTAL = auto()
-    CARTILAGE = auto()
-    BONE = auto()
-    MARROW = auto()
-    CORTEX = auto()
-    CAVITY = auto()
-    SYNOVIUM = auto()
-    POPLITEAL = auto()
-    KNEE = auto()
-    OTHER = auto()
+    CRUCIATE: ClassVar[Tag]
+    COLLATERAL: ClassVar[Tag]
+    LIGAMENT: ClassVar[Tag]
+    MENISCUS: ClassVar[Tag]
+    TIBIOFEMORAL: ClassVar[Tag]
+    PATELLOFEMORAL: ClassVar[Tag]
+    TRICOMPARTMENTAL: ClassVar[Tag]
+    CARTILAGE: ClassVar[Tag]
+    BONE: ClassVar[Tag]
+    MARROW: ClassVar[Tag]
+    CORTEX: ClassVar[Tag]
+    CAVITY: ClassVar[Tag]
+    SYNOVIUM: ClassVar[Tag]
+    POPLITEAL: ClassVar[Tag]
+    KNEE: ClassVar[Tag]
+    OTHER: ClassVar[Tag]
     """A structure that is no target. It is tagged so that its lesions are not given to a neighbour."""
-    GASTROCNEMIUS = auto()
-    SEMIMEMBRANOSUS = auto()
+    GASTROCNEMIUS: ClassVar[Tag]
+    SEMIMEMBRANOSUS: ClassVar[Tag]
     """Given with ``other``. Fluid in a sentence that names both muscles is in the popliteal bursa."""
     # Sides
-    MEDIAL = auto()
-    LATERAL = auto()
-    ANTERIOR = auto()
-    POSTERIOR = auto()
-    PAIR = auto()
-    LEFT = auto()
-    RIGHT = auto()
+    MEDIAL: ClassVar[Tag]
+    LATERAL: ClassVar[Tag]
+    ANTERIOR: ClassVar[Tag]
+    POSTERIOR: ClassVar[Tag]
+    PAIR: ClassVar[Tag]
+    LEFT: ClassVar[Tag]
+    RIGHT: ClassVar[Tag]
     # Lesions
-    TEAR = auto()
-    DEFORMITY = auto()
-    MISSING = auto()
-    FISSURE = auto()
-    SPRAIN = auto()
-    LESION = auto()
-    ABNORMAL = auto()
-    DEGENERATION = auto()
-    SIGNAL = auto()
-    THICKENING = auto()
-    EXTRUSION = auto()
-    LOSS = auto()
-    CHONDROPATHY = auto()
-    OSTEOARTHRITIS = auto()
-    OSTEOPHYTE = auto()
-    NARROWING = auto()
-    EFFUSION = auto()
-    FLUID = auto()
-    DISTENSION = auto()
-    SYNOVITIS = auto()
-    CYST = auto()
-    OEDEMA = auto()
-    CONTUSION = auto()
-    FRACTURE = auto()
-    IMPACTION = auto()
-    AVULSION = auto()
-    SURGERY = auto()
-    INCIDENTAL = auto()
+    TEAR: ClassVar[Tag]
+    DEFORMITY: ClassVar[Tag]
+    MISSING: ClassVar[Tag]
+    FISSURE: ClassVar[Tag]
+    SPRAIN: ClassVar[Tag]
+    LESION: ClassVar[Tag]
+    ABNORMAL: ClassVar[Tag]
+    DEGENERATION: ClassVar[Tag]
+    SIGNAL: ClassVar[Tag]
+    THICKENING: ClassVar[Tag]
+    EXTRUSION: ClassVar[Tag]
+    LOSS: ClassVar[Tag]
+    CHONDROPATHY: ClassVar[Tag]
+    OSTEOARTHRITIS: ClassVar[Tag]
+    OSTEOPHYTE: ClassVar[Tag]
+    NARROWING: ClassVar[Tag]
+    EFFUSION: ClassVar[Tag]
+    FLUID: ClassVar[Tag]
+    DISTENSION: ClassVar[Tag]
+    SYNOVITIS: ClassVar[Tag]
+    CYST: ClassVar[Tag]
+    OEDEMA: ClassVar[Tag]
+    CONTUSION: ClassVar[Tag]
+    FRACTURE: ClassVar[Tag]
+    IMPACTION: ClassVar[Tag]
+    AVULSION: ClassVar[Tag]
+    SURGERY: ClassVar[Tag]
+    INCIDENTAL: ClassVar[Tag]
     """A lesion that is no target. It is tagged so that it uses up its own negation, size and site."""
     # Normality
-    NORMAL = auto()
-    INTACT = auto()
+    NORMAL: ClassVar[Tag]
+    INTACT: ClassVar[Tag]
     # Modifiers
-    TRACE = auto()
-    MILD = auto()
-    SMALL = auto()
-    MODERATE = auto()
-    SEVERE = auto()
-    LARGE = auto()
-    PARTIAL = auto()
-    SUPERFICIAL = auto()
-    DEEP = auto()
-    COMPLETE = auto()
-    INCREASED = auto()
-    GRADE1 = auto()
-    GRADE2 = auto()
-    GRADE3 = auto()
-    GRADE4 = auto()
-    SIZE = auto()
-    REACHING = auto()
-    SURFACE = auto()
-    CONTAINED = auto()
-    PATTERN = auto()
+    TRACE: ClassVar[Tag]
+    MILD: ClassVar[Tag]
+    SMALL: ClassVar[Tag]
+    MODERATE: ClassVar[Tag]
+    SEVERE: ClassVar[Tag]
+    LARGE: ClassVar[Tag]
+    PARTIAL: ClassVar[Tag]
+    SUPERFICIAL: ClassVar[Tag]
+    DEEP: ClassVar[Tag]
+    COMPLETE: ClassVar[Tag]
+    INCREASED: ClassVar[Tag]
+    GRADE1: ClassVar[Tag]
+    GRADE2: ClassVar[Tag]
+    GRADE3: ClassVar[Tag]
+    GRADE4: ClassVar[Tag]
+    SIZE: ClassVar[Tag]
+    REACHING: ClassVar[Tag]
+    SURFACE: ClassVar[Tag]
+    CONTAINED: ClassVar[Tag]
+    PATTERN: ClassVar[Tag]
     """The course of a tear: radial, horizontal, complex."""
-    ACUTE = auto()
-    CHRONIC = auto()
-    OLD = auto()
-    HISTORY = auto()
-    RECURRENT = auto()
-    GRAFT = auto()
-    TRAUMA = auto()
-    REACTIVE = auto()
-    STRESS = auto()
-    SUBCHONDRAL = auto()
-    OSTEOCHONDRAL = auto()
-    TRABECULAR = auto()
+    ACUTE: ClassVar[Tag]
+    CHRONIC: ClassVar[Tag]
+    OLD: ClassVar[Tag]
+    HISTORY: ClassVar[Tag]
+    RECURRENT: ClassVar[Tag]
+    GRAFT: ClassVar[Tag]
+    TRAUMA: ClassVar[Tag]
+    REACTIVE: ClassVar[Tag]
+    STRESS: ClassVar[Tag]
+    SUBCHONDRAL: ClassVar[Tag]
+    OSTEOCHONDRAL: ClassVar[Tag]
+    TRABECULAR: ClassVar[Tag]
     # Measures, which become grades and sizes as they are read
-    GRADE = auto()
-    MILLIMETRES = auto()
-    CENTIMETRES = auto()
+    GRADE: ClassVar[Tag]
+    MILLIMETRES: ClassVar[Tag]
+    CENTIMETRES: ClassVar[Tag]
     # Negation and doubt
-    NOT = auto()
-    NON = auto()
+    NOT: ClassVar[Tag]
+    NON: ClassVar[Tag]
     """A negator that, after a lesion, usually belongs to an adjective: "fracture non comminutive"."""
-    NOR = auto()
+    NOR: ClassVar[Tag]
     """A negator where it opens a list, and "or" where it continues one."""
-    SEEN = auto()
-    UNSEEN = auto()
-    TRACED = auto()
+    SEEN: ClassVar[Tag]
+    UNSEEN: ClassVar[Tag]
+    TRACED: ClassVar[Tag]
     """Given with a verb that is said only of a structure itself, so that its denial means that it is gone."""
-    VANISHED = auto()
+    VANISHED: ClassVar[Tag]
     """Good news of fluid or oedema, and bad news of cartilage or a ligament."""
-    EXCLUDED = auto()
-    LIKELY = auto()
-    POSSIBLE = auto()
+    EXCLUDED: ClassVar[Tag]
+    LIKELY: ClassVar[Tag]
+    POSSIBLE: ClassVar[Tag]
     # Links between phrases
-    COMMA = auto()
-    AND = auto()
-    OR = auto()
-    WITH = auto()
-    WITHOUT = auto()
-    NEAR = auto()
-    BUT = auto()
-    LIKEWISE = auto()
+    COMMA: ClassVar[Tag]
+    AND: ClassVar[Tag]
+    OR: ClassVar[Tag]
+    WITH: ClassVar[Tag]
+    WITHOUT: ClassVar[Tag]
+    NEAR: ClassVar[Tag]
+    BUT: ClassVar[Tag]
+    LIKEWISE: ClassVar[Tag]
     """Says of a new site what the sentence before said: "similar changes in the trochlea"."""
     # Layout
-    STOP = auto()
-    QUESTION = auto()
-    QUERY = auto()
+    STOP: ClassVar[Tag]
+    QUESTION: ClassVar[Tag]
+    QUERY: ClassVar[Tag]
     """A question mark that comes before its words."""
-    COLON = auto()
-    DASH = auto()
-    NEWLINE = auto()
-    PLACEHOLDER = auto()
-    REFERRAL = auto()
-    PREAMBLE = auto()
-    FINDINGS = auto()
-    CONCLUSION = auto()
+    COLON: ClassVar[Tag]
+    DASH: ClassVar[Tag]
+    NEWLINE: ClassVar[Tag]
+    PLACEHOLDER: ClassVar[Tag]
+    REFERRAL: ClassVar[Tag]
+    PREAMBLE: ClassVar[Tag]
+    FINDINGS: ClassVar[Tag]
+    CONCLUSION: ClassVar[Tag]
     # Words that the grammar passes over
-    JOINER = auto()
+    JOINER: ClassVar[Tag]
     """An article or preposition, on which no sentence ends."""
-    FILLER = auto()
+    FILLER: ClassVar[Tag]
+
+    @property
+    def value(self) -> str:
+        return str(self)
+
+
+TAGS: Final = {name.lower(): Tag(name.lower()) for name in Tag.__annotations__}
+"""By the name that lexicons use, in the order above."""
+for _name, _tag in TAGS.items():
+    setattr(Tag, _name.upper(), _tag)
 
 
 def _between(first: Tag, last: Tag) -> frozenset[Tag]:
-    tags = list(Tag)
+    tags = list(TAGS.values())
     return frozenset(tags[tags.index(first) : tags.index(last) + 1])
 
 
@@ -187,3 +203,7 @@ class Term:
     unknown: int = 0
     """Words that the lexicon lacks between the previous term and this one."""
     size_mm: float = 0.0
+
+    def retagged(self, tag: Tag, size_mm: float = 0.0) -> Term:
+        """The same words with another meaning."""
+        return Term(tag, self.start, self.end, self.place, self.unknown, size_mm)

@@ -15,7 +15,7 @@ USUAL_WRAP = 72
 LONGEST_CLAUSE = 12  # terms looked at on either side of a line end
 FULL_LINE = 0.7  # of the width, with the next word: proportional fonts wrap at uneven character counts
 
-_NEW_ITEM = re.compile(r"\s*(?:$|[-*>]\D|\(?\d{1,2}[.)](?!\d)|(?:[^\W\d]+[ /'-]{0,3}){1,4}:)")
+_NEW_ITEM = re.compile(r"\s*(?:$|[-*>]\D|\(?\d{1,2}[.)](?!\d)|(?:[^\W\d]++[ /'-]{0,3}){1,4}:)")
 _ONE_WORD_AFTER_A_STOP = re.compile(r"\. ?([^\W\d_]+)$")
 _WORDS = re.compile(r"[^\W\d_]+")
 _BOUNDARIES = LINKS | {Tag.STOP, Tag.QUESTION, Tag.COLON, Tag.NEWLINE}

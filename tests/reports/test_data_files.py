@@ -8,7 +8,7 @@ import pytest
 from kneekit.reports import ReportError, load_lexicon, load_scores, read_report
 from kneekit.reports.patterns import spellings
 from kneekit.reports.scores import BUILT_IN_SCORES
-from kneekit.reports.tags import Tag
+from kneekit.reports.tags import TAGS
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "reports.md").read_text(encoding="utf-8")
 
@@ -28,7 +28,7 @@ def test_the_manuals_tenth_language_needs_no_code(tmp_path):
 
 
 def test_the_manual_names_every_tag():
-    assert [tag for tag in Tag if f"`{tag}`" not in MANUAL] == []
+    assert [tag for tag in TAGS if f"`{tag}`" not in MANUAL] == []
 
 
 def test_a_users_term_replaces_the_built_in_one_of_its_language(tmp_path):

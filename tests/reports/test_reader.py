@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from kneekit.findings import FINDINGS, State
@@ -141,3 +143,12 @@ def test_a_report_over_the_limit_is_refused_by_name_and_costs_no_other():
     readings = label_reports({"long": long, "short": "ACL tear."})
     assert [(notice.code, notice.where) for notice in readings["long"].notices] == [("report-too-long", "long")]
     assert readings["short"]["ACL"].state == "present"
+
+
+def test_the_cycle_collector_is_on_again_after_an_interruption():
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        label_reports({"1": "ACL torn."}, progress=interrupt)
+    assert gc.isenabled()
