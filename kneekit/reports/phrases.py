@@ -82,6 +82,10 @@ def find_phrases(terms: list[Term], end: Term) -> list[Phrase]:
         if term.tag not in LINKS:
             if term.tag in NEGATORS and phrase.states and _governs_next(terms, at):
                 phrases.append(phrase := Phrase(Tag.WITH))
+            elif term.tag is Tag.NOT and Tag.REACHING in phrase.tags and (reach := _reach_after_a_lesion(phrase)):
+                phrase.remove({Tag.REACHING, Tag.SURFACE})
+                phrases.append(phrase := Phrase(Tag.WITH))
+                phrase.add(*reach)
             phrase.terms.append(term)
             phrase.tags.add(term.tag)
         elif phrase.terms and phrase.terms[-1].tag in _QUALIFIERS and _pairs_sides(phrase.terms[-1], terms[at:]):
@@ -130,6 +134,13 @@ def _governs_next(terms: list[Term], at: int) -> bool:
         if term.tag in LESIONS or term.tag in (Tag.REACHING, Tag.SURFACE):
             return True
     return False
+
+
+def _reach_after_a_lesion(phrase: Phrase) -> list[Term]:
+    """In the German word order, "the fracture reaches the surface not", the terms that the negator is about."""
+    reach = [term for term in phrase.terms if term.tag in (Tag.REACHING, Tag.SURFACE)]
+    named_before = any(term.tag in LESIONS and term.place < reach[0].place for term in phrase.terms)
+    return reach if named_before and Tag.SEEN not in phrase.tags else []
 
 
 def _absorb_modifiers(phrases: list[Phrase]) -> list[Phrase]:
