@@ -144,7 +144,7 @@ def _unsaid_ligament(phrases: list[Phrase], at: int, context: Context) -> list[S
     """ "The graft" is of the ligament last named, or else of the ACL. So is "the anterior" after the posterior."""
     phrase = phrases[at]
     for site in phrase.sites:
-        if site.kind is not Tag.BONE:
+        if site.kind not in (Tag.BONE, Tag.CAVITY):
             return []
     cue = next(term for term in phrase.terms if term.tag in _IMPLY_A_CRUCIATE)
     around = [site for other in (*reversed(phrases[:at]), *phrases[at + 1 : at + 2]) for site in other.sites]
