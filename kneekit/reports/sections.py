@@ -1,7 +1,7 @@
 """Sentences, the headings that they stand under, and the parts of a report that are not findings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from kneekit.reports.tags import (
@@ -149,7 +149,7 @@ def _rejoin(sentences: list[Sentence]) -> list[Sentence]:
             and len(last.terms) + len(sentence.terms) < LONGEST_SENTENCE
             and (terms := _continuation(last, sentence))
         ):
-            joined[-1] = Sentence(last.terms + terms, sentence.end, last.starts_line, last.after_blank)
+            joined[-1] = replace(last, terms=last.terms + terms, end=sentence.end)
         else:
             joined.append(sentence)
     return joined
