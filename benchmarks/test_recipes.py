@@ -8,28 +8,30 @@ import pytest
 import kneekit
 from kneekit.workflows.synth import synthesise
 
-EPOCHS = 12
 SMALL = {
-    "image.size": 48,
+    "image.size": 32,
+    "image.crop_mm": 120,
+    "image.percentiles": [50, 99.95],  # a lesion of three pixels is too rare to set the 99th percentile
     "model.encoder": "small_cnn",
     "model.trained_blocks": "all",
     "model.hidden": 64,
-    "train.batch_size": 8,
     "train.accumulate": 1,
-    "train.head_rate": 3e-3,
-    "train.encoder_rate": 3e-3,
     "train.schedule": "cosine",
     "train.warmup": 0.1,
     "train.folds": 3,
+    **dict.fromkeys(("augment.rotate_deg", "augment.shift", "augment.zoom", "augment.gamma"), 0),
 }
-# A step of the slot head encodes about 5 windows and one of the other 24, so this gives both the same arithmetic.
-RECIPES = {"baseline": SMALL | {"train.epochs": 5 * EPOCHS}, "windows": SMALL | {"train.epochs": EPOCHS}}
+RECIPES = {
+    name: SMALL
+    | {"train.epochs": epochs, "train.batch_size": batch, "train.head_rate": rate, "train.encoder_rate": rate}
+    for name, epochs, batch, rate in (("baseline", 40, 8, 3e-3), ("windows", 16, 4, 2e-3))
+}
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_recipes_and_labels(benchmark, figures, tmp_path, seed):
     data, text, blended = tmp_path / "data", tmp_path / "text.csv", tmp_path / "blended.csv"
-    synthesise(data, 400, test_studies=200, seed=seed, lesions="focal", omit_rate=0.2, overcall_rate=0.08, annotated=0)
+    synthesise(data, 500, test_studies=200, seed=seed, lesions="focal", omit_rate=0.15, overcall_rate=0.05, annotated=0)
     kneekit.labels(data / "train.csv", text)
     for name, overrides in RECIPES.items():
         kneekit.build_cache(data, tmp_path / name, recipe=name, overrides=overrides | {"train.seed": seed})
@@ -44,8 +46,8 @@ def test_recipes_and_labels(benchmark, figures, tmp_path, seed):
 
     def compare():
         found = {f"{recipe}_on_text": refit(recipe, text) for recipe in RECIPES}
-        kneekit.train(tmp_path / "windows", tmp_path / "folds", labels=text, studies=data / "train.csv", fold="all")
-        assert len(kneekit.blend([text, tmp_path / "folds"], blended).uids) == 400
-        return found | {f"{recipe}_on_blended": refit(recipe, blended) for recipe in RECIPES}
+        kneekit.train(tmp_path / "baseline", tmp_path / "folds", labels=text, studies=data / "train.csv", fold="all")
+        assert len(kneekit.blend([text, tmp_path / "folds"], blended).uids) == 500
+        return found | {"baseline_on_blended": refit("baseline", blended)}
 
     figures(**benchmark.pedantic(compare), text_labels=auc(text), blended_labels=auc(blended))

@@ -59,6 +59,14 @@ class Encoder(nn.Module):
                 parameter.requires_grad_(True)
             blocks -= any(parameter.ndim > 1 for parameter in group)
 
+    def compile_blocks(self) -> None:
+        """torch.compile, block by block: the blocks are alike, so one is compiled in place of a dozen."""
+        blocks = [module for module in self.modules() if type(module).__name__.endswith(("Block", "Bottleneck"))]
+        # Each width is compiled for a first and for any batch size, frozen or not, in training and in validation.
+        torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 32)
+        for module in blocks or [self]:
+            module.compile()
+
     def recompute_activations(self) -> None:
         """Gradient checkpointing. The small CNN has too few activations to need it."""
         if not isinstance(self.backbone, SmallCnn):

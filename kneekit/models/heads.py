@@ -53,9 +53,12 @@ class WindowHead(SlotHead):
 
     def __init__(self, features: int, slots: int, hidden: int, dropout: float) -> None:
         super().__init__(features, slots, hidden, dropout)
-        self.place = nn.Parameter(0.1 * torch.randn(slots, POSITION_WAVES * hidden))
+        self.place = nn.Parameter(0.02 * torch.randn(slots, POSITION_WAVES * hidden))
         self.mix = nn.Sequential(nn.Linear(hidden, hidden), nn.GELU())
         self.gate = nn.Linear(hidden, 2 * hidden)
+        nn.init.normal_(
+            self.queries, std=hidden**-0.5
+        )  # attention that starts flat over a hundred windows learns slowly
 
     def tokens(self, features: Tensor, bag: Bag) -> Tensor:
         # A stack's axis means something else in each plane, so every slot has its own mixture of waves.

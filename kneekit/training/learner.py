@@ -56,7 +56,7 @@ class Learner:
         if self.settings.recompute:
             model.encoder.recompute_activations()
         if self.settings.compile:
-            model.encoder.compile()
+            model.encoder.compile_blocks()
         self.optimiser = torch.optim.AdamW(self._parameter_groups(), fused=True)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self._trainable = _Trainable(model, objective, self.dtype)

@@ -44,7 +44,7 @@ class LinearClassifier:
         for step in range(self.steps):
             optimiser.zero_grad()
             ridge = RIDGE / (len(x) * findings) * self.weights_.square().sum()
-            (loss(x @ self.weights_ + self.bias_, step / self.steps) + ridge).backward()  # type: ignore[no-untyped-call]
+            (loss(x @ self.weights_ + self.bias_, step / self.steps) + ridge).backward()
             optimiser.step()
             schedule.step()
         return self
