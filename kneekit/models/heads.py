@@ -56,9 +56,7 @@ class WindowHead(SlotHead):
         self.place = nn.Parameter(0.02 * torch.randn(slots, POSITION_WAVES * hidden))
         self.mix = nn.Sequential(nn.Linear(hidden, hidden), nn.GELU())
         self.gate = nn.Linear(hidden, 2 * hidden)
-        nn.init.normal_(
-            self.queries, std=hidden**-0.5
-        )  # attention that starts flat over a hundred windows learns slowly
+        nn.init.normal_(self.queries, std=hidden**-0.5)  # attention that starts flat learns slowly
 
     def tokens(self, features: Tensor, bag: Bag) -> Tensor:
         # A stack's axis means something else in each plane, so every slot has its own mixture of waves.
