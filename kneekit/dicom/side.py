@@ -66,7 +66,8 @@ def side_in_text(text: str, plane: Plane | None = None) -> set[Side]:
 
 def knees_of(stacks: Sequence[Stack], study_uid: str) -> tuple[Knee, ...]:
     """One knee, or the left and the right. With two, a stack that could show either belongs to neither."""
-    voters = [stack for stack in stacks if stack.usable] or list(stacks)
+    usable = [stack for stack in stacks if stack.usable] or list(stacks)
+    voters = [stack for stack in usable if not stack.may_span_both_knees] or usable
     return _apart_in_space(stacks, voters) or _apart_in_name(stacks, voters) or (_one_knee(stacks, voters, study_uid),)
 
 

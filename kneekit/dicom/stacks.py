@@ -15,6 +15,7 @@ from kneekit.vocabulary import Plane
 
 GAP_STEPS = 1.5  # halfway between a normal step and one lost slice
 STRONG_TILT_DEG = 30.0
+WIDE_FIELD_MM = 280.0  # wide enough for both knees, with the centre between them
 STRAY_MAX_SLICES = 2
 STRAY_MIN_RATIO = 4  # a run is a stray only beside one that is this many times as long
 LOCALISER_MAX_SLICES = {2: 9, 3: 15}  # in each plane, by the number of planes; diagnostic stacks start at 11
@@ -57,6 +58,10 @@ class Stack:
     @property
     def tilt_deg(self) -> float:
         return tilt_deg(normal_of(self.grid.axes_lps)) if self.grid.axes_lps else 0.0
+
+    @property
+    def may_span_both_knees(self) -> bool:
+        return self.plane is not Plane.SAGITTAL and max(self.grid.field_mm or (0.0,)) >= WIDE_FIELD_MM
 
     @property
     def centre_lps_mm(self) -> Vector | None:

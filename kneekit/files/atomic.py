@@ -41,6 +41,11 @@ def write_bytes(path: PathLike, content: bytes) -> None:
         file.write(content)
 
 
+def valid_text(text: str) -> str:
+    """File names can hold bytes that are no text. They are spelled out, so that the text can be stored."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def write_text(path: PathLike, text: str) -> None:
     """Write ``text`` atomically, as UTF-8."""
     write_bytes(path, text.encode())

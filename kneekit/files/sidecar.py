@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, JsonValue, ValidationError
+from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from kneekit.errors import TableError
-from kneekit.files.atomic import PathLike, write_text
+from kneekit.files.atomic import PathLike, valid_text, write_text
 from kneekit.files.checksums import sha256_of
 from kneekit.notices import Notice, Status
 from kneekit.version import __version__
@@ -17,7 +17,7 @@ SIDECAR_FORMAT = 1
 class Sidecar(BaseModel):
     """What made a table, and what its rows are worth."""
 
-    format: int = SIDECAR_FORMAT
+    format: int = Field(default=SIDECAR_FORMAT, le=SIDECAR_FORMAT)
     kneekit: str = __version__
     made_by: str
     """The command, such as ``predict``."""
@@ -43,7 +43,8 @@ def sidecar_path(table: PathLike) -> Path:
 
 def write_sidecar(table: PathLike, sidecar: Sidecar) -> None:
     """Write the sidecar of a table that has just been written, tied to it by its checksum."""
-    tied = sidecar.model_copy(update={"table_sha256": sha256_of(table)})
+    notices = [Notice(n.code, valid_text(n.detail), valid_text(n.where)) for n in sidecar.notices]
+    tied = sidecar.model_copy(update={"table_sha256": sha256_of(table), "notices": notices})
     write_text(sidecar_path(table), tied.model_dump_json(indent=1) + "\n")
 
 
@@ -55,5 +56,7 @@ def read_sidecar(table: PathLike) -> Sidecar | None:
     try:
         sidecar = Sidecar.model_validate_json(path.read_bytes())
     except ValidationError as error:
-        raise TableError(f"{path}: is not a sidecar that kneekit {__version__} can read. Move it away.") from error
+        raise TableError(
+            f"{path}: is not a sidecar that kneekit {__version__} can read. Upgrade, or move it away."
+        ) from error
     return sidecar if sidecar.table_sha256 == sha256_of(table) else None

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kneekit.errors import TableError, did_you_mean, some_of
-from kneekit.files.atomic import PathLike, write_text
+from kneekit.files.atomic import PathLike, valid_text, write_text
 from kneekit.files.sheets import PARQUET_MAGIC, WORKBOOK_MAGIC, read_sheets
 
 MAX_TABLE_BYTES = 512 * 2**20  # a hundred times the competition's largest table
@@ -89,6 +89,8 @@ class Table:
         for row, key in enumerate(keys):
             if not key:
                 raise self.error(row, f"'{column}' is blank. Fill it in or remove the row.")
+            if row == len(keys) - 1 and column_key(key) in ("total", "totals", "grandtotal", "sum"):
+                raise self.error(row, f"'{key}' looks like a row of totals, which is no record. Remove it.")
             if not key.isprintable():
                 raise self.error(row, f"'{column}' is {key[:80]!r}, which holds an invisible character. Retype it.")
             if first.setdefault(key, row) != row and unique:
@@ -147,7 +149,7 @@ def read_table(path: PathLike, key: str, encoding: str | None = None) -> Table:
     header = next(cells for _, cells in records if _is_header(cells, key))
     rows, lines, short = [], [], []
     for line, cells in records:
-        if cells == header or not any(cell.strip(_INVISIBLE) for cell in cells):
+        if cells == header or not any(cell.strip(_INVISIBLE + "`") for cell in cells):  # or a Markdown fence
             continue
         if any(cell.strip() for cell in cells[len(header) :]):
             raise TableError(
@@ -264,6 +266,6 @@ def _format_cell(cell: object) -> str:
     if isinstance(cell, float | np.floating):
         return "" if math.isnan(cell) else f"{cell:.9g}"  # nine digits keep float32 scores distinct
     if isinstance(cell, str):
-        text = cell.encode(errors="backslashreplace").decode()  # file names can hold bytes that are no text
+        text = valid_text(cell)
         return f"'{text}" if _FORMULA.match(text) else text
     return "" if cell is None else str(cell)

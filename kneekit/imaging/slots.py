@@ -72,7 +72,7 @@ def _preference(stack: Stack, settings: ImageSettings) -> tuple[object, ...]:
     return (
         stack.centre_lps_mm is None,
         depth_mm < SHORT_STACK_MM,
-        field_mm < CLOSE_UP_SHARE * settings.crop_mm,
+        field_mm < CLOSE_UP_SHARE * settings.crop_mm or stack.may_span_both_knees,
         stack.tilt_deg > STRONG_TILT_DEG,
         is_thin(stack.step_mm, settings.slab_mm),
         stack.contrast.fat_suppressed is None,

@@ -22,7 +22,6 @@ from kneekit.vocabulary import Plane, Side
 
 ASSUMED_FIELD_MM = 160.0  # without a spacing: the commonest field of view of a knee protocol
 ASSUMED_STEP_MM = 3.3  # without positions: the commonest step
-WIDE_FIELD_MM = 280.0  # from left to right, wide enough for both knees, with the crop between them
 
 ReadPixels: TypeAlias = Callable[[Frame, slice], Pixels]
 
@@ -67,7 +66,7 @@ def render_volume(
         resampler.render(turn.apply(image.astype(np.float32, copy=False)), black, white, out)
 
     field_mm = (grid.rows * spacing[0], grid.columns * spacing[1])[::flip]
-    notices += [Notice(*remark, stack.id) for remark in _remarks(slabs, pixels, plane, field_mm, resampler.padded)]
+    notices += [Notice(*remark, stack.id) for remark in _remarks(slabs, pixels, stack, field_mm, resampler.padded)]
     centres = [round(sum(positions[index] for index in slab) / len(slab), 3) for slab in slabs]
     return Volume(pixels, centres if stack.positions_mm else None, notices)
 
@@ -122,12 +121,12 @@ def _comparable(
 
 
 def _remarks(
-    slabs: list[list[int]], pixels: NDArray[np.uint8], plane: Plane, field_mm: tuple[float, ...], padded: bool
+    slabs: list[list[int]], pixels: NDArray[np.uint8], stack: Stack, field_mm: tuple[float, ...], padded: bool
 ) -> Iterator[tuple[Code, str]]:
     field = f"has a field of {field_mm[0]:.0f} by {field_mm[1]:.0f} mm"
     if padded:
         yield Code.PADDED, f"{field}, and is padded to the crop"
-    if plane is not Plane.SAGITTAL and field_mm[1] >= WIDE_FIELD_MM:
+    if stack.may_span_both_knees:
         yield Code.WIDE_FIELD, f"{field}, so the central crop may miss the knee"
     if (thickest := max(map(len, slabs))) > 1:
         yield Code.SLABS, f"has thin slices, averaged {thickest} to a slab"

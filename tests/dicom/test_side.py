@@ -104,3 +104,9 @@ def test_two_knees_are_kept_apart(tmp_path, left, right):
 def test_two_knees_in_one_series_are_kept_apart(tmp_path):
     write_series(tmp_path, centre_mm=(0, 0, 0), offsets_mm=np.r_[-140:-60:8, 60:140:8])
     assert [(knee.side, len(knee.stacks[0].frames)) for knee in study_in(tmp_path).knees] == [("L", 10), ("R", 10)]
+
+
+def test_an_overview_of_both_knees_is_not_a_second_knee(tmp_path):
+    write_series(tmp_path, "Coronal", centre_mm=(0, 0, 0), spacing_mm=(8, 8))
+    write_series(tmp_path, number=2, centre_mm=(105, 0, 0))
+    assert [(knee.side, knee.source) for knee in study_in(tmp_path).knees] == [("L", "geometry")]

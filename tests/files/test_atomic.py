@@ -4,10 +4,11 @@ import time
 
 import pytest
 
-from kneekit.errors import OutputError
+from kneekit.errors import OutputError, TableError
 from kneekit.files.atomic import atomic_file, check_output, check_own_folder, write_text
 from kneekit.files.sidecar import Sidecar, read_sidecar, write_sidecar
 from kneekit.files.walk import overlap_waits
+from kneekit.notices import Notice
 from tests.support import contents
 
 
@@ -51,6 +52,17 @@ def test_a_sidecar_does_not_speak_for_another_table(tmp_path):
     assert read_sidecar(tmp_path / "t.csv").values == "ranks"
     write_text(tmp_path / "t.csv", "b")
     assert read_sidecar(tmp_path / "t.csv") is None
+
+
+def test_a_sidecar_takes_any_file_name_and_a_newer_one_is_refused(tmp_path):
+    write_text(tmp_path / "t.csv", "a")
+    write_sidecar(
+        tmp_path / "t.csv", Sidecar(made_by="scan", notices=[Notice("bad-file", "is empty", "kn\udce9e.dcm")])
+    )
+    assert read_sidecar(tmp_path / "t.csv").notices[0].where == "kn\\udce9e.dcm"
+    write_text(tmp_path / "t.csv.json", '{"format": 2, "made_by": "scan"}')
+    with pytest.raises(TableError, match="Upgrade"):
+        read_sidecar(tmp_path / "t.csv")
 
 
 def test_reads_that_wait_are_overlapped_and_keep_their_order():

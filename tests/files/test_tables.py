@@ -39,6 +39,7 @@ SAVED = {
     "tabs": SEMICOLONS.replace(";", "\t").encode(),
     "title rows": f"sep=;\nKnee study, 2026\n;;;\n{SEMICOLONS}".encode(),
     "empty rows": CLEAN.replace("\n007", "\n\n,,,\n007").encode() + b"\n\n",
+    "Markdown fence": f"```csv\n{CLEAN}```\n".encode(),
     "index column": FRAME.to_csv().encode(),
     "reordered": FRAME.iloc[:, ::-1].to_csv(index=False).encode(),
     "headers retyped": CLEAN.replace("Baker's", "BAKER’S ")
@@ -84,6 +85,7 @@ def test_a_legacy_code_page_is_never_guessed(tmp_path):
         ("StudyInstanceUID,ACL\n,0\n", "line 2: 'StudyInstanceUID' is blank"),
         ("StudyInstanceUID,ACL\n1.\u200b2,0\n", "holds an invisible character"),
         ("StudyInstanceUID,ACL\n\xe9 1,0\ne\u0301\xa01,0\n", "is also on line 2"),
+        ("StudyInstanceUID,ACL\n1,1\nTotal,1\n", "line 3: 'Total' looks like a row of totals"),
         ("StudyInstanceUID,ACL\n1,0\n2,3\n", "line 3: 'ACL' is '3'"),
         ("StudyInstanceUID,ACL\n1,-0.1\n", "line 2: 'ACL' is '-0.1'"),
         ("StudyInstanceUID,ACL\n1,inf\n", "line 2: 'ACL' is 'inf'"),
