@@ -52,6 +52,8 @@ class Code(StrEnum):
     UNLABELLED_FINDING = "unlabelled-finding"
     NO_NEGATIVES = "no-negatives"
     FOLD_BY_UID = "fold-by-uid"
+    NO_REPORTS = "no-reports"
+    LARGE_GROUP = "large-group"
     GROUP_IGNORED = "group-ignored"
     REPORT_SIDE = "report-side"
     NO_HOLDOUT_SCORE = "no-holdout-score"

@@ -9,9 +9,9 @@ import kneekit
 from tests.support import REPOSITORY
 
 
-@pytest.fixture(params=sorted((REPOSITORY / "fixtures" / "stored").glob("v*")), ids=lambda folder: folder.name)
+@pytest.fixture(params=["v1"])
 def stored(request):
-    return request.param
+    return REPOSITORY / "fixtures" / "stored" / request.param
 
 
 def assert_predicts(stored, package, table):

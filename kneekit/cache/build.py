@@ -14,7 +14,7 @@ from kneekit.files.walk import overlap_waits
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.fingerprint import pixel_fingerprint
 from kneekit.imaging.study import prepare_study
-from kneekit.notices import Notice
+from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings
 
 
@@ -61,12 +61,15 @@ def _failed(job: Job, notice: Notice) -> Cached:
 
 def _cache_study(job: Job) -> Cached:
     uid, path = job.source.uid, entry_path(job.folder, job.source.uid)
+    if not job.source.folder.is_dir() and (entry := _current(path, job.settings)):
+        gone = Notice(Code.LEFTOVER_STUDY, "its folder is gone, and its cached file is kept as it is", uid)
+        return Cached(uid, Outcome.REUSED, (*entry.description.study.notices, gone))
     listing = job.source.list_files()
     paths = [*listing[0], *(notice.where for notice in listing[1])]
     names = _relative_names(paths)
     source = _source_identity(job, paths, names)
     existed = path.exists()
-    if existed and (entry := _current(path, job.settings, source)):
+    if existed and (entry := _current(path, job.settings)) and entry.description.source == source:
         notices = entry.description.study.notices
         return Cached(uid, Outcome.REUSED, _renamed(notices, dict(zip(map(_alias, names), paths, strict=True))))
 
@@ -77,7 +80,8 @@ def _cache_study(job: Job) -> Cached:
     return Cached(uid, Outcome.REBUILT if existed else Outcome.BUILT, study.notices)
 
 
-def _current(path: Path, settings: ImageSettings, source: str) -> Entry | None:
+def _current(path: Path, settings: ImageSettings) -> Entry | None:
+    """The study's file, if it is whole and was built with these settings and this preprocessing."""
     try:
         entry = read_entry(path)
     except NewerCacheError:
@@ -85,10 +89,7 @@ def _current(path: Path, settings: ImageSettings, source: str) -> Entry | None:
     except CacheError:
         return None
     stored = entry.description
-    same = (stored.source, stored.image) == (source, settings) and stored.fingerprint.matches(
-        pixel_fingerprint(settings)
-    )
-    return entry if same else None
+    return entry if stored.image == settings and stored.fingerprint.matches(pixel_fingerprint(settings)) else None
 
 
 def _relative_names(paths: list[str]) -> list[str]:
@@ -109,7 +110,7 @@ def _source_identity(job: Job, paths: list[str], names: list[str]) -> str:
         (uid, str(hint.plane), hint.fluid_sensitive, hint.fat_suppressed) for uid, hint in job.source.hints.items()
     )
     edits = job.corrections or Corrections()
-    corrections = sorted((stack, slot, str(edits.sides.get(stack))) for stack, slot in edits.slots.items())
+    corrections = sorted(edits.slots.items()), sorted((stack, str(side)) for stack, side in edits.sides.items())
     return short_hash(repr((names, overlap_waits(size_and_time, paths), hints, corrections)))
 
 

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import click
@@ -55,10 +55,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, left: i
     Console(width=None if sys.stdout.isatty() else 200).print(table)
 
 
-def report_notices(notices: Iterable[Notice]) -> None:
-    """Count the notices by code, with one example each. Lost files and studies are named."""
+def report_notices(notices: Iterable[Notice], lost: Container[str] = ()) -> None:
+    """Count the notices by code, with an example. Lost files and studies are named, as are those in ``lost``."""
     for code, group in by_code(notices).items():
-        if code in _ALWAYS_NAMED:
+        if code in _ALWAYS_NAMED or group[0].where in lost:
             say(f"  {len(group):>5} {code}")
             for notice in group[:NAMED_AT_MOST]:
                 say(f"          {notice}")

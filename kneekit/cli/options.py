@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
+from kneekit.findings import REPORT, STUDY_UID
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 # Not `exists=True`: a missing input is a failure (exit 1) with the library's own message, not wrong usage.
@@ -43,3 +45,9 @@ blank = click.option("--blank", type=click.FloatRange(0, 1), help="The score of 
 grades = click.option(
     "--grades", multiple=True, metavar="[FINDING:]G=S,...", help="The score of each grade, as in 0=0,1=0,2=1,3=1."
 )
+lexicons = click.option(
+    "--lexicon", "lexicons", type=PATH, multiple=True, metavar="FILE", help="Add a TOML file of terms."
+)
+scores = click.option("--scores", type=PATH, metavar="FILE", help="Use this score table, not the built-in one.")
+id_column = click.option("--id-column", default=STUDY_UID, show_default=True, help="The column that names each report.")
+report_column = click.option("--report-column", default=REPORT, show_default=True, help="The column of report text.")

@@ -11,7 +11,8 @@ from kneekit.files.layout import SeriesHint
 from kneekit.vocabulary import Weighting
 
 T1_MAX_TR_MS = 800.0
-NAMED_T1_MAX_TR_MS = 1000.0  # T1 is longer at 3 T, so a series that calls itself T1 is believed up to here
+NAME_DECIDES_TR_MS = (600.0, 1200.0)  # T1 at 3 T runs longer than the rule allows, and 3D PD shorter
+T1_MAX_TE_MS = 25.0
 T2_MIN_TE_MS = 60.0
 SPIN_ECHO_MIN_TR_MS = 100.0  # nothing but a gradient echo repeats faster
 STIR_TI_MS = (80.0, 280.0)  # where fat is nulled, from 0.2 T to 7 T
@@ -65,8 +66,8 @@ _COMPONENT_OPTIONS = {"DIXW": Component.WATER, "DIXF": Component.FAT}
 
 _SUPPRESSING_OPTIONS = frozenset({"FS", "SFS", "WE", "STIR", "SPIR", "SPAIR", "FATSAT", "FAT_SAT"})
 _SUPPRESSING = r"""
-    s?fs f_?sat fat_?sat\w* fat_?sup\w* spir spair we wats\w? water_?exc\w* proset chess
-    (?:t[12]|pd|dp|[tf]se|sag|cor|ax|tra)w?(?:fs|fatsat|spir|spair) fs(?:t[12]|pd)
+    (?:s?fs|spir|spair)\d? f_s f_?sat fat_?sat\w* fat_?sup\w* we wats\w? water_?exc\w* proset chess
+    (?:(?:t[12]|pd|dp|[tf]se|sag|cor|ax|tra)w?){1,3}(?:fs|fatsat|spir|spair) fs(?:t[12]|pd)
     fett_?s\w+ vet_?s\w+ (?:sat\w*|supresion)_(?:de_)?(?:grasa|graisse) yagh?_bask\w+
 """
 _SUPPRESSED = any_word(_SUPPRESSING)
@@ -155,7 +156,11 @@ def _weighting(acquisition: Acquisition, words: str) -> tuple[Weighting, bool | 
         return Weighting.T1 if named is Weighting.T1 else Weighting.T2, False
     if ti is not None and ti > STIR_TI_MS[1] and "IR" in acquisition.scanning_sequence:
         return Weighting.T1, False
-    if tr is not None and tr <= (NAMED_T1_MAX_TR_MS if named is Weighting.T1 else T1_MAX_TR_MS):
+    if tr is not None and named is not Weighting.UNKNOWN and NAME_DECIDES_TR_MS[0] < tr <= NAME_DECIDES_TR_MS[1]:
+        long_echo = te is not None and te > T1_MAX_TE_MS
+        if long_echo != (named is Weighting.T1):  # the echo time bears the name out
+            return named, long_echo
+    if tr is not None and tr <= T1_MAX_TR_MS:
         return Weighting.T1, False
     if te is not None and (tr is not None or te >= T2_MIN_TE_MS):
         return Weighting.T2 if te >= T2_MIN_TE_MS else Weighting.PD, True

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from kneekit.dicom.stacks import Stack
+from kneekit.dicom.stacks import STRAY_MAX_SLICES, Stack
 from kneekit.dicom.words import any_word, plain_words
 from kneekit.notices import Code, Notice
 from kneekit.vocabulary import Plane, Side
@@ -50,12 +50,12 @@ _SHORT = {
     for side, beside, letter in ((Side.LEFT, "l|li|g|αρ", "l"), (Side.RIGHT, "r|re|d|dr|δε", "r"))
 }
 _GERMAN = any_word(r"knie\w* mrt")
-_DIRECTION = any_word("l_r r_l")
+_NO_SIDE = any_word("l_r r_l r_o d_t")  # directions, "rule out" and "due to"
 
 
 def side_in_text(text: str, plane: Plane | None = None) -> set[Side]:
     """The sides that a description names, in any of the nine languages."""
-    words = _DIRECTION.sub("", plain_words(text)).strip()
+    words = _NO_SIDE.sub("", plain_words(text)).strip()
     sides = {side for side, pattern in _WORDS.items() if pattern.search(words)}
     if re.search(r"\bder\b", words) and not _GERMAN.search(words):  # Spanish derecha, or a German article
         sides.add(Side.RIGHT)
@@ -67,8 +67,12 @@ def side_in_text(text: str, plane: Plane | None = None) -> set[Side]:
 def knees_of(stacks: Sequence[Stack], study_uid: str) -> tuple[Knee, ...]:
     """One knee, or the left and the right. With two, a stack that could show either belongs to neither."""
     usable = [stack for stack in stacks if stack.usable] or list(stacks)
-    voters = [stack for stack in usable if not stack.may_span_both_knees] or usable
-    return _apart_in_space(stacks, voters) or _apart_in_name(stacks, voters) or (_one_knee(stacks, voters, study_uid),)
+    voters = [s for s in usable if len(s.frames) > STRAY_MAX_SLICES and not s.may_span_both_knees] or usable
+    return (
+        _apart_in_space(stacks, voters, study_uid)
+        or _apart_in_name(stacks, voters)
+        or (_one_knee(stacks, voters, study_uid),)
+    )
 
 
 def _x_mm(stack: Stack) -> float | None:
@@ -89,7 +93,7 @@ def _side_at(x_mm: float) -> Side:
     return Side.UNKNOWN if abs(x_mm) < UNDECIDED_BAND_MM else Side.LEFT if x_mm > 0 else Side.RIGHT
 
 
-def _apart_in_space(stacks: Sequence[Stack], voters: list[Stack]) -> tuple[Knee, ...]:
+def _apart_in_space(stacks: Sequence[Stack], voters: list[Stack], study_uid: str) -> tuple[Knee, ...]:
     xs = [x for x in map(_x_mm, voters) if x is not None]
     if not xs or max(xs) - min(xs) < TWO_KNEES_APART_MM:
         return ()
@@ -102,8 +106,10 @@ def _apart_in_space(stacks: Sequence[Stack], voters: list[Stack]) -> tuple[Knee,
     knees = []
     for side, end_mm in ((Side.LEFT, max(xs)), (Side.RIGHT, min(xs))):
         own = tuple(stack for stack in stacks if shows(stack, side, end_mm))
-        agreed = _union(map(_tagged, own)) == {side}
-        knees.append(Knee(side, SideSource.TAG if agreed else SideSource.GEOMETRY, own))
+        tagged = _union(map(_tagged, own))
+        conflict = Notice(Code.SIDE_CONFLICT, f"the knee that lies at {side} is tagged as the other", study_uid)
+        source = SideSource.TAG if tagged == {side} else SideSource.GEOMETRY
+        knees.append(Knee(side, source, own, (conflict,) if tagged - {side} else ()))
     return tuple(knees)
 
 
@@ -137,6 +143,8 @@ def _one_knee(stacks: Sequence[Stack], voters: list[Stack], study_uid: str) -> K
     if len(_union(evidence.values())) > 1:
         said = ", ".join(f"{name} {' and '.join(sorted(sides))}" for name, sides in evidence.items() if sides)
         notices.append(Notice(Code.SIDE_CONFLICT, f"the evidence disagrees ({said}); the side is {side}", study_uid))
+    elif {Side.LEFT, Side.RIGHT} <= set(map(_side_at, xs)):
+        notices.append(Notice(Code.SIDE_CONFLICT, "its stacks lie on both sides of the midline", study_uid))
     return Knee(side, source, tuple(stacks), tuple(notices))
 
 

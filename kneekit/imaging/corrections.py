@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 
 from kneekit.files.atomic import PathLike
-from kneekit.files.tables import read_table
+from kneekit.files.tables import column_key, read_table
 from kneekit.findings import STUDY_UID
 from kneekit.recipe import ImageSettings
 from kneekit.vocabulary import Side
+
+SCANNED_SLOT = "scanned_slot"
 
 _SIDES = {"L": Side.LEFT, "left": Side.LEFT, "R": Side.RIGHT, "right": Side.RIGHT, "unknown": Side.UNKNOWN}
 
@@ -17,26 +19,28 @@ class Corrections:
 
     sides: dict[str, Side] = field(default_factory=dict)
     slots: dict[str, str] = field(default_factory=dict)
-    """The empty string keeps a stack out of every slot."""
+    """Only the edited ones. The empty string keeps a stack out of every slot."""
 
 
 def read_corrections(path: PathLike, *settings: ImageSettings) -> dict[str, Corrections]:
     """An edited series table, by study UID. Slot names are checked against those of ``settings``."""
     table = read_table(path, "stack_id")
     names = [name for image in settings for name in image.slot_names]
-    columns = zip(
-        table.keys(STUDY_UID, unique=False),
-        table.keys("stack_id", unique=False),
-        table.choices("side", _SIDES),
-        table.choices("slot", names),
-        strict=True,
-    )
+    slots = table.text("slot")
+    scanned = table.text(SCANNED_SLOT) if SCANNED_SLOT in table else [None] * len(table)
+    spelling = {column_key(name): name for name in ("", *names)}
+    ids = zip(table.keys(STUDY_UID, unique=False), table.keys("stack_id", unique=False), strict=True)
     corrections: dict[str, Corrections] = {}
-    for row, (study, stack_id, side, slot) in enumerate(columns):
-        own = corrections.setdefault(study, Corrections())
-        if stack_id in own.slots:
+    seen = set()
+    for row, ((study, stack_id), side) in enumerate(zip(ids, table.choices("side", _SIDES), strict=True)):
+        if (study, stack_id) in seen:
             raise table.error(row, f"stack {stack_id} is listed before. Keep one of the rows.")
-        own.slots[stack_id] = slot
+        seen.add((study, stack_id))
+        own, slot, before = corrections.setdefault(study, Corrections()), column_key(slots[row]), scanned[row]
         if side:
             own.sides[stack_id] = _SIDES[side]
+        if before is None or slot != column_key(before):  # what the scan wrote is no edit, and binds no other recipe
+            if slot not in spelling:
+                raise table.error(row, f"'slot' is {slots[row]!r}. Give one of {', '.join(names)}, or leave it blank.")
+            own.slots[stack_id] = spelling[slot]
     return corrections

@@ -30,7 +30,7 @@ def plan_study(
 ) -> Plan:
     """Decide from headers and corrections alone. ``lost`` names stacks whose pixels turned out to be unreadable."""
     corrections = corrections or Corrections()
-    if unknown := corrections.slots.keys() - {stack.id for stack in study.stacks}:
+    if unknown := {*corrections.slots, *corrections.sides} - {stack.id for stack in study.stacks}:
         raise DataError(
             f"the corrections name stacks that it does not have ({some_of(sorted(unknown))}); scan it again"
         )

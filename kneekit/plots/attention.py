@@ -19,7 +19,11 @@ def attended_slices(reading: Reading, pixels: Mapping[str, NDArray[np.uint8]], t
     figure = new_figure(16, 9.4)
     figure.suptitle(title, parse_math=False)
     for panel, finding, probability, weights in zip(
-        figure.subfigures(4, 3, squeeze=False).flat, FINDINGS, reading.probabilities, reading.attention, strict=True
+        figure.subfigures(4, 3, squeeze=False, wspace=0.08).flat,
+        FINDINGS,
+        reading.probabilities,
+        reading.attention,
+        strict=True,
     ):
         panel.suptitle(f"{finding}: {probability:.2f}", fontweight="bold")
         shares: dict[tuple[str, int], float] = defaultdict(float)

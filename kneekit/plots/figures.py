@@ -25,7 +25,7 @@ def tidy(axes: Axes) -> Axes:
 
 def png_bytes(figure: Figure) -> bytes:
     content = io.BytesIO()
-    figure.savefig(content, format="png", metadata={"Software": None})
+    figure.savefig(content, format="png", bbox_inches="tight", metadata={"Software": None})
     return content.getvalue()
 
 

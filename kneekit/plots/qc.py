@@ -70,7 +70,7 @@ def _histograms(cache: Cache) -> Figure:
     )
     figure = new_figure(9.4, 2.6)
     for axes, (label, values, mark, name) in zip(figure.subplots(1, 3), panels, strict=True):
-        tidy(axes).hist(np.round(values, 3), bins=24, color=BLUE)
+        tidy(axes).hist(np.round(values, 2), bins=24, color=BLUE)
         axes.set_xlabel(label)
         if mark:
             axes.axvline(mark, color=ORANGE, linestyle="--", label=f"{name} {mark:.3g}")

@@ -52,6 +52,10 @@ def assign_folds(uids: Sequence[str], groupings: Mapping[str, Mapping[str, str]]
             notices.append(Notice(Code.FOLD_BY_UID, "has no report and no patient, so its UID gives its fold", uid))
         key = min(keys[uid], default=(len(groupings), uid))
         least[find(uid)] = min(key, least.get(find(uid), key))
+    largest = max(Counter(map(find, uids)).values(), default=0)
+    if largest >= SWALLOWING_MIN_STUDIES and largest > len(uids) / folds:
+        detail = f"{largest} of {len(uids)} studies are linked into one group, so the folds are uneven"
+        notices.append(Notice(Code.LARGE_GROUP, detail))
     return Folds({uid: _hash(least[find(uid)][1]) % folds for uid in uids}, notices)
 
 

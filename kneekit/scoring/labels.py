@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from kneekit.errors import TableError, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.sidecar import Sidecar, read_sidecar, write_sidecar
-from kneekit.files.tables import Table, read_table, write_table
+from kneekit.files.tables import Table, column_key, read_table, write_table
 from kneekit.findings import FINDINGS, STUDY_UID, State
 from kneekit.scoring.coding import Coding
 
@@ -60,6 +60,7 @@ def read_labels(path: PathLike, encoding: str | None = None, coding: Coding | No
             f"{path}: has no column for any finding. Its columns are {some_of(table.header, 6)}; "
             f"name them as in {', '.join(FINDINGS)}."
         )
+    _refuse_near_misses(table)
     uids = table.keys(STUDY_UID)
     confidence = states = None
     if any(finding + CONFIDENCE_SUFFIX in table for finding in FINDINGS):
@@ -69,6 +70,16 @@ def read_labels(path: PathLike, encoding: str | None = None, coding: Coding | No
         words = [table.choices(name, State) if name in table else [""] * len(uids) for name in names]
         states = findings_frame(uids, np.array(words, dtype=object).T)
     return LabelTable(fraction_columns(table, uids, coding=coding), confidence, states, read_sidecar(path))
+
+
+def _refuse_near_misses(table: Table) -> None:
+    """A table may lack findings, so one whose column is called ``Bakers cyst`` would be dropped without a word."""
+    for finding in (finding for finding in FINDINGS if finding not in table):
+        key = column_key(finding)
+        for name in table.header:
+            other = column_key(name).removesuffix("conf").removesuffix("state")
+            if other != key and (other.startswith(key) or other.endswith(key)):
+                raise TableError(f"{table.path}: has '{name}' but no '{finding}'. Rename that column, or remove it.")
 
 
 def fraction_columns(table: Table, uids: Sequence[str], suffix: str = "", coding: Coding | None = None) -> pd.DataFrame:

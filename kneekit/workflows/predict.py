@@ -82,10 +82,10 @@ def predict(
     deadline = math.inf if time_budget is None else time.monotonic() + time_budget * (1 - RESERVE_SHARE)
     if out is not None:
         check_output(out, files_among(data, package, only, corrections))
+    stale = _set_aside(Path(out)) if out is not None else []
     devices = find_devices(device)
     replicas = [load_package(package, own) for own in devices]
     members = [loaded.member for loaded in replicas[0]]
-    stale = _set_aside(Path(out)) if out is not None and Path(data).is_dir() else []
     if is_cache(data):
         source = _cached(data, members, only, corrections)
     else:

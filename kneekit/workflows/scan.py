@@ -2,13 +2,15 @@
 
 from dataclasses import astuple, dataclass, fields
 from functools import partial
+from pathlib import Path
 
 from kneekit.dicom.corpus import StudySource
 from kneekit.dicom.side import SideSource
 from kneekit.dicom.study import failure, failures_as_notices, read_study
+from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike, check_output
 from kneekit.files.layout import Split
-from kneekit.files.sidecar import Sidecar, write_sidecar
+from kneekit.files.sidecar import Sidecar, read_sidecar, sidecar_path, write_sidecar
 from kneekit.files.tables import write_table
 from kneekit.findings import SERIES_UID, STUDY_UID
 from kneekit.imaging.corrections import Corrections
@@ -43,6 +45,8 @@ class StackRow:
     rows: int
     columns: int
     field_mm: int | None
+    scanned_slot: str
+    """The slot before any correction, by which an edit to ``slot`` is recognised."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,10 @@ def scan(
     resolved = load_recipe(recipe, overrides)
     if out is not None:
         check_output(out, files_among(data, recipe, only, corrections))
+        if Path(out).is_file() and sidecar_path(out).is_file() and read_sidecar(out) is None:
+            raise OutputError(
+                f"{out}: has been edited, and a new scan would lose that. Choose another name, or delete it."
+            )
     corpus, edits = select_studies(data, split, only, corrections, [resolved.image], workers, progress)
     jobs = [(source, edits.get(source.uid)) for source in corpus.studies]
     results = ordered_map(partial(_scan_study, resolved.image), jobs, workers, lambda job: ([], [failure(job[0].uid)]))
@@ -100,6 +108,7 @@ def _rows(
     )
     knees = {stack.id: knee for knee in plan.knees for stack in knee.stacks}
     slots = {stack.id: name for name, stack in plan.slots.items()}
+    automatic = {stack.id: name for name, stack in plan_study(study, settings).slots.items()}
     rows = []
     for stack in study.stacks:
         acquisition, knee, suppressed = stack.acquisition, knees.get(stack.id), stack.contrast.fat_suppressed
@@ -124,6 +133,7 @@ def _rows(
                 rows=stack.grid.rows,
                 columns=stack.grid.columns,
                 field_mm=round(min(stack.grid.field_mm)) if stack.grid.field_mm else None,
+                scanned_slot=automatic.get(stack.id, ""),
             )
         )
     return rows, notices

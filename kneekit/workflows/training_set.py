@@ -76,6 +76,10 @@ def training_set(
     notices += _one_sided(reference, table.annotations)
     notices += _report_sides(cache, uids, table)
 
+    if not any(map(str.strip, table.reports.values())):
+        notices.append(
+            Notice(Code.NO_REPORTS, "without the reports (--studies), two of the same can fall in different folds")
+        )
     groupings = {"report": table.reports, "patient": {uid: cache.facts(uid).patient_hash for uid in uids}}
     if settings.group_by:
         groupings = {settings.group_by: _grouping(settings.group_by, cache, studies, encoding)} | groupings

@@ -25,8 +25,9 @@ def command() -> None:
     """Model label noise, and tell whether one label table beats another.
 
     \b
-    Examples:
     To see how the trace penalty behaves:  pixel, toy, hsic, explore
     To learn from several sources:         agree, fuse, simulate, train
     To choose between label tables:        interval, compare, plan
+
+    Example: kneekit lab compare lexicon.csv llm.csv --truth train.csv
     """

@@ -130,6 +130,7 @@ def test_a_bad_file_costs_a_slice_and_a_bad_study_a_study(own_corpus, cli, tmp_p
     for path in second.rglob("*.dcm"):
         path.write_bytes(b"")
     shutil.rmtree(third)
+    entry.entry_path(tmp_path / "cache", third.name).unlink()
     said = cli(*command, status=3).stderr
     assert (
         "2 ok, 1 degraded, 2 failed" in said
@@ -160,6 +161,15 @@ def test_a_study_that_has_left_the_data_is_kept_and_counted(run, own_corpus):
     run()
     write_rows(own_corpus / "test.csv", rows_of(own_corpus / "test.csv")[1:])
     assert codes(run().tally.notices).count(Code.LEFTOVER_STUDY) == 1
+
+
+def test_data_can_be_deleted_once_it_is_cached(run, own_corpus, tmp_path):
+    run()
+    shutil.rmtree(study_folders(own_corpus)[0])
+    result = run()
+    assert (result.outcomes, codes(result.tally.notices).count(Code.LEFTOVER_STUDY)) == ({"reused": 5}, 1)
+    assert run("image.size=40").outcomes == {"rebuilt": 4, "failed": 1}
+    assert len(kneekit.open_cache(tmp_path / "cache")) == 4
 
 
 def test_a_disk_that_is_too_small_is_refused_before_any_work(run, tmp_path, monkeypatch):

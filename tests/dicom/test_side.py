@@ -38,6 +38,8 @@ NEITHER = [
     "3 plane loc",
     "T2 TRA re run",
     "SMART FAT",
+    "KNEE R/O TEAR",
+    "KNEE D/T PAIN",
 ]
 
 
@@ -76,7 +78,7 @@ def test_the_tag_then_the_description_then_the_centre(tmp_path, x_mm, header, si
 def test_the_median_outvotes_one_stack(tmp_path):
     for number, x_mm in enumerate((-40, -45, 30)):
         write_series(tmp_path, "Axial", number=number, centre_mm=(x_mm, 0, 0))
-    assert [knee.side for knee in study_in(tmp_path).knees] == ["R"]
+    assert [(knee.side, codes(knee.notices)) for knee in study_in(tmp_path).knees] == [("R", [Code.SIDE_CONFLICT])]
 
 
 def test_mixed_tags_on_one_knee_give_way_to_its_position(tmp_path):
@@ -110,3 +112,9 @@ def test_an_overview_of_both_knees_is_not_a_second_knee(tmp_path):
     write_series(tmp_path, "Coronal", centre_mm=(0, 0, 0), spacing_mm=(8, 8))
     write_series(tmp_path, number=2, centre_mm=(105, 0, 0))
     assert [(knee.side, knee.source) for knee in study_in(tmp_path).knees] == [("L", "geometry")]
+
+
+def test_a_lone_image_far_away_does_not_overrule_the_tags(tmp_path):
+    write_series(tmp_path, centre_mm=(-10, 0, 0), Laterality="L")
+    write_series(tmp_path, number=2, centre_mm=(110, 0, 0), offsets_mm=[0], Laterality="L")
+    assert [(knee.side, knee.source) for knee in study_in(tmp_path).knees] == [("L", "tag")]

@@ -46,6 +46,7 @@ def test_verify_names_a_damaged_file_and_predict_refuses_it(own_package, corpus,
         path.write_bytes(path.read_bytes()[:-9])
     else:
         path.unlink()
+    (tmp_path / "out.csv").write_text("older")
     assert path.name in cli("predict", corpus, "--package", own_package, "--out", tmp_path / "out.csv", status=1).stderr
     assert path.name in cli("verify", own_package, status=1).stderr
     assert not (tmp_path / "out.csv").exists()

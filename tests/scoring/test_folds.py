@@ -30,3 +30,9 @@ def test_empty_reports_group_nothing_and_are_counted():
 def test_a_placeholder_patient_is_reported_and_not_used():
     folds = assign_folds(UIDS, {"report": REPORTS, "patient": dict.fromkeys(UIDS, "ANON")}, 5)
     assert (folds.fold, codes(folds.notices)) == (assign_folds(UIDS, {"report": REPORTS}, 5).fold, [Code.GROUP_IGNORED])
+
+
+def test_a_chain_that_outgrows_a_fold_is_reported():
+    reports = REPORTS | dict.fromkeys(UIDS[:400:4], "Normal.")
+    patients = {uid: str(place // 4) for place, uid in enumerate(UIDS)}
+    assert codes(assign_folds(UIDS, {"report": reports, "patient": patients}, 5).notices) == [Code.LARGE_GROUP]

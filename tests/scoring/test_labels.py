@@ -21,7 +21,12 @@ def test_a_table_may_hold_some_findings_and_survives_a_round_trip(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"), [("Report\n1,x\n", "no column for any finding"), ("ACL,ACL__state\n1,1,maybe\n", "'maybe'")]
+    ("text", "said"),
+    [
+        ("Report\n1,x\n", "no column for any finding"),
+        ("ACL,Bakers cyst\n1,1,1\n", "has 'Bakers cyst' but no"),
+        ("ACL,ACL__state\n1,1,maybe\n", "'maybe'"),
+    ],
 )
 def test_what_is_no_label_table_is_refused(tmp_path, text, said):
     with pytest.raises(TableError, match=said):

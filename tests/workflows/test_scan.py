@@ -59,6 +59,16 @@ def test_an_edited_table_corrects_the_cache(cli, tmp_path):
     assert "line 2: 'slot' is 'COR_T2'" in cli(*build, "--corrections", table, status=1).stderr
 
 
+def test_what_the_scan_wrote_is_no_edit_and_edits_are_never_overwritten(corpus, cli, tmp_path):
+    table, options = tmp_path / "series.csv", {"split": "test", "workers": 1}
+    kneekit.scan(corpus, table, **options)
+    assert kneekit.scan(corpus, recipe="windows", corrections=table, **options) == kneekit.scan(
+        corpus, recipe="windows", **options
+    )
+    write_rows(table, rows_of(table)[1:])
+    assert "has been edited" in cli("scan", corpus, "--out", table, status=1).stderr
+
+
 def test_a_run_can_be_limited_to_a_list(corpus, cli, tmp_path):
     uids = [row["StudyInstanceUID"] for row in rows_of(corpus / "train.csv")[3:5]]
     scan = ("scan", corpus, "--out", tmp_path / "series.csv", "--workers", 1, "--only", tmp_path / "list")

@@ -153,7 +153,7 @@ def test_a_nan_loss_stops_with_a_message_and_no_member(run, tmp_path):
 
 def test_an_undefined_holdout_score_still_leaves_a_model(run, cache_dir, tmp_path):
     result = run(labels=write_scores(tmp_path / "low.csv", dict.fromkeys(kneekit.open_cache(cache_dir), 0.2)))
-    assert (result.trained[0].member.epoch, codes(result.notices)) == (2, [Code.NO_HOLDOUT_SCORE])
+    assert (result.trained[0].member.epoch, codes(result.notices)) == (2, [Code.NO_REPORTS, Code.NO_HOLDOUT_SCORE])
     assert len(load_package(tmp_path / "package")) == 1
 
 

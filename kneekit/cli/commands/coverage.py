@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from kneekit.cli import options
-from kneekit.cli.commands import labels
 from kneekit.cli.console import plain, print_json, print_table, progress_display, report_notices, say
 from kneekit.findings import FINDINGS
 
@@ -15,10 +14,10 @@ from kneekit.findings import FINDINGS
 @click.option("--plot", type=options.PATH, metavar="PNG", help="Draw the heat map.")
 @click.option("--out", type=options.PATH, metavar="CSV", help="Write the silence rates as a table.")
 @click.option("--top", type=click.IntRange(min=1), default=15, show_default=True, help="Unmatched words a language.")
-@labels.lexicons
+@options.lexicons
 @options.encoding
-@labels.id_column
-@labels.report_column
+@options.id_column
+@options.report_column
 @options.as_json
 def command(
     studies: Path,

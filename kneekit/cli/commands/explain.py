@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from kneekit.cli import options
-from kneekit.cli.commands import labels
 from kneekit.cli.console import plain, print_json, print_table, report_notices
 from kneekit.findings import State
 from kneekit.vocabulary import Side
@@ -21,11 +20,11 @@ _COLOURS = {State.PRESENT: "red", State.UNCERTAIN: "magenta", State.MINOR: "yell
 @click.option("--text", help="The report itself, in place of SOURCE.")
 @click.option("--side", type=click.Choice(["L", "R"], case_sensitive=False), help="The knee that was scanned.")
 @click.option("--terms", is_flag=True, help="Also list each word with its tags, to help in writing a lexicon.")
-@labels.lexicons
-@labels.scores
+@options.lexicons
+@options.scores
 @options.encoding
-@labels.id_column
-@labels.report_column
+@options.id_column
+@options.report_column
 @options.as_json
 def command(
     source: Path | None,

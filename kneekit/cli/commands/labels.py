@@ -1,27 +1,18 @@
-"""``kneekit labels``, and the options that the commands which read reports share."""
-
 import json
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from kneekit.cli import options
-from kneekit.cli.console import NAMED_AT_MOST, progress_display, report_notices, say
-from kneekit.cli.summary import TOO_MANY_FAILED
-from kneekit.findings import REPORT, STUDY_UID, State
-from kneekit.notices import Status, by_code
+from kneekit.cli.console import progress_display, report_notices, say
+from kneekit.cli.summary import enforce_limits
+from kneekit.findings import State
+from kneekit.notices import Status
 
 if TYPE_CHECKING:
     from kneekit.scoring.labels import LabelTable
-
-lexicons = click.option(
-    "--lexicon", "lexicons", type=options.PATH, multiple=True, metavar="FILE", help="Add a TOML file of terms."
-)
-scores = click.option("--scores", type=options.PATH, metavar="FILE", help="Use this score table, not the built-in one.")
-id_column = click.option("--id-column", default=STUDY_UID, show_default=True, help="The column that names each report.")
-report_column = click.option("--report-column", default=REPORT, show_default=True, help="The column of report text.")
-
 
 _LLM_OPTIONS = ("endpoint", "model", "key_env", "concurrency", "timeout", "retries", "proxy", "request")
 
@@ -44,11 +35,11 @@ def _request_fields(ctx: click.Context, param: click.Parameter, given: tuple[str
 @click.argument("studies", type=options.PATH)
 @click.option("--out", type=options.PATH, required=True, help="The label table to write.")
 @click.option("--sides", type=options.PATH, help="A table with a 'side' column, to pick the half of a two-knee report.")
-@lexicons
-@scores
+@options.lexicons
+@options.scores
 @options.encoding
-@id_column
-@report_column
+@options.id_column
+@options.report_column
 @click.option(
     "--reader", type=click.Choice(["lexicon", "llm"]), default="lexicon", show_default=True, help="Who reads."
 )
@@ -90,10 +81,10 @@ def command(studies: Path, out: Path, max_failed: int, max_degraded: int | None,
         raise click.UsageError(str(error)) from error
     with progress_display() as progress:
         table = labels(studies, out, progress=progress, **settings)
-    _finish(out, table, {Status.FAILED: max_failed, Status.DEGRADED: max_degraded})
+    _finish(out, table, max_failed, max_degraded)
 
 
-def _finish(out: Path, table: "LabelTable", limits: dict[Status, int | None]) -> None:
+def _finish(out: Path, table: "LabelTable", max_failed: int, max_degraded: int | None) -> None:
     assert table.states is not None and table.sidecar is not None
     status, record = table.sidecar.status, table.sidecar.settings
     shares = [f"{(table.states == state).to_numpy().mean():.0%} {state}" for state in State]
@@ -102,16 +93,5 @@ def _finish(out: Path, table: "LabelTable", limits: dict[Status, int | None]) ->
     say(f"Wrote {out}: {len(status):,} {'report' if len(status) == 1 else 'reports'}; findings {', '.join(shares)}.")
     if record["reader"] == "llm":
         say(f"Distinct reports: {record['asked']} sent to the model, {record['from_journal']} answered by the journal.")
-    for code, group in by_code(table.sidecar.notices).items():
-        if status.get(group[0].where) is not Status.FAILED:
-            report_notices(group)
-            continue
-        say(f"  {len(group):>5} {code}")
-        for notice in group[:NAMED_AT_MOST]:
-            say(f"          {notice}")
-        if len(group) > NAMED_AT_MOST:
-            say(f"          and {len(group) - NAMED_AT_MOST} more, which the sidecar names")
-    for kind, limit in limits.items():
-        if limit is not None and (count := list(status.values()).count(kind)) > limit:
-            say(f"The output is written, but {count} {kind} is more than --max-{kind} {limit} allows.")
-            raise click.exceptions.Exit(TOO_MANY_FAILED)
+    report_notices(table.sidecar.notices, lost={uid for uid, own in status.items() if own is Status.FAILED})
+    enforce_limits(Counter(status.values()), max_failed, max_degraded)

@@ -7,6 +7,7 @@ import click
 from kneekit.cli import options
 from kneekit.cli.console import progress_display, say
 from kneekit.cli.summary import finish
+from kneekit.errors import count_of
 
 
 @click.command("predict")
@@ -58,9 +59,8 @@ def command(
         result = predict(data, package, out, time_budget=left, progress=progress, **settings)
     for figure in result.figures:
         say(f"Wrote {figure}.")
+    studies = count_of(len(result.table.uids), "study", "studies")
     values = "ranks" if result.combine == "rank" else "probabilities"
     members = f"the {result.combine} mean of {result.members} members" if result.members > 1 else "one member"
-    headline = (
-        f"Wrote {out}: {values} for {len(result.table.uids)} studies, from {members} on {', '.join(result.devices)}."
-    )
+    headline = f"Wrote {out}: {values} for {studies}, from {members} on {', '.join(result.devices)}."
     finish(headline, result.tally, max_failed, max_degraded)

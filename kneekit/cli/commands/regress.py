@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import click
 
 from kneekit.cli import options
-from kneekit.cli.commands import labels
 from kneekit.cli.console import NAMED_AT_MOST, print_json, print_table, progress_display, say
 from kneekit.errors import some_of
 
@@ -21,8 +20,8 @@ if TYPE_CHECKING:
 @click.option("--baseline", type=options.PATH, help="Compare with this.  [default: for kneekit, GOLDEN/baseline.csv]")
 @click.option("--save", type=options.PATH, help="Save the answers as a baseline. Saving over the old accepts them.")
 @click.option("--export", type=options.PATH, help="Only write the golden reports as a table, for another tool.")
-@labels.lexicons
-@labels.scores
+@options.lexicons
+@options.scores
 @options.as_json
 def command(
     golden: Path | None,
