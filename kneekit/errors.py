@@ -1,6 +1,6 @@
 """Errors that a user can act on. Each message says where, what, and what to do."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -48,6 +48,13 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, with a leading space, or nothing when none is near."""
     nearest = get_close_matches(word, list(choices), n=1, cutoff=0.5)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuse a misspelt option, which a comparison with one of its values would pass over. None is the default."""
+    if value is not None and value not in choices:
+        hint = did_you_mean(str(value), choices)
+        raise RecipeError(f"{name} is '{value}'.{hint} Give one of {', '.join(choices)}.")
 
 
 def count_of(count: int, one: str, several: str = "") -> str:

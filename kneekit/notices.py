@@ -36,6 +36,7 @@ class Code(StrEnum):
     TWO_KNEES = "two-knees"
     NOT_A_KNEE = "not-a-knee"
     CORRECTED = "corrected"
+    UNUSED_CORRECTION = "unused-correction"
     STUDY_FAILED = "study-failed"
     # Pixels
     PADDED = "padded"
@@ -61,6 +62,7 @@ class Code(StrEnum):
     MEMBERS_SKIPPED = "members-skipped"
     HURRIED = "hurried"
     IN_SAMPLE = "in-sample"
+    DERIVED_TRUTH = "derived-truth"
     UNSCORED_STUDY = "unscored-study"
     UNSCORED_FINDING = "unscored-finding"
     BLANK_SCORE = "blank-score"

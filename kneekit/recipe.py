@@ -153,7 +153,7 @@ def parse_overrides(overrides: Overrides) -> dict[str, object]:
     if isinstance(overrides, Mapping):
         return dict(overrides)
     parsed: dict[str, object] = {}
-    for override in overrides:
+    for override in [overrides] if isinstance(overrides, str) else overrides:
         key, equals, text = (part.strip() for part in override.partition("="))
         if not equals:
             raise RecipeError(f"--set {override}: has no value. Write KEY=VALUE, as in image.size=224.")

@@ -58,7 +58,7 @@ def test_the_hospital_walk_through_ends_in_predictions(workspace, corpus, packag
         write_series(workspace / "dicom" / uid[-12:], StudyInstanceUID=uid, AccessionNumber=uid[-8:])
     numbers = reports.StudyInstanceUID.str[-8:]
     pd.DataFrame({"Accession": numbers, "Text": reports.Report}).to_excel("reports.xlsx", index=False)
-    shutil.copytree(package_dir, "pretrained")
+    shutil.copytree(package_dir, "their-package")
     for command in commands("hospital.md"):
         cli(*command)
     assert sorted(kneekit.read_labels("predictions.csv").uids) == sorted(reports.StudyInstanceUID)

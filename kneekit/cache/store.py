@@ -71,14 +71,16 @@ class Cache(Mapping[str, StudyImages]):
         return True
 
 
-def open_cache(path: PathLike | Sequence[PathLike]) -> Cache:
+def open_cache(path: PathLike | Sequence[PathLike] | Cache) -> Cache:
     """Open one cache folder, or several as one. Studies that were built with different settings are refused."""
+    if isinstance(path, Cache):
+        return path
     folders = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(folder) for folder in path]
     entries: dict[str, Entry] = {}
     first = None
     for folder in folders:
         if not (files := entry_files(folder)):
-            raise CacheError(f"{folder}: holds no cached study. Build it with `kneekit cache DATA --out {folder}`.")
+            raise CacheError(f"{folder}: holds no cached study. Give the --out folder of `kneekit cache`.")
         for entry in map(read_entry, files):
             first = first or entry
             _check_alike(first, entry)

@@ -13,6 +13,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 PARTIAL_SUFFIX = ".partial"
 
+_ROOT_TABLES = ("train.csv", "test.csv", "train_series.csv", "test_series.csv", "sample_submission.csv")
+
 
 @contextmanager
 def atomic_file(path: PathLike) -> Iterator[BinaryIO]:
@@ -58,6 +60,8 @@ def check_output(out: PathLike, inputs: Iterable[PathLike | None], *, folder: bo
         if source is not None and target.is_relative_to(Path(source).resolve()):
             relation = "is" if target == Path(source).resolve() else "lies inside"
             raise OutputError(f"{out}: this output {relation} the input {source}. Choose a path outside it.")
+    if target.name in _ROOT_TABLES and target.exists() and any(target.parent.glob("t*_series/")):
+        raise OutputError(f"{out}: is one of a competition root's own tables. Choose another path.")
     if not folder and target.suffix.lower() in (".xlsx", ".xls", ".parquet"):
         raise OutputError(f"{out}: tables are written as CSV. Give a name that ends in .csv.")
     if target.exists() and target.is_dir() != folder:

@@ -40,6 +40,7 @@ _WORDS = {
 }
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")  # what a spreadsheet would run, behind any apostrophes
+_RENAME = "Rename the column, or name it with --id-column where the command has that."
 _INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
 
 
@@ -120,7 +121,7 @@ class Table:
         words = []
         for row, cell in enumerate(self._cells(column)):
             key = column_key(cell)
-            if key not in spelling and key not in ("", "na", "nan", "null"):
+            if key not in spelling and not math.isnan(_WORDS.get(cell.strip(_INVISIBLE).lower(), 0)):
                 raise self.error(row, f"'{column}' is {cell[:40]!r}. Give one of {', '.join(spelling.values())}.")
             words.append(spelling.get(key, ""))
         return words
@@ -190,7 +191,7 @@ def _sheet_records(path: Path, magic: bytes, key: str) -> Iterator[tuple[int, li
     sheets = read_sheets(path, magic)
     found = [name for name, rows in sheets.items() if any(_is_header(row, key) for row in rows[:HEADER_WITHIN_ROWS])]
     if not found:
-        raise TableError(f"{path}: no header row has the column '{key}'. Add or rename the column.")
+        raise TableError(f"{path}: no header row has the column '{key}'. {_RENAME}")
     if len(found) > 1:
         raise TableError(f"{path}: the sheets {some_of(found)} all have the column '{key}'. Save the right one alone.")
     return enumerate(sheets[found[0]], 1)
@@ -230,7 +231,7 @@ def _delimiter(path: Path, text: str, key: str) -> str:
     if widths[best] == 0:
         start = text.lstrip().partition("\n")[0][:100].strip()
         found = f"The file starts with {start!r}." if start else "The file is empty."
-        raise TableError(f"{path}: no header row has the column '{key}'. {found} Add or rename the column.")
+        raise TableError(f"{path}: no header row has the column '{key}'. {found} {_RENAME}")
     return best
 
 

@@ -1,46 +1,52 @@
 """A user's edits to the table that ``kneekit scan`` wrote."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
+from kneekit.errors import TableError
 from kneekit.files.atomic import PathLike
-from kneekit.files.tables import column_key, read_table
+from kneekit.files.tables import Table, read_table
 from kneekit.findings import STUDY_UID
 from kneekit.recipe import ImageSettings
 from kneekit.vocabulary import Side
-
-SCANNED_SLOT = "scanned_slot"
 
 _SIDES = {"L": Side.LEFT, "left": Side.LEFT, "R": Side.RIGHT, "right": Side.RIGHT, "unknown": Side.UNKNOWN}
 
 
 @dataclass(frozen=True)
 class Corrections:
-    """One study's rows, by stack id. A stack without a row, or with a blank side, is left as its header has it."""
+    """One study's edits, by stack id."""
 
     sides: dict[str, Side] = field(default_factory=dict)
     slots: dict[str, str] = field(default_factory=dict)
-    """Only the edited ones. The empty string keeps a stack out of every slot."""
+    """The empty string keeps a stack out of every slot."""
 
 
 def read_corrections(path: PathLike, *settings: ImageSettings) -> dict[str, Corrections]:
     """An edited series table, by study UID. Slot names are checked against those of ``settings``."""
     table = read_table(path, "stack_id")
     names = [name for image in settings for name in image.slot_names]
-    slots = table.text("slot")
-    scanned = table.text(SCANNED_SLOT) if SCANNED_SLOT in table else [None] * len(table)
-    spelling = {column_key(name): name for name in ("", *names)}
-    ids = zip(table.keys(STUDY_UID, unique=False), table.keys("stack_id", unique=False), strict=True)
-    corrections: dict[str, Corrections] = {}
-    seen = set()
-    for row, ((study, stack_id), side) in enumerate(zip(ids, table.choices("side", _SIDES), strict=True)):
-        if (study, stack_id) in seen:
-            raise table.error(row, f"stack {stack_id} is listed before. Keep one of the rows.")
-        seen.add((study, stack_id))
-        own, slot, before = corrections.setdefault(study, Corrections()), column_key(slots[row]), scanned[row]
+    if not table:
+        raise TableError(f"{path}: has no rows. Pass the table that `scan` wrote, with your edits.")
+    ids = list(zip(table.keys(STUDY_UID, unique=False), table.keys("stack_id", unique=False), strict=True))
+    first = {pair: row for row, pair in reversed(list(enumerate(ids)))}
+    if repeated := [row for row, pair in enumerate(ids) if first[pair] != row]:
+        raise table.error(repeated[0], f"stack {ids[repeated[0]][1]} is listed before. Keep one of the rows.")
+    corrections = {study: Corrections() for study, _ in ids}
+    for row, side in _edits(table, "side", _SIDES):
         if side:
-            own.sides[stack_id] = _SIDES[side]
-        if before is None or slot != column_key(before):  # what the scan wrote is no edit, and binds no other recipe
-            if slot not in spelling:
-                raise table.error(row, f"'slot' is {slots[row]!r}. Give one of {', '.join(names)}, or leave it blank.")
-            own.slots[stack_id] = spelling[slot]
+            corrections[ids[row][0]].sides[ids[row][1]] = _SIDES[side]
+    for row, slot in _edits(table, "slot", names):
+        corrections[ids[row][0]].slots[ids[row][1]] = slot
     return corrections
+
+
+def _edits(table: Table, column: str, allowed: Iterable[str]) -> list[tuple[int, str]]:
+    """The rows that differ from what the scan wrote, with their values. The rest bind no recipe."""
+    now, scanned = table.text(column), f"scanned_{column}"
+    before = table.text(scanned) if scanned in table else None
+    rows = [
+        row for row, cell in enumerate(now) if before is None or cell.strip().lower() != before[row].strip().lower()
+    ]
+    edited = replace(table, rows=[table.rows[row] for row in rows], lines=[table.lines[row] for row in rows])
+    return list(zip(rows, edited.choices(column, allowed), strict=True))

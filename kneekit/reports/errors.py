@@ -16,5 +16,6 @@ class ReportCode(StrEnum):
     TOO_LONG = "report-too-long"
     UNKNOWN_LANGUAGE = "unknown-language"
     NOTHING_READ = "nothing-read"
+    GARBLED = "garbled-report"
     TWO_KNEES = "two-knee-report"
     OTHER_KNEE = "other-knee-report"

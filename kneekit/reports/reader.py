@@ -86,6 +86,10 @@ def read_report(
         if sides and side not in (*sides, Side.UNKNOWN):
             detail = f"the {side.name.lower()} knee was scanned, but the report describes the other"
             notices.append(Notice(ReportCode.OTHER_KNEE, detail))
+    if lost := text.count("\N{REPLACEMENT CHARACTER}"):
+        notices.append(
+            Notice(ReportCode.GARBLED, f"a wrong encoding has destroyed {lost} of its letters; export it again")
+        )
     if not mentions:
         notices.append(Notice(ReportCode.NOTHING_READ, "the report addresses none of the twelve findings"))
     return ReportReading(findings, sides, tuple(notices))

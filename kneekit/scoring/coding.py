@@ -25,7 +25,7 @@ class Coding:
             raise TableError(f"--blank is {blank}. Give a score from 0 to 1.")
         general: dict[str, dict[str, float]] = {}
         specific: dict[str, dict[str, float]] = {}
-        for text in grades:
+        for text in [grades] if isinstance(grades, str) else grades:
             name, _, pairs = text.rpartition(":")
             findings = [finding for finding in FINDINGS if not name or column_key(finding) == column_key(name)]
             if not findings:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from kneekit.errors import TableError, some_of
 from kneekit.files.atomic import PathLike
+from kneekit.files.sidecar import read_sidecar
 from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.scoring.coding import Coding
@@ -22,6 +23,10 @@ class StudyTable:
 
 def read_studies(path: PathLike, encoding: str | None = None, coding: Coding | None = None) -> StudyTable:
     """Read a table that has reports, annotations or both."""
+    if (sidecar := read_sidecar(path)) and sidecar.values:
+        raise TableError(
+            f"{path}: was written by `kneekit {sidecar.made_by}`, and holds scores, not annotations. Use --labels."
+        )
     table = read_table(path, STUDY_UID, encoding)
     uids = table.keys(STUDY_UID)
     if not any(column in table for column in (REPORT, *FINDINGS)):

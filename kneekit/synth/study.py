@@ -1,13 +1,13 @@
 """Write one study, and say what a reader should make of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.errors import OutputError, RecipeError, did_you_mean
+from kneekit.errors import OutputError, RecipeError, check_choice
 from kneekit.files.atomic import PathLike, check_output, check_own_folder
 from kneekit.findings import FINDINGS
 from kneekit.synth import enhanced, reporting
@@ -21,11 +21,6 @@ from kneekit.synth.scanner import canonical_pixels, scan_series
 from kneekit.vocabulary import Side
 
 FAITHFUL = ReportNoise(0, 0, 0)
-
-
-def check_choice(name: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise RecipeError(f"{name} is '{value}'.{did_you_mean(value, choices)} Give one of {', '.join(choices)}.")
 
 
 def check_settings(seed: int, size: str, lesions: str) -> None:

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, get_args
 
 import pandas as pd
 from pydantic import JsonValue
 
-from kneekit.errors import TableError, did_you_mean, some_of
+from kneekit.errors import TableError, check_choice, did_you_mean, some_of
 from kneekit.files.atomic import PathLike, check_output
 from kneekit.files.checksums import sha256_of
 from kneekit.files.sidecar import Sidecar
@@ -34,6 +34,7 @@ def blend(
 
     Predictions for studies that their own model was trained on are refused: they repeat the labels, not the images.
     """
+    check_choice("combine", combine, get_args(Combine))
     if len(inputs) < 2 or (weights and len(weights) != len(inputs)):
         raise TableError(
             f"There are {len(inputs)} inputs and {len(weights or ())} weights. "

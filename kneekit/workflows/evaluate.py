@@ -34,10 +34,8 @@ def evaluate(
     Blank truth is left out. A blank score counts as 0.5, unless its whole column is blank. ``blank`` and
     ``grades`` say what the truth's blanks and grades mean.
     """
-    scored, known = (
-        as_labels(table, encoding),
-        as_labels(truth, encoding, Coding.parse(blank, grades)).scores.dropna(how="all"),
-    )
+    scored, reference = as_labels(table, encoding), as_labels(truth, encoding, Coding.parse(blank, grades))
+    known = reference.scores.dropna(how="all")
     names = [
         given if not isinstance(given, LabelTable) else f"the {what}"
         for given, what in ((table, "table"), (truth, "truth"))
@@ -52,7 +50,11 @@ def evaluate(
         )
     filled = scores.fillna({finding: BLANK_SCORE for finding in FINDINGS if scores[finding].notna().any()})
     card = scorecard(filled, known)
-    return Evaluation(card, list(_notices(scored, scores, known, card)))
+    notices = list(_notices(scored, scores, known, card))
+    if reference.sidecar is not None and reference.sidecar.values:
+        detail = f"the truth was made by `kneekit {reference.sidecar.made_by}`, so this is agreement, not accuracy"
+        notices.append(Notice(Code.DERIVED_TRUTH, detail))
+    return Evaluation(card, notices)
 
 
 def _notices(table: LabelTable, scores: pd.DataFrame, truth: pd.DataFrame, card: Scorecard) -> Iterator[Notice]:

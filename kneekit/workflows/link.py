@@ -53,11 +53,8 @@ def link(
     names = [name for name in read.header if column_key(name) not in ("", column_key(STUDY_UID))]
     if report_column is not None:
         read.text(report_column)  # fails now, with the columns that there are, if it is not one of them
-        names = [
-            name
-            for name in names
-            if column_key(name) != column_key(REPORT) or column_key(name) == column_key(report_column)
-        ]
+        if REPORT in read and column_key(report_column) != column_key(REPORT):
+            raise TableError(f"{table}: has a column '{REPORT}' besides '{report_column}'. Rename that one.")
     cells = list(zip(*map(read.text, names), strict=True))
 
     def key(number: str) -> str:
@@ -79,6 +76,8 @@ def link(
             notices.append(Notice(Code.UNMATCHED_STUDY, "has no accession number", source.uid))
         progress("Reading accession numbers", done, len(sources))
 
+    if not studies:
+        raise DataError(f"{data}: no study has one accession number. Were they removed when it was anonymised?")
     notices += _mismatches(rows, studies, read.lines)
     pairs = [
         (studies[number][0], own[0]) for number, own in rows.items() if len(own) == len(studies.get(number, ())) == 1

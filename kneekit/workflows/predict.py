@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from pydantic import JsonValue
 from kneekit.cache.matching import cache_command, require_pixels_for
 from kneekit.cache.store import is_cache, open_cache
 from kneekit.dicom.study import failure
-from kneekit.errors import CacheError, DataError, some_of
+from kneekit.errors import CacheError, DataError, check_choice, some_of
 from kneekit.files.atomic import PathLike, check_output
 from kneekit.files.layout import Split
 from kneekit.files.sidecar import Sidecar, sidecar_path
@@ -80,6 +80,10 @@ def predict(
     Each study named in ``explain`` gets a picture, beside ``out``, of the slices that each finding attended to.
     """
     deadline = math.inf if time_budget is None else time.monotonic() + time_budget * (1 - RESERVE_SHARE)
+    check_choice("combine", combine, get_args(Combine))
+    check_choice("groups", groups, get_args(Groups))
+    check_choice("average", average, ("logits", "probabilities"))
+    check_choice("precision", precision, ("auto", "fp32", "fp16", "bf16"))
     if out is not None:
         check_output(out, files_among(data, package, only, corrections))
     stale = _set_aside(Path(out)) if out is not None else []

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from kneekit.cache.store import open_cache
+from kneekit.cache.store import Cache, open_cache
 from kneekit.cache.survey import Doubt, survey
 from kneekit.errors import DataError, some_of
 from kneekit.files.atomic import PathLike, check_output, write_text
@@ -15,7 +15,7 @@ MAX_SHEETS = 100  # each adds up to a megabyte to the page
 
 
 def qc(
-    cache: PathLike | Sequence[PathLike],
+    cache: PathLike | Sequence[PathLike] | Cache,
     out: PathLike,
     *,
     studies: Collection[str] = (),

@@ -46,7 +46,8 @@ class StackRow:
     columns: int
     field_mm: int | None
     scanned_slot: str
-    """The slot before any correction, by which an edit to ``slot`` is recognised."""
+    scanned_side: Side
+    """The slot and the side before any correction, by which an edit is recognised."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +135,9 @@ def _rows(
                 columns=stack.grid.columns,
                 field_mm=round(min(stack.grid.field_mm)) if stack.grid.field_mm else None,
                 scanned_slot=automatic.get(stack.id, ""),
+                scanned_side=next(
+                    (own.side for own in study.knees if stack.id in (s.id for s in own.stacks)), Side.UNKNOWN
+                ),
             )
         )
     return rows, notices

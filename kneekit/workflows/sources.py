@@ -1,7 +1,7 @@
 """What ``scan``, ``cache`` and ``predict`` share: choosing the studies, and accounting for each of them."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike as OsPathLike
 from typing import TypeAlias
 
@@ -75,8 +75,12 @@ def select_studies(
     edits = read_corrections(corrections, *settings) if corrections is not None else {}
     wanted = None if only is None else study_list(only)
     corpus = find_studies(data, split, workers=workers, progress=progress)
-    if edits and edits.keys().isdisjoint(study.uid for study in corpus.studies):
-        raise TableError(
-            f"{corrections}: names none of the studies in {data}. Pass the table that `scan` wrote for it."
-        )
-    return corpus if wanted is None else corpus.only(wanted), edits
+    strangers = edits.keys() - {study.uid for study in corpus.studies}
+    if edits and strangers == edits.keys():
+        raise TableError(f"{corrections}: names none of the studies in {data}. Check the table, and --split.")
+    if wanted is not None:
+        corpus = corpus.only(wanted)
+    unused = [
+        Notice(Code.UNUSED_CORRECTION, "is in the corrections but not in the data", uid) for uid in sorted(strangers)
+    ]
+    return replace(corpus, notices=corpus.notices + unused), edits

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
-from kneekit.errors import RecipeError
+from kneekit.errors import RecipeError, check_choice
 from kneekit.files.atomic import PathLike
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
@@ -16,7 +16,7 @@ from kneekit.synth.lesions import LesionStyle
 from kneekit.synth.plan import Size
 from kneekit.synth.quirks import resolve_quirks
 from kneekit.synth.reporting import ReportNoise
-from kneekit.synth.study import check_choice, check_settings
+from kneekit.synth.study import check_settings
 
 __all__ = ["synthesise"]
 

@@ -82,7 +82,7 @@ def train(
     is set, and ``replace`` drops the package's other members once the new ones are in. ``blank`` and ``grades``
     say what the labels' blanks and grades mean.
     """
-    opened, folder = cache if isinstance(cache, Cache) else open_cache(cache), Path(out)
+    opened, folder = open_cache(cache), Path(out)
     check_output(out, [*opened.folders, *files_among(init)], folder=True)
     parents = read_members(init) if init is not None else []
     resolved = load_recipe(recipe or (parents[0].recipe if parents else opened.recipe), overrides)

@@ -68,3 +68,8 @@ def test_in_sample_predictions_are_refused(corpus, cache_dir, package_dir, tmp_p
 def test_impossible_blends_are_refused(tables, options, said):
     with pytest.raises(TableError, match=said):
         kneekit.blend(tables, **options)
+
+
+def test_a_misspelt_option_is_refused(tables):
+    with pytest.raises(kneekit.KneekitError, match="Did you mean 'rank'"):
+        kneekit.blend(tables, combine="ranks")

@@ -42,3 +42,8 @@ def test_tables_of_different_studies_are_refused(truth, cli, tmp_path):
     assert (
         "same split" in cli("evaluate", write_scores(tmp_path / "t.csv", {"x": 1}), "--truth", truth, status=1).stderr
     )
+
+
+def test_a_readers_output_as_the_truth_is_called_out(corpus, tmp_path):
+    kneekit.labels(corpus / "train.csv", tmp_path / "labels.csv")
+    assert Code.DERIVED_TRUTH in codes(kneekit.evaluate(corpus / "truth.csv", tmp_path / "labels.csv").notices)

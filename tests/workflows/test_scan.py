@@ -47,6 +47,7 @@ def test_an_edited_table_corrects_the_cache(cli, tmp_path):
     build = ("cache", data, "--out", cache, "--recipe", "tiny", "--workers", 1)
     cli("scan", data, "--out", table, "--workers", 1)
     assert "1 side unknown" in cli(*build).stderr
+    assert "1 reused" in cli(*build, "--corrections", table).stderr
     before = kneekit.open_cache(cache)["1.2.3"].pixels["COR_FLUID_FS"].copy()
 
     write_rows(table, [row | {"side": "r", "slot": "COR_T1"} for row in rows_of(table)])
@@ -55,8 +56,12 @@ def test_an_edited_table_corrects_the_cache(cli, tmp_path):
     assert (study.side, study.side_source, list(study.pixels)) == ("R", "user", ["COR_T1"])
     assert np.abs(study.pixels["COR_T1"].astype(int) - before[..., ::-1]).max() <= 1
 
-    write_rows(table, [row | {"slot": "COR_T2"} for row in rows_of(table)])
-    assert "line 2: 'slot' is 'COR_T2'" in cli(*build, "--corrections", table, status=1).stderr
+    (row,) = rows_of(table)
+    write_rows(table, [row, row | {"StudyInstanceUID": "1.2.4"}])
+    assert "1 unused-correction: 1.2.4" in cli(*build, "--corrections", table).stderr
+    for column, value in (("slot", "COR_T2"), ("slot", "?"), ("side", "?")):
+        write_rows(table, [row | {column: value}])
+        assert f"line 2: '{column}' is '{value}'" in cli(*build, "--corrections", table, status=1).stderr
 
 
 def test_what_the_scan_wrote_is_no_edit_and_edits_are_never_overwritten(corpus, cli, tmp_path):
@@ -85,6 +90,7 @@ def test_nothing_is_written_inside_the_data(own_corpus, cli):
     for command in ("scan", "cache"):
         result = cli(command, own_corpus, "--split", "test", "--out", own_corpus / "test.csv", status=1)
         assert "lies inside the input" in result.stderr
+    assert "own tables" in cli("labels", own_corpus / "train.csv", "--out", own_corpus / "test.csv", status=1).stderr
     assert contents(own_corpus) == before
 
 

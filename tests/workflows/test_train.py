@@ -7,7 +7,7 @@ import torch
 from filelock import FileLock
 
 import kneekit
-from kneekit.errors import CacheError, OutputError, TrainingError
+from kneekit.errors import CacheError, OutputError, TableError, TrainingError
 from kneekit.files.sidecar import read_sidecar
 from kneekit.models.manifest import read_members, uid_hash
 from kneekit.models.package import load_package
@@ -193,6 +193,8 @@ def test_useless_requests_are_refused(run, corpus, cache_dir, package_dir, tmp_p
     ]:
         with pytest.raises(TrainingError, match=said):
             run(**options)
+    with pytest.raises(TableError, match="holds scores, not annotations"):
+        run(studies=package_dir / "oof.csv")
     with pytest.raises(OutputError, match="is not a package"):
         run(out=".")
 
