@@ -1,4 +1,4 @@
-"""A small tag scanner for plain little-endian files, about fifteen times cheaper than a general parser.
+"""A small tag scanner for plain little-endian files, far cheaper than a general parser.
 
 It steps over elements by their lengths and reads only a few blocks of the file. It never allocates by a length from
 the file, and every step moves forward. Whatever it does not fully understand it leaves to pydicom, its test oracle.
@@ -129,6 +129,9 @@ def _dataset(file: BinaryIO, block: bytes, at: int, explicit: bool, elements: El
         else:
             tag, length = _implicit(block, at)
             at += 8
+            if tag not in _SPECIAL and length != UNDEFINED_LENGTH and tag & 0xFFFF != 0xFFFE:
+                at += length
+                continue
 
         if not depth and tag in _SPECIAL:
             if tag == _PIXEL_DATA:

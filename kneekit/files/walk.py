@@ -1,6 +1,7 @@
 """Listing and reading many small files, on local disks and on mounts where every open waits."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -48,11 +49,21 @@ def overlap_waits(function: Callable[[Item], Result], items: Sequence[Item]) -> 
     """
     if not items:
         return []
-    wall, cpu = time.perf_counter(), time.thread_time()
+    wall, cpu, blocked = time.perf_counter(), time.thread_time(), _times_blocked()
     first = function(items[0])
-    if (time.perf_counter() - wall) - (time.thread_time() - cpu) < SLOW_WAIT_S:
+    waited = (time.perf_counter() - wall) - (time.thread_time() - cpu)
+    if waited < SLOW_WAIT_S or (blocked is not None and _times_blocked() == blocked):
         return [first, *map(function, items[1:])]
     threads = max(1, min(THREADS, len(items) - 1))
     with ThreadPoolExecutor(threads) as pool:  # one task a thread: a future for each file would cost more than its read
         shares = list(pool.map(lambda start: [function(item) for item in items[1 + start :: threads]], range(threads)))
     return [first, *(shares[place % threads][place // threads] for place in range(len(items) - 1))]
+
+
+def _times_blocked() -> int | None:
+    """How often this thread has given up its core, where the system tells. Waiting for a busy core is no latency."""
+    if sys.platform != "linux":
+        return None
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw

@@ -1,4 +1,5 @@
-import os
+import itertools
+import sys
 import threading
 import time
 
@@ -65,10 +66,16 @@ def test_a_sidecar_takes_any_file_name_and_a_newer_one_is_refused(tmp_path):
         read_sidecar(tmp_path / "t.csv")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells the two apart")
+def test_a_busy_core_is_not_taken_for_a_slow_disk(monkeypatch):
+    monkeypatch.setattr(time, "perf_counter", itertools.count().__next__)
+    assert set(overlap_waits(lambda item: threading.get_ident(), range(9))) == {threading.get_ident()}
+
+
 def test_reads_that_wait_are_overlapped_and_keep_their_order():
     def slow(item):
         time.sleep(0.003)
-        return item, threading.get_ident(), os.getpid()
+        return item, threading.get_ident()
 
     results = overlap_waits(slow, range(100))
     assert [result[0] for result in results] == list(range(100))
