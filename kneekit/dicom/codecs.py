@@ -40,7 +40,7 @@ def is_available(syntax: str) -> bool:
     return syntax in DECODER_DEPENDENCIES
 
 
-def decode_frame(source: bytes, runner: DecodeRunner) -> bytes:
+def decode_frame(source: bytes, runner: DecodeRunner) -> bytes | bytearray:
     """One greyscale frame as little-endian bytes of the allocated width."""
     if runner.samples_per_pixel != 1:
         raise ValueError("only greyscale frames are decoded here")
@@ -54,4 +54,5 @@ def decode_frame(source: bytes, runner: DecodeRunner) -> bytes:
     pixels = _CODECS[runner.transfer_syntax](source, out=buffer)
     if pixels.shape != (runner.rows, runner.columns):
         raise ValueError(f"the stream holds {pixels.shape} pixels, not {runner.rows} by {runner.columns}")
-    return bytes(pixels.astype(dtype, copy=False).data)
+    in_place = pixels.itemsize == dtype.itemsize and np.little_endian and np.may_share_memory(pixels, buffer)
+    return buffer if in_place else pixels.astype(dtype).tobytes()
