@@ -16,7 +16,7 @@ from kneekit.recipe import PredictSettings
 
 # The pixels of one pass through the encoder: few enough for a CPU's cache, and for 4 GB of a GPU's memory.
 PIXELS_A_PASS = {"cpu": 3 * 336**2, "cuda": 128 * 336**2}
-PASS_SIZES = 16
+PASS_SIZES = {"cuda": 16}  # how many different batch sizes the encoder may see; elsewhere, any
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _read(
 def _encode(model: KneeModel, images: torch.Tensor) -> torch.Tensor:
     """Encode in passes. cuDNN plans anew for each batch size, at more than a pass's cost, so a GPU sees few sizes."""
     most = max(1, PIXELS_A_PASS[images.device.type] // images.shape[-1] ** 2)
-    unit = max(1, most // PASS_SIZES) if images.is_cuda else 1
+    unit = max(1, most // PASS_SIZES.get(images.device.type, most))
     features = []
     for part in torch.split(images, most // unit * unit):
         filler = part.new_zeros(-len(part) % unit, *part.shape[1:])

@@ -7,7 +7,7 @@ from kneekit.errors import ModelError
 from kneekit.models.bag import Window, make_bag
 from kneekit.models.devices import compute_dtype, find_devices
 from kneekit.models.network import KneeModel
-from kneekit.models.reading import read_studies
+from kneekit.models.reading import PASS_SIZES, PIXELS_A_PASS, read_studies
 from kneekit.models.windows import prediction_rows, training_row, window_starts
 from kneekit.recipe import PredictSettings, load_recipe
 from tests.support import MICRO
@@ -54,6 +54,16 @@ def test_absent_slots_are_not_encoded_and_a_batch_changes_no_answer(head):
     np.testing.assert_allclose(together[1].probabilities, alone.probabilities, atol=1e-6)
     np.testing.assert_allclose([reading.attention.sum(1) for reading in together], 1, atol=1e-5)
     assert alone.windows == [("COR_T1", 1), ("COR_T1", 2), ("COR_T1", 3)]
+
+
+def test_padding_a_pass_to_one_of_few_sizes_changes_no_answer(monkeypatch):
+    model, pixels, seen = KneeModel(recipe_with("predict.groups=sliding")), study(0, SAG_T1=13), []
+    (whole,) = read_studies(model, [pixels])
+    monkeypatch.setitem(PIXELS_A_PASS, "cpu", 8 * 32**2)
+    monkeypatch.setitem(PASS_SIZES, "cpu", 2)
+    model.encoder.register_forward_pre_hook(lambda module, inputs: seen.append(len(inputs[0])))
+    np.testing.assert_allclose(read_studies(model, [pixels])[0].probabilities, whole.probabilities, atol=1e-6)
+    assert seen == [8, 4]
 
 
 def test_logits_and_probabilities_are_averaged_as_asked():
