@@ -1,13 +1,15 @@
 """The slot head against windows, and text labels against blended ones, at a size that a CPU can train.
 
-The phantom's lesions span two or three slices anywhere in the stack, and its reports omit and over-call freely.
+The phantom's lesions are small and lie anywhere in the stack, and its reports omit and over-call freely.
 """
 
 import pytest
 
 import kneekit
+from kneekit.synth import lesions
 from kneekit.workflows.synth import synthesise
 
+LESION_RADIUS_MM = 6.5  # larger than the phantom's own, so a lesion can touch a fourth slice
 SMALL = {
     "image.size": 32,
     "image.crop_mm": 120,
@@ -29,9 +31,11 @@ RECIPES = {
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
-def test_recipes_and_labels(benchmark, figures, tmp_path, seed):
+def test_recipes_and_labels(benchmark, figures, tmp_path, monkeypatch, seed):
     data, text, blended = tmp_path / "data", tmp_path / "text.csv", tmp_path / "blended.csv"
-    synthesise(data, 500, test_studies=200, seed=seed, lesions="focal", omit_rate=0.15, overcall_rate=0.05, annotated=0)
+    monkeypatch.setattr(lesions, "FOCAL_RADIUS_MM", LESION_RADIUS_MM)  # which only this process sees, hence one worker
+    noise = {"omit_rate": 0.15, "overcall_rate": 0.05, "annotated": 0}
+    synthesise(data, 500, test_studies=200, seed=seed, lesions="focal", workers=1, **noise)
     kneekit.labels(data / "train.csv", text)
     for name, overrides in RECIPES.items():
         kneekit.build_cache(data, tmp_path / name, recipe=name, overrides=overrides | {"train.seed": seed})

@@ -42,6 +42,7 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")  # what a spreadsheet would run, behind any apostrophes
 _RENAME = "Rename the column, or name it with --id-column where the command has that."
 _INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
+_PADDING = _INVISIBLE + "\0"  # DICOM pads a UID with a NUL, and exports keep it
 
 
 def column_key(name: str) -> str:
@@ -85,7 +86,7 @@ class Table:
 
     def keys(self, column: str, *, unique: bool = True) -> list[str]:
         """A column of identifiers: never blank, never turned into numbers, and unique unless told otherwise."""
-        keys = [unicodedata.normalize("NFKC", cell).strip(_INVISIBLE) for cell in self.text(column)]
+        keys = [unicodedata.normalize("NFKC", cell).strip(_PADDING) for cell in self.text(column)]
         first: dict[str, int] = {}
         for row, key in enumerate(keys):
             if not key:

@@ -38,7 +38,7 @@ LOOKS = {
 MINOR_RATE = 0.08  # findings that are there but under the cut
 MINOR_SIZE = 0.55
 MINOR_OPACITY = 0.35
-FOCAL_RADIUS_MM = 6.5  # two or three slices of 4 to 5 mm
+FOCAL_RADIUS_MM = 5.0  # two or three slices of 4 to 5 mm
 JITTER_MM = 1.5
 
 
