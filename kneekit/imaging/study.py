@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from kneekit.recipe import ImageSettings
 from kneekit.vocabulary import Side
 
 FINEST_TEAR_MM = 1.0  # a structure survives resampling only if it spans two pixels
+KEPT_BLOCK_BYTES = 31 * 2**20  # glibc learns from freed blocks of up to 32 MB
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class StudyImages(StudyFacts):
 
 def prepare_study(study: Study, settings: ImageSettings, corrections: Corrections | None = None) -> StudyImages:
     """Fill the slots with pixels. A stack whose pixels are lost gives way to the next candidate."""
+    _keep_freed_memory()
     volumes: dict[str, Volume] = {}
     while True:
         lost = {stack_id for stack_id, volume in volumes.items() if volume.pixels is None}
@@ -95,6 +98,15 @@ def settings_notices(settings: ImageSettings) -> Iterator[Notice]:
             f"the pitch is {settings.pitch_mm:.2f} mm a pixel, coarser than {FINEST_TEAR_MM / 2} mm, "
             f"so a {FINEST_TEAR_MM:g} mm tear is lost; raise image.size or lower image.crop_mm",
         )
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Free one large block, after which glibc keeps a study's memory for the next instead of handing it back.
+
+    Faulting those pages in again would add two fifths to the CPU time of an uncompressed study.
+    """
+    np.empty(KEPT_BLOCK_BYTES, np.uint8)
 
 
 def _render_new(plan: Plan, settings: ImageSettings, done: set[str]) -> dict[str, Volume]:
