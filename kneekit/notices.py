@@ -62,6 +62,7 @@ class Code(StrEnum):
     MEMBERS_SKIPPED = "members-skipped"
     HURRIED = "hurried"
     IN_SAMPLE = "in-sample"
+    STALE_SIDECAR = "stale-sidecar"
     DERIVED_TRUTH = "derived-truth"
     UNSCORED_STUDY = "unscored-study"
     UNSCORED_FINDING = "unscored-finding"

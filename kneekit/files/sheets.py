@@ -39,7 +39,7 @@ def _parquet(path: Path) -> dict[str, list[list[str]]]:
         if unpacked > MAX_UNPACKED_BYTES or about.num_rows * about.num_columns > MAX_CELLS:
             raise _too_large(path)
         table = file.read()
-    columns = [[_text(value) for value in column.to_pylist()] for column in table.columns]
+    columns = [[cell_text(value) for value in column.to_pylist()] for column in table.columns]
     return {"": [list(table.column_names), *map(list, zip(*columns, strict=True))]}
 
 
@@ -56,7 +56,7 @@ def _workbook(path: Path) -> dict[str, list[list[str]]]:
         for row in sheet.iter_rows():  # type: ignore[attr-defined]
             if (cells := cells + len(row)) > MAX_CELLS:
                 raise _too_large(path)
-            yield [unescape(_text(cell.value, cell.number_format or "")) for cell in row]
+            yield [unescape(cell_text(cell.value, cell.number_format or "")) for cell in row]
 
     with path.open("rb") as file:  # as a file, because openpyxl judges a path by its extension
         return {
@@ -64,7 +64,7 @@ def _workbook(path: Path) -> dict[str, list[list[str]]]:
         }
 
 
-def _text(value: object, number_format: str = "") -> str:
+def cell_text(value: object, number_format: str = "") -> str:
     """A cell as it was shown: a whole number has no fraction, and keeps the leading zeros that its format gives it."""
     if value is None or value != value:
         return ""

@@ -22,6 +22,8 @@ class Sidecar(BaseModel):
     made_by: str
     """The command, such as ``predict``."""
     table_sha256: str = ""
+    scores_sha256: str = ""
+    """Of a label table's studies and scores, by which it is still recognised when saved again in another form."""
     values: Literal["probabilities", "ranks"] | None = None
     """None for a table that holds no scores."""
     settings: dict[str, JsonValue] = {}
@@ -48,8 +50,8 @@ def write_sidecar(table: PathLike, sidecar: Sidecar) -> None:
     write_text(sidecar_path(table), tied.model_dump_json(indent=1) + "\n")
 
 
-def read_sidecar(table: PathLike) -> Sidecar | None:
-    """A table's sidecar, or None if it has none, or if the table has been replaced or edited since."""
+def read_sidecar(table: PathLike, scores_sha256: str | None = None) -> Sidecar | None:
+    """A table's sidecar, or None if it has none, or if both the table's bytes and its scores have changed since."""
     path = sidecar_path(table)
     if not path.is_file():
         return None
@@ -59,4 +61,4 @@ def read_sidecar(table: PathLike) -> Sidecar | None:
         raise TableError(
             f"{path}: is not a sidecar that kneekit {__version__} can read. Upgrade, or move it away."
         ) from error
-    return sidecar if sidecar.table_sha256 == sha256_of(table) else None
+    return sidecar if sidecar.scores_sha256 == scores_sha256 or sidecar.table_sha256 == sha256_of(table) else None

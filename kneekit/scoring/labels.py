@@ -3,8 +3,10 @@
 Submissions, out-of-fold predictions and the annotated columns of ``train.csv`` are label tables too.
 """
 
+import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -13,9 +15,11 @@ from numpy.typing import ArrayLike
 
 from kneekit.errors import TableError, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.sidecar import Sidecar, read_sidecar, write_sidecar
-from kneekit.files.tables import Table, column_key, read_table, write_table
+from kneekit.files.sheets import cell_text
+from kneekit.files.sidecar import Sidecar, read_sidecar, sidecar_path, write_sidecar
+from kneekit.files.tables import Table, column_key, format_table, read_table, write_table
 from kneekit.findings import FINDINGS, STUDY_UID, State
+from kneekit.notices import Code, Notice
 from kneekit.scoring.coding import Coding
 
 CONFIDENCE_SUFFIX = "__conf"
@@ -39,25 +43,65 @@ class LabelTable:
     states: pd.DataFrame | None = None
     """The values of :class:`~kneekit.findings.State`, or the empty string."""
     sidecar: Sidecar | None = None
+    notices: tuple[Notice, ...] = ()
+    """About the file that it was read from."""
+
+    def __post_init__(self) -> None:
+        for frame in (self.scores, self.confidence, self.states):
+            if frame is not None and (tuple(frame.columns) != FINDINGS or not frame.index.equals(self.scores.index)):
+                raise TableError(
+                    "A LabelTable's frames need the twelve findings as columns, in order, and the same studies. "
+                    "Make one from any DataFrame with read_labels(frame)."
+                )
 
     @property
     def uids(self) -> list[str]:
         return list(self.scores.index)
 
 
-LabelsLike: TypeAlias = LabelTable | PathLike
+LabelsLike: TypeAlias = LabelTable | pd.DataFrame | PathLike
+
+
+def name_of(labels: LabelsLike, otherwise: str) -> str:
+    """What a message calls a table: its path, if it has one."""
+    return otherwise if isinstance(labels, LabelTable | pd.DataFrame) else str(labels)
 
 
 def as_labels(labels: LabelsLike, encoding: str | None = None, coding: Coding | None = None) -> LabelTable:
     return labels if isinstance(labels, LabelTable) else read_labels(labels, encoding, coding)
 
 
-def read_labels(path: PathLike, encoding: str | None = None, coding: Coding | None = None) -> LabelTable:
-    """Read a label table and its sidecar. A finding without a column is blank, and a blank confidence is 1."""
-    table = read_table(path, STUDY_UID, encoding)
+def read_labels(
+    source: PathLike | pd.DataFrame, encoding: str | None = None, coding: Coding | None = None
+) -> LabelTable:
+    """Read a label table and its sidecar. A finding without a column is blank, and a blank confidence is 1.
+
+    A DataFrame is held to the same rules as a file. Its UIDs are a column or its index.
+    """
+    if isinstance(source, pd.DataFrame):
+        return _labels_in(_frame_table(source), coding)
+    labels = _labels_in(read_table(source, STUDY_UID, encoding), coding)
+    sidecar = read_sidecar(source, _digest(labels.scores))
+    if sidecar is None and sidecar_path(source).is_file():
+        detail = "has changed since its sidecar was written, so nothing says which rows are in-sample, failed or ranks"
+        return replace(labels, notices=(Notice(Code.STALE_SIDECAR, detail, Path(source).name),))
+    return replace(labels, sidecar=sidecar)
+
+
+def _frame_table(frame: pd.DataFrame) -> Table:
+    if column_key(STUDY_UID) not in map(column_key, map(str, frame.columns)):
+        if pd.api.types.is_numeric_dtype(frame.index):
+            raise TableError(f"The DataFrame has no column '{STUDY_UID}', and its index holds no UIDs. Add them.")
+        frame = frame.rename_axis(STUDY_UID).reset_index()
+    cells = frame.astype(object).where(frame.notna(), None)
+    rows = [[cell_text(cell) for cell in row] for row in cells.itertuples(index=False, name=None)]
+    return Table(Path("The DataFrame"), list(map(str, frame.columns)), rows, list(range(1, len(rows) + 1)), True)
+
+
+def _labels_in(table: Table, coding: Coding | None) -> LabelTable:
     if not any(finding in table for finding in FINDINGS):
         raise TableError(
-            f"{path}: has no column for any finding. Its columns are {some_of(table.header, 6)}; "
+            f"{table.path}: has no column for any finding. Its columns are {some_of(table.header, 6)}; "
             f"name them as in {', '.join(FINDINGS)}."
         )
     _refuse_near_misses(table)
@@ -69,7 +113,14 @@ def read_labels(path: PathLike, encoding: str | None = None, coding: Coding | No
         names = [finding + STATE_SUFFIX for finding in FINDINGS]
         words = [table.choices(name, State) if name in table else [""] * len(uids) for name in names]
         states = findings_frame(uids, np.array(words, dtype=object).T)
-    return LabelTable(fraction_columns(table, uids, coding=coding), confidence, states, read_sidecar(path))
+    return LabelTable(fraction_columns(table, uids, coding=coding), confidence, states)
+
+
+def _digest(scores: pd.DataFrame) -> str:
+    """The same for every way of saving these scores, in any order of rows and columns."""
+    return hashlib.sha256(
+        format_table([], scores.astype(float).sort_index().itertuples(name=None)).encode()
+    ).hexdigest()
 
 
 def _refuse_near_misses(table: Table) -> None:
@@ -91,10 +142,11 @@ def fraction_columns(table: Table, uids: Sequence[str], suffix: str = "", coding
     return findings_frame(uids, np.column_stack(columns))
 
 
-def write_labels(path: PathLike, labels: LabelTable, id_column: str = STUDY_UID) -> None:
+def write_labels(path: PathLike, labels: LabelTable | pd.DataFrame, id_column: str = STUDY_UID) -> None:
     """Write the scores, then any confidences and states, and the sidecar if the table has one."""
+    labels = as_labels(labels)
     parts = {"": labels.scores, CONFIDENCE_SUFFIX: labels.confidence, STATE_SUFFIX: labels.states}
     frame = pd.concat([part.add_suffix(suffix) for suffix, part in parts.items() if part is not None], axis=1)
     write_table(path, [id_column, *frame.columns], frame.itertuples(name=None))
     if labels.sidecar is not None:
-        write_sidecar(path, labels.sidecar)
+        write_sidecar(path, labels.sidecar.model_copy(update={"scores_sha256": _digest(labels.scores)}))

@@ -5,12 +5,16 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from kneekit.scoring.labels import LabelTable
 
 Combine: TypeAlias = Literal["rank", "probability"]
 
 RANKS_MIN_ROWS = 20  # fewer evenly spaced scores can be a coincidence, or a scale of grades
+MEAN_MIN_COLUMNS = 6  # a few findings can have a prevalence of a half by chance
+MEAN_TOLERANCE = 1e-3  # room for rounding, and for failed studies that were given the median
+MIN_SPREAD = 0.05  # an untrained model's probabilities also centre on a half, but barely move
 
 
 def as_ranks(scores: pd.DataFrame) -> pd.DataFrame:
@@ -29,9 +33,21 @@ def weighted_mean(tables: Sequence[pd.DataFrame], weights: Sequence[pd.Series | 
 
 
 def holds_ranks(labels: LabelTable) -> bool:
-    """Whether a table's sidecar says ranks or, without one, whether its columns are evenly spaced distinct values."""
+    """Whether a table's sidecar says ranks or, without one, whether its columns look like ranks or a mean of ranks."""
     if labels.sidecar is not None:
         return labels.sidecar.values == "ranks"
-    steps = [np.diff(np.sort(column.dropna().to_numpy())) for _, column in labels.scores.items() if column.count()]
-    even = (len(s) >= RANKS_MIN_ROWS - 1 and np.allclose(s, 1 / len(s), rtol=0.15, atol=0) for s in steps)
-    return bool(steps) and all(even)
+    columns = [np.sort(column.dropna().to_numpy()) for _, column in labels.scores.items() if column.count()]
+    if not columns or min(map(len, columns)) < RANKS_MIN_ROWS:
+        return False
+    return all(map(_evenly_spaced, columns)) or (len(columns) >= MEAN_MIN_COLUMNS and all(map(_centred, columns)))
+
+
+def _evenly_spaced(values: NDArray[np.float64]) -> bool:
+    return np.allclose(np.diff(values), 1 / (len(values) - 1), rtol=0.15, atol=0)
+
+
+def _centred(values: NDArray[np.float64]) -> bool:
+    """However many rankings are averaged, the mean stays a half, or half a step off it if they count from 0 or 1."""
+    offset = abs(values.mean() - 0.5)
+    spread_out = len(np.unique(values)) > len(values) / 2 and values.std() > MIN_SPREAD
+    return bool(spread_out and min(offset, abs(offset - 0.5 / len(values))) < MEAN_TOLERANCE)

@@ -65,7 +65,7 @@ def blend(
         values="ranks" if combine == "rank" else "probabilities",
         settings={"combine": combine, "inputs": list(map(_record, paths, tables, by_finding))},
         holds_predictions=any(table.sidecar is not None and table.sidecar.holds_predictions for table in tables),
-        notices=list(_gaps(paths, opinions, scores)),
+        notices=[*(notice for table in tables for notice in table.notices), *_gaps(paths, opinions, scores)],
     )
     blended = LabelTable(scores, confidence, sidecar=sidecar)
     if out is not None:

@@ -10,7 +10,7 @@ from kneekit.findings import FINDINGS
 from kneekit.notices import Code, Notice, Status
 from kneekit.scoring.auc import Scorecard, scorecard
 from kneekit.scoring.coding import Coding
-from kneekit.scoring.labels import LabelsLike, LabelTable, as_labels
+from kneekit.scoring.labels import LabelsLike, LabelTable, as_labels, name_of
 
 BLANK_SCORE = 0.5  # a table must not gain by having no opinion on the hard studies
 
@@ -36,10 +36,7 @@ def evaluate(
     """
     scored, reference = as_labels(table, encoding), as_labels(truth, encoding, Coding.parse(blank, grades))
     known = reference.scores.dropna(how="all")
-    names = [
-        given if not isinstance(given, LabelTable) else f"the {what}"
-        for given, what in ((table, "table"), (truth, "truth"))
-    ]
+    names = name_of(table, "the table"), name_of(truth, "the truth")
     if known.empty:
         raise TableError(f"{names[1]}: has no labelled study. Give a table whose findings are filled in.")
     scores = scored.scores[scored.scores.index.isin(known.index)]
@@ -50,7 +47,7 @@ def evaluate(
         )
     filled = scores.fillna({finding: BLANK_SCORE for finding in FINDINGS if scores[finding].notna().any()})
     card = scorecard(filled, known)
-    notices = list(_notices(scored, scores, known, card))
+    notices = [*scored.notices, *_notices(scored, scores, known, card)]
     if reference.sidecar is not None and reference.sidecar.values:
         detail = f"the truth was made by `kneekit {reference.sidecar.made_by}`, so this is agreement, not accuracy"
         notices.append(Notice(Code.DERIVED_TRUTH, detail))

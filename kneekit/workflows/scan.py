@@ -109,7 +109,9 @@ def _rows(
     )
     knees = {stack.id: knee for knee in plan.knees for stack in knee.stacks}
     slots = {stack.id: name for name, stack in plan.slots.items()}
-    automatic = {stack.id: name for name, stack in plan_study(study, settings).slots.items()}
+    scanned = plan_study(study, settings) if corrections else plan
+    automatic = {stack.id: name for name, stack in scanned.slots.items()}
+    sides = {stack.id: knee.side for knee in scanned.knees for stack in knee.stacks}
     rows = []
     for stack in study.stacks:
         acquisition, knee, suppressed = stack.acquisition, knees.get(stack.id), stack.contrast.fat_suppressed
@@ -135,9 +137,7 @@ def _rows(
                 columns=stack.grid.columns,
                 field_mm=round(min(stack.grid.field_mm)) if stack.grid.field_mm else None,
                 scanned_slot=automatic.get(stack.id, ""),
-                scanned_side=next(
-                    (own.side for own in study.knees if stack.id in (s.id for s in own.stacks)), Side.UNKNOWN
-                ),
+                scanned_side=sides.get(stack.id, Side.UNKNOWN),
             )
         )
     return rows, notices

@@ -16,7 +16,7 @@ from kneekit.recipe import TrainSettings
 from kneekit.reports import described_sides
 from kneekit.scoring.coding import Coding
 from kneekit.scoring.folds import assign_folds
-from kneekit.scoring.labels import LabelsLike, LabelTable, as_labels, findings_frame
+from kneekit.scoring.labels import LabelsLike, LabelTable, as_labels, findings_frame, name_of
 from kneekit.scoring.ranks import holds_ranks, weighted_mean
 from kneekit.scoring.studies import StudyTable, read_studies
 from kneekit.training.targets import Targets, make_targets
@@ -47,12 +47,13 @@ def training_set(
     coding: Coding | None = None,
 ) -> TrainingSet:
     """``coding`` applies to the label tables or, if there are none, to the study table's own labels."""
+    given = [labels] if isinstance(labels, LabelTable | pd.DataFrame | str | OsPathLike) else list(labels or ())
     table = (
-        read_studies(studies, encoding, None if labels else coding)
+        read_studies(studies, encoding, None if given else coding)
         if studies is not None
         else StudyTable({}, findings_frame([], []))
     )
-    sources, notices = _sources(labels, table, cache, coding)
+    sources, notices = _sources(given, table, cache, encoding, coding)
     labelled = {uid for source in sources for uid in source.uids}
     everything = make_targets(list(cache), sources, table.annotations, settings)
     pulled = everything.has_pull
@@ -91,10 +92,9 @@ def training_set(
 
 
 def _sources(
-    labels: LabelsLike | Sequence[LabelsLike] | None, table: StudyTable, cache: Cache, coding: Coding | None
+    given: Sequence[LabelsLike], table: StudyTable, cache: Cache, encoding: str | None, coding: Coding | None
 ) -> tuple[list[LabelTable], list[Notice]]:
     """The given label tables; else the study table's reports, read on the spot; else its annotations."""
-    given = [labels] if isinstance(labels, LabelTable | str | OsPathLike) else list(labels or ())
     if not given:
         if any(report.strip() for report in table.reports.values()):
             read = label_table(table.reports, {uid: cache.facts(uid).side for uid in cache})
@@ -104,14 +104,14 @@ def _sources(
                 "There is nothing to learn from. Pass --labels, or --studies with reports or annotations."
             )
         return [LabelTable(table.annotations)], []
-    sources = [as_labels(source, coding=coding) for source in given]
+    sources = [as_labels(source, encoding, coding) for source in given]
     for source, name in zip(sources, given, strict=True):
         if holds_ranks(source):
             raise TrainingError(
-                f"{'A label table' if name is source else name}: holds ranks, which would teach that half of all knees "
+                f"{name_of(name, 'A label table')}: holds ranks, which would teach that half of all knees "
                 "have every finding. Make it with --combine probability."
             )
-    return sources, []
+    return sources, [notice for source in sources for notice in source.notices]
 
 
 def _one_sided(reference: pd.DataFrame, annotations: pd.DataFrame) -> Iterator[Notice]:

@@ -1,9 +1,14 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+import kneekit
 from kneekit.errors import TableError
+from kneekit.files.sidecar import Sidecar
+from kneekit.notices import Code
 from kneekit.scoring.coding import Coding
-from kneekit.scoring.labels import read_labels, write_labels
+from kneekit.scoring.labels import LabelTable, findings_frame, read_labels, write_labels
+from tests.support import codes
 
 
 def table(tmp_path, text, coding=None):
@@ -49,3 +54,46 @@ def test_grades_and_blanks_mean_what_the_user_says(tmp_path):
 def test_unreadable_grades_are_refused(grades):
     with pytest.raises(TableError, match="--grades"):
         Coding.parse(None, [grades])
+
+
+@pytest.mark.parametrize("index", [None, "StudyInstanceUID", "unnamed"])
+def test_a_dataframe_is_read_as_its_file_would_be(tmp_path, index):
+    frame = pd.DataFrame({"StudyInstanceUID": ["1.10", "007"], "acl": [True, False], "MCL": [0.123456789012, None]})
+    frame = frame.convert_dtypes()
+    if index:
+        frame = frame.set_index("StudyInstanceUID").rename_axis(None if index == "unnamed" else index)
+    scores = read_labels(frame).scores
+    assert (list(scores.index), list(scores.ACL), scores.MCL.iloc[0]) == (["1.10", "007"], [1, 0], 0.123456789012)
+    write_labels(tmp_path / "t.csv", frame)
+    pd.testing.assert_frame_equal(read_labels(tmp_path / "t.csv").scores, scores)
+    assert kneekit.evaluate(frame, frame).card.auc["ACL"] == 1
+
+
+@pytest.mark.parametrize(
+    ("columns", "said"),
+    [
+        ({"ACL": [1, 0]}, "no column 'StudyInstanceUID'"),
+        ({"StudyInstanceUID": ["a", "b"], "ACL": [1, 2]}, "line 2: 'ACL' is '2'"),
+        ({"StudyInstanceUID": ["a", "a"], "ACL": [1, 0]}, "also on line 1"),
+    ],
+)
+def test_a_bad_dataframe_is_refused(columns, said):
+    with pytest.raises(TableError, match=said):
+        read_labels(pd.DataFrame(columns))
+
+
+def test_a_label_table_cannot_be_made_with_its_findings_out_of_order():
+    with pytest.raises(TableError, match=r"read_labels\(frame\)"):
+        LabelTable(findings_frame(["a"], np.zeros(12)).iloc[:, ::-1])
+
+
+def test_a_sidecar_outlives_saving_again_and_an_edit_is_counted(tmp_path):
+    path, scores = tmp_path / "t.csv", findings_frame(list("abc"), np.random.default_rng(0).random((3, 12)))
+    write_labels(path, LabelTable(scores, sidecar=Sidecar(made_by="predict", in_sample=["a"])))
+    saved = pd.read_csv(path, dtype=str).iloc[::-1, ::-1]
+    saved.to_csv(path, sep=";", encoding="utf-16", lineterminator="\r\n")
+    assert (read_labels(path).sidecar.in_sample, read_labels(path).notices) == (["a"], ())
+    saved[:2].to_csv(path)
+    assert read_labels(path).sidecar is None
+    assert Code.STALE_SIDECAR in codes(kneekit.evaluate(path, scores.round()).notices)
+    assert Code.STALE_SIDECAR in codes(kneekit.blend([path, path]).sidecar.notices)
