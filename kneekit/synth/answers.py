@@ -14,11 +14,11 @@ from kneekit.files.atomic import PathLike, write_text
 from kneekit.findings import POSITIVE_ABOVE, State
 from kneekit.vocabulary import Plane, Side, Weighting
 
-MANIFEST = "manifest.json"
+MANIFEST = "synth-manifest.json"  # a plain manifest.json would make the folder pass for a package
 MANIFEST_FORMAT = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ExpectedStack:
     """What a reader should make of one set of parallel slices of one contrast."""
 
@@ -47,11 +47,12 @@ class ExpectedStack:
     """(slices, rows, columns) in the canonical view, before any rescale or inversion. Not kept in the manifest."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ExpectedStudy:
     """A study on disk, and the truth about it."""
 
     study_uid: str
+    accession_number: str
     folder: Path
     quirks: tuple[str, ...]
     side: Side
@@ -121,8 +122,10 @@ def read_manifest(root: PathLike) -> list[ExpectedStudy]:
     path = Path(root) / MANIFEST
     try:
         manifest = json.loads(path.read_text(encoding="utf-8"))
-        if manifest["format"] != MANIFEST_FORMAT:
-            raise ValueError(f"its format is {manifest['format']}, not {MANIFEST_FORMAT}")
+        if manifest["format"] > MANIFEST_FORMAT:
+            raise DataError(
+                f"{path}: has format {manifest['format']}, and this kneekit reads up to {MANIFEST_FORMAT}. Upgrade it."
+            )
         return [_read_study(record, Path(root)) for record in manifest["studies"]]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise DataError(

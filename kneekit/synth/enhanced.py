@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kneekit.synth.encoding import Header, Private, uid
-from kneekit.synth.plan import Enhanced, Image, Sequence, SeriesPlan, StudyPlan
+from kneekit.synth.plan import Enhanced, Image, PulseSequence, SeriesPlan, StudyPlan
 from kneekit.vocabulary import Weighting
 
 ENHANCED_MR_IMAGE = "1.2.840.10008.5.1.4.1.1.4.1"
@@ -27,7 +27,7 @@ _CONTRAST = {Weighting.T1: "T1", Weighting.T2: "T2", Weighting.PD: "PROTON_DENSI
 _KNEE: Header = {"CodeValue": "72696002", "CodingSchemeDesignator": "SCT", "CodeMeaning": "Knee"}
 
 
-def _frame_type(image: Image, sequence: Sequence) -> Header:
+def _frame_type(image: Image, sequence: PulseSequence) -> Header:
     kind = image.header["ImageType"]
     contrast = "STIR" if sequence.fat_removed_by == "inversion" else _CONTRAST.get(sequence.weighting, "UNKNOWN")
     flavour = "LOCALIZER" if "LOCALIZER" in kind else "DIXON" if kind[2] in _DIXON else "VOLUME"
@@ -38,7 +38,7 @@ def _frame_type(image: Image, sequence: Sequence) -> Header:
     }
 
 
-def _groups(image: Image, sequence: Sequence, how: Enhanced) -> Header:
+def _groups(image: Image, sequence: PulseSequence, how: Enhanced) -> Header:
     """One frame's functional groups."""
     old = image.header
     groups: dict[str | Private, Header] = {name: {key: old.get(key) for key in keys} for name, keys in _MOVED.items()}

@@ -25,7 +25,7 @@ FOCAL_SHIFT_MM = 14.0  # how far a focal study's stacks slide along their normal
 FOCAL_STEP_MM = 4.6
 
 
-class Sequence(NamedTuple):
+class PulseSequence(NamedTuple):
     """A pulse sequence, and what it truly is."""
 
     weighting: Weighting
@@ -44,11 +44,11 @@ class Sequence(NamedTuple):
         return self.contrast.water_as != "t1" and self.contrast.water > 0
 
 
-PD_FS = Sequence(Weighting.PD, Contrast("pd", SUPPRESSED_FAT), 3000, 34, "saturation")
-T2_FS = Sequence(Weighting.T2, Contrast("t2", SUPPRESSED_FAT), 4200, 78, "saturation")
-PD = Sequence(Weighting.PD, Contrast("pd"), 2600, 26)
-T2 = Sequence(Weighting.T2, Contrast("t2"), 4000, 92)
-T1 = Sequence(Weighting.T1, Contrast("t1"), 560, 11)
+PD_FS = PulseSequence(Weighting.PD, Contrast("pd", SUPPRESSED_FAT), 3000, 34, "saturation")
+T2_FS = PulseSequence(Weighting.T2, Contrast("t2", SUPPRESSED_FAT), 4200, 78, "saturation")
+PD = PulseSequence(Weighting.PD, Contrast("pd"), 2600, 26)
+T2 = PulseSequence(Weighting.T2, Contrast("t2"), 4000, 92)
+T1 = PulseSequence(Weighting.T1, Contrast("t1"), 560, 11)
 
 # A series' plane, the sequences that a site chooses between, and the share of studies that have it.
 PROTOCOL = (
@@ -117,7 +117,7 @@ class StackPlan:
     """Parallel slices of one contrast."""
 
     view: View
-    sequence: Sequence
+    sequence: PulseSequence
     header: Header = field(default_factory=dict)
     """Laid over the vendor's header."""
     may_fill_slot: bool = True
@@ -177,6 +177,12 @@ class StudyPlan:
     def uid(self) -> str:
         return uid(*self.key)
 
+    @property
+    def accession_number(self) -> str:
+        """Unique in a corpus, and among seeds under 100,000. It starts with the zeros that spreadsheets drop."""
+        seed, split, number = self.key
+        return f"00{seed % 10**5:05}{split + 1}{number + 1:07}"
+
     def rng(self, *purpose: object) -> np.random.Generator:
         return keyed_rng(self.key, *purpose)
 
@@ -201,7 +207,7 @@ class StudyPlan:
                 slices, step_mm = slices + 13, FOCAL_STEP_MM
         return View(plane, (slices, matrix, matrix), (step_mm, pixel_mm, pixel_mm), _point(tilt_deg), _point(shift_mm))
 
-    def add_series(self, plane: Plane, *sequences: Sequence, instead_of: int | None = None) -> SeriesPlan:
+    def add_series(self, plane: Plane, *sequences: PulseSequence, instead_of: int | None = None) -> SeriesPlan:
         """Add a series with one stack for each sequence, all in the same place."""
         number = max(len(PROTOCOL), *(series.number for series in self.series)) + 1
         view = self.draw_view(plane, self.rng("added", number))
@@ -209,12 +215,15 @@ class StudyPlan:
         self.series = [*(series for series in self.series if series.number != instead_of), added]
         return added
 
-    def set_in_every_header(self, header: Header) -> None:
-        def edit(images: list[Image]) -> None:
+    def edit_every_slice(self, edit: Callable[[Image], None]) -> None:
+        def edit_all(images: list[Image]) -> None:
             for image in images:
-                image.header |= header
+                edit(image)
 
-        self.edits.append(edit)
+        self.edits.append(edit_all)
+
+    def set_in_every_header(self, header: Header) -> None:
+        self.edit_every_slice(lambda image: image.header.update(header))
 
 
 def opposite(side: Side) -> Side:

@@ -23,11 +23,17 @@ from kneekit.vocabulary import Side
 FAITHFUL = ReportNoise(0, 0, 0)
 
 
-def check_settings(seed: int, size: str, lesions: str) -> None:
-    if seed < 0:
-        raise RecipeError(f"seed is {seed}. Give 0 or more.")
-    check_choice("size", size, get_args(Size))
-    check_choice("lesions", lesions, get_args(LesionStyle))
+def whole_number(name: str, value: object, least: int = 0, most: int | None = None) -> int:
+    """A plain int. UIDs are made from a seed's text, which for one of numpy's integers is not the same."""
+    if not isinstance(value, int | np.integer) or value < least or (most is not None and value > most):
+        limits = f"from {least} up" if most is None else f"from {least} to {most:,}"
+        raise RecipeError(f"{name} is {value!r}. Give a whole number {limits}.")
+    return int(value)
+
+
+def check_style(size: Size, lesions: LesionStyle) -> None:
+    check_choice("size", str(size), get_args(Size))
+    check_choice("lesions", str(lesions), get_args(LesionStyle))
 
 
 def _report(plan: StudyPlan, noise: ReportNoise) -> Report:
@@ -133,6 +139,7 @@ def write_plan(
     report = _report(plan, noise)
     return ExpectedStudy(
         study_uid=plan.uid,
+        accession_number=plan.accession_number,
         folder=path,
         quirks=quirks,
         side=plan.side,
@@ -162,8 +169,8 @@ def write_study(
     The seed decides the knee, its noise and its UIDs. ``side`` (``L`` or ``R``) changes none of them, so the two sides
     of one seed are exact mirror images. ``findings`` plants just those, in place of the seed's own.
     """
-    names = resolve_quirks(quirks)
-    check_settings(seed, size, lesions)
+    names, seed = resolve_quirks(quirks), whole_number("seed", seed)
+    check_style(size, lesions)
     if side is not None:
         check_choice("side", side, (Side.LEFT, Side.RIGHT))
     plan = draw_study((seed, 0, 0), size, lesions, side=None if side is None else Side(side), complete=True)

@@ -56,7 +56,7 @@ def stack_header(study: StudyPlan, series: SeriesPlan, stack: StackPlan) -> Head
         "SOPClassUID": MR_IMAGE,
         "StudyDate": "20240101",
         "StudyTime": "120000",
-        "AccessionNumber": "",
+        "AccessionNumber": study.accession_number,
         "Modality": "MR",
         "Manufacturer": maker,
         "ReferringPhysicianName": "",

@@ -1,26 +1,29 @@
-"""Write a synthetic corpus in the competition's layout."""
+"""``kneekit synth``: a synthetic corpus in the competition's layout."""
 
 import math
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 
-from kneekit.errors import RecipeError, check_choice
+from kneekit.errors import check_choice
 from kneekit.files.atomic import PathLike
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
 from kneekit.synth import corpus
-from kneekit.synth.answers import ExpectedStudy, write_manifest
+from kneekit.synth.answers import ExpectedStudy, read_manifest, write_manifest
 from kneekit.synth.encoding import SYNTAXES
 from kneekit.synth.lesions import LesionStyle
 from kneekit.synth.plan import Size
 from kneekit.synth.quirks import resolve_quirks
 from kneekit.synth.reporting import ReportNoise
-from kneekit.synth.study import check_settings
+from kneekit.synth.root import check_root, replacing_corpus
+from kneekit.synth.study import check_style, whole_number
 
 __all__ = ["synthesise"]
 
 ANNOTATED_ONE_IN = 12
+MAX_STUDIES = 10**7 - 1  # in a split: an accession number has seven digits for them
 POOL_FROM_STUDIES = {"small": 16, "real": 2}  # fewer are written before a worker has started
 
 
@@ -31,7 +34,7 @@ def synthesise(
     test_studies: int | None = None,
     seed: int = 0,
     size: Size = "small",
-    quirks: Iterable[str] = (),
+    quirks: Iterable[str] | str = (),
     lesions: LesionStyle = "bold",
     syntax: str = "explicit",
     annotated: int | None = None,
@@ -41,41 +44,49 @@ def synthesise(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> list[ExpectedStudy]:
-    """Write phantom studies with their reports and tables, ``truth.csv`` and ``manifest.json``.
+    """Write phantom studies with their tables, ``truth.csv``, ``reports.csv`` and ``synth-manifest.json``.
 
     There are a quarter as many test studies as training ``studies``, and one training study in twelve is
     ``annotated``, unless these are given. A study's bytes depend on the seed and its number, never on the workers or
-    on how many studies there are. A corpus written to ``out`` earlier is replaced; any other folder that holds files
-    is refused. Returns the right answers, as in the manifest, the training studies first.
+    on how many studies there are. A corpus written to ``out`` earlier is replaced once the new one is whole; any other
+    folder that holds files is refused. Returns the right answers, as in the manifest, the training studies first.
     """
-    test_studies = max(1, round(studies / 4)) if test_studies is None else test_studies
-    annotated = math.ceil(studies / ANNOTATED_ONE_IN) if annotated is None else annotated
-    if studies < 1 or test_studies < 0:
-        raise RecipeError(
-            f"{studies} training and {test_studies} test studies were asked for. Ask for at least 1 and 0."
-        )
-    if not 0 <= annotated <= studies:
-        raise RecipeError(f"annotated is {annotated}. Give a number from 0 to the {studies} training studies.")
-    check_settings(seed, size, lesions)
-    check_choice("syntax", syntax, list(SYNTAXES))
+    seed = whole_number("seed", seed)
+    studies, test_studies, annotated = _counts(studies, test_studies, annotated)
+    check_style(size, lesions)
+    check_choice("syntax", str(syntax), list(SYNTAXES))
     names = resolve_quirks([*resolve_quirks(quirks), *([] if syntax == "explicit" else [syntax])])
-    noise = ReportNoise(omit_rate, overcall_rate, duplicate_rate)
-    root = Path(out)
-    corpus.check_root(root, studies + test_studies, size)
-
-    jobs = [
-        corpus.Job(root, (seed, split, number), size, lesions, names, noise)
-        for split, count in enumerate((studies, test_studies))
-        for number in range(count)
-    ]
-    corpus.clear_root(root, jobs)
-    if workers is None and len(jobs) < POOL_FROM_STUDIES[size]:
+    noise = ReportNoise(float(omit_rate), float(overcall_rate), float(duplicate_rate))
+    root, total = Path(out), studies + test_studies
+    check_root(root, total, size)
+    if workers is None and total < POOL_FROM_STUDIES[size]:
         workers = 1
-    written = []
-    for result in ordered_map(corpus.run_job, jobs, workers):
-        written.append(result)
-        progress("Writing studies", len(written), len(jobs))
-    corpus.write_tables(root, written[:studies], written[studies:], annotated)
-    answers = [study for study, _ in written]
-    write_manifest(root, {"seed": seed, "size": size, "lesions": lesions, "quirks": names, **asdict(noise)}, answers)
-    return answers
+
+    with replacing_corpus(root) as staging:
+        jobs = (
+            corpus.Job(staging, (seed, split, number), size, lesions, names, noise)
+            for split, count in enumerate((studies, test_studies))
+            for number in range(count)
+        )
+        written = []
+        with closing(ordered_map(corpus.run_job, jobs, workers)) as results:  # no worker may outlive the staging folder
+            for result in results:
+                written.append(result)
+                progress("Writing studies", len(written), total)
+        corpus.write_tables(staging, written[:studies], written[studies:], annotated)
+        settings = {"seed": seed, "size": size, "lesions": lesions, "quirks": names, **asdict(noise)}
+        write_manifest(staging, settings, [study for study, _ in written])
+    return read_manifest(root)
+
+
+def _counts(studies: int, test_studies: int | None, annotated: int | None) -> tuple[int, int, int]:
+    studies = whole_number("studies", studies, 1, MAX_STUDIES)
+    if test_studies is None:
+        test_studies = max(1, round(studies / 4))
+    if annotated is None:
+        annotated = math.ceil(studies / ANNOTATED_ONE_IN)
+    return (
+        studies,
+        whole_number("test_studies", test_studies, most=MAX_STUDIES),
+        whole_number("annotated", annotated, most=studies),
+    )

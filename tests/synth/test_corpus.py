@@ -1,32 +1,26 @@
-import csv
-import hashlib
+import re
+import shlex
 import subprocess
 import sys
-from pathlib import Path
+from itertools import product
 
+import numpy as np
 import pydicom
 import pytest
 from click.testing import CliRunner
 
+import kneekit
 from kneekit.cli.commands.synth import command
 from kneekit.errors import DataError, OutputError, RecipeError
+from kneekit.files.sidecar import read_sidecar
 from kneekit.findings import FINDINGS
 from kneekit.synth.encoding import SYNTAXES
 from kneekit.synth.plan import draw_study
 from kneekit.synth.reporting import ReportNoise
 from kneekit.testing import QUIRKS, read_manifest, write_study
 from kneekit.workflows.synth import synthesise
-
-
-def rows(path):
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
-def digests(root):
-    return {
-        path.relative_to(root): hashlib.sha1(path.read_bytes()).digest() for path in root.rglob("*") if path.is_file()
-    }
+from tests.support import REPOSITORY, rows_of
+from tests.synth.folders import digests
 
 
 @pytest.fixture(scope="module")
@@ -37,16 +31,16 @@ def corpus(tmp_path_factory):
 
 def test_the_layout_is_the_competitions(corpus):
     root, studies = corpus
-    train, truth = rows(root / "train.csv"), rows(root / "truth.csv")
+    train, truth = rows_of(root / "train.csv"), rows_of(root / "truth.csv")
     assert list(train[0]) == ["StudyInstanceUID", "Report", *FINDINGS]
     assert [row["Report"] for row in train] == [study.report for study in studies[:3]]
     assert [row["ACL"] != "" for row in train] == [True, False, False]
     assert all(train[0][name] == truth[0][name] for name in FINDINGS)
     assert truth == [{"StudyInstanceUID": s.study_uid, **{k: str(v) for k, v in s.truth.items()}} for s in studies]
-    assert rows(root / "test.csv") == [{"StudyInstanceUID": studies[3].study_uid}]
-    assert rows(root / "sample_submission.csv") == [rows(root / "test.csv")[0] | dict.fromkeys(FINDINGS, "0.5")]
+    assert rows_of(root / "test.csv") == [{"StudyInstanceUID": studies[3].study_uid}]
+    assert rows_of(root / "sample_submission.csv") == [rows_of(root / "test.csv")[0] | dict.fromkeys(FINDINGS, "0.5")]
     for split in ("train", "test"):
-        listed = {(row["StudyInstanceUID"], row["SeriesInstanceUID"]) for row in rows(root / f"{split}_series.csv")}
+        listed = {(row["StudyInstanceUID"], row["SeriesInstanceUID"]) for row in rows_of(root / f"{split}_series.csv")}
         assert listed == {path.parts[-2:] for path in root.glob(f"{split}_series/*/*")}
     file = studies[0].stacks[0].files[0]
     header = pydicom.dcmread(file)
@@ -61,6 +55,13 @@ def test_the_manifest_reads_back(corpus, tmp_path):
     assert read_manifest(root) == studies
     with pytest.raises(DataError, match="kneekit synth"):
         read_manifest(tmp_path)
+    (tmp_path / "synth-manifest.json").write_text('{"format": 2}')
+    with pytest.raises(DataError, match="Upgrade"):
+        read_manifest(tmp_path)
+
+
+def test_a_corpus_does_not_pass_for_a_damaged_package(corpus, cli):
+    assert "neither a cache nor a package" in cli("verify", corpus[0], status=1).stderr
 
 
 @pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.slow)])
@@ -90,29 +91,42 @@ def test_studies_vary_as_real_ones_do():
     assert {len(draw_study((0, 0, number), "real").series) for number in range(20)} == {5, 6}
 
 
-def test_a_second_run_replaces_the_first_and_keeps_a_users_files(tmp_path):
-    (old,) = synthesise(tmp_path, 1, test_studies=0)
-    mine = tmp_path / "train_series" / "mine" / "scan.dcm"
-    mine.parent.mkdir()
-    mine.write_text("keep")
-    (new,) = synthesise(tmp_path, 1, test_studies=0, seed=1)
-    assert new.folder.exists() and not old.folder.exists()
-    assert mine.read_text() == "keep"
+def test_a_numpy_seed_is_the_same_seed(corpus, tmp_path):
+    synthesise(tmp_path / "corpus", np.int64(3), seed=np.int64(5), workers=1)
+    assert digests(tmp_path / "corpus") == digests(corpus[0])
+    assert write_study(tmp_path / "study", seed=np.int64(5)).study_uid == corpus[1][0].study_uid
 
 
-def test_a_real_corpus_is_never_overwritten(tmp_path):
-    for name in ("train.csv", "truth.csv", "manifest.json"):
-        (tmp_path / name).write_text("keep")
-    with pytest.raises(OutputError, match="not a synthetic corpus"):
-        synthesise(tmp_path, 1)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["keep"] * 3
+def test_accession_numbers_are_distinct_even_without_their_zeros(corpus):
+    numbers = [draw_study(key).accession_number for key in product((0, 1, 10, 99_999), (0, 1), (0, 1, 10, 10**6))]
+    assert len({number.lstrip("0") for number in numbers}) == len(numbers)
+    assert all(re.fullmatch(r"00\d{13}", number) for number in numbers)
+    for study in corpus[1]:
+        assert {pydicom.dcmread(stack.files[0]).AccessionNumber for stack in study.stacks} == {study.accession_number}
+
+
+def test_the_documented_rehearsal_links_every_report_to_its_study(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (REPOSITORY / "docs" / "phantom.md").read_text(encoding="utf-8")
+    for line in re.search(r"## Rehearse.*?```sh\n(.*?)```", page, re.DOTALL)[1].splitlines():
+        cli(*shlex.split(line.replace("--studies 40", "--studies 3"))[1:])
+    train = {row["StudyInstanceUID"]: row["Report"] for row in rows_of("trial/train.csv")}
+    assert list(rows_of("trial/reports.csv")[0]) == ["AccessionNumber", "Report"]
+    assert {row["StudyInstanceUID"]: row["Report"] for row in rows_of("studies.csv")} == train
+    assert [row["StudyInstanceUID"] for row in rows_of("labels.csv")] == list(train)
+    assert read_sidecar("studies.csv").notices == []
+    assert len(kneekit.link("trial", "trial/reports.csv").rows) == 3
 
 
 @pytest.mark.parametrize(
     ("settings", "error", "message"),
     [
-        ({"studies": 10**12}, OutputError, "GB are free"),
-        ({"studies": 0}, RecipeError, "at least 1"),
+        ({"studies": 10**7 - 1, "size": "real"}, OutputError, "MB are free"),
+        ({"studies": 10**400}, RecipeError, "from 1 to"),
+        ({"studies": 0}, RecipeError, "from 1 to"),
+        ({"studies": 2.5}, RecipeError, "whole number"),
+        ({"test_studies": -1}, RecipeError, "test_studies"),
+        ({"lesions": None}, RecipeError, "lesions"),
         ({"seed": -1}, RecipeError, "seed"),
         ({"size": "rael"}, RecipeError, "Did you mean 'real'"),
         ({"annotated": 3}, RecipeError, "annotated"),
@@ -136,7 +150,7 @@ def test_the_command_writes_and_lists(tmp_path):
     arguments = [str(tmp_path), "--studies", "1", "--test-studies", "0", "--syntax", "rle", "--quirk", "flags-differ"]
     assert CliRunner().invoke(command, [*arguments, "--quirk", "t1-fat-suppressed"]).exit_code == 0
     assert pydicom.dcmread(next(tmp_path.rglob("*.dcm"))).file_meta.TransferSyntaxUID == pydicom.uid.RLELossless
-    assert any(row["Fluid_Sensitive"] != row["Fat_Suppression"] for row in rows(tmp_path / "train_series.csv"))
+    assert any(row["Fluid_Sensitive"] != row["Fat_Suppression"] for row in rows_of(tmp_path / "train_series.csv"))
     listed = CliRunner().invoke(command, ["--list-quirks"]).stdout.split()
     assert set(QUIRKS) <= set(listed)
 
@@ -145,7 +159,7 @@ def test_the_help_and_the_docs_keep_up():
     options = {option.name: option for option in command.params}
     assert list(options["syntax"].type.choices) == list(SYNTAXES)
     assert all(f"default: {rate}]" in options[name].help for name, rate in vars(ReportNoise()).items())
-    page = (Path(__file__).parents[2] / "docs" / "testing.md").read_text(encoding="utf-8")
+    page = (REPOSITORY / "docs" / "testing.md").read_text(encoding="utf-8")
     assert [name for name in QUIRKS if f"`{name}`" not in page] == []
 
 

@@ -1,11 +1,11 @@
-"""``kneekit synth``."""
-
 from pathlib import Path
 from typing import Any
 
 import click
 
-from kneekit.cli import console, options
+from kneekit.cli import options
+from kneekit.cli.console import print_table, progress_display, say
+from kneekit.errors import count_of
 
 _RATE = click.FloatRange(0, 1)
 _SYNTAXES = ("explicit", "implicit", "big-endian", "deflated", "rle", "jpeg-lossless", "jpeg-ls", "jpeg-2000")
@@ -15,9 +15,7 @@ def _list_quirks(context: click.Context, _: click.Parameter, wanted: bool) -> No
     if wanted and not context.resilient_parsing:
         from kneekit.synth.quirks import QUIRKS
 
-        console.print_table(
-            ["Quirk", "What it does"], [[name, quirk.summary] for name, quirk in QUIRKS.items()], left=2
-        )
+        print_table(["Quirk", "What it does"], [[name, quirk.summary] for name, quirk in QUIRKS.items()], left=2)
         context.exit()
 
 
@@ -28,7 +26,7 @@ def _list_quirks(context: click.Context, _: click.Parameter, wanted: bool) -> No
 @click.option("--annotated", type=click.IntRange(min=0), help="Studies labelled in train.csv.  [default: one in 12]")
 @options.seed
 @click.option(
-    "--size", type=click.Choice(["small", "real"]), help="1 MB a study, or a scanner's 75 MB.  [default: small]"
+    "--size", type=click.Choice(["small", "real"]), help="1 MB a study, or a scanner's 80 MB.  [default: small]"
 )
 @click.option(
     "--lesions", type=click.Choice(["bold", "focal"]), help="Easy to see, or on two or three slices.  [default: bold]"
@@ -47,8 +45,9 @@ def _list_quirks(context: click.Context, _: click.Parameter, wanted: bool) -> No
 def command(out: Path, studies: int, **settings: Any) -> None:
     """Write phantom knee studies, with reports and known findings.
 
-    OUT gets the competition's layout, truth.csv with the planted findings, and manifest.json with the right answer
-    for every stack. An earlier synthetic corpus in OUT is replaced.
+    OUT gets the competition's layout, truth.csv with the planted findings, reports.csv with the reports by accession
+    number (for `link`), and synth-manifest.json with the right answer for every stack. An earlier synthetic corpus in
+    OUT is replaced.
 
     \b
     Examples:
@@ -58,6 +57,6 @@ def command(out: Path, studies: int, **settings: Any) -> None:
     from kneekit.workflows.synth import synthesise
 
     given = {name: value for name, value in settings.items() if value is not None}
-    with console.progress_display() as progress:
+    with progress_display() as progress:
         written = synthesise(out, studies, progress=progress, **given)
-    console.say(f"Wrote {studies} training and {len(written) - studies} test studies to {out}.")
+    say(f"Wrote {out}: {studies} training and {count_of(len(written) - studies, 'test study', 'test studies')}.")

@@ -14,7 +14,7 @@ from kneekit.synth.plan import (
     T2_FS,
     VENDOR_SHARES,
     Image,
-    Sequence,
+    PulseSequence,
     StudyPlan,
 )
 from kneekit.synth.quirks.quirk import Change, Quirk, all_of, setting, tags
@@ -26,9 +26,9 @@ SAG, COR, AX = Plane
 STIR = T2_FS._replace(te_ms=30, ti_ms=160, fat_removed_by="inversion")  # a TE that alone would say PD
 PD_WE = PD_FS._replace(fat_removed_by="excitation")
 T1_FS = T1._replace(contrast=Contrast("t1", SUPPRESSED_FAT), fat_removed_by="saturation")
-DESS = Sequence(Weighting.GRE, Contrast("t2", SUPPRESSED_FAT), 16.3, 4.7, "excitation")
-VIBE = Sequence(Weighting.GRE, Contrast("t1", SUPPRESSED_FAT), 14, 6.2, "excitation")
-T2_STAR = Sequence(Weighting.GRE, Contrast("t2", 0.6), 620, 14)  # a TR and TE that alone would say T1
+DESS = PulseSequence(Weighting.GRE, Contrast("t2", SUPPRESSED_FAT), 16.3, 4.7, "excitation")
+VIBE = PulseSequence(Weighting.GRE, Contrast("t1", SUPPRESSED_FAT), 14, 6.2, "excitation")
+T2_STAR = PulseSequence(Weighting.GRE, Contrast("t2", 0.6), 620, 14)  # a TR and TE that alone would say T1
 DIXON = (
     PD_FS._replace(contrast=Contrast("pd", 0.03), fat_removed_by="dixon"),
     PD._replace(contrast=Contrast("pd", 1, water=0), tr_ms=PD_FS.tr_ms, te_ms=PD_FS.te_ms),
@@ -39,7 +39,9 @@ DIXON = (
 _DIXON_USABLE = (True, False, True, False)
 
 
-def series(plane: Plane, sequence: Sequence, description: str, instead_of: int | None = None, **header: Any) -> Change:
+def series(
+    plane: Plane, sequence: PulseSequence, description: str, instead_of: int | None = None, **header: Any
+) -> Change:
     """Add a series whose ScanOptions say nothing unless they are given."""
 
     def apply(plan: StudyPlan) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from kneekit.synth.plan import Image, StudyPlan
 from kneekit.synth.quirks.geometry import on_axial
-from kneekit.synth.quirks.quirk import Change, Quirk
+from kneekit.synth.quirks.quirk import Change, Quirk, every_slice
 
 INSIDE_THE_HEADER = 420  # bytes: past the file meta information, and before any UID of the study or series
 
@@ -31,12 +31,12 @@ def _absurd(content: bytes) -> bytes:
     return content
 
 
-def _ruin(plan: StudyPlan) -> None:
-    def edit(images: list[Image]) -> None:
-        for image in images:
-            image.counted, image.damage = False, lambda content: content[:INSIDE_THE_HEADER]
+def _cut_in_header(content: bytes) -> bytes:
+    return content[:INSIDE_THE_HEADER]
 
-    plan.edits.append(edit)
+
+def _ruin(image: Image) -> None:
+    image.counted, image.damage = False, _cut_in_header
 
 
 def _thigh(plan: StudyPlan) -> None:
@@ -50,11 +50,7 @@ def _one_file(name: str, summary: str, change: Change, needs: str = "") -> Quirk
 
 QUIRKS = (
     _one_file("truncated-file", "One axial file ends inside its pixels", _spoil(3, lambda content: content[:-1000])),
-    _one_file(
-        "truncated-header",
-        "One axial file ends inside its header",
-        _spoil(0, lambda content: content[:INSIDE_THE_HEADER]),
-    ),
+    _one_file("truncated-header", "One axial file ends inside its header", _spoil(0, _cut_in_header)),
     _one_file("empty-file", "One axial file has no bytes", _spoil(9, lambda content: b"")),
     _one_file(
         "half-pixel-data",
@@ -63,6 +59,6 @@ QUIRKS = (
         "syntax",
     ),
     _one_file("absurd-size", "One axial header claims 65,535 by 65,535 pixels", _spoil(7, _absurd), "syntax"),
-    Quirk("bad-study", "Every file of one study ends inside its header", _ruin, one_study=True),
+    Quirk("bad-study", "Every file of one study ends inside its header", every_slice(_ruin), one_study=True),
     Quirk("not-a-knee", "One study shows the middle of a thigh, and its headers say so", _thigh, one_study=True),
 )

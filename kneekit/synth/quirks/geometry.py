@@ -8,7 +8,7 @@ import numpy as np
 
 from kneekit.synth.encoding import uid
 from kneekit.synth.plan import AXIAL_FS, Edit, Image, Layout, StudyPlan
-from kneekit.synth.quirks.quirk import Change, Quirk, setting, tags
+from kneekit.synth.quirks.quirk import Change, Quirk, every_slice, lossless, setting, tags
 
 LAYOUTS = tuple(Layout(*choices) for choices in product((False, True), repeat=3))
 
@@ -43,12 +43,7 @@ def _shuffle(plan: StudyPlan) -> None:
 
 def _each(keyword: str, value: Callable[[Image], object]) -> Change:
     """Set one element of every slice."""
-
-    def edit(images: list[Image]) -> None:
-        for image in images:
-            image.header[keyword] = value(image)
-
-    return lambda plan: plan.edits.append(edit)
+    return every_slice(lambda image: image.header.update({keyword: value(image)}))
 
 
 def _jittered(image: Image) -> tuple[float, ...]:
@@ -121,63 +116,59 @@ def _stray(images: list[Image]) -> None:
     images.append(stray)
 
 
-def _same(name: str, summary: str, change: Change, sets: str = "", needs: str = "") -> Quirk:
-    return Quirk(name, summary, change, sets, needs, same_pixels=True)
-
-
 QUIRKS = (
-    _same("flip-rows", "Slices are stored bottom row first", _turn(flip_rows=True), needs="layout geometry"),
-    _same("flip-columns", "Slices are stored last column first", _turn(flip_columns=True), needs="layout geometry"),
-    _same(
+    lossless("flip-rows", "Slices are stored bottom row first", _turn(flip_rows=True), needs="layout geometry"),
+    lossless("flip-columns", "Slices are stored last column first", _turn(flip_columns=True), needs="layout geometry"),
+    lossless(
         "transpose",
         "Rows and columns are exchanged; with the two flips, this gives all eight layouts",
         _turn(transpose=True),
         needs="layout geometry",
     ),
-    _same("mixed-layouts", "Each series has another of the eight layouts", _mixed_layouts, "layout", "geometry"),
-    _same(
+    lossless("mixed-layouts", "Each series has another of the eight layouts", _mixed_layouts, "layout", "geometry"),
+    lossless(
         "strong-tilt",
         "The knee, and every stack with it, is turned by 20 and 33 degrees",
         setting(pose_deg=(20, 0, 33)),
     ),
-    _same(
+    lossless(
         "head-first", "PatientPosition is HFS in place of FFS, which changes no coordinate", tags(PatientPosition="HFS")
     ),
-    _same("reversed-numbering", "InstanceNumber runs the other way", _reverse, "numbering"),
-    _same("shuffled-numbering", "InstanceNumber is in no order", _shuffle, "numbering", "geometry"),
-    _same(
+    lossless("reversed-numbering", "InstanceNumber runs the other way", _reverse, "numbering"),
+    lossless("shuffled-numbering", "InstanceNumber is in no order", _shuffle, "numbering", "geometry"),
+    lossless(
         "no-instance-numbers", "InstanceNumber is absent", tags(InstanceNumber=None), "numbering", "geometry classic"
     ),
-    _same(
+    lossless(
         "same-instance-numbers", "InstanceNumber is always 1", tags(InstanceNumber=1), "numbering", "geometry classic"
     ),
-    _same(
+    lossless(
         "wrong-slice-location",
         "SliceLocation is not the position along the normal",
         _each("SliceLocation", lambda image: 5 * image.index % 7),
         needs="geometry",
     ),
-    _same(
+    lossless(
         "negative-spacing",
         "SpacingBetweenSlices is -3, whatever the step",
         tags(SpacingBetweenSlices=-3),
         "spacing",
         "geometry",
     ),
-    _same(
+    lossless(
         "thickness-only",
         "SliceThickness is 3, whatever the step, and SpacingBetweenSlices is absent",
         tags(SliceThickness=3, SpacingBetweenSlices=None),
         "spacing",
         "geometry",
     ),
-    _same(
+    lossless(
         "cosine-jitter",
         "Direction cosines differ by 1e-6 between slices",
         _each("ImageOrientationPatient", _jittered),
         needs="geometry",
     ),
-    _same(
+    lossless(
         "frames-of-reference",
         "Each series has its own FrameOfReferenceUID",
         _each("FrameOfReferenceUID", lambda image: uid(image.header["SeriesInstanceUID"], "frame")),
@@ -198,21 +189,21 @@ QUIRKS = (
     Quirk("large-field", "A 320 mm field of view", _field(320), "matrix"),
     Quirk("large-matrix", "An axial series of 1,280 by 1,280", _large_matrix, "matrix"),
     Quirk("gap", "The third axial slice is missing", on_axial(_gap), needs="geometry"),
-    _same(
+    lossless(
         "duplicate-positions",
         "Each axial position comes twice, with nothing to tell the two apart",
         on_axial(_twice, "files"),
         sets="duplicates",
         needs="geometry",
     ),
-    _same(
+    lossless(
         "duplicate-file",
         "One axial file is there twice, under two names",
         on_axial(_same_file_twice, "files"),
         sets="duplicates",
         needs="classic",
     ),
-    _same("stray-slice", "The axial series holds one slice in another plane", on_axial(_stray), needs="geometry"),
+    lossless("stray-slice", "The axial series holds one slice in another plane", on_axial(_stray), needs="geometry"),
     Quirk(
         "no-geometry",
         "No positions or orientations, so neither the direction of a stack nor an untagged side can be known",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from kneekit.synth.encoding import Header
-from kneekit.synth.plan import StudyPlan
+from kneekit.synth.plan import Image, StudyPlan
 
 Change = Callable[[StudyPlan], None]
 
@@ -31,6 +31,15 @@ class Quirk:
     def clashes_with(self, other: "Quirk") -> bool:
         mine, theirs = set(self.sets.split()), set(other.sets.split())
         return bool(mine & (theirs | set(other.needs.split())) or theirs & set(self.needs.split()))
+
+
+def lossless(name: str, summary: str, change: Change, sets: str = "", needs: str = "") -> Quirk:
+    """A quirk that only stores the same pixels differently."""
+    return Quirk(name, summary, change, sets, needs, same_pixels=True)
+
+
+def every_slice(edit: Callable[[Image], None]) -> Change:
+    return lambda plan: plan.edit_every_slice(edit)
 
 
 def setting(**attributes: object) -> Change:

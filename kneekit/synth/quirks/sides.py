@@ -36,12 +36,11 @@ _NO_EVIDENCE = _at(MISLEADING_X_MM, tagged=False)
 
 def _described(left: str, right: str, character_set: str = "ISO_IR 100", codec: str = "latin_1") -> Change:
     def apply(plan: StudyPlan) -> None:
-        def edit(images: list[Image]) -> None:
-            for image in images:
-                text = (left if plan.side is Side.LEFT else right).format(image.header["SeriesDescription"])
-                image.header |= {"SeriesDescription": text.encode(codec), "SpecificCharacterSet": character_set}
+        def edit(image: Image) -> None:
+            text = (left if plan.side is Side.LEFT else right).format(image.header["SeriesDescription"])
+            image.header |= {"SeriesDescription": text.encode(codec), "SpecificCharacterSet": character_set}
 
-        plan.edits.append(edit)
+        plan.edit_every_slice(edit)
 
     return all_of(_NO_EVIDENCE, apply)
 

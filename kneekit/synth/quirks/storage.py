@@ -10,17 +10,9 @@ from kneekit.synth.encoding import SYNTAXES, Header
 from kneekit.synth.extras import clutter, dicomdir, structured_report
 from kneekit.synth.plan import CORONAL_FS, PD_FS, SAGITTAL_FS, Enhanced, Image, StudyPlan
 from kneekit.synth.quirks import contrast
-from kneekit.synth.quirks.quirk import Change, Quirk, all_of, setting, tags
+from kneekit.synth.quirks.quirk import Change, Quirk, all_of, every_slice, lossless, setting, tags
 from kneekit.synth.render import MAX_STORED
 from kneekit.vocabulary import Plane
-
-
-def _each(edit: Callable[[Image], None]) -> Change:
-    def edit_all(images: list[Image]) -> None:
-        for image in images:
-            edit(image)
-
-    return lambda plan: plan.edits.append(edit_all)
 
 
 def _rescale(slope: float, intercept: float) -> Header:
@@ -66,15 +58,11 @@ def _enhanced(**how: Any) -> Change:
 
 
 def _syntax(name: str) -> Quirk:
-    return Quirk(name, f"Transfer syntax {SYNTAXES[name]}", setting(syntax=name), "syntax", same_pixels=True)
+    return lossless(name, f"Transfer syntax {SYNTAXES[name]}", setting(syntax=name), "syntax")
 
 
 def _extra(make: Callable[[dict[str, Header]], dict[str, bytes]]) -> Change:
     return lambda plan: plan.extra_files.append(make)
-
-
-def _same(name: str, summary: str, change: Change, sets: str = "", needs: str = "") -> Quirk:
-    return Quirk(name, summary, change, sets, needs, same_pixels=True)
 
 
 _ENHANCED_NEEDS = "geometry timing"
@@ -105,72 +93,83 @@ EARLY_QUIRKS = (
 )
 
 QUIRKS = (
-    _same("monochrome1", "MONOCHROME1: the lowest value is white", _each(_invert)),
-    _same("signed", "Signed 16-bit pixels", _each(_signed), "bits"),
-    _same("signed-13-bit", "Signed, 13 bits stored, so that the word 8191 means -1", _each(_signed_13), "bits rescale"),
-    _same("dirty-high-bits", "12 bits stored, with the four spare bits set in some pixels", _each(_dirty), "bits"),
-    _same("rescaled", "A slope and an intercept take the values past 65,535", _each(_rescaled), "rescale"),
-    _same("slice-slopes", "RescaleSlope is 1 and 0.5 in alternate slices", _each(_own_slope), "bits rescale"),
+    lossless("monochrome1", "MONOCHROME1: the lowest value is white", every_slice(_invert)),
+    lossless("signed", "Signed 16-bit pixels", every_slice(_signed), "bits"),
+    lossless(
+        "signed-13-bit",
+        "Signed, 13 bits stored, so that the word 8191 means -1",
+        every_slice(_signed_13),
+        "bits rescale",
+    ),
+    lossless(
+        "dirty-high-bits", "12 bits stored, with the four spare bits set in some pixels", every_slice(_dirty), "bits"
+    ),
+    lossless("rescaled", "A slope and an intercept take the values past 65,535", every_slice(_rescaled), "rescale"),
+    lossless("slice-slopes", "RescaleSlope is 1 and 0.5 in alternate slices", every_slice(_own_slope), "bits rescale"),
     *(_syntax(name) for name in SYNTAXES if name != "explicit"),
-    _same(
+    lossless(
         "enhanced",
         "One Enhanced MR file a series, with geometry and timing in functional groups",
         _enhanced(),
         "classic",
         _ENHANCED_NEEDS,
     ),
-    _same(
+    lossless(
         "enhanced-shuffled",
         "Enhanced MR with frames stored in no order",
         _enhanced(shuffled=True),
         "classic",
         _ENHANCED_NEEDS,
     ),
-    _same(
+    lossless(
         "enhanced-split",
         "Enhanced MR with each series spread over two files",
         _enhanced(files=2),
         "classic",
         _ENHANCED_NEEDS,
     ),
-    _same(
+    lossless(
         "enhanced-per-frame",
         "Enhanced MR with no shared functional group",
         _enhanced(all_per_frame=True),
         "classic",
         _ENHANCED_NEEDS,
     ),
-    _same(
+    lossless(
         "enhanced-private-copies",
         "Enhanced MR with public tags repeated, with other values, in a private sequence",
         _enhanced(private_copies=True),
         "classic",
         _ENHANCED_NEEDS,
     ),
-    _same(
+    lossless(
         "full-headers",
         "Over a hundred elements, with sequences and private blocks, as at real size",
         setting(full_headers=True),
     ),
-    _same("empty-tags", "Optional numbers are there but empty", tags(**_EMPTY), "spacing timing side"),
-    _same("wrong-body-part", "BodyPartExamined says SHOULDER", tags(BodyPartExamined="SHOULDER")),
-    _same("mixed-folder", "All of a study's series share one folder", setting(file_name="images/{sop}.dcm"), "names"),
-    _same("no-extension", "Files have no extension", setting(file_name="{series}/IM{short}"), "names"),
-    _same(
+    lossless("empty-tags", "Optional numbers are there but empty", tags(**_EMPTY), "spacing timing side"),
+    lossless("wrong-body-part", "BodyPartExamined says SHOULDER", tags(BodyPartExamined="SHOULDER")),
+    lossless(
+        "mixed-folder", "All of a study's series share one folder", setting(file_name="images/{sop}.dcm"), "names"
+    ),
+    lossless("no-extension", "Files have no extension", setting(file_name="{series}/IM{short}"), "names"),
+    lossless(
         "nested-folders",
         "Files lie deep in folders with spaces and accents in their names",
         setting(file_name="export 1/série {number}/a/b/{short}.IMA"),
         "names",
     ),
-    _same(
+    lossless(
         "dicomdir",
         "A disc's layout: a DICOMDIR, and eight-character names",
         all_of(setting(file_name="DICOM/SE{number}/{short}"), _extra(dicomdir)),
         "names",
         "syntax",
     ),
-    _same("non-dicom-files", "Notes, a thumbnail and a file manager's leavings lie among the slices", _extra(clutter)),
-    _same(
+    lossless(
+        "non-dicom-files", "Notes, a thumbnail and a file manager's leavings lie among the slices", _extra(clutter)
+    ),
+    lossless(
         "non-image-dicom",
         "A structured report, which has no pixels, is filed with the study",
         _extra(structured_report),

@@ -1,0 +1,100 @@
+"""Writing a corpus loses nothing of a user's, and leaves nothing half-made that passes for whole."""
+
+import shutil
+import subprocess
+
+import pytest
+
+import kneekit
+from kneekit.errors import DataError, OutputError
+from kneekit.notices import Status
+from kneekit.workflows.synth import synthesise
+from tests.support import KNEEKIT, wait_until
+from tests.synth.folders import copied_before_each_rename, digests
+
+
+@pytest.fixture
+def root(tmp_path):
+    synthesise(tmp_path / "data", 1, test_studies=0)
+    return tmp_path / "data"
+
+
+def test_a_second_run_replaces_the_first_and_keeps_a_users_files(root):
+    (old,) = root.glob("train_series/*")
+    mine = root / "train_series" / "mine" / "scan.dcm"
+    mine.parent.mkdir()
+    mine.write_text("keep")
+    (new,) = synthesise(root, 1, test_studies=0, seed=1)
+    assert new.stacks[0].files[0].exists() and not old.exists()
+    assert mine.read_text() == "keep"
+
+
+def test_a_real_corpus_is_never_overwritten(tmp_path):
+    for name in ("train.csv", "truth.csv", "synth-manifest.json"):
+        (tmp_path / name).write_text("keep")
+    with pytest.raises(OutputError, match="not a synthetic corpus"):
+        synthesise(tmp_path, 1)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["keep"] * 3
+
+
+@pytest.mark.parametrize("table", ["train.csv", "reports.csv"])
+def test_real_tables_put_where_a_synthetic_corpus_was_are_not_overwritten(root, table):
+    (root / table).write_text("real")
+    before = digests(root)
+    with pytest.raises(OutputError, match=f"{table}: is not as"):
+        synthesise(root, 1)
+    assert digests(root) == before
+
+
+def test_an_interrupted_run_leaves_the_earlier_corpus(root):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    before = digests(root)
+    with pytest.raises(KeyboardInterrupt):
+        synthesise(root, 2, seed=1, progress=interrupt)
+    assert digests(root) == before
+
+
+def test_a_second_writer_is_refused_and_does_no_harm(root, tmp_path):
+    def intrude(*_):
+        with pytest.raises(OutputError, match="another process"):
+            synthesise(tmp_path / "contested", 1, seed=1)
+
+    synthesise(tmp_path / "contested", 1, test_studies=0, progress=intrude)
+    assert digests(tmp_path / "contested") == digests(root)
+
+
+def test_a_place_that_cannot_be_written_is_one_message(root):
+    with pytest.raises(OutputError, match="cannot be written"):
+        synthesise(root / "train.csv" / "below-a-file", 1)
+
+
+def test_a_kill_while_studies_move_in_is_noticed_and_the_next_run_finishes(root, tmp_path, monkeypatch):
+    with copied_before_each_rename(root, tmp_path / "states", monkeypatch) as states:
+        synthesise(root, 2, test_studies=0, seed=1)
+    sound = []
+    for state in states:
+        try:
+            status = kneekit.scan(state, workers=1).tally.status
+            sound.append(len(status) if set(status.values()) == {Status.OK} else 0)
+        except DataError:
+            sound.append(0)
+        synthesise(state, 2, test_studies=0, seed=1)
+        assert digests(state) == digests(root)
+    assert sound == [1, *[0] * 9, 2]  # the old corpus, then failures, then the new
+
+
+@pytest.mark.slow
+def test_a_killed_first_run_is_no_corpus_and_the_next_run_finishes(root):
+    whole = digests(root)
+    shutil.rmtree(root)
+    with subprocess.Popen([*KNEEKIT, "synth", root, "--studies", "500", "--workers", "1"]) as process:
+        try:
+            wait_until(lambda: len(list(root.rglob("*.dcm"))) > 100, process)
+        finally:
+            process.kill()
+    with pytest.raises(DataError, match="no readable MR study"):
+        kneekit.scan(root)
+    synthesise(root, 1, test_studies=0)
+    assert digests(root) == whole
