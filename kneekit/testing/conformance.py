@@ -1,7 +1,7 @@
 """Compare what a loader found in a synthetic study with the right answers."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -84,19 +84,19 @@ _CHECKS: dict[str, Callable[[Any, Any], str | None]] = {
     "files": _files,
     "pixels": _pixels,
 }
-_UNCHECKED = (STUDY_UID, SERIES_UID, "stack_id", "side_source", "notes")
+_CHECKED = (*_CHECKS, "slot")
+_BY_SLICE = ("files", "pixels")
+_FROM_SCAN = {"stack_id", "side_source"}  # these mark a row of the series table, which has more columns
 
 
 def _compare(row: Row, stack: ExpectedStack) -> list[str]:
     problems = []
     for name, check in _CHECKS.items():
-        if name not in row or (name in stack.unsettled and (name in ("files", "pixels") or _is_unknown(row[name]))):
+        if name not in row or (name in stack.unsettled and (name in _BY_SLICE or _is_unknown(row[name]))):
             continue
-        if (
-            problem := "are missing"
-            if name in ("files", "pixels") and row[name] is None
-            else check(row[name], getattr(stack, name))
-        ):
+        if name in _BY_SLICE and row[name] is None:
+            problems.append(f"{name} are missing")
+        elif problem := check(row[name], getattr(stack, name)):
             problems.append(f"{name} {problem}")
     if not stack.may_fill_slot and not _is_unknown(row.get("slot")):
         problems.append(f"fills the slot {row['slot']}, but may fill none")
@@ -107,9 +107,29 @@ def _check_keys(row: Row) -> None:
     """A misspelt key would otherwise go unchecked, and the test would pass."""
     if SERIES_UID not in row:
         raise ValueError(f"Each stack needs the key '{SERIES_UID}', but one has only {list(row)}.")
-    if not any(name in row for name in (*_CHECKS, "slot")):
-        hints = "".join(did_you_mean(key, _CHECKS) for key in row if key not in _UNCHECKED)
-        raise ValueError(f"A stack has nothing to check.{hints} Give one or more of {', '.join(_CHECKS)}, slot.")
+    for key in () if row.keys() >= _FROM_SCAN else row:
+        if key not in (STUDY_UID, SERIES_UID, *_CHECKED):
+            hint = did_you_mean(str(key), _CHECKED)
+            raise ValueError(
+                f"A stack has the key '{key}', which is not checked.{hint} Give only {', '.join(_CHECKED)}."
+            )
+    if row.keys().isdisjoint(_CHECKED):
+        raise ValueError(f"A stack has nothing to check. Give one or more of {', '.join(_CHECKED)}.")
+
+
+def _rows_of(study: ExpectedStudy, found: Iterable[Row]) -> list[Row]:
+    rows: list[Row] = []
+    for row in found:
+        if not isinstance(row, Mapping):
+            raise TypeError(
+                f"The stacks hold {row!r:.60}, which is no mapping. "
+                "Give a list with one dict a stack; for a DataFrame, that is .to_dict('records')."
+            )
+        if row.get(STUDY_UID, study.study_uid) == study.study_uid:
+            _check_keys(row)
+            # A row is compared with each stack of its series, and an iterator could be read only once.
+            rows.append({key: list(value) if isinstance(value, Iterator) else value for key, value in row.items()})
+    return rows
 
 
 def _compare_series(rows: list[Row], stacks: list[ExpectedStack]) -> list[str]:
@@ -130,12 +150,10 @@ def disagreements(study: ExpectedStudy, found: Iterable[Row]) -> list[str]:
     ``found`` has one mapping a stack, such as a row of the table from ``kneekit scan``. It holds ``SeriesInstanceUID``
     and any of ``n_slices``, ``step_mm``, ``plane``, ``weighting``, ``fat_suppressed``, ``fluid_bright``, ``side``,
     ``slot``, ``files`` (one a slice, in anatomical order) and ``pixels`` (canonical view, on any rising linear scale).
-    Only the keys that are there are checked. Rows whose ``StudyInstanceUID`` is another study's are passed over.
+    Only the keys that are there are checked, and any other key is refused. Rows whose ``StudyInstanceUID`` is another
+    study's are passed over.
     """
-    rows = [row for row in found if row.get(STUDY_UID, study.study_uid) == study.study_uid]
-    for row in rows:
-        _check_keys(row)
-    problems = []
+    rows, problems = _rows_of(study, found), []
     for series in dict.fromkeys([*(stack.series_uid for stack in study.stacks), *(row[SERIES_UID] for row in rows)]):
         stacks = [stack for stack in study.stacks if stack.series_uid == series]
         about = f" ({stacks[0].plane} {stacks[0].weighting}{' FS' * stacks[0].fat_suppressed})" if stacks else ""

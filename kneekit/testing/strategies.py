@@ -5,6 +5,7 @@ from functools import partial
 
 from hypothesis import strategies as st
 
+from kneekit.errors import RecipeError
 from kneekit.synth.answers import ExpectedStudy
 from kneekit.synth.quirks import QUIRKS, resolve_quirks
 from kneekit.synth.study import write_study
@@ -21,11 +22,14 @@ def _without_clashes(names: list[str]) -> tuple[str, ...]:
 
 
 def quirk_sets(
-    names: Iterable[str] | None = None, *, same_pixels: bool = False, max_size: int = 4
+    names: Iterable[str] | str | None = None, *, same_pixels: bool = False, max_size: int = 4
 ) -> st.SearchStrategy[tuple[str, ...]]:
     """Quirks that can hold together, from ``names`` or from all. ``same_pixels`` keeps those that change no pixel."""
+    names = [names] if isinstance(names, str) else names
     pool = list(QUIRKS) if names is None else [resolve_quirks(name)[0] for name in names]
     pool = [name for name in pool if QUIRKS[name].same_pixels or not same_pixels]
+    if not pool:
+        raise RecipeError(f"There is no quirk to draw. Name one or more{' that keep the pixels' * same_pixels}.")
     return st.lists(st.sampled_from(pool), max_size=max_size, unique=True).map(_without_clashes)
 
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 
@@ -79,7 +80,18 @@ def test_what_the_files_do_not_decide_may_be_unknown_but_not_wrong(tmp_path):
     assert len(disagreements(study, [row | {"side": "R"} for row in right_rows(study)])) == 6
 
 
-def test_a_row_with_nothing_to_check_is_refused(study):
+def test_files_may_come_from_an_iterator(study):
+    assert disagreements(study, [row | {"files": iter(row["files"])} for row in right_rows(study)]) == []
+
+
+def test_what_would_go_unchecked_is_refused(study):
+    with pytest.raises(ValueError, match="Did you mean 'fat_suppressed'"):
+        disagreements(study, [row | {"fat_supressed": True} for row in right_rows(study)])
+    with pytest.raises(ValueError, match="nothing to check"):
+        disagreements(study, [{"SeriesInstanceUID": "1.2"}])
+    for found in (right_rows(study)[0], pd.DataFrame({"SeriesInstanceUID": ["1.2"], "side": ["L"]})):
+        with pytest.raises(TypeError, match="one dict a stack"):
+            disagreements(study, found)
     with pytest.raises(ValueError, match="Did you mean 'n_slices'"):
         disagreements(study, [{"SeriesInstanceUID": "1.2", "slices": 3}])
     with pytest.raises(ValueError, match="SeriesInstanceUID"):
@@ -92,9 +104,11 @@ def test_drawn_quirks_keep_the_pixels_when_asked(names):
     assert all(QUIRKS[name].same_pixels for name in names)
 
 
-def test_a_misspelt_quirk_is_refused_when_the_strategy_is_made():
+def test_a_misspelt_quirk_or_none_at_all_is_refused_when_the_strategy_is_made():
     with pytest.raises(RecipeError, match="Did you mean 'dixon'"):
-        quirk_sets(["dixen"])
+        quirk_sets("dixen")
+    with pytest.raises(RecipeError, match="no quirk to draw"):
+        quirk_sets(["gap"], same_pixels=True)
 
 
 @pytest.mark.slow
