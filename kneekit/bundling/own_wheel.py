@@ -9,14 +9,21 @@ import hashlib
 import io
 import re
 import zipfile
+from fnmatch import fnmatchcase
 from importlib import metadata
 from pathlib import Path
 
 from kneekit.bundling.errors import BundleError
+from kneekit.files.atomic import atomic_file
 from kneekit.version import __version__
 
 _ROOT = Path(__file__).parents[2]
 _PACKAGES = ("kneekit", "lab")
+# Named one by one, so that a table or a notebook left in a checkout stays behind. So do the golden reports.
+_PACKED = (
+    *("*.py", "*/py.typed", "*/templates/*", "kneekit/bundling/cells.txt", "kneekit/reports/llm/instructions.txt"),
+    *(f"kneekit/{folder}/*.toml" for folder in ("recipes", "reports", "synth")),
+)
 _DIST_INFO = f"kneekit-{__version__}.dist-info"
 _WHEEL = "Wheel-Version: 1.0\nGenerator: kneekit\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 
@@ -42,7 +49,7 @@ def write_own_wheel(folder: Path) -> Path:
     files[f"{_DIST_INFO}/RECORD"] = record.getvalue().encode()
 
     path = folder / f"kneekit-{__version__}-py3-none-any.whl"
-    with zipfile.ZipFile(path, "w") as wheel:
+    with atomic_file(path) as file, zipfile.ZipFile(file, "w") as wheel:
         for name, content in files.items():
             entry = zipfile.ZipInfo(name)
             entry.external_attr = 0o100644 << 16
@@ -55,9 +62,8 @@ def _code_files(distribution: metadata.Distribution) -> list[str]:
     paths = [Path(file) for file in distribution.files or () if file.parts[0] in _PACKAGES]
     if not paths or Path(str(distribution.locate_file(""))).resolve() != _ROOT.resolve():  # editable
         paths = [file.relative_to(_ROOT) for name in _PACKAGES for file in (_ROOT / name).rglob("*") if file.is_file()]
-    return sorted(
-        path.as_posix() for path in paths if not any(part.startswith((".", "__pycache__")) for part in path.parts)
-    )
+    names = [path.as_posix() for path in paths if not any(part.startswith(".") for part in path.parts)]
+    return sorted(name for name in names if any(fnmatchcase(name, pattern) for pattern in _PACKED))
 
 
 def _metadata_files(distribution: metadata.Distribution) -> dict[str, str]:

@@ -6,28 +6,24 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kneekit.errors import PackageError
-from kneekit.models.manifest import Member, file_problems, read_members, write_members
+from kneekit.files.atomic import atomic_file
+from kneekit.files.checksums import sha256_of
+from kneekit.models.manifest import Member, write_members
 
 _PLAIN_NAME = re.compile(r"[\w .-]*")
 
 
-def checked_members(package: Path) -> list[Member]:
-    """The members, once the manifest and every member's weights have matched their checksums."""
-    members = read_members(package)
-    for member in members:
-        for problem in file_problems(package, member):
-            raise PackageError(f"{problem}. Restore the package from a copy, or train again.")
-    return members
-
-
-def copy_for_prediction(package: Path, members: Sequence[Member], target: Path) -> list[Member]:
-    """Write the weights and a new manifest to the new folder ``target``, and return the members as they are there."""
-    target.mkdir()
-    trimmed = [_trimmed(member, number) for number, member in enumerate(members, 1)]
-    for member, copy in zip(members, trimmed, strict=True):
-        shutil.copyfile(package / member.weights, target / copy.weights)
-    write_members(target, trimmed)
-    return checked_members(target)  # training may have replaced a file since it was checked
+def copy_for_prediction(package: Path, members: Sequence[Member], target: Path) -> None:
+    """Write the weights and a new manifest to the new folder ``target``."""
+    copies = [_trimmed(member, number) for number, member in enumerate(members, 1)]
+    for member, copy in zip(members, copies, strict=True):
+        with (package / member.weights).open("rb") as weights, atomic_file(target / copy.weights) as file:
+            shutil.copyfileobj(weights, file)
+        if sha256_of(target / copy.weights) != member.sha256:
+            raise PackageError(
+                f"{package / member.weights}: changed while it was copied. Let training finish, and bundle again."
+            )
+    write_members(target, copies)
 
 
 def _trimmed(member: Member, number: int) -> Member:

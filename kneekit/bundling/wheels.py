@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -13,6 +14,7 @@ from pathlib import Path
 from kneekit.bundling.errors import BundleError
 from kneekit.bundling.own_wheel import own_distribution
 from kneekit.errors import did_you_mean
+from kneekit.progress import Progress
 
 PYTHONS = ("3.12", "3.13")
 SKIP_ALL = "all"
@@ -40,7 +42,9 @@ class WheelPlan:
 
 def plan_wheels(pythons: Sequence[str], add: Sequence[str], skip: Collection[str]) -> WheelPlan:
     """Check the user's choices before anything is fetched."""
-    for python in pythons or ("",):
+    if not pythons:
+        raise BundleError(f"--python: names no version. Name one or more of {', '.join(_OLDEST_NUMPY)}.")
+    for python in pythons:
         if python not in _OLDEST_NUMPY:
             raise BundleError(f"--python {python}: is not a version to bundle for. Name {', '.join(_OLDEST_NUMPY)}.")
     skipped = {_normalised(name) for name in skip}
@@ -48,37 +52,51 @@ def plan_wheels(pythons: Sequence[str], add: Sequence[str], skip: Collection[str
         raise BundleError(
             f"--skip-wheel {name}: is not one of {', '.join(CARRIED)} or '{SKIP_ALL}'.{did_you_mean(name, CARRIED)}"
         )
-    replaced = {_added_name(item) for item in add}
+    replaced: dict[str, list[str]] = {}
+    for item in add:
+        replaced.setdefault(_added_name(item), []).append(item)
+    for items in replaced.values():
+        _check_installable(items, pythons)
     floors = {
         _normalised(match[1]): match[0]
         for requirement in own_distribution().requires or ()
         if (match := _REQUIREMENT.fullmatch(requirement))
     }
-    names = [] if SKIP_ALL in skipped else [name for name in CARRIED if name not in skipped | replaced]
+    names = [] if SKIP_ALL in skipped else [name for name in CARRIED if name not in {*skipped, *replaced}]
     return WheelPlan(tuple(dict.fromkeys(pythons)), [floors.get(name, name) for name in names], list(add))
 
 
-def fetch_wheels(plan: WheelPlan, python: str, folder: Path) -> None:
-    """Put the plan's wheels for one Python version into ``folder``."""
+def gather_wheels(plan: WheelPlan, folder: Path, progress: Progress) -> None:
+    """Put the plan's wheels into the new ``folder``."""
+    folder.mkdir()
+    progress("Fetching wheels", 0, len(plan.pythons))
+    for done, python in enumerate(plan.pythons, 1):
+        _fetch(plan, python, folder)
+        progress("Fetching wheels", done, len(plan.pythons))
+    for file in filter(_is_file, plan.added):
+        shutil.copyfile(file, folder / Path(file).name)
+
+
+def _fetch(plan: WheelPlan, python: str, folder: Path) -> None:
     if plan.needed:
         _download([*plan.needed, f"numpy=={_OLDEST_NUMPY[python]}.*"], python, folder)
         for wheel in folder.glob("numpy-*.whl"):
             wheel.unlink()
-    if by_name := [item for item in plan.added if not is_file(item)]:
+    if by_name := [item for item in plan.added if not _is_file(item)]:
         _download(["--no-deps", *by_name], python, folder)
 
 
-def is_file(item: str) -> bool:
+def _is_file(item: str) -> bool:
     return item.endswith(".whl")
 
 
 def as_requirement(item: str) -> str:
     """What the notebook asks pip for. A file's path stays out of the bundle."""
-    return "==".join(Path(item).name.split("-")[:2]) if is_file(item) else item
+    return "==".join(Path(item).name.split("-")[:2]) if _is_file(item) else item
 
 
 def _added_name(item: str) -> str:
-    if is_file(item) and not (zipfile.is_zipfile(item) and Path(item).name.count("-") in (4, 5)):
+    if _is_file(item) and not (zipfile.is_zipfile(item) and Path(item).name.count("-") in (4, 5)):
         raise BundleError(f"--add-wheel {item}: is missing, or is not a wheel under its original name. Check the path.")
     if not (match := _REQUIREMENT.fullmatch(as_requirement(item))):
         raise BundleError(f"--add-wheel {item}: is not understood. Give a .whl file, or a name as in timm>=1.0.30.")
@@ -86,6 +104,34 @@ def _added_name(item: str) -> str:
         owner = "the bundle has the running kneekit" if name == "kneekit" else f"the image's {name} is never replaced"
         raise BundleError(f"--add-wheel {item}: is refused, as {owner}. Leave it out.")
     return name
+
+
+def _check_installable(items: Sequence[str], pythons: Sequence[str]) -> None:
+    """pip judges what it fetches. A file of the same library that it could not install would show only on Kaggle."""
+    if not (files := [item for item in items if _is_file(item)]):
+        return
+    if len(set(map(as_requirement, items))) > 1:
+        raise BundleError(f"--add-wheel {' and '.join(items)}: ask for one library in different ways. Keep one.")
+    for python in pythons:
+        if not any(_suits(file, python) for file in files):
+            raise BundleError(
+                f"--add-wheel {files[0]}: is not built for Python {python} on Linux x86_64. "
+                "Add a build that is, or name other versions with --python."
+            )
+
+
+def _suits(file: str, python: str) -> bool:
+    """By the tags in a wheel's name (PEP 425)."""
+    interpreters, abis, platforms = (set(tags.split(".")) for tags in Path(file).stem.split("-")[-3:])
+    minor = int(python.removeprefix("3."))
+    older = range(minor + 1)
+    if "abi3" in abis:
+        fitting = {f"cp3{version}" for version in older}
+    elif abis & {"none", f"cp3{minor}"}:
+        fitting = {"py3", f"cp3{minor}", *(f"py3{version}" for version in older)}
+    else:
+        return False
+    return bool(interpreters & fitting) and any(re.fullmatch(r"any|(many)?linux\w*_x86_64", tag) for tag in platforms)
 
 
 def _normalised(name: str) -> str:
@@ -102,7 +148,7 @@ def _download(arguments: Sequence[str], python: str, folder: Path) -> None:
         reason = next((line for line in reversed(lines) if line.startswith("ERROR")), lines[-1])
         raise BundleError(
             f"pip cannot get the wheels for Python {python} ({reason.removeprefix('ERROR: ')[:300]}). "
-            "Check the network and pip's configuration, or leave that wheel out with --skip-wheel."
+            "Check the network, pip's configuration and any --add-wheel, or leave that wheel out with --skip-wheel."
         )
 
 

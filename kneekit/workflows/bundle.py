@@ -1,30 +1,26 @@
 """``kneekit bundle``: everything that an offline notebook needs to score with a package."""
 
-import json
 import math
-import shutil
-from collections.abc import Collection, Sequence
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from kneekit.bundling.contents import NOTEBOOK, PACKAGE, WHEELS, check_replaceable, move_in, write_contents
 from kneekit.bundling.errors import BundleError
 from kneekit.bundling.notebook import notebook_json
 from kneekit.bundling.own_wheel import write_own_wheel
-from kneekit.bundling.package import checked_members, copy_for_prediction
-from kneekit.bundling.wheels import PYTHONS, WheelPlan, as_requirement, fetch_wheels, is_file, plan_wheels
+from kneekit.bundling.package import copy_for_prediction
+from kneekit.bundling.wheels import PYTHONS, gather_wheels, plan_wheels
 from kneekit.errors import OutputError
-from kneekit.files.atomic import PARTIAL_SUFFIX, PathLike, check_output, check_own_folder, write_text
-from kneekit.files.checksums import sha256_of
+from kneekit.files.atomic import PathLike, check_output, write_text
+from kneekit.models.manifest import Member, read_members
 from kneekit.progress import Progress, no_progress
-from kneekit.version import __version__
+from kneekit.synth.staging import staging_folder
 
 __all__ = ["BundleResult", "bundle"]
 
-BUNDLE_FORMAT = 1
-CONTENTS, NOTEBOOK, PACKAGE, WHEELS = "kneekit-bundle.json", "score.ipynb", "package", "wheels"
 TIME_BUDGET_S = 8 * 3600  # of the competition's nine hours
-
-_STAGING = f".bundle{PARTIAL_SUFFIX}"
 
 
 @dataclass(frozen=True)
@@ -40,9 +36,9 @@ def bundle(
     package: PathLike,
     out: PathLike,
     *,
-    pythons: Sequence[str] = PYTHONS,
-    add_wheels: Sequence[str] = (),
-    skip_wheels: Collection[str] = (),
+    pythons: Iterable[str] | str = PYTHONS,
+    add_wheels: Iterable[PathLike] | PathLike = (),
+    skip_wheels: Iterable[str] | str = (),
     time_budget: float = TIME_BUDGET_S,
     progress: Progress = no_progress,
 ) -> BundleResult:
@@ -53,51 +49,37 @@ def bundle(
     """
     source, folder = Path(package), Path(out)
     check_output(folder, [source], folder=True)
-    check_own_folder(folder, [CONTENTS], "bundle")
     if source.resolve().is_relative_to(folder.resolve()):
         raise OutputError(f"{out}: this output holds the input {package}. Choose another folder.")
+    check_replaceable(folder)
     if not 0 < time_budget < math.inf:
         raise BundleError(f"--time-budget: is {time_budget}. Give a positive number of seconds.")
-    plan = plan_wheels(pythons, add_wheels, skip_wheels)
-    members = checked_members(source)
+    plan = plan_wheels(_texts(pythons), _texts(add_wheels), _texts(skip_wheels))
+    members = _loadable_members(source, progress)
 
-    staging, existed = folder / _STAGING, folder.exists()
-    shutil.rmtree(staging, ignore_errors=True)  # left by a run that was killed
-    try:
-        (staging / WHEELS).mkdir(parents=True)
+    with staging_folder(folder) as staging:
         copy_for_prediction(source, members, staging / PACKAGE)
-        _write_wheels(staging, plan, progress)
+        gather_wheels(plan, staging / WHEELS, progress)
+        write_contents(staging, plan, write_own_wheel(staging / WHEELS))
         write_text(staging / NOTEBOOK, notebook_json(time_budget))
+        wheels = sorted(path.name for path in (staging / WHEELS).iterdir())
         size_bytes = sum(path.stat().st_size for path in staging.rglob("*") if path.is_file())
-        # The list of contents goes first: it marks the folder as ours, and the notebook refuses what differs from it.
-        for name in (CONTENTS, PACKAGE, WHEELS, NOTEBOOK):
-            if (folder / name).exists() and name != CONTENTS:
-                (folder / name).replace(staging / f"old-{name}")
-            (staging / name).replace(folder / name)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
-        if not existed and folder.is_dir() and not any(folder.iterdir()):
-            folder.rmdir()
-    wheels = sorted(path.name for path in (folder / WHEELS).iterdir())
+        move_in(staging, folder)
     return BundleResult(folder / NOTEBOOK, len(members), wheels, size_bytes)
 
 
-def _write_wheels(staging: Path, plan: WheelPlan, progress: Progress) -> None:
-    """Write the wheels, and then the list of the bundle's contents."""
-    for done, python in enumerate(plan.pythons):
-        progress("Fetching wheels", done, len(plan.pythons))
-        fetch_wheels(plan, python, staging / WHEELS)
-    progress("Fetching wheels", len(plan.pythons), len(plan.pythons))
-    for file in filter(is_file, plan.added):
-        shutil.copyfile(file, staging / WHEELS / Path(file).name)
-    own = write_own_wheel(staging / WHEELS)
-    contents = {
-        "format": BUNDLE_FORMAT,
-        "kneekit": __version__,
-        "wheel": f"{WHEELS}/{own.name}",
-        "pythons": plan.pythons,
-        "needed": plan.needed,
-        "added": list(dict.fromkeys(map(as_requirement, plan.added))),
-        "sha256": {path.relative_to(staging).as_posix(): sha256_of(path) for path in sorted(staging.glob("*/*"))},
-    }
-    write_text(staging / CONTENTS, json.dumps(contents, indent=1) + "\n")
+def _texts(given: Iterable[PathLike] | PathLike) -> list[str]:
+    return [str(item) for item in ([given] if isinstance(given, str | os.PathLike) else given)]
+
+
+def _loadable_members(package: Path, progress: Progress) -> list[Member]:
+    """The bundle carries the running kneekit, so what that cannot load would fail only after the upload."""
+    members = read_members(package)
+    import torch
+
+    from kneekit.models.package import load_member
+
+    for done, member in enumerate(members, 1):
+        load_member(package, member, torch.device("cpu"))
+        progress("Checking members", done, len(members))
+    return members

@@ -14,14 +14,19 @@ from pathlib import Path
 
 import pytest
 
+from kneekit.bundling import own_wheel
+from kneekit.bundling.errors import BundleError
 from kneekit.bundling.own_wheel import write_own_wheel
 from kneekit.bundling.wheels import CARRIED, plan_wheels
+from kneekit.errors import PackageError
 from kneekit.models.manifest import read_members, write_members
 from kneekit.version import __version__
 from kneekit.workflows.bundle import bundle
 from kneekit.workflows.predict import predict
 from kneekit.workflows.verify import verify
-from tests.bundling.notebooks import code_cells
+from tests.bundling.notebooks import PYTHON, code_cells, make_image
+from tests.support import REPOSITORY
+from tests.synth.folders import copied_before_each_rename
 
 OWN_WHEEL = f"kneekit-{__version__}-py3-none-any.whl"
 OFFLINE = ("--skip-wheel", "all")
@@ -85,7 +90,7 @@ def test_no_path_and_no_uid_goes_with_it(own_package, corpus, tmp_path, index):
     with zipfile.ZipFile(tmp_path / "out" / "wheels" / OWN_WHEEL) as wheel:
         files |= {name: wheel.read(name) for name in wheel.namelist()}
     uids = [folder.name for folder in corpus.glob("*_series/*")]
-    private = [r"(?<![a-z])alice|Usersalice", *map(re.escape, [*uids, str(tmp_path), f"{Path(__file__).parents[2]}/"])]
+    private = [r"(?<![a-z])alice|Usersalice", *map(re.escape, [*uids, str(tmp_path), f"{REPOSITORY}/"])]
     pattern = re.compile("|".join(private).encode())
     assert [name for name, content in files.items() if pattern.search(name.encode() + b" " + content)] == []
     assert verify(tmp_path / "out" / "package").problems == []
@@ -101,6 +106,24 @@ def test_the_wheel_matches_its_record_and_has_the_package_data(made):
             assert int(size) == len(content)
         assert {"kneekit/recipes/tiny.toml", "kneekit/bundling/cells.txt", "lab/cli/main.py"} <= set(wheel.namelist())
         assert [name for name in wheel.namelist() if re.search(r"\.pyc$|\.pth$|direct_url", name)] == []
+
+
+@pytest.mark.skipif(not (REPOSITORY / ".git").exists(), reason="needs a git checkout")
+def test_the_wheel_has_all_the_tracked_data_files(made):
+    listed = subprocess.run(["git", "ls-files", "kneekit", "lab"], cwd=REPOSITORY, capture_output=True, text=True)
+    data = {name for name in listed.stdout.split() if not name.endswith(".py")}
+    with zipfile.ZipFile(made / "wheels" / OWN_WHEEL) as wheel:
+        assert data and data - set(wheel.namelist()) == set()
+
+
+def test_what_lies_about_in_a_checkout_stays_out_of_the_wheel(tmp_path, monkeypatch):
+    strays = ["lab/train.csv", "lab/uids.txt", "kneekit/try.ipynb", "kneekit/testing/golden/en.toml", "lab/.venv/a.py"]
+    for name in ["kneekit/__init__.py", *strays]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("Complete tear of the ACL.")
+    monkeypatch.setattr(own_wheel, "_ROOT", tmp_path)
+    with zipfile.ZipFile(write_own_wheel(tmp_path)) as wheel:
+        assert [name for name in wheel.namelist() if ".dist-info/" not in name] == ["kneekit/__init__.py"]
 
 
 def test_an_installed_kneekit_packs_the_same_wheel_with_no_source_tree(tmp_path):
@@ -146,7 +169,7 @@ def test_wheels_suit_each_python_and_the_images_numpy(package_dir, tmp_path, ind
 def test_a_failed_download_leaves_the_older_bundle_and_a_good_one_replaces_it(cli, made, package_dir, tmp_path, index):
     out = shutil.copytree(made, tmp_path / "out")
     (out / "dataset-metadata.json").write_text("mine")
-    (out / "wheels" / "old-1-py3-none-any.whl").touch()
+    bundle(package_dir, out, skip_wheels="all", add_wheels=index("old", "1"), pythons="3.12")
     before = files_in(out)
     assert "pip cannot get the wheels for Python 3.12" in cli("bundle", package_dir, "--out", out, status=1).stderr
     assert files_in(out) == before
@@ -172,6 +195,74 @@ def test_a_bad_choice_is_refused_before_anything_is_written(cli, package_dir, tm
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("tags", "installable"),
+    [
+        (["py2.py3-none-any"], True),
+        (["cp39-abi3-manylinux_2_17_x86_64.manylinux2014_x86_64"], True),
+        (["cp312-cp312-linux_x86_64", "cp313-cp313-linux_x86_64"], True),
+        (["cp312-cp312-linux_x86_64"], False),
+        (["cp313-abi3-linux_x86_64"], False),
+        (["cp312-cp312-linux_x86_64", "cp313-cp313t-linux_x86_64"], False),
+        (["py3-none-macosx_11_0_x86_64", "py3-none-musllinux_1_2_x86_64", "py3-none-manylinux2014_aarch64"], False),
+    ],
+)
+def test_a_wheel_file_must_suit_every_python_of_the_notebook(index, tags, installable):
+    files = [str(index("extra", "1.0", tag=tag)) for tag in tags]
+    if installable:
+        assert plan_wheels(["3.12", "3.13"], files, []).added == files
+    else:
+        with pytest.raises(BundleError, match="is not built for Python"):
+            plan_wheels(["3.12", "3.13"], files, [])
+
+
+def test_two_versions_of_one_wheel_are_refused(index):
+    with pytest.raises(BundleError, match="Keep one"):
+        plan_wheels(["3.12"], [str(index("extra", version)) for version in "12"], [])
+
+
+def test_a_package_that_this_kneekit_cannot_load_is_refused(cli, own_package, tmp_path):
+    (member,) = read_members(own_package)
+    fingerprint = [value + 1 for value in member.model_fingerprint]
+    write_members(own_package, [member.model_copy(update={"model_fingerprint": fingerprint})])
+    assert "fingerprint" in cli("bundle", own_package, "--out", tmp_path / "out", *OFFLINE, status=1).stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_weights_that_change_after_their_check_are_refused(own_package, tmp_path):
+    def retrain(*_):
+        next(own_package.glob("*.safetensors")).write_bytes(b"newer")
+
+    with pytest.raises(PackageError, match="changed while it was copied"):
+        bundle(own_package, tmp_path / "out", skip_wheels="all", progress=retrain)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["package/fold1.safetensors", "package/.work/all.checkpoint", "wheels/mine.whl"])
+def test_what_was_added_to_a_bundles_folders_is_not_lost(cli, made, package_dir, tmp_path, name):
+    out = shutil.copytree(made, tmp_path / "out")
+    (out / name).parent.mkdir(exist_ok=True)
+    (out / name).write_text("mine")
+    before = files_in(out)
+    assert name in cli("bundle", package_dir, "--out", out, *OFFLINE, status=1).stderr
+    assert files_in(out) == before
+
+
+def test_a_bundle_cut_short_has_no_notebook_and_the_next_run_finishes(made, package_dir, tmp_path, index, monkeypatch):
+    settings = {"skip_wheels": "all", "add_wheels": index("extra", "1")}
+    bundle(package_dir, tmp_path / "new", **settings)
+    whole = [files_in(made), files_in(tmp_path / "new")]
+    out = shutil.copytree(made, tmp_path / "out")
+    with copied_before_each_rename(out, tmp_path / "states", monkeypatch) as states:
+        bundle(package_dir, out, **settings)
+    assert len(states) == 7
+    for state in states:
+        seen = {name: content for name, content in files_in(state).items() if not name.startswith(".")}
+        assert seen in whole or "score.ipynb" not in seen
+        bundle(package_dir, state, **settings)
+        assert files_in(state) == whole[1]
+
+
 def test_damaged_weights_are_refused(cli, own_package, tmp_path):
     next(own_package.glob("*.safetensors")).write_bytes(b"damaged")
     result = cli("bundle", own_package, "--out", tmp_path / "out", *OFFLINE, status=1)
@@ -195,9 +286,11 @@ def inputs(made, tmp_path, monkeypatch):
     root = tmp_path / "input"
     shutil.copytree(made, root / "datasets" / "me" / "knees" / "bundle")
     (root / "competitions" / "knee" / "test_series" / "study" / "test_series").mkdir(parents=True)
+    shutil.copytree(made, root / "datasets" / "me" / "knees" / "bundle" / ".left-by-a-kill")
     monkeypatch.setenv("KNEEKIT_INPUT", str(root))
     monkeypatch.chdir(tmp_path)
-    Path("submission.csv").write_text("stale")
+    for name in ("submission.csv", "submission.csv.json"):
+        Path(name).write_text("stale")
     return root
 
 
@@ -206,7 +299,7 @@ def test_the_notebook_finds_its_inputs_without_entering_the_images(made, inputs)
     exec(code_cells(made)[0], names)
     assert (names["BUNDLE"], names["DATA"]) == (inputs / "datasets/me/knees/bundle", inputs / "competitions/knee")
     assert names["TIME_BUDGET_S"] == 1234
-    assert not Path("submission.csv").exists()
+    assert not list(Path().glob("submission*"))
 
 
 def test_the_notebook_refuses_two_bundles_and_a_damaged_one(made, inputs):
@@ -217,3 +310,28 @@ def test_the_notebook_refuses_two_bundles_and_a_damaged_one(made, inputs):
     (inputs / "older" / "wheels" / OWN_WHEEL).write_bytes(b"half an upload")
     with pytest.raises(RuntimeError, match=f"{OWN_WHEEL} is missing or damaged"):
         exec(code_cells(made)[0], {})
+
+
+def test_the_notebook_refuses_a_bundle_of_another_format(made, inputs):
+    (inputs / "datasets/me/knees/bundle/kneekit-bundle.json").write_text('{"format": 2}')
+    with pytest.raises(RuntimeError, match="the bundle's own"):
+        exec(code_cells(made)[0], {})
+
+
+@pytest.mark.slow
+def test_an_added_wheel_replaces_the_images_even_at_the_same_version(package_dir, tmp_path, index, monkeypatch):
+    def build(code):
+        with zipfile.ZipFile(path := index("extra", "1.0"), "a") as wheel:
+            wheel.writestr("extra.py", code)
+            wheel.writestr("extra-1.0.dist-info/RECORD", "extra.py,,\n")
+        return path
+
+    python = make_image(tmp_path / "image", [])
+    subprocess.run([python, "-m", "pip", "install", "--quiet", build("print('theirs')")], check=True)
+    out = tmp_path / "input" / "bundle"
+    bundle(package_dir, out, skip_wheels="all", add_wheels=build("print('mine')"), pythons=PYTHON)
+    (tmp_path / "input" / "data" / "test_series").mkdir(parents=True)
+    monkeypatch.setenv("KNEEKIT_INPUT", str(tmp_path / "input"))
+    script = "\n".join([*code_cells(out)[:2], "run('extra')"])
+    done = subprocess.run([python, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.endswith("mine\n"), done.stdout + done.stderr

@@ -5,12 +5,19 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display, say
+from kneekit.errors import count_of
 
 
 @click.command("bundle")
 @click.argument("package", type=options.PATH)
 @click.option("--out", type=options.PATH, required=True, metavar="DIR", help="The folder to write, and then upload.")
-@click.option("--python", "pythons", multiple=True, metavar="X.Y", help="The notebook's.  [default: 3.12 and 3.13]")
+@click.option(
+    "--python",
+    "pythons",
+    multiple=True,
+    metavar="X.Y",
+    help="The notebook's Python. May be repeated.  [default: 3.12 and 3.13]",
+)
 @click.option(
     "--add-wheel", "add_wheels", multiple=True, metavar="WHEEL", help="A requirement or a .whl file to install too."
 )
@@ -33,11 +40,8 @@ def command(package: Path, out: Path, **settings: Any) -> None:
 
     with progress_display() as progress:
         result = bundle(package, out, progress=progress, **{name: value for name, value in settings.items() if value})
-    members, wheels = result.members, len(result.wheels)
-    say(
-        f"Wrote {out}: {members} member{'s' * (members > 1)} and {wheels} wheel{'s' * (wheels > 1)}, "
-        f"{result.size_bytes / 1e6:,.1f} MB."
-    )
+    members, wheels = count_of(result.members, "member"), count_of(len(result.wheels), "wheel")
+    say(f"Wrote {out}: {members} and {wheels}, {result.size_bytes / 1e6:,.1f} MB.")
     say(
         f"Upload the folder as a private dataset, import {result.notebook}, and attach the dataset and the competition."
     )
