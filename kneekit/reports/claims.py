@@ -54,6 +54,7 @@ _OUTRIGHT = {
 }
 _OF_THE_WHOLE_JOINT = frozenset({Tag.CHONDROPATHY, Tag.OSTEOARTHRITIS, Tag.OSTEOPHYTE})
 _CARRIED_OVER = frozenset({Tag.TEAR, Tag.FISSURE, Tag.LOSS, Tag.CHONDROPATHY, Tag.DEFORMITY, Tag.SIGNAL})
+_SAID_OF_IT = NORMALITY | {Tag.SPRAIN, Tag.EXTRUSION, Tag.THICKENING, Tag.DEGENERATION, Tag.AVULSION}
 _NEEDS_A_SIDE = frozenset({Tag.MENISCUS, Tag.COLLATERAL, Tag.LIGAMENT, Tag.TIBIOFEMORAL, Tag.CARTILAGE, Tag.KNEE})
 _WET = frozenset({Tag.FLUID, Tag.CYST, Tag.DISTENSION})
 _BURSA_WALLS = frozenset({Tag.GASTROCNEMIUS, Tag.SEMIMEMBRANOSUS})
@@ -234,7 +235,7 @@ def _elsewhere(lesion: Term, phrases: list[Phrase], at: int, context: Context) -
     for phrase in later:
         if phrase.link in LIST_LINKS and not phrase.states and not (context.heading and Tag.OTHER in phrase.tags):
             yield phrase.sites
-    carried = lesion.tag in _CARRIED_OVER and not phrases[at].sites
+    carried = not phrases[at].sites and (lesion.tag in _CARRIED_OVER or _has_no_subject(lesion, phrases, at))
     if carried and len(context.heading) != 1:
         yield context.previous
     elif carried:
@@ -244,6 +245,16 @@ def _elsewhere(lesion: Term, phrases: list[Phrase], at: int, context: Context) -
     yield context.region
     if carried:
         yield context.previous
+
+
+def _has_no_subject(lesion: Term, phrases: list[Phrase], at: int) -> bool:
+    """ "It is sprained" goes on about the last site, with or without its pronoun. An unknown word may be a subject."""
+    return (
+        lesion.tag in _SAID_OF_IT
+        and phrases[0].link is None
+        and not any(phrase.sites or phrase.unknown for phrase in phrases[: at + 1])
+        and Tag.ABNORMAL not in phrases[at].tags  # "degenerative changes" are those of the whole joint
+    )
 
 
 def _findings(lesion: Tag, site: Site, phrase: Phrase) -> tuple[str, ...]:

@@ -2,16 +2,34 @@
 
 from dataclasses import replace
 
-from kneekit.reports.tags import LESIONS, LINKS, NEGATION, NEGATORS, PREDICATES, Tag, Term
+from kneekit.reports.tags import (
+    LESIONS,
+    LIGAMENTS,
+    LINKS,
+    NEGATION,
+    NEGATORS,
+    PREDICATES,
+    SIDES,
+    Tag,
+    Term,
+    first_clause,
+)
 
 CUE_REACH = 3  # places between a negator and the verb that it negates
 
-_TWO_USES = frozenset({Tag.NOR, Tag.NON, Tag.VANISHED})
+_TWO_USES = frozenset({Tag.NOR, Tag.NON, Tag.NONE, Tag.VANISHED})
 _CUES = NEGATION | {Tag.EXCLUDED}
 _OPENS_A_CUE = frozenset({Tag.NOT, Tag.WITHOUT})
 _INSIDE_A_VERB = frozenset({Tag.NOT, Tag.POSSIBLE, Tag.SEEN, Tag.COMPLETE, Tag.WITH, Tag.TRACED})
 _HEALS = frozenset({Tag.EFFUSION, Tag.FLUID, Tag.OEDEMA, Tag.CONTUSION, Tag.CYST, Tag.SYNOVITIS, Tag.INCIDENTAL})
 _WEARS = frozenset({Tag.CARTILAGE, Tag.MENISCUS, Tag.CRUCIATE})
+_CAN_BE_DENIED = PREDICATES | {Tag.SEEN, Tag.LIKEWISE, Tag.REACHING}
+_CONTRASTED = LIGAMENTS | SIDES | {Tag.MENISCUS, Tag.ANTERIOR, Tag.POSTERIOR, Tag.PAIR}
+
+
+def is_bare_denial(tags: set[Tag]) -> bool:
+    """Whether these are only a ligament or a meniscus and a negator, with what is denied left out: "the ACL is not"."""
+    return len(tags) > 1 and tags - _CONTRASTED in ({Tag.NOT}, {Tag.NON})
 
 
 def settle_cues(terms: list[Term], end: Term) -> list[Term]:
@@ -52,6 +70,10 @@ def _use(terms: list[Term], at: int, end: Term) -> Tag | None:
     if term.tag is Tag.NON:
         of_an_adjective = following.unknown and LESIONS.intersection(before[-CUE_REACH:]) and before[-1] not in LINKS
         return None if of_an_adjective else Tag.NOT
+    if term.tag is Tag.NONE:
+        ahead = [other for other in terms[at + 1 :] if other.tag is not Tag.OR]  # "nil meniscal or ligament tear"
+        clause = first_clause(terms[:at][::-1]) + first_clause(ahead)
+        return Tag.NOT if following.unknown or not _CAN_BE_DENIED.isdisjoint(clause) else Tag.NORMAL
     if Tag.PARTIAL in (*before[-1:], following.tag):
         return None  # partly resolved, so still there
     subjects = [other for other in terms if other.tag in _HEALS or other.tag in _WEARS]

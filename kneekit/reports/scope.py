@@ -1,11 +1,12 @@
 """How far a negation or a hedge reaches, forwards or backwards along a list."""
 
-from kneekit.reports.cues import CUE_REACH
+from kneekit.reports.cues import CUE_REACH, is_bare_denial
 from kneekit.reports.phrases import Phrase
 from kneekit.reports.tags import DEGREES, LESIONS, LIST_LINKS, NEGATORS, NORMALITY, SIDES, SITES, Tag, Term
 
 _STANDS_ALONE = DEGREES | NORMALITY | {Tag.SEEN, Tag.POSSIBLE}
 _PLACED = (SITES | SIDES) - {Tag.POPLITEAL, Tag.MARROW, Tag.BONE, Tag.CAVITY, Tag.SYNOVIUM, Tag.CARTILAGE}
+_NO_NOUN = _STANDS_ALONE | _PLACED - {Tag.KNEE}
 _NAMES = SITES | SIDES | {Tag.PAIR}
 _OWN_FINDINGS = frozenset({Tag.EFFUSION, Tag.SYNOVITIS, Tag.CYST, Tag.CONTUSION, Tag.OSTEOARTHRITIS})
 
@@ -54,6 +55,9 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
             )
     elif phrase.tags & {Tag.REACHING, Tag.SURFACE} and Tag.TRACED not in phrase.tags:
         phrase.denied = True
+    elif contrast := _contrasted(phrases, at, negator):
+        phrase.denied = not contrast.tags.isdisjoint(LESIONS)
+        _restate(phrase, Tag.ABNORMAL if phrase.denied else _opposite(contrast), negator)
     elif closes and _ends_an_open_lesion(phrases, at):
         phrase.denied = True
         _deny_backwards(phrases, at - 1 if _is_a_bare_verb(phrase) else at)
@@ -69,6 +73,26 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
         _restate(phrase, Tag.ABNORMAL if phrase.denied else Tag.MISSING, negator)
     elif negator is phrase.terms[0] and not negator.unknown:
         _deny_forwards(phrases, at)  # what it denies is a word that we lack, but a list may follow
+
+
+def _contrasted(phrases: list[Phrase], at: int, negator: Term) -> Phrase | None:
+    """In "the PCL is intact, but the ACL is not", the statement that the negator turns round."""
+    phrase = phrases[at]
+    if not at or phrase.unknown or phrase.link not in (Tag.BUT, Tag.COMMA) or not is_bare_denial(phrase.tags):
+        return None
+    if negator is phrase.terms[0] and (phrase.link is not Tag.BUT or at + 1 < len(phrases)):
+        return None  # it may open a list: "but no meniscal or chondral tear"
+    before = phrases[at - 1]
+    if before.denied or not (before.states or Tag.SEEN in before.tags):
+        return None
+    return before if phrase.link is Tag.BUT or before.tags.isdisjoint(LESIONS) else None
+
+
+def _opposite(statement: Phrase) -> Tag:
+    """The lesion of a structure that is not what the statement calls another: intact, normal or seen."""
+    if Tag.INTACT in statement.tags:
+        return Tag.TEAR
+    return Tag.ABNORMAL if Tag.NORMAL in statement.tags else Tag.MISSING
 
 
 def _denies_a_property(lesions: list[Term], negator: Term) -> bool:
@@ -140,6 +164,7 @@ def _deny_forwards(phrases: list[Phrase], at: int) -> None:
 
 def _deny_backwards(phrases: list[Phrase], at: int) -> None:
     phrases[at].denied = True
+    listed = _ends_a_list_of_nouns(phrases, at)
     for behind in range(at - 1, -1, -1):
         phrase, link = phrases[behind], phrases[behind + 1].link
         if link not in LIST_LINKS or phrase.denied or not phrase.tags.isdisjoint(NORMALITY | {Tag.SEEN}):
@@ -147,9 +172,23 @@ def _deny_backwards(phrases: list[Phrase], at: int) -> None:
         if link is not Tag.OR and not phrase.tags.isdisjoint(_STANDS_ALONE - {Tag.LARGE, Tag.SEVERE}):
             return
         bare = phrase.states and not phrase.unknown and phrase.tags.isdisjoint(SITES - {Tag.POPLITEAL} | DEGREES)
-        if link is Tag.COMMA and not bare and not _closed_list(phrases[behind + 1 : at + 1], (Tag.AND, Tag.OR)):
+        if (
+            link is Tag.COMMA
+            and not (bare or listed)
+            and not _closed_list(phrases[behind + 1 : at + 1], (Tag.AND, Tag.OR))
+        ):
             return
         phrase.denied = True
+
+
+def _ends_a_list_of_nouns(phrases: list[Phrase], at: int) -> bool:
+    """ "Joint effusion, bone bruise, fracture not seen", which is the usual Turkish, is one denial.
+
+    It could be several terse statements if there are only two items, or if one has a degree or a structure of its own.
+    """
+    first = next(place for place in range(at, -1, -1) if not place or phrases[place].link is not Tag.COMMA)
+    items = phrases[first:at]
+    return len(items) > 1 and all(item.states and not item.unknown and item.tags.isdisjoint(_NO_NOUN) for item in items)
 
 
 def _hedge(phrases: list[Phrase], at: int) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
+from kneekit.reports.cues import is_bare_denial
 from kneekit.reports.tags import (
     DEGREES,
     GRADES,
@@ -33,6 +34,7 @@ _STATING = NORMALITY | NEGATION | {Tag.SEEN}
 _PLAIN_TITLE = SECTIONS | {Tag.KNEE, Tag.LEFT, Tag.RIGHT, Tag.COMMA, Tag.AND, Tag.OR}
 _NEEDS_A_SITE = frozenset({Tag.TEAR, Tag.LESION, Tag.SPRAIN, Tag.CHONDROPATHY, Tag.FISSURE, Tag.CYST})
 _NAMING = SITES | SIDES | {Tag.LEFT, Tag.RIGHT}
+_DEGREE_OR_AGE = DEGREES | {Tag.ACUTE, Tag.CHRONIC, Tag.OLD}
 _TO_A_SURFACE = frozenset({Tag.REACHING, Tag.SURFACE})
 _BESIDE_A_MENISCUS = frozenset({Tag.BONE, Tag.CARTILAGE, Tag.KNEE})  # in "the tibial articular surface"
 
@@ -160,14 +162,16 @@ def _continuation(last: Sentence, sentence: Sentence) -> list[Term]:
     tags, terms = sentence.tags, sentence.terms
     if Tag.LIKEWISE in tags and tags & _NAMING and tags.isdisjoint(NEGATION) and last.tags & PREDICATES:
         return [last.end.retagged(Tag.AND), *(term for term in terms if term.tag is not Tag.SEEN)]
+    if last.tags & NORMALITY and is_bare_denial(tags) and not any(term.unknown for term in (*terms, sentence.end)):
+        return [last.end.retagged(Tag.BUT), *terms]  # "The PCL is intact. The ACL is not."
     if last.tags.isdisjoint(LESIONS):
         return []
     if (tags >= _TO_A_SURFACE or Tag.CONTAINED in tags) and tags.isdisjoint(_NAMING - _BESIDE_A_MENISCUS):
         return [last.end.retagged(Tag.COMMA), *terms]  # "It reaches the lower surface."
     if not tags.isdisjoint(_STATING):
         return []
-    if tags & DEGREES and tags <= MODIFIERS and not terms[0].unknown + sentence.end.unknown:
-        return [last.end.retagged(Tag.COMMA), *terms]  # "Grade 3."
+    if tags & _DEGREE_OR_AGE and tags <= MODIFIERS and not terms[0].unknown + sentence.end.unknown:
+        return [last.end.retagged(Tag.COMMA), *terms]  # "Grade 3." or "It is old."
     lacks_its_site = last.tags.isdisjoint(SITES) and not last.tags.isdisjoint(_NEEDS_A_SITE)
     return terms if lacks_its_site and tags & SITES else []  # the stop ended an abbreviation
 

@@ -176,8 +176,9 @@ def _completed(site: Site, phrases: list[Phrase], at: int, context: Context) -> 
     if site.kind in _PAIRED:
         earlier = [other for before in reversed(phrases[: at + 1]) for other in before.sites]
         previous = [] if _calls_normal(phrases, at) or site.kind is Tag.COLLATERAL else context.previous
+        same = _PAIRED if Tag.LIKEWISE in phrases[at].tags else (Tag.TIBIOFEMORAL,)  # "in the same compartment"
         for lender in (*earlier, *context.heading, *context.region, *previous):
-            if lender.sides and (lender.kind is Tag.TIBIOFEMORAL or lender.term.tag in SIDES):
+            if lender.sides and (lender.kind in same or lender.term.tag in SIDES):
                 return [replace(site, sides=lender.sides)]
     return [site]
 

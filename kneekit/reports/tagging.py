@@ -9,6 +9,7 @@ from itertools import accumulate
 from kneekit.reports.lexicon import SHARED, Entry, Lexicon, Word
 from kneekit.reports.normalise import PLACEHOLDER
 from kneekit.reports.patterns import NUMERALS
+from kneekit.reports.shorthand import HASH, settle_hashes
 from kneekit.reports.tags import GRADES, Tag, Term
 from kneekit.reports.unwrap import WRAP
 
@@ -29,11 +30,15 @@ _PUNCTUATION = {
     "-": Tag.DASH,
     "\n": Tag.NEWLINE,
 }
-_MARKS = {mark: (Entry(tags=(tag,)),) for mark, tag in _PUNCTUATION.items()}
+_MARKS = {mark: (Entry(tags=(tag,)),) for mark, tag in _PUNCTUATION.items()} | {
+    "(+)": (Entry(tags=(Tag.SEEN,)),),
+    "(-)": (Entry(tags=(Tag.NONE,)),),
+    HASH: (Entry(tags=(Tag.FRACTURE,)),),
+}
 _MILLIMETRES = {Tag.MILLIMETRES: 1.0, Tag.CENTIMETRES: 10.0}
 _MEASURES = frozenset({Tag.GRADE, *_MILLIMETRES})
 _DECIMAL = re.compile(r"[0-9]{1,6}(?:[.,][0-9]{1,6})?")
-_LEADING_QUESTION_MARK = re.compile(r"\?(?<![^\s(]\?)(?=\w)")
+_LEADING_QUESTION_MARK = re.compile(r"\?(?<![^\s(]\?)(?=[\w#])")
 _BROKEN = "-" + WRAP
 _BROKEN_WORD = re.compile(rf"(?<![^\W\d_])[^\W\d_]++{_BROKEN}[^\W\d_]+")
 _SKIPPED = frozenset({Tag.JOINER, Tag.FILLER})
@@ -57,7 +62,7 @@ def _tokeniser(zero_points: frozenset[str]) -> re.Pattern[str]:
     number = rf"(?:\d|(?:{zero})(?=\d))+(?:[.,]\d+|{closing_zero})?"
     letters = r"(?:[a-zα-ωа-я]++|[^\W\d_])++"  # the ranges add nothing, but are much quicker to test
     word = rf"(?!(?:{zero})\d){letters}(?:{_BROKEN}[^\W\d_]+)?"
-    mark = rf"[\n.!,()\[\]+&:=*|/;?¿{PLACEHOLDER}%<>°]|(?<!\S)-(?!\s?\d)"
+    mark = rf"\([+-]\)|[\n.!,()\[\]+&:=*|/;?¿{PLACEHOLDER}%<>°{HASH}]|(?<!\S)-(?!\s?\d)"
     return re.compile(rf"(?! )({word}|{mark}|{number}(?:\s?[xхχ*]\s?{number}){{0,3}})")
 
 
@@ -85,6 +90,8 @@ def tag(text: str, lexicon: Lexicon) -> Tagged:
                         terms.append(term)
                     places, skipped = 1, 0
         place += places
+    if HASH in text:
+        terms = settle_hashes(text, terms)
     return Tagged(terms, unknown, sum(map(str.isalpha, tokens)), sum(map(lexicon.unread_words.__contains__, tokens)))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import ClassVar, Final
 
 
@@ -118,6 +119,8 @@ class Tag(str):
     NOT: ClassVar[Tag]
     NON: ClassVar[Tag]
     """A negator that, after a lesion, usually belongs to an adjective: "fracture non comminutive"."""
+    NONE: ClassVar[Tag]
+    """Denies the lesion in its clause, or else calls the site normal: "fracture negative", "menisci nil"."""
     NOR: ClassVar[Tag]
     """A negator where it opens a list, and "or" where it continues one."""
     SEEN: ClassVar[Tag]
@@ -138,7 +141,10 @@ class Tag(str):
     NEAR: ClassVar[Tag]
     BUT: ClassVar[Tag]
     LIKEWISE: ClassVar[Tag]
-    """Says of a new site what the sentence before said: "similar changes in the trochlea"."""
+    """Says of a new site what the sentence before said: "similar changes in the trochlea".
+
+    With a site, it takes the side of the one before: "the same compartment".
+    """
     # Layout
     STOP: ClassVar[Tag]
     QUESTION: ClassVar[Tag]
@@ -189,6 +195,8 @@ COMPARTMENTS: Final = _between(Tag.TIBIOFEMORAL, Tag.TRICOMPARTMENTAL)
 LIGAMENTS: Final = _between(Tag.CRUCIATE, Tag.LIGAMENT)
 GRADES: Final = (Tag.GRADE1, Tag.GRADE2, Tag.GRADE3, Tag.GRADE4)
 
+_ENDS_A_CLAUSE = LINKS | {Tag.STOP, Tag.QUESTION, Tag.COLON, Tag.NEWLINE}
+
 
 @dataclass(slots=True)
 class Term:
@@ -207,3 +215,8 @@ class Term:
     def retagged(self, tag: Tag, size_mm: float = 0.0) -> Term:
         """The same words with another meaning."""
         return Term(tag, self.start, self.end, self.place, self.unknown, size_mm)
+
+
+def first_clause(terms: list[Term]) -> list[Tag]:
+    """The tags of the terms before the first link or stop."""
+    return list(takewhile(lambda tag: tag not in _ENDS_A_CLAUSE, (term.tag for term in terms)))

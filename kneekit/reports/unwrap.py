@@ -2,12 +2,11 @@
 
 import re
 from bisect import bisect_left
-from itertools import takewhile
 from operator import attrgetter
 
 from kneekit.reports.lexicon import Lexicon
 from kneekit.reports.patterns import NUMERALS
-from kneekit.reports.tags import DEGREES, LESIONS, LINKS, NORMALITY, PREDICATES, SIDES, SITES, Tag, Term
+from kneekit.reports.tags import DEGREES, LESIONS, NORMALITY, PREDICATES, SIDES, SITES, Tag, Term, first_clause
 
 WRAP = "\v"  # stands for a line end that was joined; folding leaves no other
 NARROWEST_WRAP = 28  # characters; shorter lines are headings or list items
@@ -18,10 +17,9 @@ FULL_LINE = 0.7  # of the width, with the next word: proportional fonts wrap at 
 _NEW_ITEM = re.compile(r"\s*(?:$|[-*>]\D|\(?\d{1,2}[.)](?!\d)|(?:[^\W\d]++[ /'-]{0,3}){1,4}:)")
 _ONE_WORD_AFTER_A_STOP = re.compile(r"\. ?([^\W\d_]+)$")
 _WORDS = re.compile(r"[^\W\d_]+")
-_BOUNDARIES = LINKS | {Tag.STOP, Tag.QUESTION, Tag.COLON, Tag.NEWLINE}
 _SUBJECTS = SITES | {Tag.EFFUSION, Tag.SYNOVITIS, Tag.CONTUSION, Tag.FRACTURE}
 _CLOSES = NORMALITY | {Tag.SEEN, Tag.UNSEEN}
-_OPENS = DEGREES | SIDES | SITES | {Tag.NOT, Tag.ANTERIOR, Tag.POSTERIOR}
+_OPENS = DEGREES | SIDES | SITES | {Tag.NOT, Tag.NONE, Tag.ANTERIOR, Tag.POSTERIOR}
 _OPENS_A_HEADING = SIDES | SITES | {Tag.ANTERIOR, Tag.POSTERIOR}
 _NEVER_LAST = frozenset({Tag.JOINER, Tag.AND, Tag.OR, Tag.WITH, Tag.WITHOUT})
 _NEVER_FIRST = frozenset({Tag.AND, Tag.OR, Tag.WITH})
@@ -68,8 +66,8 @@ def restore_line_ends(text: str, terms: list[Term], lexicon: Lexicon) -> list[Te
     done = 0
     for wrap in re.finditer(WRAP, text):
         at = bisect_left(terms, wrap.start(), key=attrgetter("start"))
-        before = _clause(terms[max(0, at - LONGEST_CLAUSE) : at][::-1])
-        after = _clause(terms[at : at + LONGEST_CLAUSE])
+        before = first_clause(terms[max(0, at - LONGEST_CLAUSE) : at][::-1])
+        after = first_clause(terms[at : at + LONGEST_CLAUSE])
         between_terms = at > done and terms[at - 1].end <= wrap.start()
         if (
             between_terms
@@ -79,10 +77,6 @@ def restore_line_ends(text: str, terms: list[Term], lexicon: Lexicon) -> list[Te
             restored += [*terms[done:at], Term(Tag.NEWLINE, *wrap.span(), terms[at].place)]
             done = at
     return restored + terms[done:]
-
-
-def _clause(terms: list[Term]) -> list[Tag]:
-    return list(takewhile(lambda tag: tag not in _BOUNDARIES, (term.tag for term in terms)))
 
 
 def _stand_apart(before: list[Tag], after: list[Tag]) -> bool:

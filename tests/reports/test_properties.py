@@ -91,7 +91,18 @@ def calls_made(text):
 
 
 @pytest.mark.parametrize(
-    "unit", ["no medial tear, ", "ACL and ", "Indication: ", "tear\nof ", "Tear. Grade 3. ", "a", "1 x "]
+    "unit",
+    [
+        "no medial tear, ",
+        "ACL and ",
+        "Indication: ",
+        "tear\nof ",
+        "Tear. Grade 3. ",
+        "a",
+        "1 x ",
+        "patella # ",
+        "nil, ",
+    ],
 )
 def test_work_grows_linearly_with_length(unit):
     assert calls_made(unit * 600) < 2.3 * calls_made(unit * 300)
