@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import closing
+from functools import partial
 from multiprocessing.pool import ThreadPool
 from threading import Event, Lock
 
@@ -30,7 +31,7 @@ def ask_all(
     stop, known = Event(), len(questions) - len(pending)
     # A pool of daemon threads, so that an interrupt does not wait for the calls in flight.
     with closing(Server(settings, stop, has_answered=known > 0)) as server, ThreadPool(settings.concurrency) as pool:
-        run = _Run(questions, settings, journal, server, stop)
+        run = _Run({digest: questions[digest] for digest in pending}, settings, journal, server, stop)
         try:
             progress("Asking the model", known, len(questions))
             for batch in (pending[:1], pending[1:]):  # one goes ahead, so that a wrong key or address costs one call
@@ -52,6 +53,7 @@ class _Run:
         self._questions, self._settings, self._journal = questions, settings, journal
         self._server, self._stop, self._counting = server, stop, Lock()
         self._in_a_row = 0
+        self._unasked = set(questions)
         self.ended = 0
         self.failures: dict[str, str] = {}
         self.fatal: KneekitError | None = None
@@ -70,13 +72,21 @@ class _Run:
         if self._stop.is_set():
             raise StoppedError
         question = self._questions[digest]
+        self._unasked.discard(digest)
+        body = request_body(question, self._settings)
         try:
-            content, served_by = self._server.complete(request_body(question, self._settings))
+            content, served_by = self._server.complete(body, on_hang=partial(self._give_up, digest))
             self._journal.record(digest, check_answer(content, question.report, served_by))
         except NoAnswerError as error:
             self._journal.record(digest, None)
             return str(error)
         return None
+
+    def _give_up(self, digest: str, error: LlmError) -> None:
+        """Stop, if that spares any report a wait. This one is put last, in case it is what makes the server hang."""
+        if self._unasked and digest not in self._journal.failed_before:
+            self._journal.record(digest, None)
+            raise error
 
     def _count(self, digest: str, failure: str | None) -> None:
         with self._counting:

@@ -23,7 +23,7 @@ from kneekit.vocabulary import Side
 RULE = "language model"
 
 _NOT_SENT = (ReportCode.EMPTY, ReportCode.TOO_LONG)
-_ABOUT_SIDES = (ReportCode.TWO_KNEES, ReportCode.OTHER_KNEE)
+_WHOEVER_READS = (ReportCode.TWO_KNEES, ReportCode.OTHER_KNEE, ReportCode.GARBLED)
 _REJECTIONS = {
     LlmCode.QUOTE_NOT_FOUND: "the quotation is not in the report",
     LlmCode.CONTRADICTION: "the state and the number disagree",
@@ -55,8 +55,8 @@ def ask_about_reports(
 ) -> LlmReadings:
     """Have the model read each distinct report that ``journal`` has no answer for.
 
-    The lexicon only tells which reports are empty, over the limit or about two knees. ``scores`` gives the priors of
-    silent findings and the confidences. Raises :class:`LlmError` if the run cannot go on, or if every answer failed.
+    The lexicon only tells which reports are empty, garbled, over the limit or about two knees. ``scores`` gives the
+    priors of silent findings and the confidences. Raises :class:`LlmError` if the run cannot go on, or if all fail.
     """
     scores = scores or load_scores()
     readings = label_reports(reports, sides, lexicon=lexicon, scores=scores, progress=progress)
@@ -101,7 +101,7 @@ def _reading(study: str, answer: Answer, by_lexicon: ReportReading, scores: Scor
         for finding, evidence in answer.stated.items()
     ]
     findings = combine([(mention, []) for mention in mentions], scores)
-    notices = [notice for notice in by_lexicon.notices if notice.code in _ABOUT_SIDES]
+    notices = [notice for notice in by_lexicon.notices if notice.code in _WHOEVER_READS]
     for finding, code in answer.rejected.items():
         del findings[finding]
         notices.append(Notice(code, f"{finding} is left blank: {_REJECTIONS[code]}", study))

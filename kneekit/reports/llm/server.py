@@ -4,6 +4,7 @@ import math
 import os
 import ssl
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from threading import Event, Lock
@@ -21,6 +22,7 @@ CONNECT_TIMEOUT_S = 10.0
 FIRST_BACKOFF_S = 0.5
 MAX_BACKOFF_S = 30.0
 MAX_RETRY_AFTER_S = 600.0  # a server that wants longer has run out of quota, and the run is better resumed later
+TIMED_OUT_TOGETHER = 3  # reports, with no response in between, that show a server to hang though it lists its models
 MAX_RESPONSE_BYTES = 4 * 2**20  # a thousand times a real answer
 MAX_QUOTED_CHARACTERS = 200  # of a server's own words, in a message
 
@@ -60,6 +62,10 @@ class _SilenceError(_TransientError):
     """The server took the call, and timed out or hung up."""
 
 
+class _TimeoutError(_SilenceError):
+    """The call lasted as long as it may."""
+
+
 class Server:
     """Shared by all threads. Setting ``stop`` ends every wait, and no further call is made.
 
@@ -77,6 +83,8 @@ class Server:
         self._key = settings.read_key()
         self._has_answered = has_answered
         self._resume_at, self._pausing = 0.0, Lock()
+        self._silence: set[object] = set()
+        """A token for each report that has timed out since the last response. Each response starts a new set."""
         try:
             self._client = openai.OpenAI(
                 base_url=settings.endpoint,
@@ -100,13 +108,14 @@ class Server:
     def close(self) -> None:
         self._client.close()
 
-    def complete(self, body: dict[str, Any]) -> tuple[str, str]:
+    def complete(self, body: dict[str, Any], on_hang: Callable[[LlmError], None]) -> tuple[str, str]:
         """What the model wrote, and the name that the server gives the model.
 
-        Raises NoAnswerError if this report fails, and LlmError if every later one would.
+        Raises NoAnswerError if this report fails, and LlmError if every later one would. If the server seems
+        to hang, ``on_hang`` is given the error to raise; if it returns, the report is tried as usual.
         """
         try:
-            completion = _Completion.model_validate_json(self._call_with_retries(body))
+            completion = _Completion.model_validate_json(self._call_with_retries(body, on_hang))
         except ValidationError:
             raise NoAnswerError("the server's response is not a chat completion") from None
         choice = completion.choices[0]
@@ -116,15 +125,19 @@ class Server:
             raise NoAnswerError("the model refused, or wrote nothing")
         return choice.message.content, self._quoted(completion.model or "")
 
-    def _call_with_retries(self, body: dict[str, Any]) -> bytes:
-        retries_left, backoff_s = self._settings.retries, FIRST_BACKOFF_S
+    def _call_with_retries(self, body: dict[str, Any], on_hang: Callable[[LlmError], None]) -> bytes:
+        retries_left, backoff_s, report = self._settings.retries, FIRST_BACKOFF_S, object()
         while True:
             self._wait()
+            silence = self._silence
             try:
                 return self._call(body)
             except _TransientError as error:
-                if isinstance(error, _SilenceError) and not self._is_alive():
+                if isinstance(error, _SilenceError) and not self._has_answered and not self._is_alive():
                     raise self._fatal(f"is not responding ({error})", "Check that the server is running.") from None
+                if isinstance(error, _TimeoutError) and self._hangs(silence, report):
+                    remedy = "Check the server. If it is only slow, raise --timeout or lower --concurrency."
+                    on_hang(self._fatal(f"has answered nothing for {self._settings.timeout:g} s", remedy))
                 if retries_left:
                     self._stop.wait(backoff_s)
                     retries_left, backoff_s = retries_left - 1, min(2 * backoff_s, MAX_BACKOFF_S)
@@ -148,22 +161,27 @@ class Server:
                     if len(content) > MAX_RESPONSE_BYTES:
                         raise NoAnswerError(f"the response is over the limit of {MAX_RESPONSE_BYTES // 2**20} MB")
                     if time.monotonic() > deadline:  # the client's time-out is for each read, so a trickle escapes it
-                        raise _SilenceError(too_slow)
+                        raise _TimeoutError(too_slow)
         except self._openai.APIStatusError as error:
+            self._silence = set()
             raise self._meaning_of_status(error) from None
         except self._openai.APIConnectionError as error:
             raise self._meaning_of_silence(error, too_slow) from None
         except Exception as error:  # while the body is read, the HTTP library's errors come unwrapped
             if not _is_from_http_library(error):
                 raise
-            raise _SilenceError(too_slow if "Timeout" in type(error).__name__ else "the response broke off") from None
-        self._has_answered = True
+            if "Timeout" in type(error).__name__:
+                raise _TimeoutError(too_slow) from None
+            raise _SilenceError("the response broke off") from None
+        self._has_answered, self._silence = True, set()
         return bytes(content)
 
     def _meaning_of_silence(self, error: "APIConnectionError", too_slow: str) -> Exception:
         if type(error.__cause__).__name__ in _NOT_CONNECTED:
             return _UnreachableError(self._quoted(str(error.__cause__)) or "no connection")
-        return _SilenceError(too_slow if isinstance(error, self._openai.APITimeoutError) else "the server hung up")
+        if isinstance(error, self._openai.APITimeoutError):
+            return _TimeoutError(too_slow)
+        return _SilenceError("the server hung up")
 
     def _meaning_of_status(self, error: "APIStatusError") -> Exception:
         status, headers = error.status_code, error.response.headers
@@ -195,14 +213,20 @@ class Server:
                 return
         raise StoppedError
 
+    def _hangs(self, silence: set[object], report: object) -> bool:
+        """Tells a server that hangs from one slow report. ``silence`` is the one in which the report's call began."""
+        silence.add(report)
+        if silence is not self._silence:
+            return False  # another call got its response meanwhile
+        return len(silence) >= TIMED_OUT_TOGETHER or (not self._is_alive() and silence is self._silence)
+
     def _is_alive(self) -> bool:
-        """Tells a server that hangs from one slow report. Any response at all to a request for its models will do."""
-        if not self._has_answered:
-            try:
-                with suppress(self._openai.APIStatusError):
-                    self._client.models.with_raw_response.list(timeout=min(self._settings.timeout, CONNECT_TIMEOUT_S))
-            except self._openai.APIConnectionError:
-                return False
+        """Any response at all to a request for its models will do."""
+        try:
+            with suppress(self._openai.APIStatusError):
+                self._client.models.with_raw_response.list(timeout=min(self._settings.timeout, CONNECT_TIMEOUT_S))
+        except self._openai.APIConnectionError:
+            return False
         return True
 
     def _set_headers(self, request: Any) -> None:

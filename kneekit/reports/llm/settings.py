@@ -1,7 +1,6 @@
 """Where the model is, and how to call it."""
 
 import json
-import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from kneekit.errors import some_of
 from kneekit.reports.llm.errors import LlmError
 
 MAX_CONCURRENCY = 256  # a thread and a connection each
+MAX_TIMEOUT_S = 86_400  # far longer ones overflow the system's timers
 
 _OWN_FIELDS = frozenset({"model", "messages", "stream"})
 
@@ -41,8 +41,8 @@ class LlmSettings:
             raise LlmError("--model: is empty. Give the name by which the server knows the model.")
         if not 1 <= self.concurrency <= MAX_CONCURRENCY:
             raise LlmError(f"--concurrency: is {self.concurrency}. Give a number from 1 to {MAX_CONCURRENCY}.")
-        if not 0 < self.timeout < math.inf:
-            raise LlmError(f"--timeout: is {self.timeout}. Give a positive number of seconds.")
+        if not 0 < self.timeout <= MAX_TIMEOUT_S:
+            raise LlmError(f"--timeout: is {self.timeout}. Give a positive number of seconds, a day at most.")
         if self.retries < 0:
             raise LlmError(f"--retries: is {self.retries}. Give 0 or more.")
         if own := _OWN_FIELDS.intersection(self.request):

@@ -171,3 +171,7 @@ def test_a_killed_run_goes_on_without_paying_twice(cli, stub, command, out, name
     answered = [call.report for call in stub.calls[:7] + stub.calls[10:]]
     assert sorted(answered) == sorted(reports(20).values())
     assert list(read_labels(out).scores["ACL"]) == [0.95] * 20
+
+
+def test_lost_letters_are_counted_whoever_reads(cli, command):
+    assert "garbled-report" in cli(*command({"a": f"{report(0)} Unauff\ufffdllig."})).stderr

@@ -131,6 +131,34 @@ def test_a_hanging_server_stops_the_run_at_the_first_call(stub, ask):
     assert len(stub.calls) <= 1
 
 
+@pytest.mark.parametrize(("lists_its_models", "concurrency"), [(False, 1), (False, 4), (True, 4)])
+def test_a_server_that_hangs_midway_stops_the_run_before_any_report_is_used_up(
+    stub, ask, lists_its_models, concurrency
+):
+    stub.respond = lambda call: completion() if call.number < 1 else stub.hang()
+    if not lists_its_models:
+        stub.respond_to_get = stub.hang
+    with pytest.raises(LlmError, match=r"has answered nothing for 1 s.*keeps 1 of 40 answers"):
+        ask(reports(40), timeout=1, concurrency=concurrency)
+    hung = [call.report for call in stub.calls[1:]]
+    assert len(set(hung)) == concurrency and len(hung) < 2 * concurrency
+    stub.respond = lambda call: completion()
+    assert failed(ask(reports(40))) == {}
+
+
+def test_a_report_that_freezes_the_server_stops_one_run_and_not_the_next(stub, ask):
+    stub.fail([report(1)], stub.hang)
+    stub.respond_to_get = stub.hang
+    with pytest.raises(LlmError, match="has answered nothing"):
+        ask(reports(4), timeout=1, retries=0, concurrency=1)
+    assert list(failed(ask(reports(4), timeout=1, retries=0, concurrency=1))) == ["s1"]
+
+
+def test_slow_reports_that_are_left_at_the_end_do_not_cost_the_table(stub, ask):
+    stub.fail([report(1), report(2), report(3)], stub.hang)
+    assert list(failed(ask(reports(6), timeout=1, retries=1))) == ["s1", "s2", "s3"]
+
+
 def test_a_server_that_fails_midway_stops_the_run_and_the_next_goes_on(stub, ask):
     stub.respond = lambda call: completion() if call.number < 5 else error(500)
     with pytest.raises(LlmError, match=r"in a row failed.*keeps 5 of 40 answers"):
@@ -185,6 +213,7 @@ def test_a_missing_client_is_named(ask, monkeypatch):
         ("concurrency", 0),
         ("concurrency", 10_000),
         ("timeout", float("nan")),
+        ("timeout", 1e300),
         ("retries", -1),
         ("request", {"messages": []}),
         ("request", {"temperature": float("nan")}),
