@@ -1,7 +1,8 @@
 """Reading radiology reports: a small grammar over one lexicon of nine languages.
 
-The steps, a module each: ``normalise``, ``unwrap``, ``tagging``, ``sections``, ``phrases``, ``scope``, ``sites``,
-``lists``, ``claims``, ``scores`` and ``readings``. The words are in ``lexicons/`` and the numbers in ``scores.toml``.
+The steps, a module each: ``normalise``, ``unwrap``, ``tagging``, ``shorthand``, ``sections``, ``cues``, ``phrases``,
+``scope``, ``sites``, ``lists``, ``claims``, ``scores`` and ``readings``. The words are in ``lexicons/`` and the numbers
+in ``scores.toml``.
 """
 
 from kneekit.reports.errors import ReportCode, ReportError

@@ -9,6 +9,10 @@ class ReportError(KneekitError):
     """A report, a lexicon or a score table cannot be used."""
 
 
+class ReportTooLongError(ReportError):
+    """It costs one report of many, where any other fault is the caller's."""
+
+
 class ReportCode(StrEnum):
     """They are stored in sidecars, so their values never change. ``docs/reports.md`` explains each."""
 

@@ -1,10 +1,11 @@
 """The union lexicon: every language's terms in one index, loaded from validated TOML files."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, RootModel, StringConstraints
 
@@ -25,6 +26,8 @@ LONGEST_PARTICLE = 2  # letters
 LONGEST_WORD = 60  # the longest real compounds have about 45 letters; the cap keeps time linear
 TYPO_FROM_LETTERS = 7  # shorter stems are one slip away from too many real words
 CACHED_WORDS = 2**17
+
+LexiconPaths: TypeAlias = PathLike | Sequence[PathLike]
 
 _WORTH_MENDING = SITES | LESIONS | SIDES
 
@@ -196,9 +199,14 @@ def _one_dropped(word: str) -> Iterator[str]:
     return (word[:at] + word[at + 1 :] for at in range(2, len(word) - 1))
 
 
-def load_lexicon(extra: Iterable[PathLike] = ()) -> Lexicon:
-    """The built-in languages and the files in ``extra``, whose terms replace equal ones of the same language."""
-    paths = list(extra)
+def lexicon_paths(given: LexiconPaths) -> list[PathLike]:
+    """One path is a list of one, and not of its characters."""
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
+
+
+def load_lexicon(extra: LexiconPaths = ()) -> Lexicon:
+    """The built-in languages and the file or files ``extra``, whose terms replace equal ones of the same language."""
+    paths = lexicon_paths(extra)
     return Lexicon([*sorted(LEXICONS.glob("*.toml")), *paths]) if paths else _built_in()
 
 

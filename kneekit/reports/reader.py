@@ -9,7 +9,7 @@ from functools import cache
 from kneekit.findings import State
 from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
-from kneekit.reports.errors import ReportCode, ReportError
+from kneekit.reports.errors import ReportCode, ReportError, ReportTooLongError
 from kneekit.reports.grammar import parse
 from kneekit.reports.knees import named_knees
 from kneekit.reports.lexicon import Lexicon, load_lexicon
@@ -25,6 +25,8 @@ from kneekit.vocabulary import Side
 MAX_REPORT_CHARACTERS = 100_000  # twenty times the longest report in the competition's data
 UNREAD_SHARE = 0.08  # of a report's words. Such words are a fifth of their own language, and a rare accident in ours
 
+_SIDES = frozenset(Side)
+
 
 @dataclass(frozen=True)
 class Analysis:
@@ -33,6 +35,10 @@ class Analysis:
     folded: Folded
     tagged: Tagged
     sentences: list[Sentence]
+
+    @property
+    def lost_letters(self) -> int:
+        return self.folded.text.count("\N{REPLACEMENT CHARACTER}")
 
     @property
     def in_unknown_language(self) -> bool:
@@ -45,12 +51,16 @@ class Analysis:
 
 
 def analyse(text: str, lexicon: Lexicon) -> Analysis:
-    """Fold, unwrap, tag and segment. Raises ReportError for a report over the limit."""
+    """Fold, unwrap, tag and segment. Raises ReportError for what is no text, or is over the limit."""
+    if not isinstance(text, str):
+        raise ReportError(f"The report is of the type {type(text).__name__}. Give its text, or '' if it has none.")
     if len(text) > MAX_REPORT_CHARACTERS:
-        raise ReportError(
+        raise ReportTooLongError(
             f"The report has {len(text):,} characters, over the limit of {MAX_REPORT_CHARACTERS:,}. "
             "Check that it is one report, and shorten it."
         )
+    if not isinstance(lexicon, Lexicon):
+        raise ReportError(f"lexicon: is of the type {type(lexicon).__name__}. Give what load_lexicon returns.")
     folded = fold(text)
     unwrapped = unwrap(folded.text, lexicon)
     tagged = tag(unwrapped, lexicon)
@@ -65,15 +75,25 @@ def read_report(
     ``side`` is the knee that was scanned, and picks its half of a report on two knees.
     A report of over ``MAX_REPORT_CHARACTERS`` raises :class:`ReportError`.
     """
-    scores, side = scores or load_scores(), Side(side)
-    analysis = analyse(text, lexicon or load_lexicon())
+    return interpret(analyse(text, lexicon or load_lexicon()), side, scores or load_scores())
+
+
+def interpret(analysis: Analysis, side: Side, scores: ScoreTable) -> ReportReading:
+    """The steps that depend on the score table and on the side scanned."""
+    if not isinstance(scores, ScoreTable):
+        raise ReportError(f"scores: is of the type {type(scores).__name__}. Give what load_scores returns.")
+    if not isinstance(side, str) or side not in _SIDES:
+        raise ReportError(f"The side is {side!r}. Give one of {', '.join(Side)}.")
+    side, notices = Side(side), []
+    if analysis.lost_letters:
+        detail = f"a wrong encoding has destroyed {analysis.lost_letters} of its letters; export it again"
+        notices.append(Notice(ReportCode.GARBLED, detail))
     if not analysis.tagged.words:
-        return _silent(ReportCode.EMPTY, "the report is empty", scores)
+        return _silent(scores, *notices, Notice(ReportCode.EMPTY, "the report has no words"))
     if analysis.in_unknown_language:
-        return _silent(ReportCode.UNKNOWN_LANGUAGE, "no lexicon covers the report's language", scores)
+        return _silent(scores, *notices, Notice(ReportCode.UNKNOWN_LANGUAGE, "no lexicon covers the report's language"))
     sides = named_knees(analysis.sentences)
     mentions = _mentions(analysis, scores, two_knees=len(sides) > 1)
-    notices = []
     if len(sides) > 1:
         halves = {
             knee: combine([pair for pair in mentions if pair[0].knee in (knee, Side.UNKNOWN)], scores) for knee in sides
@@ -86,17 +106,13 @@ def read_report(
         if sides and side not in (*sides, Side.UNKNOWN):
             detail = f"the {side.name.lower()} knee was scanned, but the report describes the other"
             notices.append(Notice(ReportCode.OTHER_KNEE, detail))
-    if lost := text.count("\N{REPLACEMENT CHARACTER}"):
-        notices.append(
-            Notice(ReportCode.GARBLED, f"a wrong encoding has destroyed {lost} of its letters; export it again")
-        )
     if not mentions:
         notices.append(Notice(ReportCode.NOTHING_READ, "the report addresses none of the twelve findings"))
     return ReportReading(findings, sides, tuple(notices))
 
 
-def _silent(code: ReportCode, detail: str, scores: ScoreTable) -> ReportReading:
-    return ReportReading(combine([], scores), notices=(Notice(code, detail),))
+def _silent(scores: ScoreTable, *notices: Notice) -> ReportReading:
+    return ReportReading(combine([], scores), notices=notices)
 
 
 def _mentions(analysis: Analysis, scores: ScoreTable, *, two_knees: bool) -> list[tuple[Mention, list[str]]]:
@@ -128,13 +144,16 @@ def label_reports(
     def read_once(text: str, side: Side) -> ReportReading:
         try:
             return read_report(text, side, lexicon=lexicon, scores=scores)
-        except ReportError as error:
-            return _silent(ReportCode.TOO_LONG, str(error), scores or load_scores())
+        except ReportTooLongError as error:
+            return _silent(scores or load_scores(), Notice(ReportCode.TOO_LONG, str(error)))
 
     readings = {}
     with _cycle_collector_paused():
         for done, (study, text) in enumerate(reports.items(), 1):
-            reading = read_once(text, (sides or {}).get(study, Side.UNKNOWN))
+            try:
+                reading = read_once(text, Side.UNKNOWN if sides is None else sides.get(study, Side.UNKNOWN))
+            except ReportError as error:
+                raise ReportError(f"{study}: {error}") from None
             notices = tuple(replace(notice, where=study) for notice in reading.notices)
             readings[study] = ReportReading(reading.findings, reading.sides, notices)
             progress("Reading reports", done, len(reports))
@@ -155,6 +174,7 @@ def _cycle_collector_paused() -> Iterator[None]:
 
 def described_sides(text: str, *, lexicon: Lexicon | None = None) -> frozenset[Side]:
     """The knees that a report describes: none, one or both. A report over the limit describes none."""
-    if len(text) > MAX_REPORT_CHARACTERS:
+    try:
+        return named_knees(analyse(text, lexicon or load_lexicon()).sentences)
+    except ReportTooLongError:
         return frozenset()
-    return named_knees(analyse(text, lexicon or load_lexicon()).sentences)

@@ -51,6 +51,9 @@ class Change:
 
 @dataclass(frozen=True)
 class Regression:
+    """An extractor's figures on the golden reports, and what has changed since a baseline."""
+
+    reports: int
     overall: Figures
     by_language: dict[str, Figures]
     by_finding: dict[str, Figures]
@@ -63,6 +66,8 @@ class Regression:
     """Golden reports that the answers lack. They count as silent."""
     new: list[str]
     """Golden reports that the baseline lacks."""
+    baseline: str | None = None
+    """The file that ``regress`` compared with, if there was one."""
 
     @property
     def regressed(self) -> bool:
@@ -93,6 +98,7 @@ def compare(golden: Sequence[GoldenReport], answers: LabelTable, baseline: Label
     kinds = cells.explode("kinds").dropna(subset="kinds")
     answered = set(answers.uids)
     return Regression(
+        reports=len(golden),
         overall=_figures(cells),
         by_language=_grouped(cells.groupby("language")),
         by_finding=_grouped(cells.groupby("finding", sort=False)),

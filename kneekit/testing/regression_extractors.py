@@ -24,6 +24,7 @@ Extractor: TypeAlias = Callable[..., Mapping[str, object]]
 
 # An extractor that gives only states is ranked in the order that predicts the images best.
 _SCORE_OF_STATE = {State.ABSENT: 0.0, State.SILENT: 0.1, State.MINOR: 0.3, State.UNCERTAIN: 0.5, State.PRESENT: 1.0}
+_USERS_FAULTS = (Exception, SystemExit)  # a script that exits with 0 would otherwise pass for a run with no regression
 
 
 def import_extractor(name: str) -> Extractor:
@@ -35,21 +36,23 @@ def import_extractor(name: str) -> Extractor:
         sys.path.append(str(Path.cwd()))
     try:
         extractor: Extractor = getattr(importlib.import_module(module), function)
-    except Exception as error:  # importing runs the user's code, which may raise anything
+    except _USERS_FAULTS as error:
         raise ReportError(f"{name}: cannot be imported ({type(error).__name__}: {error}). Check the name.") from error
     if not callable(extractor):
         raise ReportError(f"{name}: is not a function. Name one that takes a report's text.")
     return extractor
 
 
-def run_extractor(extractor: Extractor, golden: Sequence[GoldenReport], progress: Progress = no_progress) -> LabelTable:
+def run_extractor(
+    extractor: Extractor, golden: Sequence[GoldenReport], *, progress: Progress = no_progress
+) -> LabelTable:
     """An extractor's answers as a label table keyed by the reports' ids. A bare score has a blank state."""
-    takes_side = "side" in inspect.signature(extractor).parameters
+    takes_side = _takes_side(extractor)
     cells = []
     for done, report in enumerate(golden, 1):
         try:
             answer = extractor(report.text, side=report.side) if takes_side else extractor(report.text)
-        except Exception as error:  # the user's code may raise anything
+        except _USERS_FAULTS as error:
             raise ReportError(
                 f"{report.id}: the extractor raised {type(error).__name__}: {error}. Mend it and run again."
             ) from error
@@ -66,9 +69,17 @@ def run_extractor(extractor: Extractor, golden: Sequence[GoldenReport], progress
     )
 
 
+def _takes_side(extractor: Extractor) -> bool:
+    try:
+        return "side" in inspect.signature(extractor).parameters
+    except (TypeError, ValueError):  # compiled code may have no signature, and what is no function fails when called
+        return False
+
+
 def _cell(answer: object, where: str) -> tuple[float, str]:
     state = answer if isinstance(answer, str) else getattr(answer, "state", "")
-    if state and state not in _SCORE_OF_STATE:
+    state = "" if state is None else state
+    if not isinstance(state, str) or (state and state not in _SCORE_OF_STATE):
         raise ReportError(f"{where}: the extractor gave the state {state!r}. Give one of {', '.join(State)}.")
     score = getattr(answer, "score", _SCORE_OF_STATE[State(state)] if state else answer)
     if score is None:

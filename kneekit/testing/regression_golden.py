@@ -65,15 +65,17 @@ class _File(BaseModel):
     report: list[_Entry]
 
 
-def built_in_golden() -> Path:
-    """The folder that ships in the wheel or, in a checkout, the one that it is made from."""
+def golden_root(path: PathLike | None) -> Path:
+    """The path given; else the folder that ships in the wheel or, in a checkout, the one that it is made from."""
+    if path is not None:
+        return Path(path)
     here = Path(__file__).resolve().parent
     return here / "golden" if (here / "golden").is_dir() else here.parents[1] / "fixtures" / "reports"
 
 
 def load_golden(path: PathLike | None = None) -> list[GoldenReport]:
     """The reports of one TOML file, of every TOML file under a folder, or by default kneekit's own."""
-    root = built_in_golden() if path is None else Path(path)
+    root = golden_root(path)
     reports: dict[str, GoldenReport] = {}
     for source in sorted(root.rglob("*.toml")) if root.is_dir() else [root]:
         file = read_toml(source, _File, "file of golden reports")

@@ -1,7 +1,6 @@
 """Where the reader is silent, and which words it lacks. It needs no annotations, so it can use every report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportCode, label_reports, load_lexicon
 from kneekit.reports.gaps import language_of, unmatched_near_anatomy
-from kneekit.reports.lexicon import SHARED
+from kneekit.reports.lexicon import SHARED, LexiconPaths, lexicon_paths
 from kneekit.reports.reader import analyse
 from kneekit.workflows.labels import read_reports
 
@@ -50,7 +49,7 @@ def coverage(
     out: PathLike | None = None,
     plot: PathLike | None = None,
     top: int = 15,
-    lexicons: Sequence[PathLike] = (),
+    lexicons: LexiconPaths = (),
     encoding: str | None = None,
     id_column: str = STUDY_UID,
     report_column: str = REPORT,
@@ -61,7 +60,7 @@ def coverage(
         raise OutputError(f"{plot}: the heat map is a PNG. Give a name that ends in .png.")
     for path, other in ((out, plot), (plot, out)):
         if path is not None:
-            check_output(path, [studies, other, *lexicons])
+            check_output(path, [studies, other, *lexicon_paths(lexicons)])
     lexicon = load_lexicon(lexicons)
     reports = read_reports(studies, encoding, id_column, report_column)
     readings = label_reports(reports, lexicon=lexicon, progress=progress)

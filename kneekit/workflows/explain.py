@@ -1,6 +1,5 @@
 """One report, with the evidence and the rule behind each finding."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
@@ -8,8 +7,9 @@ from pathlib import Path
 from kneekit.errors import TableError, did_you_mean, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.findings import REPORT, STUDY_UID, State
-from kneekit.reports import MAX_REPORT_CHARACTERS, ReportError, ReportReading, load_lexicon, load_scores, read_report
-from kneekit.reports.reader import analyse
+from kneekit.reports import MAX_REPORT_CHARACTERS, ReportError, ReportReading, load_lexicon, load_scores
+from kneekit.reports.lexicon import LexiconPaths
+from kneekit.reports.reader import analyse, interpret
 from kneekit.vocabulary import Side
 from kneekit.workflows.labels import read_reports
 
@@ -44,17 +44,17 @@ class Explanation:
         return {
             "findings": findings,
             "sides": sorted(self.reading.sides),
+            "terms": [{"text": text, "tags": tags} for text, tags in self.terms],
             "notices": [asdict(notice) for notice in self.reading.notices],
         }
 
 
 def explain(
-    text: str, side: Side = Side.UNKNOWN, *, lexicons: Sequence[PathLike] = (), scores: PathLike | None = None
+    text: str, side: Side = Side.UNKNOWN, *, lexicons: LexiconPaths = (), scores: PathLike | None = None
 ) -> Explanation:
     """Read one report as ``labels`` would, and keep what led to each answer."""
-    lexicon = load_lexicon(lexicons)
-    reading = read_report(text, side, lexicon=lexicon, scores=load_scores(scores))
-    analysis = analyse(text, lexicon)
+    analysis = analyse(text, load_lexicon(lexicons))
+    reading = interpret(analysis, side, load_scores(scores))
     tags: dict[tuple[int, int], list[str]] = {span: [] for span in analysis.tagged.unknown}
     for term in analysis.tagged.terms:
         if any(map(str.isalnum, analysis.folded.text[term.start : term.end])):
@@ -85,7 +85,7 @@ def load_report(
         raise TableError(f"{path}: holds {len(reports):,} reports. Choose one with --study: {some_of(reports)}.")
     study = next(iter(reports)) if study is None else study
     if study not in reports:
-        raise TableError(f"{path}: has no {id_column} '{study}'.{did_you_mean(study, reports)}")
+        raise TableError(f"{path}: has no {id_column} '{study}'.{did_you_mean(study, reports)} Check --study.")
     return reports[study]
 
 

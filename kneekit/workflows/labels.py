@@ -14,6 +14,7 @@ from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.notices import Notice, Status
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportCode, ReportReading, label_reports, load_lexicon, load_scores
+from kneekit.reports.lexicon import LexiconPaths, lexicon_paths
 from kneekit.reports.llm import ask_about_reports
 from kneekit.scoring.labels import LabelTable, findings_frame, write_labels
 from kneekit.vocabulary import Side
@@ -30,7 +31,7 @@ def labels(
     out: PathLike,
     *,
     sides: PathLike | None = None,
-    lexicons: Sequence[PathLike] = (),
+    lexicons: LexiconPaths = (),
     scores: PathLike | None = None,
     encoding: str | None = None,
     id_column: str = STUDY_UID,
@@ -69,7 +70,7 @@ def labels(
         proxy=proxy,
         request=request,
     )
-    inputs = [studies, sides, scores, *lexicons]
+    inputs = [studies, sides, scores, *lexicon_paths(lexicons)]
     for path in (out, sidecar_path(out)):
         check_output(path, inputs)
     reports = read_reports(studies, encoding, id_column, report_column)
@@ -91,7 +92,7 @@ def label_table(
     reports: Mapping[str, str],
     sides: Mapping[str, Side] | None = None,
     *,
-    lexicons: Sequence[PathLike] = (),
+    lexicons: LexiconPaths = (),
     scores: PathLike | None = None,
     progress: Progress = no_progress,
 ) -> LabelTable:
@@ -106,11 +107,11 @@ def label_table(
 
 
 def _settings(
-    reader: Reader, lexicons: Sequence[PathLike], scores: PathLike | None, sides: Mapping[str, Side] | None
+    reader: Reader, lexicons: LexiconPaths, scores: PathLike | None, sides: Mapping[str, Side] | None
 ) -> dict[str, JsonValue]:
     return {
         "reader": reader,
-        "lexicons_sha256": [sha256_of(path) for path in lexicons],
+        "lexicons_sha256": [sha256_of(path) for path in lexicon_paths(lexicons)],
         "scores_sha256": None if scores is None else sha256_of(scores),
         "sides_given": sides is not None,
     }

@@ -1,7 +1,7 @@
 """Running an extractor against golden reports and a saved baseline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,21 +11,14 @@ from kneekit.files.tables import write_table
 from kneekit.findings import REPORT, STUDY_UID
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportError, load_lexicon, load_scores, read_report
+from kneekit.reports.lexicon import LexiconPaths, lexicon_paths
 from kneekit.scoring.labels import LabelTable, read_labels, write_labels
 from kneekit.testing.regression import Regression, compare
 from kneekit.testing.regression_extractors import Extractor, import_extractor, run_extractor
-from kneekit.testing.regression_golden import BASELINE_NAME, GoldenReport, built_in_golden, load_golden
+from kneekit.testing.regression_golden import BASELINE_NAME, GoldenReport, golden_root, load_golden
 from kneekit.workflows.labels import SIDE_COLUMN
 
-__all__ = ["RegressResult", "export_golden", "regress"]
-
-
-@dataclass(frozen=True)
-class RegressResult:
-    regression: Regression
-    reports: int
-    baseline: Path | None
-    """The baseline that was compared with, if there was one."""
+__all__ = ["export_golden", "regress"]
 
 
 def regress(
@@ -35,19 +28,18 @@ def regress(
     table: PathLike | None = None,
     baseline: PathLike | None = None,
     save: PathLike | None = None,
-    lexicons: Sequence[PathLike] = (),
+    lexicons: LexiconPaths = (),
     scores: PathLike | None = None,
     progress: Progress = no_progress,
-) -> RegressResult:
+) -> Regression:
     """Score kneekit's reader, an ``extractor`` (or its ``module:function``) or another tool's ``table``.
 
     A baseline is a label table, such as ``save`` writes. For kneekit's reader it defaults to the golden folder's own.
     """
-    if sum((extractor is not None, table is not None, bool(lexicons) or scores is not None)) > 1:
-        raise ReportError("Give only one of an extractor, a table, and a lexicon or scores for kneekit's own reader.")
-    root = built_in_golden() if golden is None else Path(golden)
+    check_one_reader(extractor, table, lexicons, scores)
+    root = golden_root(golden)
     if save is not None:
-        _check_table_output(save, [table, scores, *lexicons])
+        _check_table_output(save, root, [table, scores, *lexicon_paths(lexicons)])
     reports = load_golden(root)
     if baseline is None and extractor is None and table is None and (root / BASELINE_NAME).is_file():
         baseline = root / BASELINE_NAME
@@ -58,25 +50,31 @@ def regress(
         if isinstance(extractor, str):
             extractor = import_extractor(extractor)
         ours = partial(read_report, lexicon=load_lexicon(lexicons), scores=load_scores(scores))
-        answers = run_extractor(extractor or ours, reports, progress)
+        answers = run_extractor(extractor or ours, reports, progress=progress)
     regression = compare(reports, answers, before)
     if save is not None:
         write_labels(save, LabelTable(answers.scores, states=answers.states))
-    return RegressResult(regression, len(reports), None if baseline is None else Path(baseline))
+    return replace(regression, baseline=None if baseline is None else str(baseline))
+
+
+def check_one_reader(extractor: object, table: object, lexicons: LexiconPaths, scores: object) -> None:
+    if sum((extractor is not None, table is not None, bool(lexicons) or scores is not None)) > 1:
+        raise ReportError("Give only one of --extractor, --table, and --lexicon or --scores for kneekit's own reader.")
 
 
 def export_golden(out: PathLike, golden: PathLike | None = None) -> int:
     """Write the golden reports, without their labels, as a table for another tool to read. Returns their number."""
-    _check_table_output(out, [(built_in_golden() if golden is None else Path(golden)) / BASELINE_NAME])
-    reports = load_golden(golden)
+    root = golden_root(golden)
+    _check_table_output(out, root, [root / BASELINE_NAME])
+    reports = load_golden(root)
     write_table(out, [STUDY_UID, REPORT, SIDE_COLUMN], ((report.id, report.text, report.side) for report in reports))
     return len(reports)
 
 
-def _check_table_output(out: PathLike, inputs: Sequence[PathLike | None]) -> None:
-    if Path(out).suffix.lower() == ".toml":  # it could be one of the golden files
+def _check_table_output(out: PathLike, golden: Path, inputs: Sequence[PathLike | None]) -> None:
+    if Path(out).suffix.lower() in (".toml", ".py"):  # it could be one of the golden files, or the extractor
         raise OutputError(f"{out}: this output is a table. Give a name that ends in .csv.")
-    check_output(out, inputs)
+    check_output(out, [*inputs, golden if golden.is_file() else None])
 
 
 def _read_answers(path: PathLike, reports: Sequence[GoldenReport]) -> LabelTable:

@@ -34,5 +34,5 @@ def test_each_language_has_twenty_full_reports():
 
 def test_the_baseline_is_current():
     """After a change that is meant: kneekit regress --save fixtures/reports/baseline.csv"""
-    regression = regress().regression
+    regression = regress()
     assert (regression.changes, regression.new, regression.regressed) == ([], [], False)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+import kneekit
 from kneekit.cli.main import main
 from kneekit.files.tables import write_table
 from kneekit.findings import FINDINGS
@@ -77,7 +78,7 @@ def test_an_over_long_report_is_named_and_left_blank_and_the_rest_are_written():
         ("labels train.csv --out l.csv --lexicon none.toml", "none.toml: cannot be read"),
         ("labels train.csv --out l.csv --sides train.csv", "'side'"),
         ("explain train.csv", "Choose one with --study"),
-        ("explain train.csv 009", "has no StudyInstanceUID '009'"),
+        ("explain train.csv --study 009", "has no StudyInstanceUID '009'"),
         ("explain none.txt", "--text"),
         ("coverage train.csv --plot map.jpg", "ends in .png"),
         ("coverage train.csv --out train.csv", "is the input"),
@@ -91,7 +92,7 @@ def test_bad_input_gets_a_message_and_loses_nothing(tmp_path, arguments, complai
 
 
 def test_explain_marks_the_evidence_and_names_the_rule():
-    output = run("explain", "train.csv", "001", "--terms").stdout
+    output = run("explain", "train.csv", "--study", "001", "--terms").stdout
     assert "The [anterior cruciate ligament is torn]." in output
     lines = [line.split() for line in output.splitlines()]
     assert ["ACL", "present", "0.84", "0.90", "tear", "anterior", "cruciate", "ligament", "is", "torn"] in lines
@@ -102,6 +103,7 @@ def test_explain_reads_a_file_or_standard_input_and_gives_json(tmp_path):
     (tmp_path / "report.txt").write_text(REPORTS["002"], encoding="utf-16")
     from_file = json.loads(run("explain", "report.txt", "--side", "r", "--json").stdout)
     assert from_file == json.loads(run("explain", "-", "--side", "R", "--json", input=REPORTS["002"]).stdout)
+    assert {"text": "fracture", "tags": ["fracture"]} in from_file["terms"]
     assert from_file["sides"] == ["L", "R"]
     assert from_file["findings"]["Fracture"]["mentions"][0]["text"] == "there is a patellar fracture"
 
@@ -119,3 +121,18 @@ def test_coverage_counts_silence_by_language_and_names_the_missing_word(tmp_path
     assert pd.read_csv("rates.csv", index_col="language").loc["el", "Medial Meniscus"] == 0
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
     assert "wobbly 1" in run("coverage", "train.csv").stdout
+
+
+@pytest.mark.parametrize("source", [["--text", "ACL tear."], ["-"]])
+def test_explain_does_not_pass_over_a_study_that_it_cannot_use(source):
+    result = run("explain", *source, "--study", "001", input="ACL tear.")
+    assert result.exit_code == 2 and "--study" in result.stderr
+
+
+def test_one_lexicon_needs_no_list(tmp_path):
+    (tmp_path / "mine.toml").write_text('language = "en"\n[terms]\ntear = ["wobbly"]')
+    table = kneekit.labels("train.csv", "labels.csv", lexicons="mine.toml")
+    assert table.states.loc["001", "Medial Meniscus"] == "present"
+    assert len(table.sidecar.settings["lexicons_sha256"]) == 1
+    assert kneekit.explain("Wobbly ACL.", lexicons=tmp_path / "mine.toml").reading["ACL"].state == "present"
+    assert kneekit.coverage("train.csv", out="rates.csv", lexicons="mine.toml").unmatched == {}

@@ -13,3 +13,8 @@ def test_hl7_line_breaks_are_line_breaks():
 
 def test_letters_lost_to_a_wrong_encoding_are_counted():
     assert [notice.code for notice in read_report("Kein Erguss, unauff\ufffdllig.").notices] == [ReportCode.GARBLED]
+
+
+def test_a_report_that_has_lost_every_letter_is_not_just_called_empty():
+    text = "Ρήξη έσω μηνίσκου.".encode("cp1253").decode("ascii", errors="replace")
+    assert [notice.code for notice in read_report(text).notices] == [ReportCode.GARBLED, ReportCode.EMPTY]

@@ -152,3 +152,26 @@ def test_the_cycle_collector_is_on_again_after_an_interruption():
     with pytest.raises(KeyboardInterrupt):
         label_reports({"1": "ACL torn."}, progress=interrupt)
     assert gc.isenabled()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        ({"text": None}, "type NoneType"),
+        ({"text": b"ACL tear."}, "type bytes"),
+        ({"side": "left"}, "one of L, R, unknown"),
+        ({"side": None}, "one of L, R, unknown"),
+        ({"lexicon": "mine.toml"}, "load_lexicon"),
+        ({"scores": "mine.toml"}, "load_scores"),
+    ],
+)
+def test_a_wrong_argument_is_named(arguments, complaint):
+    with pytest.raises(ReportError, match=complaint):
+        read_report(**{"text": "ACL tear.", **arguments})
+
+
+def test_a_blank_from_pandas_or_a_wrong_side_is_refused_with_its_study():
+    with pytest.raises(ReportError, match=r"^b: .*type float"):
+        label_reports({"a": "ACL tear.", "b": float("nan")})
+    with pytest.raises(ReportError, match=r"^a: The side is 'links'"):
+        label_reports({"a": "ACL tear."}, {"a": "links"})

@@ -1,9 +1,11 @@
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
+import kneekit
 from kneekit.cli.main import main
 from kneekit.reports import ReportError
 from kneekit.testing.regression import compare, load_golden, run_extractor
@@ -86,7 +88,9 @@ def test_a_harmful_lexicon_exits_with_1_until_it_is_accepted(tmp_path):
 
 
 def test_an_extractor_in_the_working_folder(tmp_path):
-    (tmp_path / "my_knee_rules.py").write_text("def extract(text, side):\n    return {'ACL': side == 'R'}")
+    (tmp_path / "my_knee_rules.py").write_text(
+        "def extract(text, side):\n    print(text)\n    return {'ACL': side == 'R'}"
+    )
     result = run("golden", "--extractor", "my_knee_rules:extract", "--json")
     assert result.exit_code == 0 and json.loads(result.stdout)["overall"]["macro_auc"] == 0.75
 
@@ -104,6 +108,9 @@ def test_another_tools_table_by_way_of_export(tmp_path):
     ("extractor", "complaint"),
     [
         (lambda text: 1 / 0, "torn: the extractor raised ZeroDivisionError"),
+        (lambda text: sys.exit(0), "torn: the extractor raised SystemExit"),
+        (max, "returned str"),
+        (lambda text: {"ACL": SimpleNamespace(score=1, state=["present"])}, "gave the state"),
         (lambda text: [0.5] * 12, "returned list"),
         (lambda text: {"acl": 1}, "named acl"),
         (lambda text: {"ACL": 90}, "gave 90"),
@@ -128,3 +135,29 @@ def test_a_faulty_golden_file_is_refused(tmp_path, old, new, complaint):
     (tmp_path / "golden" / "en.toml").write_text(GOLDEN.replace(old, new))
     result = run("golden")
     assert result.exit_code == 1 and "en.toml" in result.stderr and complaint in result.stderr
+
+
+def test_a_script_that_exits_as_it_is_imported_is_no_success(tmp_path):
+    (tmp_path / "my_knee_script.py").write_text("raise SystemExit(0)")
+    result = run("golden", "--extractor", "my_knee_script:extract")
+    assert result.exit_code == 1 and "cannot be imported (SystemExit" in result.stderr
+
+
+@pytest.mark.parametrize("flag", ["--save", "--export"])
+@pytest.mark.parametrize("name", ["mine.txt", "golden/en.toml", "rules.py"])
+def test_no_output_replaces_a_golden_file_or_an_extractor(tmp_path, flag, name):
+    for path in ("mine.txt", name):
+        (tmp_path / path).write_text(GOLDEN)
+    assert run("mine.txt", flag, name).exit_code == 1
+    assert (tmp_path / name).read_text() == GOLDEN
+
+
+@pytest.mark.parametrize("flags", ["--table t.csv --extractor a:b", "--export r.csv --lexicon mine.toml"])
+def test_flags_that_exclude_each_other_are_wrong_usage(flags):
+    assert run("golden", *flags.split()).exit_code == 2
+
+
+def test_the_function_returns_the_regression(tmp_path):
+    assert kneekit.regress("golden", save="before.csv").baseline is None
+    regression = kneekit.regress("golden", extractor=naive, baseline="before.csv")
+    assert (regression.regressed, regression.reports, regression.baseline) == (True, 4, "before.csv")

@@ -15,8 +15,7 @@ _COLOURS = {State.PRESENT: "red", State.UNCERTAIN: "magenta", State.MINOR: "yell
 
 @click.command("explain")
 @click.argument("source", type=click.Path(path_type=Path, allow_dash=True), required=False)
-@click.argument("study", required=False)
-@click.option("--study", "named_study", metavar="UID", help="The study whose report to show, if SOURCE is a table.")
+@click.option("--study", metavar="UID", help="The study whose report to show, if SOURCE is a table.")
 @click.option("--text", help="The report itself, in place of SOURCE.")
 @click.option("--side", type=click.Choice(["L", "R"], case_sensitive=False), help="The knee that was scanned.")
 @click.option("--terms", is_flag=True, help="Also list each word with its tags, to help in writing a lexicon.")
@@ -29,7 +28,6 @@ _COLOURS = {State.PRESENT: "red", State.UNCERTAIN: "magenta", State.MINOR: "yell
 def command(
     source: Path | None,
     study: str | None,
-    named_study: str | None,
     text: str | None,
     side: str | None,
     terms: bool,
@@ -42,23 +40,23 @@ def command(
 ) -> None:
     """Show a report with its evidence marked, and the rule behind each finding.
 
-    SOURCE is a table of reports, followed by a study's UID; a text file; or - for standard input.
+    SOURCE is a table of reports, a text file, or - for standard input.
 
     \b
     Examples:
-      kneekit explain train.csv 1.2.826.0.1.3680043.8.498.1
+      kneekit explain train.csv --study 1.2.826.0.1.3680043.8.498.1
       kneekit explain --text "Medial meniscus torn, lateral intact. Trace effusion."
     """
     from kneekit.workflows.explain import MAX_REPORT_BYTES, decode_report, explain, load_report
 
     if (source is None) == (text is None):
         raise click.UsageError("Give either SOURCE or --text.")
+    if study is not None and source in (None, Path("-")):
+        raise click.UsageError("--study picks a row of a table. Give the table's path as SOURCE.")
     if source == Path("-"):
         text = decode_report(sys.stdin.buffer.read(MAX_REPORT_BYTES + 1), "standard input", encoding)
     elif source is not None:
-        text = load_report(
-            source, named_study or study, encoding=encoding, id_column=id_column, report_column=report_column
-        )
+        text = load_report(source, study, encoding=encoding, id_column=id_column, report_column=report_column)
     result = explain(text or "", Side(side) if side else Side.UNKNOWN, lexicons=lexicons, scores=scores)
     if as_json:
         print_json(result.as_json())

@@ -1,3 +1,5 @@
+"""``kneekit labels``."""
+
 import json
 from collections import Counter
 from pathlib import Path

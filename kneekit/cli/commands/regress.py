@@ -1,5 +1,7 @@
 """``kneekit regress``."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,15 +46,20 @@ def command(
       kneekit regress --extractor my_rules:extract --save before.csv
       kneekit regress --extractor my_rules:extract --baseline before.csv
     """
-    from kneekit.workflows.regress import export_golden, regress
+    from kneekit.reports import ReportError
+    from kneekit.workflows.regress import check_one_reader, export_golden, regress
 
     if export is not None:
-        if extractor or table or baseline or save:
+        if extractor or table or baseline or save or lexicons or scores or as_json:
             raise click.UsageError("--export only writes the reports. Run it alone, and then score with --table.")
         say(f"Wrote {export}: {export_golden(export, golden):,} reports.")
         return
-    with progress_display() as progress:
-        result = regress(
+    try:
+        check_one_reader(extractor, table, lexicons, scores)
+    except ReportError as error:
+        raise click.UsageError(str(error)) from error
+    with progress_display() as progress, redirect_stdout(sys.stderr):  # an extractor's prints are no part of the result
+        regression = regress(
             golden,
             extractor=extractor,
             table=table,
@@ -62,7 +69,6 @@ def command(
             scores=scores,
             progress=progress,
         )
-    regression = result.regression
     if as_json:
         print_json(regression.as_json())
     else:
@@ -72,16 +78,18 @@ def command(
     if regression.unanswered:
         say(f"{table}: lacks {some_of(regression.unanswered)}, which count as silent.")
     if regression.new:
-        say(f"{result.baseline}: lacks {some_of(regression.new)}, which are not compared.")
-    if result.baseline is None:
-        say(f"{result.reports:,} reports, and no baseline to compare with.")
+        say(f"{regression.baseline}: lacks {some_of(regression.new)}, which are not compared.")
+    if regression.baseline is None:
+        say(f"{regression.reports:,} reports, and no baseline to compare with.")
     else:
         auc = "" if regression.auc_change is None else f", macro AUC {regression.auc_change:+.4f}"
         counts = f"{regression.overall.worse} cells worse, {regression.overall.better} better{auc}"
-        say(f"{'Regression' if regression.regressed else 'No regression'} against {result.baseline}: {counts}.")
+        say(f"{'Regression' if regression.regressed else 'No regression'} against {regression.baseline}: {counts}.")
     if save is not None:
         say(f"Saved the baseline {save}.")
-    accepted = save is not None and result.baseline is not None and save.resolve() == result.baseline.resolve()
+    accepted = (
+        save is not None and regression.baseline is not None and save.resolve() == Path(regression.baseline).resolve()
+    )
     if regression.regressed and not accepted:
         raise SystemExit(1)
 
