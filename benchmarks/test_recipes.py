@@ -1,15 +1,12 @@
 """The slot head against windows, and text labels against blended ones, at a size that a CPU can train.
 
-The phantom's lesions are small and lie anywhere in the stack, and its reports omit and over-call freely.
+The phantom's lesions touch two or three slices anywhere in the stack, and its reports omit and over-call freely.
 """
 
 import pytest
 
 import kneekit
-from kneekit.synth import lesions
-from kneekit.workflows.synth import synthesise
 
-LESION_RADIUS_MM = 6.5  # larger than the phantom's own, so a lesion can touch a fourth slice
 SMALL = {
     "image.size": 32,
     "image.crop_mm": 120,
@@ -17,28 +14,27 @@ SMALL = {
     "model.encoder": "small_cnn",
     "model.trained_blocks": "all",
     "model.hidden": 64,
+    "train.batch_size": 8,
     "train.accumulate": 1,
+    "train.head_rate": 3e-3,
+    "train.encoder_rate": 3e-3,
     "train.schedule": "cosine",
     "train.warmup": 0.1,
     "train.folds": 3,
     **dict.fromkeys(("augment.rotate_deg", "augment.shift", "augment.zoom", "augment.gamma"), 0),
 }
-RECIPES = {
-    name: SMALL
-    | {"train.epochs": epochs, "train.batch_size": batch, "train.head_rate": rate, "train.encoder_rate": rate}
-    for name, epochs, batch, rate in (("baseline", 40, 8, 3e-3), ("windows", 16, 4, 2e-3))
-}
+EPOCHS = {"baseline": 192, "windows": 40}  # with 5 and 24 windows a study, both encode as many images
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2])
-def test_recipes_and_labels(benchmark, figures, tmp_path, monkeypatch, seed):
+@pytest.mark.parametrize("seed", [1, 2, 3])  # the settings were chosen with seed 0
+def test_recipes_and_labels(benchmark, figures, tmp_path, seed):
     data, text, blended = tmp_path / "data", tmp_path / "text.csv", tmp_path / "blended.csv"
-    monkeypatch.setattr(lesions, "FOCAL_RADIUS_MM", LESION_RADIUS_MM)  # which only this process sees, hence one worker
     noise = {"omit_rate": 0.15, "overcall_rate": 0.05, "annotated": 0}
-    synthesise(data, 500, test_studies=200, seed=seed, lesions="focal", workers=1, **noise)
+    kneekit.synthesise(data, 500, test_studies=200, seed=seed, lesions="focal", **noise)
     kneekit.labels(data / "train.csv", text)
-    for name, overrides in RECIPES.items():
-        kneekit.build_cache(data, tmp_path / name, recipe=name, overrides=overrides | {"train.seed": seed})
+    for name, epochs in EPOCHS.items():
+        overrides = SMALL | {"train.epochs": epochs, "train.seed": seed}
+        kneekit.build_cache(data, tmp_path / name, recipe=name, overrides=overrides)
 
     def auc(table):
         return kneekit.evaluate(table, data / "truth.csv").card.macro_auc
@@ -49,9 +45,10 @@ def test_recipes_and_labels(benchmark, figures, tmp_path, monkeypatch, seed):
         return auc(kneekit.predict(data, out).table)
 
     def compare():
-        found = {f"{recipe}_on_text": refit(recipe, text) for recipe in RECIPES}
-        kneekit.train(tmp_path / "baseline", tmp_path / "folds", labels=text, studies=data / "train.csv", fold="all")
+        teacher = {"labels": text, "studies": data / "train.csv", "overrides": ["predict.groups=disjoint"]}
+        kneekit.train(tmp_path / "windows", tmp_path / "folds", fold="all", **teacher)
         assert len(kneekit.blend([text, tmp_path / "folds"], blended).uids) == 500
-        return found | {"baseline_on_blended": refit("baseline", blended)}
+        return {f"{recipe}_on_{labels.stem}": refit(recipe, labels) for labels in (text, blended) for recipe in EPOCHS}
 
-    figures(**benchmark.pedantic(compare), text_labels=auc(text), blended_labels=auc(blended))
+    figures(**benchmark.pedantic(compare))
+    figures(text_labels=auc(text), out_of_fold=auc(tmp_path / "folds" / "oof.csv"), blended_labels=auc(blended))

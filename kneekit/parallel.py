@@ -25,6 +25,8 @@ AHEAD_PER_WORKER = 2  # one item in work and one waiting keeps a worker busy; mo
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
+# glibc gives each I/O thread a heap of its own, and a worker's memory would creep up as each came to hold a study.
+_ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
 
 
 def usable_cores() -> int:
@@ -92,7 +94,7 @@ class _Pool(Generic[Item, Result]):
         from joblib.externals.loky import ProcessPoolExecutor
 
         self._executor = ProcessPoolExecutor(
-            self._workers, initializer=_die_with, initargs=(os.getpid(),), env=_ONE_THREAD
+            self._workers, initializer=_die_with, initargs=(os.getpid(),), env=_ONE_THREAD | _ONE_HEAP
         )
 
     def submit(self, item: Item) -> Future[Result]:
