@@ -15,6 +15,7 @@ from kneekit.inference.stream import predict_stream
 from kneekit.models.network import KneeModel
 from kneekit.models.package import load_package
 from kneekit.training.learner import Learner
+from kneekit.training.loop import learn_epoch
 from kneekit.training.objectives import SoftLabels
 from kneekit.training.team import Team
 from kneekit.workflows.synth import synthesise
@@ -42,23 +43,6 @@ def rate(work, studies):
     return studies / min(seconds[1:])
 
 
-class Epochs:
-    def __init__(self, batches):
-        self.batches, self.waiting_share = batches, math.nan
-        self.learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.team, 10**6)
-        self.learner.begin_epoch()
-
-    def __call__(self):
-        started = asked = time.perf_counter()
-        waited, total = 0.0, 0.0
-        for batch in self.batches.epoch(self.learner.step):
-            waited += time.perf_counter() - asked
-            total = total + self.learner.learn(batch)
-            asked = time.perf_counter()
-        assert math.isfinite(total)
-        self.waiting_share = waited / (time.perf_counter() - started)
-
-
 @pytest.mark.parametrize(("device", "recipe", "overrides", "studies"), CASES)
 def test_training_and_prediction(benchmark, figures, tmp_path, device, recipe, overrides, studies):
     data, folder, team = tmp_path / "data", tmp_path / "cache", Team(torch.device(device, 0))
@@ -70,7 +54,8 @@ def test_training_and_prediction(benchmark, figures, tmp_path, device, recipe, o
     batches, replica = batches_from(folder, data, [], team), load_package(tmp_path / "package", team.device)
     cache = batches.studies
     cache.hold(cache, 0.5)
-    plain, ours = PlainLoop(cache, batches.recipe, team.device), Epochs(batches)
+    plain, waiting = PlainLoop(cache, batches.recipe, team.device), []
+    learner = Learner(KneeModel(batches.recipe), SoftLabels(), team, 10**6)
 
     def predict():
         pacer = Pacer(efforts([batches.recipe]), math.inf)
@@ -79,7 +64,7 @@ def test_training_and_prediction(benchmark, figures, tmp_path, device, recipe, o
     def measure():
         works = {
             "loading": lambda: list(map(id, batches.epoch(0))),
-            "training": ours,
+            "training": lambda: waiting.append(learn_epoch(batches, learner, len(waiting))[1]),
             "plain_training": plain.train_epoch,
         }
         return {
@@ -91,7 +76,7 @@ def test_training_and_prediction(benchmark, figures, tmp_path, device, recipe, o
     figures(device=torch.cuda.get_device_name() if device == "cuda" else f"{torch.get_num_threads()} CPU threads")
     figures(slots_a_study=sum(len(study.pixels) for study in cache.values()) / studies, **rates)
     figures(**{f"{task}_ratio": rates[task] / rates[f"plain_{task}"] for task in ("training", "prediction")})
-    figures(waiting_share=ours.waiting_share)
+    figures(waiting_share=waiting[-1])
 
 
 @pytest.mark.gpu

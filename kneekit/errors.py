@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
+UNREADABLE = "cannot be read"
+
 
 class KneekitError(Exception):
     """The base of every expected failure. The command line prints it without a traceback and exits with 1."""
@@ -42,6 +44,11 @@ class ModelError(KneekitError):
 
 class TrainingError(KneekitError):
     """Training cannot start or cannot go on."""
+
+
+def unreadable(error: OSError) -> str:
+    """What is said of a file that the system would not give us. Unlike damage, that may pass."""
+    return f"{UNREADABLE} ({error.strerror})"
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from kneekit.cache.entry import Entry, NewerCacheError, entry_path, read_entry, write_entry
 from kneekit.dicom.corpus import StudySource
 from kneekit.dicom.study import failure, failures_as_notices, read_study
-from kneekit.errors import CacheError
+from kneekit.errors import UNREADABLE, CacheError
 from kneekit.files.checksums import short_hash
 from kneekit.files.walk import overlap_waits
 from kneekit.imaging.corrections import Corrections
@@ -69,7 +69,7 @@ def _cache_study(job: Job) -> Cached:
     names = _relative_names(paths)
     source = _source_identity(job, paths, names)
     existed = path.exists()
-    if existed and (entry := _current(path, job.settings)) and entry.description.source == source:
+    if existed and (entry := _current(path, job.settings)) and _is_final(entry, source):
         notices = entry.description.study.notices
         return Cached(uid, Outcome.REUSED, _renamed(notices, dict(zip(map(_alias, names), paths, strict=True))))
 
@@ -90,6 +90,12 @@ def _current(path: Path, settings: ImageSettings) -> Entry | None:
         return None
     stored = entry.description
     return entry if stored.image == settings and stored.fingerprint.matches(pixel_fingerprint(settings)) else None
+
+
+def _is_final(entry: Entry, source: str) -> bool:
+    """Whether building again would give the same. A file that a mount or its permissions withheld may now be there."""
+    withheld = any(notice.detail.startswith(UNREADABLE) for notice in entry.description.study.notices)
+    return entry.description.source == source and not withheld
 
 
 def _relative_names(paths: list[str]) -> list[str]:

@@ -109,11 +109,7 @@ def read_entry(path: Path, *, verify: bool = False) -> Entry:
             stored = start + file.read(min(length, MAX_HEADER_BYTES))
         tensors = json.loads(stored[8:])
         metadata = tensors.pop("__metadata__")
-        if int(metadata["format"]) > CACHE_FORMAT:
-            raise NewerCacheError(
-                f"{path}: has cache format {metadata['format']}, and kneekit {__version__} reads up to "
-                f"{CACHE_FORMAT}. Upgrade kneekit."
-            )
+        refuse_newer(path, int(metadata["format"]))
         description = Description.model_validate_json(metadata["description"])
         shapes = {name: tuple(tensors[name]["shape"]) for name in description.study.slots}
         entry = Entry(path, description, shapes, len(stored), metadata["pixels_xxh3"])
@@ -131,6 +127,14 @@ def read_entry(path: Path, *, verify: bool = False) -> Entry:
     if verify and _checksum(volume.data for volume in entry.load().pixels.values()) != entry.pixel_digest:
         raise _damaged(path, "does not match its checksum")
     return entry
+
+
+def refuse_newer(path: Path, version: int) -> None:
+    if version > CACHE_FORMAT:
+        raise NewerCacheError(
+            f"{path}: has cache format {version}, and kneekit {__version__} reads up to {CACHE_FORMAT}. "
+            "Upgrade kneekit."
+        )
 
 
 def _header(shapes: dict[str, tuple[int, ...]], metadata: dict[str, str]) -> bytes:

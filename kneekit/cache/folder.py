@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from kneekit.cache.entry import SUFFIX, entry_path, read_entry
-from kneekit.cache.store import RECIPE_FILE, entry_files
+from kneekit.cache.entry import SUFFIX, NewerCacheError, entry_path, read_entry
+from kneekit.cache.recipe_file import RECIPE_FILE, read_stored_recipe, write_stored_recipe
+from kneekit.cache.store import entry_files
 from kneekit.errors import CacheError, OutputError
-from kneekit.files.atomic import PARTIAL_SUFFIX, check_own_folder, write_text
+from kneekit.files.atomic import PARTIAL_SUFFIX, check_own_folder
 from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings, Recipe
 
@@ -20,6 +21,12 @@ HEADER_BYTES = 8192
 def prepare_folder(folder: Path, recipe: Recipe, uids: Collection[str]) -> None:
     """Refuse a folder that is not a cache or a disk that is too small, before any study is read."""
     check_own_folder(folder, (RECIPE_FILE, f"*{SUFFIX}"), "cache")
+    try:
+        read_stored_recipe(folder / RECIPE_FILE)
+    except NewerCacheError:
+        raise
+    except (CacheError, OSError):
+        pass  # it is about to be replaced
     image = recipe.image
     most = len(image.slots) * image.slices * image.size**2 + HEADER_BYTES
     needed = sum(_growth(entry_path(folder, uid), image, most) for uid in uids)
@@ -31,7 +38,7 @@ def prepare_folder(folder: Path, recipe: Recipe, uids: Collection[str]) -> None:
             f"{folder}: the cache needs up to {needed / 1e9:.1f} GB more, and the disk has {free / 1e9:.1f} GB free. "
             "Free some space, lower image.size or image.slices, or spread the studies over disks with --shard."
         )
-    write_text(folder / RECIPE_FILE, recipe.model_dump_json(indent=1) + "\n")
+    write_stored_recipe(folder / RECIPE_FILE, recipe)
     for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
         with suppress(OSError):
             if time.time() - partial.stat().st_mtime > ABANDONED_AFTER_S:

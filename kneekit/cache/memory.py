@@ -26,9 +26,8 @@ def _left_in_cgroups() -> Iterator[int]:
             mount, limit, used = _CGROUPS[controller]
             for group in (Path(path), *Path(path).parents):
                 with suppress(OSError, ValueError):  # this level is not visible here, or has no limit
-                    yield int(Path(f"{mount}{group}", limit).read_text()) - int(
-                        Path(f"{mount}{group}", used).read_text()
-                    )
+                    allowed, taken = (int(Path(f"{mount}{group}", name).read_text()) for name in (limit, used))
+                    yield allowed - taken
 
 
 def _left_in_ulimits() -> Iterator[int]:

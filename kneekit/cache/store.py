@@ -5,17 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from kneekit.cache.entry import SUFFIX, Entry, read_entry
 from kneekit.cache.memory import free_memory_bytes
+from kneekit.cache.recipe_file import RECIPE_FILE, read_stored_recipe
 from kneekit.errors import CacheError
 from kneekit.files.atomic import PathLike
 from kneekit.imaging.fingerprint import PixelFingerprint
 from kneekit.imaging.study import StudyFacts, StudyImages
 from kneekit.recipe import ImageSettings, Recipe, differences, load_recipe
-
-RECIPE_FILE = "cache.json"
 
 
 class Cache(Mapping[str, StudyImages]):
@@ -101,13 +98,6 @@ def entry_files(folder: PathLike) -> list[Path]:
 
 def is_cache(folder: PathLike) -> bool:
     return (Path(folder) / RECIPE_FILE).is_file() or any(Path(folder).glob(f"*{SUFFIX}"))
-
-
-def read_stored_recipe(path: Path) -> Recipe:
-    try:
-        return Recipe.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        raise CacheError(f"{path}: is damaged, or from a later release. Run `kneekit cache` again.") from error
 
 
 def _check_alike(first: Entry, other: Entry) -> None:

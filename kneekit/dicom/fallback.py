@@ -25,7 +25,7 @@ from kneekit.dicom.tags import (
     Elements,
     RawFile,
 )
-from kneekit.errors import DicomError
+from kneekit.errors import DicomError, unreadable
 
 MAX_INFLATED_BYTES = 256 * 2**20  # pydicom inflates a whole file at once, so a small one could claim any size
 
@@ -56,7 +56,7 @@ def opened(path: str) -> Iterator[_BoundedFile]:
         raise
     except Exception as error:
         if isinstance(error, OSError) and error.errno:
-            raise DicomError(f"cannot be read ({error.strerror})") from error
+            raise DicomError(unreadable(error)) from error
         raise DicomError(f"is damaged ({type(error).__name__}: {' '.join(str(error).split())[:160]})") from error
 
 

@@ -11,7 +11,7 @@ from kneekit.dicom.records import Acquisition, Encoding, Frame, Grid, Vector
 from kneekit.dicom.scanner import scan_file
 from kneekit.dicom.tags import Elements, RawFile
 from kneekit.dicom.values import ascii_text, number, numbers, text, tokens
-from kneekit.errors import DicomError
+from kneekit.errors import DicomError, unreadable
 from kneekit.files.checksums import short_hash
 from kneekit.notices import Code, Notice
 
@@ -57,7 +57,7 @@ def read_frames(path: str) -> list[Frame] | Notice:
     except DicomError as error:
         return Notice(Code.BAD_FILE, str(error), path)
     except OSError as error:
-        return Notice(Code.BAD_FILE, f"cannot be read ({error.strerror})", path)
+        return Notice(Code.BAD_FILE, unreadable(error), path)
 
 
 def _not_dicom(path: str, start: bytes) -> Notice:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from kneekit.dicom.records import Encoding, Frame
 from kneekit.dicom.tags import DEFLATED, EXPLICIT_BIG, NATIVE_SYNTAXES
-from kneekit.errors import DicomError
+from kneekit.errors import DicomError, unreadable
 
 Pixels: TypeAlias = NDArray[Any]
 
@@ -38,7 +38,7 @@ def _read_rows(frame: Frame, rows: slice) -> Pixels:
             while unfilled and (count := file.readinto(unfilled)):
                 unfilled = unfilled[count:]
     except OSError as error:
-        raise DicomError(f"cannot be read ({error.strerror})") from error
+        raise DicomError(unreadable(error)) from error
     if unfilled:
         raise DicomError("is cut short inside its pixels")
     return pixels.byteswap(inplace=True) if (encoding.syntax == EXPLICIT_BIG) == np.little_endian else pixels

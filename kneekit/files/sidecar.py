@@ -1,5 +1,7 @@
 """The JSON file beside each table that kneekit writes. A table without one is still valid."""
 
+import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -7,7 +9,7 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from kneekit.errors import TableError
 from kneekit.files.atomic import PathLike, valid_text, write_text
-from kneekit.files.checksums import sha256_of
+from kneekit.files.checksums import check_seal, sealed_json, sha256_of
 from kneekit.notices import Notice, Status
 from kneekit.version import __version__
 
@@ -47,7 +49,7 @@ def write_sidecar(table: PathLike, sidecar: Sidecar) -> None:
     """Write the sidecar of a table that has just been written, tied to it by its checksum."""
     notices = [Notice(n.code, valid_text(n.detail), valid_text(n.where)) for n in sidecar.notices]
     tied = sidecar.model_copy(update={"table_sha256": sha256_of(table), "notices": notices})
-    write_text(sidecar_path(table), tied.model_dump_json(indent=1) + "\n")
+    write_text(sidecar_path(table), sealed_json(tied.model_dump(mode="json")))
 
 
 def read_sidecar(table: PathLike, scores_sha256: str | None = None) -> Sidecar | None:
@@ -62,3 +64,14 @@ def read_sidecar(table: PathLike, scores_sha256: str | None = None) -> Sidecar |
             f"{path}: is not a sidecar that kneekit {__version__} can read. Upgrade, or move it away."
         ) from error
     return sidecar if sidecar.scores_sha256 == scores_sha256 or sidecar.table_sha256 == sha256_of(table) else None
+
+
+def sidecar_problems(table: Path) -> Iterator[str]:
+    """What is wrong with a table and its sidecar, if both are there, down to a single bit of either."""
+    if table.is_file() and (path := sidecar_path(table)).is_file():
+        try:
+            check_seal(stored := json.loads(path.read_bytes()))
+            if stored["table_sha256"] != sha256_of(table):
+                yield f"{table}: does not match the checksum in its sidecar"
+        except (ValueError, LookupError, TypeError, RecursionError):
+            yield f"{path}: is damaged or has been edited"

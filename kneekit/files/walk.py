@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
+from kneekit.errors import unreadable
 from kneekit.files.atomic import PathLike
 from kneekit.notices import Code, Notice
 
@@ -43,7 +44,7 @@ def list_files(folder: PathLike) -> tuple[list[str], list[Notice]]:
                     elif entry.is_symlink():
                         notices.append(Notice(Code.BAD_FILE, "is a link to nothing", entry.path))
         except OSError as error:
-            notices.append(Notice(Code.BAD_FILE, f"cannot be listed ({error.strerror})", path))
+            notices.append(Notice(Code.BAD_FILE, unreadable(error), path))
     return sorted(files), notices
 
 

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from queue import SimpleQueue
+from threading import Lock
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ from kneekit.recipe import PredictSettings
 # Pixels a side squared, summed over a batch's studies: at 336 px a GPU takes four studies, and a CPU one.
 BATCH_PIXELS = {"cpu": 336**2, "cuda": 4 * 336**2}
 MAX_BATCH = 16
+LANES = {"cpu": 1, "cuda": 2}  # threads a device: while a GPU reads one batch, the next is copied to pinned memory
 
 
 @dataclass(frozen=True)
@@ -40,26 +42,28 @@ def predict_stream(
     precision: str = "auto",
 ) -> Iterator[Predicted]:
     """Yield the studies in order. ``replicas`` holds all the members once for each device; a free one takes a batch."""
-    idle: SimpleQueue[Sequence[LoadedMember]] = SimpleQueue()
-    for replica in replicas:
-        idle.put(replica)
+    kind = replicas[0][0].model.device.type
+    lanes = [(replica, Lock()) for replica in replicas] * LANES[kind]
+    idle: SimpleQueue[tuple[Sequence[LoadedMember], Lock]] = SimpleQueue()
+    for lane in lanes:
+        idle.put(lane)
 
     def read(batch: list[Decoded], effort: Effort) -> list[Predicted]:
-        replica = idle.get()
+        lane = idle.get()
         try:
-            return _read_batch(replica, batch, effort, average, precision)
+            return _read_batch(*lane, batch, effort, average, precision)
         finally:
-            idle.put(replica)
+            idle.put(lane)
 
     largest = max(loaded.member.recipe.image.size for loaded in replicas[0])
-    size = min(MAX_BATCH, max(1, BATCH_PIXELS[replicas[0][0].model.device.type] // largest**2))
+    size = min(MAX_BATCH, max(1, BATCH_PIXELS[kind] // largest**2))
     studies, done, last = iter(feed), 0, None
     flying: deque[Future[list[Predicted]]] = deque()
-    with ThreadPoolExecutor(len(replicas)) as pool:
+    with ThreadPoolExecutor(len(lanes)) as pool:
         while (batch := list(islice(studies, size))) or flying:
             if batch:
                 flying.append(pool.submit(read, batch, pacer.choose(total - done, time.monotonic())))
-            if len(flying) > len(replicas) or not batch:
+            if len(flying) > len(lanes) or not batch:
                 finished, now = flying.popleft().result(), time.monotonic()
                 if last is not None:  # the first batch pays for starting workers and warming up, and is no guide
                     pacer.record(finished[0].effort, len(finished), now - last)
@@ -68,7 +72,12 @@ def predict_stream(
 
 
 def _read_batch(
-    members: Sequence[LoadedMember], batch: list[Decoded], effort: Effort, average: str | None, precision: str
+    members: Sequence[LoadedMember],
+    turn: Lock,
+    batch: list[Decoded],
+    effort: Effort,
+    average: str | None,
+    precision: str,
 ) -> list[Predicted]:
     device = members[0].model.device
     if device.type == "cuda":
@@ -79,7 +88,7 @@ def _read_batch(
         settings = PredictSettings.model_validate({"groups": groups, "average": average or recipe.predict.average})
         if suited := [study for study in batch if recipe.image in study.images]:
             pixels = [study.images[recipe.image].pixels for study in suited]
-            results = read_studies(loaded.model, pixels, settings, compute_dtype(device, precision))
+            results = read_studies(loaded.model, pixels, settings, compute_dtype(device, precision), turn)
             for study, reading in zip(suited, results, strict=True):
                 if np.isfinite(reading.probabilities).all():
                     readings[study.uid][loaded.member.name] = reading

@@ -1,6 +1,5 @@
 """A package's manifest: the list of its members. Reading it needs no torch, and trusts nothing in it."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +9,7 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from kneekit.errors import PackageError
 from kneekit.files.atomic import PathLike, write_text
-from kneekit.files.checksums import sha256_of, short_hash
+from kneekit.files.checksums import check_seal, sealed_json, sha256_of, short_hash
 from kneekit.imaging.fingerprint import PixelFingerprint
 from kneekit.recipe import Recipe
 from kneekit.version import __version__
@@ -75,12 +74,14 @@ def read_members(folder: PathLike) -> list[Member]:
                 f"{path}: has package format {stored['format']}, and kneekit {__version__} reads up to "
                 f"{PACKAGE_FORMAT}. Upgrade kneekit."
             )
-        if stored.pop("sha256") != _digest(stored):
-            raise ValueError("it does not match its checksum")
+        check_seal(stored)
         members = [Member.model_validate(member) for member in stored["members"]]
     except ValidationError as error:
         first = error.errors()[0]
-        raise _damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+        raise PackageError(
+            f"{path}: holds what kneekit {__version__} cannot use ({'.'.join(map(str, first['loc']))}: "
+            f"{first['msg']}). If a later release made it, upgrade kneekit."
+        ) from error
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise _damaged(path, str(error)) from error
     if not members:
@@ -90,7 +91,7 @@ def read_members(folder: PathLike) -> list[Member]:
 
 def write_members(folder: Path, members: list[Member]) -> None:
     content = {"format": PACKAGE_FORMAT, "members": [member.model_dump(mode="json") for member in members]}
-    write_text(folder / MANIFEST, json.dumps({**content, "sha256": _digest(content)}, indent=1) + "\n")
+    write_text(folder / MANIFEST, sealed_json(content))
 
 
 def file_problems(folder: Path, member: Member, *, attachments: bool = False) -> Iterator[str]:
@@ -104,10 +105,6 @@ def file_problems(folder: Path, member: Member, *, attachments: bool = False) ->
             yield f"{path}: is a link that leads out of the package"
         elif sha256_of(path) != digest:
             yield f"{path}: does not match its checksum"
-
-
-def _digest(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def _damaged(path: Path, problem: str) -> PackageError:

@@ -1,7 +1,8 @@
 """A model's probabilities for whole studies. Validation and prediction both come here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from kneekit.models.bag import Window, make_bag
 from kneekit.models.devices import autocast
 from kneekit.models.network import KneeModel
-from kneekit.models.windows import Groups, SlotPixels, prediction_rows
+from kneekit.models.windows import SlotPixels, prediction_rows
 from kneekit.recipe import PredictSettings
 
 # The pixels of one pass through the encoder: few enough for a CPU's cache, and for 4 GB of a GPU's memory.
@@ -38,33 +39,42 @@ def read_studies(
     studies: Sequence[SlotPixels],
     settings: PredictSettings | None = None,
     dtype: torch.dtype = torch.float32,
+    turn: AbstractContextManager[object] | None = None,
 ) -> list[Reading]:
-    """Read a few studies in one batch. A study whose result is not finite in half precision is redone in fp32."""
+    """Read a few studies in one batch. A study whose result is not finite in half precision is redone in fp32.
+
+    Threads that share a device pass one lock as ``turn``. It is held while the device works, but not before.
+    """
     settings = settings or model.recipe.predict
     model.eval()
-    readings = _read(model, studies, settings.groups, settings.average == "logits", dtype)
+    readings = _read(model, studies, settings, dtype, turn or nullcontext())
     for index, reading in enumerate(readings):
         if dtype != torch.float32 and not np.isfinite(reading.probabilities).all():
-            again = read_studies(model, [studies[index]], settings)[0]
-            readings[index] = Reading(again.probabilities, again.windows, again.attention, redone_in_fp32=True)
+            again = read_studies(model, [studies[index]], settings, turn=turn)[0]
+            readings[index] = replace(again, redone_in_fp32=True)
     return readings
 
 
 def _read(
-    model: KneeModel, studies: Sequence[SlotPixels], groups: Groups, mean_of_logits: bool, dtype: torch.dtype
+    model: KneeModel,
+    studies: Sequence[SlotPixels],
+    settings: PredictSettings,
+    dtype: torch.dtype,
+    turn: AbstractContextManager[object],
 ) -> list[Reading]:
     device, recipe = model.device, model.recipe
-    looks = [prediction_rows(pixels, recipe, groups) for pixels in studies]
-    bag = make_bag([row for rows in looks for row in rows], pinned=device.type == "cuda").to(device)
-    with autocast(device, dtype):
+    looks = [prediction_rows(pixels, recipe, settings.groups) for pixels in studies]
+    bag = make_bag([row for rows in looks for row in rows], pinned=device.type == "cuda")
+    with turn, autocast(device, dtype):
+        bag = bag.to(device)
         output = model.decide(_encode(model, bag.images), bag)
-    # In float64, because a sigmoid in float32 gives every confident study exactly 1, and AUC counts ties against it.
-    logits, attention = output.logits.cpu().double(), output.attention.cpu().numpy()
+        # In float64: in float32 a sigmoid gives every confident study exactly 1, and AUC counts ties against it.
+        logits, attention = output.logits.cpu().double(), output.attention.cpu().numpy()
     logits[~logits.isfinite()] = torch.nan
     readings = []
     for rows, (first, last) in zip(looks, pairwise(np.cumsum([0, *map(len, looks)])), strict=True):
         own = logits[first:last]
-        probabilities = own.mean(0).sigmoid() if mean_of_logits else own.sigmoid().mean(0)
+        probabilities = own.mean(0).sigmoid() if settings.average == "logits" else own.sigmoid().mean(0)
         weights = np.hstack([weights[:, : len(row)] for row, weights in zip(rows, attention[first:last], strict=True)])
         readings.append(Reading(probabilities.numpy(), _named(rows, recipe.image.slot_names), weights / len(rows)))
     return readings

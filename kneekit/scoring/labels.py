@@ -118,9 +118,8 @@ def _labels_in(table: Table, coding: Coding | None) -> LabelTable:
 
 def _digest(scores: pd.DataFrame) -> str:
     """The same for every way of saving these scores, in any order of rows and columns."""
-    return hashlib.sha256(
-        format_table([], scores.astype(float).sort_index().itertuples(name=None)).encode()
-    ).hexdigest()
+    rows = scores.astype(float).sort_index().itertuples(name=None)
+    return hashlib.sha256(format_table([], rows).encode()).hexdigest()
 
 
 def _refuse_near_misses(table: Table) -> None:

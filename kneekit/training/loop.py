@@ -62,7 +62,7 @@ def fit(
     uids = list(run.holdout.index)
     for epoch in range(len(journal.epochs) + 1, epochs + 1):
         started = time.perf_counter()
-        loss, waiting = _learn_epoch(run, learner, epoch, progress)
+        loss, waiting = learn_epoch(run.batches, learner, epoch, partial(progress, f"Training {run.name}"))
         predicted = _predict(learner, run.batches.studies, uids)
         card = scorecard(predicted, run.holdout)
         record = EpochRecord(
@@ -97,7 +97,9 @@ def _snapshot(learner: Learner, predicted: pd.DataFrame) -> dict[str, Tensor]:
     return copies | {"out_of_fold": torch.tensor(predicted.to_numpy(float))}
 
 
-def _learn_epoch(run: Run, learner: Learner, epoch: int, progress: Progress) -> tuple[float, float]:
+def learn_epoch(
+    batches: Batches, learner: Learner, epoch: int, on_step: Callable[[int, int], None] = lambda step, steps: None
+) -> tuple[float, float]:
     """The mean loss, and the share of the time that was spent waiting for batches."""
     team = learner.team
     torch.manual_seed(int(np.random.default_rng([learner.settings.seed, epoch, team.rank]).integers(2**63)))  # dropout
@@ -105,15 +107,15 @@ def _learn_epoch(run: Run, learner: Learner, epoch: int, progress: Progress) -> 
     total = torch.zeros((), device=team.device)
     started = asked = time.perf_counter()
     waited = 0.0
-    for batch in run.batches.epoch(epoch):
+    for batch in batches.epoch(epoch):
         waited += time.perf_counter() - asked
         total += learner.learn(batch)
         if batch.ends_step:
-            progress(f"Training {run.name}", learner.step, learner.steps)
+            on_step(learner.step, learner.steps)
             if learner.step % CHECK_EVERY_STEPS == 0:
                 _finite_loss(learner, total, epoch)
         asked = time.perf_counter()
-    loss = _finite_loss(learner, total, epoch) / run.batches.steps
+    loss = _finite_loss(learner, total, epoch) / batches.steps
     if not all(team.gather(bool(torch.stack([p.isfinite().all() for p in learner.model.parameters()]).all()))):
         raise _diverged("the weights are", epoch)
     return loss, waited / (time.perf_counter() - started)

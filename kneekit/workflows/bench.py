@@ -34,6 +34,7 @@ from kneekit.reports import label_reports
 from kneekit.scoring.labels import LabelTable, findings_frame
 from kneekit.training.batches import Batches
 from kneekit.training.learner import Learner
+from kneekit.training.loop import learn_epoch
 from kneekit.training.objectives import SoftLabels
 from kneekit.training.targets import make_targets
 from kneekit.training.team import Team
@@ -144,9 +145,8 @@ def _time_model(cache: Cache, recipe: Recipe, device: torch.device, clock: Clock
     batches = Batches(cache, uids, targets, recipe, Team(device))
     learner = Learner(KneeModel(recipe), SoftLabels(), batches.team, 2 * batches.steps)
     for epoch, timer in enumerate((Clock(), clock)):
-        learner.begin_epoch()
         with timer.lap("training", len(uids)):
-            float(sum(learner.learn(batch) for batch in batches.epoch(epoch)))  # reading the loss waits for the device
+            learn_epoch(batches, learner, epoch)
         with timer.lap("prediction", len(uids)):
             for uid in uids:
                 read_studies(learner.model, [cache[uid].pixels], dtype=learner.dtype)

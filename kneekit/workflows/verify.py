@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Literal
 
 from kneekit.cache.entry import read_entry
-from kneekit.cache.store import RECIPE_FILE, entry_files, is_cache, open_cache, read_stored_recipe
+from kneekit.cache.recipe_file import RECIPE_FILE, read_stored_recipe
+from kneekit.cache.store import entry_files, is_cache, open_cache
 from kneekit.errors import DataError, KneekitError
 from kneekit.files.atomic import PathLike
-from kneekit.files.sidecar import read_sidecar, sidecar_path
+from kneekit.files.sidecar import sidecar_problems
 from kneekit.models.manifest import OUT_OF_FOLD, file_problems, is_package, read_members
 from kneekit.progress import Progress, no_progress
 
@@ -64,8 +65,8 @@ def _verify_package(folder: Path, progress: Progress) -> Verification:
     members = read_members(folder)
     for done, member in enumerate(members, 1):
         damaged = list(file_problems(folder, member, attachments=True))
+        damaged = damaged or list(sidecar_problems(folder / member.oof_file))
         problems += damaged or _problem(partial(load_member, folder, member, torch.device("cpu")))
         progress("Verifying", done, len(members))
-    if sidecar_path(table := folder / OUT_OF_FOLD).is_file() and table.is_file() and read_sidecar(table) is None:
-        problems.append(f"{table}: does not match the checksum in its sidecar")
+    problems += sidecar_problems(folder / OUT_OF_FOLD)
     return Verification("package", len(members), problems)

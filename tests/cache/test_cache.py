@@ -9,7 +9,7 @@ import pytest
 from safetensors.numpy import load_file
 
 import kneekit
-from kneekit.cache import build, entry, store
+from kneekit.cache import build, entry, recipe_file, store
 from kneekit.cache.store import entry_files
 from kneekit.errors import CacheError, DataError, OutputError
 from kneekit.imaging import fingerprint
@@ -142,6 +142,22 @@ def test_a_bad_file_costs_a_slice_and_a_bad_study_a_study(own_corpus, cli, tmp_p
     assert (len(cache), cache[first.name].status) == (3, Status.DEGRADED)
 
 
+def test_a_file_that_the_mount_withheld_is_tried_again(run, own_corpus, tmp_path, monkeypatch):
+    study, real = study_folders(own_corpus)[0], open
+    withheld = str(next(study.rglob("*.dcm")))
+
+    def flaky(path, *arguments, **options):
+        if path == withheld:
+            raise OSError(5, "Input/output error")
+        return real(path, *arguments, **options)
+
+    with monkeypatch.context() as mount:
+        mount.setattr("builtins.open", flaky)
+        assert run().tally.status[study.name] is Status.DEGRADED
+    assert (run().outcomes, run().outcomes) == ({"rebuilt": 1, "reused": 4}, {"reused": 5})
+    assert kneekit.open_cache(tmp_path / "cache")[study.name].status is not Status.DEGRADED
+
+
 def test_a_run_in_which_every_study_fails_is_an_error(run, own_corpus):
     for path in own_corpus.rglob("*.dcm"):
         path.write_bytes(b"")
@@ -211,9 +227,19 @@ def test_verify_finds_a_flipped_bit_anywhere_and_a_truncated_file(run, cli, tmp_
     assert path.name in cli("verify", tmp_path / "cache", status=1).stderr
 
 
+def test_a_changed_recipe_file_is_refused_until_the_cache_is_run_again(run, cli, tmp_path):
+    run()
+    flip_bit(path := tmp_path / "cache" / "cache.json", path.read_bytes().find(b'"epochs": ') + 10)
+    assert "cache.json" in cli("verify", tmp_path / "cache", status=1).stderr
+    with pytest.raises(CacheError, match=r"cache\.json: is damaged"):
+        kneekit.train(tmp_path / "cache", tmp_path / "package")
+    assert run().outcomes == {"reused": 5} and kneekit.verify(tmp_path / "cache").problems == []
+
+
 def test_a_newer_format_is_refused_and_not_replaced(run, tmp_path, monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(entry, "CACHE_FORMAT", 2)
+        later.setattr(recipe_file, "CACHE_FORMAT", 2)
         run()
     before = contents(tmp_path / "cache")
     for attempt in (run, lambda: kneekit.open_cache(tmp_path / "cache")):

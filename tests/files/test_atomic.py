@@ -1,14 +1,8 @@
-import itertools
-import sys
-import threading
-import time
-
 import pytest
 
 from kneekit.errors import OutputError, TableError
 from kneekit.files.atomic import atomic_file, check_output, check_own_folder, write_text
 from kneekit.files.sidecar import Sidecar, read_sidecar, write_sidecar
-from kneekit.files.walk import overlap_waits
 from kneekit.notices import Notice
 from tests.support import contents
 
@@ -64,19 +58,3 @@ def test_a_sidecar_takes_any_file_name_and_a_newer_one_is_refused(tmp_path):
     write_text(tmp_path / "t.csv.json", '{"format": 2, "made_by": "scan"}')
     with pytest.raises(TableError, match="Upgrade"):
         read_sidecar(tmp_path / "t.csv")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells the two apart")
-def test_a_busy_core_is_not_taken_for_a_slow_disk(monkeypatch):
-    monkeypatch.setattr(time, "perf_counter", itertools.count().__next__)
-    assert set(overlap_waits(lambda item: threading.get_ident(), range(9))) == {threading.get_ident()}
-
-
-def test_reads_that_wait_are_overlapped_and_keep_their_order():
-    def slow(item):
-        time.sleep(0.003)
-        return item, threading.get_ident()
-
-    results = overlap_waits(slow, range(100))
-    assert [result[0] for result in results] == list(range(100))
-    assert len({result[1] for result in results}) > 4

@@ -6,12 +6,12 @@ import socket
 import pytest
 
 from kneekit.errors import PackageError
-from kneekit.files.checksums import sha256_of
+from kneekit.files.checksums import sealed_json, sha256_of
 from kneekit.imaging import fingerprint, resample
 from kneekit.models import manifest
 from kneekit.models.manifest import read_members, write_members
 from kneekit.models.package import load_package
-from tests.support import flip_bit
+from tests.support import contents, flip_bit
 
 
 @pytest.fixture(autouse=True)
@@ -52,12 +52,15 @@ def test_verify_names_a_damaged_file_and_predict_refuses_it(own_package, corpus,
     assert not (tmp_path / "out.csv").exists()
 
 
-@pytest.mark.parametrize("pattern", ["*.metrics.jsonl", "*.oof.csv", "oof.csv"])
-def test_verify_covers_the_logs_and_the_predictions(own_package, cli, pattern):
+def test_verify_finds_a_flipped_bit_in_any_file_of_a_package(own_package, cli):
     assert "sound (1 member)" in cli("verify", own_package).stdout
-    (path,) = own_package.glob(pattern)
-    flip_bit(path, -5)
-    assert path.name in cli("verify", own_package, status=1).stderr
+    files = contents(own_package)
+    assert len(files) == 7
+    for name, whole in files.items():
+        for offset in (0, len(whole) // 3, len(whole) // 2, -5, -1):
+            flip_bit(own_package / name, offset)
+            assert name in cli("verify", own_package, status=1).stderr
+            (own_package / name).write_bytes(whole)
 
 
 def test_a_changed_resampler_is_refused(package_dir, monkeypatch):
@@ -110,4 +113,12 @@ def test_pickled_weights_are_never_run(own_package, tmp_path):
 def test_a_newer_format_is_refused(own_package):
     (own_package / "manifest.json").write_text(json.dumps({"format": manifest.PACKAGE_FORMAT + 1}))
     with pytest.raises(PackageError, match="Upgrade kneekit"):
+        load_package(own_package)
+
+
+def test_a_setting_from_a_later_release_is_not_called_damage(own_package):
+    stored = json.loads((own_package / "manifest.json").read_text())
+    stored["members"][0]["recipe"]["train"]["novelty"] = 1
+    (own_package / "manifest.json").write_text(sealed_json({"format": 1, "members": stored["members"]}))
+    with pytest.raises(PackageError, match=r"train\.novelty.*upgrade kneekit"):
         load_package(own_package)

@@ -1,4 +1,5 @@
 import shutil
+import threading
 import time
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -10,9 +11,10 @@ import pytest
 import kneekit
 from kneekit.errors import CacheError, DataError
 from kneekit.files.sidecar import read_sidecar
-from kneekit.inference import feed
+from kneekit.inference import feed, stream
 from kneekit.inference.budget import Pacer, efforts
 from kneekit.inference.stream import predict_stream
+from kneekit.models import reading
 from kneekit.models.package import load_package
 from kneekit.notices import Code
 from tests.support import MICRO, codes, rows_of
@@ -110,9 +112,27 @@ def test_every_replica_works_and_few_studies_are_held(cache_dir, package_dir):
         loaded.model.encoder.register_forward_hook(lambda *_, number=number: used.add(number))
     uids = list(cache) * 6
     studies = (taken.append(study.uid) or study for study in feed.from_cache(cache, uids))
-    stream = predict_stream(replicas, studies, len(uids), Pacer(efforts([cache.recipe]), float("inf")))
-    assert max(len(taken) - done for done, _ in enumerate(stream)) <= 3 * 16
+    results = predict_stream(replicas, studies, len(uids), Pacer(efforts([cache.recipe]), float("inf")))
+    assert max(len(taken) - done for done, _ in enumerate(results)) <= 3 * 16
     assert (taken, used) == (uids, {0, 1})
+
+
+def test_threads_that_share_a_device_take_turns_and_change_no_answer(cache_dir, package_dir, monkeypatch):
+    expected = predict(cache_dir, package_dir).table.scores
+    working, at_once, threads, real = [], [], set(), reading._encode
+
+    def encode(*arguments):
+        working.append(threads.add(threading.get_ident()))
+        time.sleep(0.01)
+        at_once.append(len(working))
+        working.pop()
+        return real(*arguments)
+
+    monkeypatch.setattr(reading, "_encode", encode)
+    monkeypatch.setattr(stream, "MAX_BATCH", 2)
+    monkeypatch.setitem(stream.LANES, "cpu", stream.LANES["cuda"])
+    np.testing.assert_allclose(predict(cache_dir, package_dir).table.scores, expected, atol=1e-6)
+    assert (len(threads), max(at_once)) == (2, 1)
 
 
 def test_effort_falls_step_by_step_as_time_runs_short():

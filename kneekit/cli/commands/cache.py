@@ -32,7 +32,8 @@ def _shard(ctx: click.Context, parameter: click.Parameter, value: str) -> tuple[
 def command(data: Path, out: Path, max_failed: int, max_degraded: int | None, **settings: Any) -> None:
     """Decode every study once, into the canonical view.
 
-    Running it again resumes: only studies that are new, or whose files or settings have changed, are built.
+    Running it again resumes: it builds only the studies that are new, whose files or settings have changed, or
+    whose files could not all be opened.
 
     Example: kneekit cache data --out cache --set image.size=224
     """
