@@ -6,7 +6,6 @@ import pytest
 import lab
 from kneekit.workflows.cache import build_cache
 from kneekit.workflows.synth import synthesise
-from lab.simulation.sources import SCENARIOS
 
 SEEDS = range(20)
 PLANTED = ((0.05, 0.1), (0.3, 0.1), (0.1, 0.35), (0.2, 0.2))
@@ -21,22 +20,22 @@ def means(runs):
 
 @pytest.mark.parametrize("preset", ["sloppy", "blank", "equal"])
 def test_the_joint_likelihood_matches_the_weighted_vote(preset):
-    found = means(lab.sweep_toy(preset, [0], SEEDS, objective="joint"))
+    found = means(lab.sweep_toy(preset, seeds=SEEDS, objective="joint"))
     assert found["dice"] >= found["weighted_dice"] - 0.01
 
 
 def test_the_trace_swaps_on_nearly_every_seed():
-    assert means(lab.sweep_toy("sloppy", [0.55], SEEDS))["swapped"] >= 19
+    assert means(lab.sweep_toy("sloppy", lams=[0.55], seeds=SEEDS))["swapped"] >= 19
 
 
 def test_column_dominance_never_swaps_but_misjudges_the_rates():
-    found = means(lab.sweep_toy("sloppy", [0.55], SEEDS, column_dominant=True))
+    found = means(lab.sweep_toy("sloppy", lams=[0.55], seeds=SEEDS, column_dominant=True))
     assert found["swapped"] == 0
     assert (found["dice"], found["rate_error"]) == pytest.approx((0.955, 0.27), abs=0.005)
 
 
 def test_confusion_training_helps_unequal_sources_and_not_readers_of_one_report():
-    found = lab.simulate({name: SCENARIOS[name] for name in ("unequal", "one-report")}, methods=["mean", "confusion"])
+    found = lab.simulate(["unequal", "one-report"], methods=["mean", "confusion"])
     gain = {name: own["confusion"].mean - own["mean"].mean for name, own in found.items()}
     print(f"\ngain over the mean: {gain}")
     assert gain["unequal"] >= 0.015
@@ -47,10 +46,11 @@ def test_training_on_the_phantom_recovers_planted_rates(tmp_path):
     synthesise(tmp_path / "data", studies=600)
     build_cache(tmp_path / "data", tmp_path / "cache", recipe="tiny")
     scenario = lab.Scenario(tuple(lab.Source(*rates, silence=0.1) for rates in PLANTED))
-    sources = [each.path for each in lab.write_sources(tmp_path / "data/truth.csv", tmp_path / "sources", scenario)]
+    written = lab.write_sources(tmp_path / "data/truth.csv", tmp_path / "sources", scenario=scenario)
+    sources = [each.path for each in written]
     settings = lab.ConfusionSettings("none")
     result = lab.train_on_sources(
-        tmp_path / "cache", tmp_path / "package", sources, settings=settings, overrides={"train.epochs": 8}
+        tmp_path / "cache", tmp_path / "package", sources=sources, settings=settings, overrides={"train.epochs": 8}
     )
     learned = np.array([[(each.fpr, each.fnr) for each in own.values()] for own in result.rates.values()])
     errors = learned - np.array(PLANTED)[:, None]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lab.comparison.interval import SampleSize, auc_interval
     from lab.confusion import Rates, dependence
-    from lab.errors import LabError
+    from lab.errors import Caution, LabError
     from lab.explorer.pixel import pixel_minimum
     from lab.explorer.toy import sweep_toy, train_toy
     from lab.fusion.dawid_skene import DawidSkene
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _NAMES = {
     "comparison.interval": ("SampleSize", "auc_interval"),
     "confusion": ("Rates", "dependence"),
-    "errors": ("LabError",),
+    "errors": ("Caution", "LabError"),
     "explorer.pixel": ("pixel_minimum",),
     "explorer.toy": ("sweep_toy", "train_toy"),
     "fusion.dawid_skene": ("DawidSkene",),
@@ -48,6 +48,7 @@ _NAMES = {
 }
 
 __all__ = [
+    "Caution",
     "ConfusionLoss",
     "ConfusionSettings",
     "DawidSkene",
@@ -74,11 +75,11 @@ __all__ = [
 
 if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         for module, names in _NAMES.items():
             if name in names:
                 return getattr(import_module(f"{__name__}.{module}"), name)
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
 
-    def __dir__():
+    def __dir__() -> list[str]:
         return list(__all__)

@@ -67,7 +67,7 @@ class Dependence:
         }
 
 
-def dependence(matrix: ArrayLike, class_shares: ArrayLike | None = None) -> Dependence:
+def dependence(matrix: ArrayLike, *, class_shares: ArrayLike | None = None) -> Dependence:
     """The trace and HSIC of a ``(classes, classes)`` matrix. The classes are equally common unless told otherwise."""
     confusion = np.asarray(matrix, dtype=float)
     if confusion.ndim != 2 or confusion.shape[0] != confusion.shape[1] or len(confusion) < 2:
@@ -83,7 +83,7 @@ def dependence(matrix: ArrayLike, class_shares: ArrayLike | None = None) -> Depe
 
 def binary_dependence(rates: Rates, prevalence: float) -> Dependence:
     check_share("The prevalence", prevalence)
-    return dependence(rates.matrix, [1 - prevalence, prevalence])
+    return dependence(rates.matrix, class_shares=[1 - prevalence, prevalence])
 
 
 def _are_distributions(columns: NDArray[np.float64]) -> bool:

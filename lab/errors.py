@@ -1,6 +1,5 @@
 """What ``lab`` refuses, and the codes of what it only warns about."""
 
-from collections.abc import Collection
 from enum import StrEnum
 
 from kneekit.errors import KneekitError
@@ -28,7 +27,6 @@ class Caution(StrEnum):
     NO_OPINION = "no-opinion"
     TIE = "tie"
     COPIED_ANNOTATIONS = "copied-annotations"
-    DERIVED_TRUTH = "derived-truth"
     UNFILLED_CELLS = "unfilled-cells"
     ALREADY_ANNOTATED = "already-annotated"
 
@@ -44,6 +42,6 @@ def check_range(name: str, value: float, lowest: float, highest: float) -> None:
         raise LabError(f"{name} is {value:,}. Give a number from {lowest:,} to {highest:,}.")
 
 
-def check_choice(name: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise LabError(f"'{value}' is not a {name}. Give one of {', '.join(choices)}.")
+def check_seed(seed: int) -> None:
+    if seed < 0:
+        raise LabError(f"The seed is {seed}. Give a whole number from 0 up.")

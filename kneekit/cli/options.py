@@ -51,3 +51,31 @@ lexicons = click.option(
 scores = click.option("--scores", type=PATH, metavar="FILE", help="Use this score table, not the built-in one.")
 id_column = click.option("--id-column", default=STUDY_UID, show_default=True, help="The column that names each report.")
 report_column = click.option("--report-column", default=REPORT, show_default=True, help="The column of report text.")
+
+
+def _fold(ctx: click.Context, parameter: click.Parameter, value: str) -> int | str:
+    if value not in ("all", "none") and not value.isdecimal():
+        raise click.BadParameter("give a fold's number, all or none")
+    return int(value) if value.isdecimal() else value
+
+
+_TRAINING = (
+    recipe,
+    overrides,
+    click.option("--seed", type=click.IntRange(min=0), help="Short for --set train.seed=N."),
+    click.option("--fold", default="0", show_default=True, metavar="K|all|none", callback=_fold, help="To hold out."),
+    click.option("--init", type=PATH, metavar="PACKAGE", help="Fine-tune this package, with its recipe."),
+    device,
+    click.option("--restart", is_flag=True, help="Drop an unfinished run in place of resuming it."),
+    click.option("--replace", is_flag=True, help="Drop the package's other members when the new ones are in."),
+    encoding,
+    blank,
+    grades,
+)
+
+
+def training(command: Command) -> Command:
+    """The options of every command that trains a package."""
+    for option in reversed(_TRAINING):
+        command = option(command)
+    return command

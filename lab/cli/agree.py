@@ -1,9 +1,11 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table
+from kneekit.errors import count_of
 from lab.cli import shared
 
 SHOWN = 10
@@ -14,9 +16,11 @@ SHOWN = 10
 @click.option("--out", type=options.PATH, help="Write every disagreement to this table.")
 @shared.plot
 @options.encoding
+@options.blank
+@options.grades
 @options.as_json
 @shared.unused_seed
-def command(tables: tuple[Path, ...], out: Path | None, plot: Path | None, encoding: str | None, as_json: bool) -> None:
+def command(tables: tuple[Path, ...], out: Path | None, plot: Path | None, as_json: bool, **settings: Any) -> None:
     """Measure kappa between sources, and list their disagreements.
 
     TABLES are label tables, or one long item,source,label table. No truth is needed. A score above 0.5 is positive,
@@ -27,7 +31,7 @@ def command(tables: tuple[Path, ...], out: Path | None, plot: Path | None, encod
     from lab.workflows.agree import agree
 
     shared.check_plot(plot, [*tables, out])
-    result = agree(tables, out, encoding=encoding)
+    result = agree(tables, out, **settings)
 
     def show() -> None:
         rows = []
@@ -43,7 +47,7 @@ def command(tables: tuple[Path, ...], out: Path | None, plot: Path | None, encod
         if len(result.sources) == 2:
             header, rows = ["finding", "kappa", "items shared", "disputed"], [row[:2] + row[3:] for row in rows]
         print_table(header, rows)
-        shared.line(f"\n{len(result.disagreements)} disagreements{f', all in {out}' if out else ''}.")
+        shared.line(f"\n{count_of(len(result.disagreements), 'disagreement')}{f', all in {out}' if out else ''}.")
         for each in result.disagreements[:SHOWN]:
             camps = {label: [s for s, own in each.labels.items() if own == label] for label in each.labels.values()}
             sides = (

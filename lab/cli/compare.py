@@ -18,11 +18,13 @@ MACRO = "macro"
 @shared.tables
 @shared.truth
 @click.option("--worklist", type=options.PATH, help="The list from `plan`, filled in.")
-@shared.blank
+@shared.blank_score
 @click.option("--resamples", type=int, default=2000, show_default=True, help="Of the bootstrap.")
 @options.seed
 @shared.plot
 @options.encoding
+@shared.truth_blank
+@options.grades
 @options.as_json
 def command(tables: tuple[Path, ...], truth: Path, plot: Path | None, as_json: bool, **settings: Any) -> None:
     """Tell whether one label table is better than another.

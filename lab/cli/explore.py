@@ -11,7 +11,7 @@ from lab.cli import shared
 @click.command("explore")
 @click.option("--out", type=options.PATH, default="explorer.html", show_default=True, help="The page.")
 @click.option("--lam", type=float, multiple=True, help="A lambda to offer. Repeat it.  [default: 0, 0.2, 0.55, 1]")
-@click.option("--steps", type=int, default=8000, show_default=True)
+@click.option("--steps", type=int, default=8000, show_default=True, help="Of Adam, in each run.")
 @click.option("--seed", type=click.IntRange(min=0), default=11, show_default=True, help="Draws the labels.")
 @options.workers
 @options.as_json
@@ -25,5 +25,5 @@ def command(out: Path, lam: tuple[float, ...], as_json: bool, **settings: Any) -
     from lab.workflows.explore import LAMBDAS, explore
 
     with progress_display() as progress:
-        runs = explore(out, lams=lam or LAMBDAS, progress=progress, **settings)
+        runs = explore(out, lams=lam or LAMBDAS, progress=progress, **settings).runs
     shared.report(as_json, {"out": str(out), "runs": runs}, lambda: shared.line(f"{out}: a page of {runs} runs."))

@@ -5,6 +5,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table
+from kneekit.errors import count_of
 from lab.cli import shared
 
 
@@ -14,6 +15,8 @@ from lab.cli import shared
 @click.option("--out", type=options.PATH, required=True, help="The fused table.")
 @shared.plot
 @options.encoding
+@options.blank
+@options.grades
 @options.as_json
 @shared.unused_seed
 def command(tables: tuple[Path, ...], out: Path, plot: Path | None, as_json: bool, **settings: Any) -> None:
@@ -30,7 +33,7 @@ def command(tables: tuple[Path, ...], out: Path, plot: Path | None, as_json: boo
     fused = fuse(tables, out, **settings)
 
     def show() -> None:
-        shared.line(f"{out}: {fused.items} items from {len(fused.panel.sources)} sources, by {fused.method}.")
+        shared.line(f"{out}: {count_of(fused.items, 'item')} from {len(fused.sources)} sources, by {fused.method}.")
         if fused.rates:
             shared.line()
             shared.show_rates(fused.rates)

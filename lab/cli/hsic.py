@@ -10,7 +10,7 @@ from lab.cli import shared
 @click.command("hsic")
 @click.option("--fpr", type=float, default=0.1, show_default=True, help="The annotator's false-positive rate.")
 @click.option("--fnr", type=float, default=0.2, show_default=True, help="The annotator's false-negative rate.")
-@click.option("--prevalence", type=float, default=0.5, show_default=True)
+@click.option("--prevalence", type=float, default=0.5, show_default=True, help="The share of cases with a lesion.")
 @click.option("--swap", is_flag=True, help="Swap the labels that the annotator writes.")
 @shared.plot
 @options.as_json

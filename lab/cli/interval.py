@@ -10,9 +10,9 @@ USUAL_GAPS = (0.1, 0.05, 0.02, 0.01)
 
 
 @click.command("interval")
-@click.option("--auc", type=float, required=True)
-@click.option("--positives", type=int, required=True)
-@click.option("--negatives", type=int, required=True)
+@click.option("--auc", type=float, required=True, help="From 0 to 1.")
+@click.option("--positives", type=int, required=True, help="Annotated studies with the finding.")
+@click.option("--negatives", type=int, required=True, help="Annotated studies without it.")
 @click.option("--gap", type=float, multiple=True, help="A gap to detect. Repeat it.  [default: 0.1, 0.05, 0.02, 0.01]")
 @click.option("--correlation", type=float, default=0.0, show_default=True, help="Between the two AUCs, if paired.")
 @click.option("--power", type=float, default=0.8, show_default=True, help="The chance of seeing the gap.")
@@ -38,8 +38,8 @@ def command(
     from lab.comparison.interval import SampleSize, auc_interval
 
     shared.check_plot(plot)
-    estimate, studies = auc_interval(auc, positives, negatives), positives + negatives
-    size = SampleSize(auc, positives / studies, correlation, power)
+    estimate, studies = auc_interval(auc, positives=positives, negatives=negatives), positives + negatives
+    size = SampleSize(auc, prevalence=positives / studies, correlation=correlation, power=power)
     needed = {each: size.studies_for(each) for each in gap or USUAL_GAPS}
     low, high = estimate.interval
 

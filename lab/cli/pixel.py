@@ -25,7 +25,7 @@ def command(t: float, constraint: Any, plot: Path | None, as_json: bool) -> None
     from lab.explorer.pixel import band, pixel_minimum, trace_on_band
 
     shared.check_plot(plot)
-    best = pixel_minimum(t, constraint)
+    best = pixel_minimum(t, constraint=constraint)
 
     def show() -> None:
         rows = []

@@ -14,10 +14,12 @@ from lab.cli import shared
 @shared.truth
 @click.option("--budget", type=int, required=True, help="How many (study, finding) cells can be annotated.")
 @click.option("--out", type=options.PATH, required=True, help="The worklist.")
-@shared.blank
+@shared.blank_score
 @options.seed
 @shared.plot
 @options.encoding
+@shared.truth_blank
+@options.grades
 @options.as_json
 def command(
     tables: tuple[Path, ...], truth: Path, out: Path, plot: Path | None, as_json: bool, **settings: Any

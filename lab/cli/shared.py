@@ -19,12 +19,18 @@ if TYPE_CHECKING:
 
     from lab.confusion import Rates
 
-FIGURE_FORMATS = (".png", ".svg", ".pdf")
+# Each with the metadata to leave out, so that the same result gives the same bytes.
+FIGURE_FORMATS = {".png": "Software", ".svg": "Date", ".pdf": "CreationDate"}
 
 plot = click.option("--plot", type=options.PATH, metavar="FILE", help="Draw a figure: .png, .svg or .pdf.")
 tables = click.argument("tables", type=options.PATH, nargs=-1, required=True)
 truth = click.option("--truth", type=options.PATH, required=True, help="The annotations, as in train.csv.")
-blank = click.option("--blank", type=float, help="The score of a blank cell.  [default: leave it out for all tables]")
+truth_blank = click.option(
+    "--blank", type=click.FloatRange(0, 1), help="What a blank in the truth means.  [default: not annotated]"
+)
+blank_score = click.option(
+    "--blank-score", type=click.FloatRange(0, 1), help="The score of a table's blank.  [default: left out for all]"
+)
 unused_seed = click.option("--seed", type=int, expose_value=False, help="Changes nothing: no chance is involved.")
 
 
@@ -57,8 +63,11 @@ def check_plot(path: Path | None, others: Iterable[Path | None] = ()) -> None:
 
 
 def save_plot(figure: "Figure", path: Path) -> None:
-    with atomic_file(path) as file:
-        figure.savefig(file, format=path.suffix[1:].lower())
+    from matplotlib import rc_context
+
+    suffix = path.suffix.lower()
+    with atomic_file(path) as file, rc_context({"svg.hashsalt": "lab"}):
+        figure.savefig(file, format=suffix[1:], metadata={FIGURE_FORMATS[suffix]: None})
     say(f"Figure: {path}")
 
 

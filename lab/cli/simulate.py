@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table, progress_display
@@ -13,10 +14,14 @@ if TYPE_CHECKING:
 
 SCENARIOS = ("decent", "unequal", "shared-errors", "one-report")
 METHODS = ("truth", "mean", "majority", "dawid-skene", "confusion", "joint", "hsic", "unconstrained")
+FOR_COMPARING = ("methods", "studies", "annotated", "seeds", "plot")
+FOR_WRITING = ("encoding", "blank", "grades")
 
 
 @click.command("simulate")
-@click.option("--scenario", type=click.Choice(SCENARIOS), multiple=True, help="Repeat it.  [default: all four]")
+@click.option(
+    "--scenario", type=click.Choice(SCENARIOS), multiple=True, help="Repeat it.  [default: all; with --out, unequal]"
+)
 @click.option(
     "--source",
     type=shared.Numbers(2, 4),
@@ -26,14 +31,16 @@ METHODS = ("truth", "mean", "majority", "dawid-skene", "confusion", "joint", "hs
 )
 @click.option("--report", type=shared.Numbers(2, 3), metavar="FPR,FNR[,SILENCE]", help="What your sources all read.")
 @click.option("--method", "methods", type=click.Choice(METHODS), multiple=True, help="Repeat it.  [default: all]")
-@click.option("--studies", type=int, default=4407, show_default=True)
+@click.option("--studies", type=int, default=4407, show_default=True, help="To train on.")
 @click.option("--annotated", type=int, help="Studies whose truth is known in training.  [default: 58]")
 @options.seed
-@click.option("--seeds", type=click.IntRange(min=1), default=3, show_default=True, help="So many, from --seed.")
+@click.option("--seeds", type=click.IntRange(1, 1000), default=3, show_default=True, help="So many, from --seed.")
 @click.option("--truth", type=options.PATH, help="With --out: the true labels, such as a synthetic corpus's truth.csv.")
 @click.option("--out", type=options.PATH, help="Write noisy tables of --truth into this folder, and compare nothing.")
 @shared.plot
 @options.encoding
+@shared.truth_blank
+@options.grades
 @options.as_json
 def command(truth: Path | None, out: Path | None, plot: Path | None, as_json: bool, **settings: Any) -> None:
     """Compare the methods on simulated sources, or write such sources.
@@ -47,14 +54,22 @@ def command(truth: Path | None, out: Path | None, plot: Path | None, as_json: bo
     """
     if (truth is None) != (out is None):
         raise click.UsageError("Give --truth and --out together.")
-    if out and (plot or len(set(settings["scenario"])) + bool(settings["source"]) > 1):
-        raise click.UsageError("--out writes one scenario's tables and draws nothing. Give one, and no --plot.")
+    _refuse_idle(FOR_COMPARING if out else FOR_WRITING, "with" if out else "without")
+    if out and len(set(settings["scenario"])) + bool(settings["source"]) > 1:
+        raise click.UsageError("--out writes one scenario's tables. Give one.")
     shared.check_plot(plot)
     scenarios = _scenarios(settings["scenario"], settings["source"], settings["report"])
     if truth and out:
         _write(truth, out, scenarios.get("unequal") or next(iter(scenarios.values())), as_json, settings)
     else:
         _compare(scenarios, plot, as_json, settings)
+
+
+def _refuse_idle(names: tuple[str, ...], relation: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in names and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{option.opts[0]} does nothing {relation} --out. Leave it out.")
 
 
 def _scenarios(
@@ -68,18 +83,19 @@ def _scenarios(
         raise click.UsageError("READS, the fourth number of a --source, is a whole number.")
 
     def source(numbers: tuple[float, ...]) -> simulated.Source:
-        return simulated.Source(numbers[0], numbers[1], sum(numbers[2:3]), int(numbers[3]) if numbers[3:] else None)
+        reads = int(numbers[3]) if numbers[3:] else None
+        return simulated.Source(numbers[0], numbers[1], silence=sum(numbers[2:3]), reads=reads)
 
     chosen = {name: simulated.SCENARIOS[name] for name in names or (() if sources else SCENARIOS)}
     if sources:
-        chosen["own"] = simulated.Scenario(tuple(map(source, sources)), source(report) if report else None)
+        chosen["own"] = simulated.Scenario(tuple(map(source, sources)), report=source(report) if report else None)
     return chosen
 
 
 def _write(truth: Path, out: Path, scenario: "Scenario", as_json: bool, settings: dict[str, Any]) -> None:
     from lab.workflows.sources import write_sources
 
-    written = write_sources(truth, out, scenario, seed=settings["seed"], encoding=settings["encoding"])
+    written = write_sources(truth, out, scenario=scenario, **{key: settings[key] for key in ("seed", *FOR_WRITING)})
     rows = [[each.path, *map(shared.number, (each.fpr, each.fnr, each.silence))] for each in written]
     header = ["table", "false-positive rate", "false-negative rate", "silence"]
     shared.report(as_json, {"sources": [asdict(each) for each in written]}, lambda: print_table(header, rows))
@@ -87,14 +103,12 @@ def _write(truth: Path, out: Path, scenario: "Scenario", as_json: bool, settings
 
 def _compare(scenarios: dict[str, "Scenario"], plot: Path | None, as_json: bool, settings: dict[str, Any]) -> None:
     from lab.simulation.methods import simulate
-    from lab.simulation.world import ANNOTATED
 
     methods, studies = list(dict.fromkeys(settings["methods"] or METHODS)), settings["studies"]
     seeds = range(settings["seed"], settings["seed"] + settings["seeds"])
-    annotated = min(ANNOTATED, studies) if settings["annotated"] is None else settings["annotated"]
     with progress_display() as progress:
         found = simulate(
-            scenarios, methods=methods, seeds=seeds, studies=studies, annotated=annotated, progress=progress
+            scenarios, methods=methods, seeds=seeds, studies=studies, annotated=settings["annotated"], progress=progress
         )
 
     def show() -> None:

@@ -25,9 +25,9 @@ MEASURES = ("dice", "peak_dice", "majority_dice", "weighted_dice", "rate_error")
 @click.option("--start", type=click.Choice(["warmup", "identity", "uniform"]), default="warmup", show_default=True)
 @click.option("--objective", type=click.Choice(["trace", "hsic", "joint"]), default="trace", show_default=True)
 @click.option("--column-dominant", is_flag=True, help="Hold every rate under 1/2.")
-@click.option("--steps", type=int, default=8000, show_default=True)
+@click.option("--steps", type=int, default=8000, show_default=True, help="Of Adam, in each run.")
 @click.option("--seed", type=click.IntRange(min=0), default=11, show_default=True, help="Draws the labels.")
-@click.option("--seeds", type=click.IntRange(min=1), default=1, show_default=True, help="Sweep so many, from --seed.")
+@click.option("--seeds", type=click.IntRange(1, 1000), default=1, show_default=True, help="Sweep so many, from --seed.")
 @shared.plot
 @options.as_json
 def command(
@@ -54,12 +54,11 @@ def command(
 
     shared.check_plot(plot)
     annotators = [Rates(*pair) for pair in annotator] or preset or "sloppy"
-    lams = list(dict.fromkeys(lam or [0.55]))[: 1 if settings["objective"] == "joint" else None]
-    if len(lams) == seeds == 1:
-        _report_run(train_toy(annotators, lam=lams[0], seed=seed, **settings), plot, as_json)
+    if len(set(lam)) <= 1 and seeds == 1:
+        _report_run(train_toy(annotators, lam=lam[0] if lam else None, seed=seed, **settings), plot, as_json)
     else:
         with progress_display() as progress:
-            runs = sweep_toy(annotators, lams, range(seed, seed + seeds), progress=progress, **settings)
+            runs = sweep_toy(annotators, lams=lam, seeds=range(seed, seed + seeds), progress=progress, **settings)
         _report_sweep(runs, plot, as_json)
 
 

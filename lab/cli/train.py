@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kneekit.cli import options
-from kneekit.cli.commands.train import parse_fold, show_epoch, show_result, speaks
-from kneekit.cli.console import print_table, progress_display
+from kneekit.cli.commands.train import run_training, show_result, speaks
+from kneekit.cli.console import print_table
 from kneekit.findings import FINDINGS
-from kneekit.progress import no_progress
 from lab.cli import shared
 
 if TYPE_CHECKING:
@@ -30,20 +29,10 @@ if TYPE_CHECKING:
 @click.option("--warmup", type=float, default=0.1, show_default=True, help="The share of the run with fixed matrices.")
 @click.option("--per-study", is_flag=True, help="Predict the matrices from each study's images.")
 @click.option("--studies", type=options.PATH, help="Annotations, as anchors, and reports, which group the folds.")
-@options.recipe
-@options.overrides
-@click.option("--seed", type=click.IntRange(min=0), help="Short for --set train.seed=N.")
-@click.option("--fold", default="0", show_default=True, metavar="K|all|none", callback=parse_fold, help="To hold out.")
-@click.option("--init", type=options.PATH, metavar="PACKAGE", help="Fine-tune this package, with its recipe.")
-@options.device
-@click.option("--restart", is_flag=True, help="Drop an unfinished run in place of resuming it.")
-@click.option("--replace", is_flag=True, help="Drop the package's other members when the new ones are in.")
+@options.training
 @shared.plot
-@options.encoding
 @options.as_json
-def command(
-    cache: tuple[Path, ...], out: Path, seed: int | None, plot: Path | None, as_json: bool, **rest: Any
-) -> None:
+def command(cache: tuple[Path, ...], out: Path, plot: Path | None, as_json: bool, **rest: Any) -> None:
     """Train the imaging model through the sources' error rates.
 
     It writes an ordinary package, and shows the error rates that it learned. To measure the rates of three or more
@@ -53,15 +42,11 @@ def command(
     """
     from lab.learning.settings import ConfusionSettings
 
-    shared.check_plot(plot, [*cache, *rest["sources"], rest["studies"]])
+    shared.check_plot(plot, [*cache, *rest["sources"], rest["studies"], rest["init"]])
     settings = ConfusionSettings(**{field.name: rest.pop(field.name) for field in fields(ConfusionSettings)})
-    if seed is not None:
-        rest["overrides"] = (*rest["overrides"], f"train.seed={seed}")
     from lab.workflows.train import train_on_sources
 
-    with progress_display() as progress:
-        shown = progress if speaks() else no_progress
-        result = train_on_sources(cache, out, settings=settings, progress=shown, on_epoch=show_epoch, **rest)
+    result = run_training(train_on_sources, cache, out, settings=settings, **rest)
     if not speaks():
         return
     members = [

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lab.comparison.delong import check_cells
-from lab.errors import check_range
+from lab.errors import check_range, check_seed
 
 CELLS_AT_ONCE = 2**18  # resamples times studies: small enough to stay in the processor's cache
 
@@ -25,6 +25,7 @@ class PairedBootstrap:
     def fit(self, first: NDArray[np.float64], second: NDArray[np.float64], truth: NDArray[np.float64]) -> Self:
         """All are ``(studies, findings)``. ``truth`` is 0 or 1, or NaN for a cell that is left out."""
         check_range("The number of resamples", self.resamples, 100, 1_000_000)
+        check_seed(self.seed)
         check_cells(first, second, truth)
         rng, studies = np.random.default_rng(self.seed), len(truth)
         scorers = [(WeightedAuc(a, y), WeightedAuc(b, y)) for a, b, y in zip(first.T, second.T, truth.T, strict=True)]

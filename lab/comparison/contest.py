@@ -8,16 +8,29 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kneekit.errors import some_of
+from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS, POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
-from kneekit.scoring.labels import LabelTable
+from kneekit.scoring.coding import Coding
+from kneekit.scoring.labels import LabelTable, read_labels
 from lab.comparison.copying import copied_annotations
 from lab.comparison.delong import FEWEST_OF_A_CLASS, has_both_classes
 from lab.errors import Caution, LabError, check_range, check_share
-from lab.tables import mismatches, opinions
+from lab.tables import (
+    MADE_BY_FUSE,
+    Paths,
+    as_paths,
+    checksums,
+    failed_studies,
+    file_notices,
+    mismatches,
+    opinions,
+    read_tables,
+)
 
 MAX_TABLES = 20
-MADE_BY_MODELS = ("train", "predict", "blend")
+NO_JUDGES = ("labels", "train", "predict", "blend")  # commands whose tables can favour the worse of two
+SOUND_CLASS = 5  # with two positives, DeLong's test finds a gap between equal tables about twice as often as it should
 
 
 @dataclass(frozen=True)
@@ -38,12 +51,16 @@ class Contest:
     notices: list[Notice]
 
 
-def line_up(tables: Mapping[str, LabelTable], truth: LabelTable, blank: float | None = None) -> Contest:
-    """``blank`` is the score of a blank cell. With None, a cell that is blank in any table is left out for all."""
-    check_range("The number of tables", len(tables), 2, MAX_TABLES)
-    notices = mismatches(tables, "they are left out for all tables")
+def line_up(
+    paths: Paths, truth_path: PathLike, blank_score: float | None, encoding: str | None, coding: Coding
+) -> Contest:
+    """Without ``blank_score``, a cell that is blank in any table is left out for all. ``coding`` is the truth's."""
+    paths = as_paths(paths)
+    check_range("The number of tables", len(paths), 2, MAX_TABLES)
+    tables, truth = read_tables(paths, encoding), read_labels(as_paths(truth_path)[0], encoding, coding)
+    notices = [*file_notices(tables), *truth.notices, *mismatches(tables, "they are left out for all tables")]
     annotations = opinions(truth).dropna(how="all")
-    uids, left_out = _studies(tables, annotations)
+    uids, left_out = _studies(tables, annotations, truth_path)
     scores = np.array([table.scores.loc[uids].to_numpy(float) for table in tables.values()])
     present = ~np.isnan(scores).all(1)  # (tables, findings)
     given = annotations.reindex(uids).to_numpy(float)
@@ -56,43 +73,82 @@ def line_up(tables: Mapping[str, LabelTable], truth: LabelTable, blank: float | 
             notices.append(Notice(Caution.COPIED_ANNOTATIONS, sign.detail, name))
             if sign.certain:
                 unfair[name] = f"{name} has the annotations copied into it, so they cannot judge it"
-    if truth.sidecar and truth.sidecar.made_by in MADE_BY_MODELS:
-        unfair |= dict.fromkeys(tables, "the truth is a model's predictions, which can favour the worse table")
-    if ((given > 0) & (given < 1)).any():
-        detail = "the truth holds scores between 0 and 1, so this measures agreement with that table, not accuracy"
-        notices.append(Notice(Caution.DERIVED_TRUTH, detail))
+    if reason := _partial_judge(truth, dict(zip(tables, checksums(paths), strict=True))):
+        unfair |= dict.fromkeys(tables, reason)
+    notices += _doubts(tables, truth, given, [uid for uid in uids if uid in annotations.index])
 
-    if blank is None:
+    if blank_score is None:
         notices += _blanks(list(tables), np.isnan(scores) & present[:, None] & ~np.isnan(labels))
     else:
-        check_share("The score of a blank", blank)
-        scores[np.isnan(scores) & present[:, None]] = blank
-    unscored = np.isnan(scores).any(0)
+        check_share("The score of a blank", blank_score)
+        scores[np.isnan(scores) & present[:, None]] = blank_score
+    unscored, enough = np.isnan(scores).any(0), has_both_classes(labels) & present.all(0)
     scores[:, unscored] = labels[unscored] = np.nan
     usable, names = has_both_classes(labels), np.array(FINDINGS)
+    if not present.all(0).any():
+        raise LabError(f"{some_of(tables)}: no finding is scored by them all. Give tables that share a finding.")
+    if enough.any() and not usable.any():
+        raise LabError(
+            f"{some_of(tables)}: too few of the annotated cells are scored by them all, as some are blank. "
+            "Pass --blank-score 0.5 to score the blanks."
+        )
     if not usable.any():
         raise LabError(
-            f"No finding has {FEWEST_OF_A_CLASS} positives and {FEWEST_OF_A_CLASS} negatives among the annotated cells "
-            "that all the tables score, and one class gives no AUC. Annotate more studies."
+            f"{truth_path}: no finding has {FEWEST_OF_A_CLASS} positives and {FEWEST_OF_A_CLASS} negatives among the "
+            "cells that all the tables score, and one class gives no AUC. Annotate more studies or, if its blanks "
+            "mean absent, pass --blank 0."
         )
     if lacking := names[~present.all(0) & ~np.isnan(given).all(0)].tolist():
         notices.append(Notice(Code.UNSCORED_FINDING, "left out, as not every table scores it", some_of(lacking, 12)))
     if rare := names[present.all(0) & ~usable].tolist():
         detail = f"left out, with under {FEWEST_OF_A_CLASS} annotated positives or negatives"
         notices.append(Notice(Caution.ONE_CLASS, detail, some_of(rare, 12)))
+    if thin := names[usable & ~has_both_classes(labels, SOUND_CLASS)].tolist():
+        detail = f"under {SOUND_CLASS} annotated positives or negatives, so the paired intervals are too narrow"
+        notices.append(Notice(Caution.RARE_CLASS, detail, some_of(thin, 12)))
     kept, dropped = names[usable].tolist(), names[~usable].tolist()
     return Contest(list(tables), uids, kept, scores[..., usable], labels[:, usable], dropped, unfair, notices)
 
 
-def _studies(tables: Mapping[str, LabelTable], annotations: pd.DataFrame) -> tuple[list[str], list[Notice]]:
+def _partial_judge(truth: LabelTable, rivals: Mapping[str, str | None]) -> str | None:
+    """Why the truth cannot judge. A fusion of annotators can, unless one of the rivals' checksums is among them."""
+    if (sidecar := truth.sidecar) is None:
+        return None
+    if sidecar.holds_predictions or sidecar.made_by in NO_JUDGES:
+        return f"the truth was made by `kneekit {sidecar.made_by}`, and can favour the worse table"
+    inputs = sidecar.settings.get("inputs_sha256") if sidecar.made_by == MADE_BY_FUSE else None
+    if isinstance(inputs, list) and (both := [name for name, own in rivals.items() if own and own in inputs]):
+        return f"the truth was fused from {some_of(both)}, and can favour the worse table"
+    return None
+
+
+def _doubts(
+    tables: Mapping[str, LabelTable], truth: LabelTable, given: NDArray[np.float64], annotated: list[str]
+) -> Iterator[Notice]:
+    consequence = "so this measures agreement with that table, not accuracy"
+    if truth.sidecar and truth.sidecar.values:
+        yield Notice(Code.DERIVED_TRUTH, f"the truth was made by `kneekit {truth.sidecar.made_by}`, {consequence}")
+    elif ((given > 0) & (given < 1)).any():
+        yield Notice(Code.DERIVED_TRUTH, f"the truth holds scores between 0 and 1, {consequence}")
+    for name, table in tables.items():
+        if failed := failed_studies(table, annotated):
+            detail = (
+                f"failed on {len(failed)} of the annotated studies ({some_of(failed, 1)}), so their rows are fillers"
+            )
+            yield Notice(Code.FILLED_ROW, detail, name)
+
+
+def _studies(
+    tables: Mapping[str, LabelTable], annotations: pd.DataFrame, truth_path: PathLike
+) -> tuple[list[str], list[Notice]]:
     annotated, notices = set(annotations.index), []
     if not annotated:
-        raise LabError("The truth has no annotation: its finding columns are blank. Give a table that has some.")
+        raise LabError(f"{truth_path}: has no annotation, as its finding columns are blank. Give a table with some.")
     shared = set.intersection(*(set(table.uids) for table in tables.values()))
     if not shared & annotated:
         raise LabError(
-            f"None of the {len(annotated)} annotated studies ({some_of(sorted(annotated), 1)}) is in every table; they "
-            f"share {some_of(sorted(shared), 1) or 'no study'}. Give tables of the studies that the truth annotates."
+            f"{truth_path}: none of its {len(annotated)} annotated studies ({some_of(sorted(annotated), 1)}) is in "
+            f"every table; they share {some_of(sorted(shared), 1) or 'no study'}. Give tables of those studies."
         )
     if missing := sorted(annotated - shared):
         detail = f"{len(missing)} annotated studies are not in every table, and are left out ({some_of(missing, 1)})"
@@ -114,5 +170,5 @@ def _studies(tables: Mapping[str, LabelTable], annotations: pd.DataFrame) -> tup
 def _blanks(names: list[str], blank: NDArray[np.bool_]) -> Iterator[Notice]:
     for name, count in zip(names, blank.sum((1, 2)), strict=True):
         if count:
-            detail = f"is blank on {count} annotated cells, left out for all tables; --blank 0.5 would score them"
+            detail = f"is blank on {count} annotated cells, left out for all tables; --blank-score 0.5 would score them"
             yield Notice(Code.BLANK_SCORE, detail, name)

@@ -30,7 +30,7 @@ def copied_annotations(scores: NDArray[np.float64], truth: NDArray[np.float64]) 
         return None
     same, hard, elsewhere = both & (scores == truth), np.isin(scores, (0, 1)), ~np.isnan(scores) & np.isnan(truth)
     if same.sum() >= COPY_SHARE * both.sum():
-        detail = f"equals the annotations on {same.sum()} of {both.sum()} cells, so they were copied into it. {_ADVICE}"
+        detail = f"equals the annotations on {same.sum()} of {both.sum()} cells, as if they were copied in. {_ADVICE}"
         return Sign(detail, True)
 
     graded = (hard & elsewhere).sum(0) < RARELY * elsewhere.sum(0)

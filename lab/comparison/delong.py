@@ -37,9 +37,9 @@ class PairedDeLong:
         return self
 
 
-def has_both_classes(truth: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """``(findings,)``: whether there are enough of each class for a variance."""
-    return np.asarray(np.minimum((truth == 1).sum(0), (truth == 0).sum(0)) >= FEWEST_OF_A_CLASS)
+def has_both_classes(truth: NDArray[np.float64], fewest: int = FEWEST_OF_A_CLASS) -> NDArray[np.bool_]:
+    """``(findings,)``: whether there are enough of each class; by default, enough for a variance."""
+    return np.asarray(np.minimum((truth == 1).sum(0), (truth == 0).sum(0)) >= fewest)
 
 
 def check_cells(first: NDArray[np.float64], second: NDArray[np.float64], truth: NDArray[np.float64]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from statistics import NormalDist
 
 import numpy as np
@@ -14,7 +14,7 @@ from lab.errors import LabError, check_range, check_share
 MAX_STUDIES = 10**12
 
 
-def auc_interval(auc: float, positives: int, negatives: int) -> Estimate:
+def auc_interval(auc: float, *, positives: int, negatives: int) -> Estimate:
     """Hanley and McNeil's standard error, and with it the 95% interval."""
     check_share("The AUC", auc)
     if min(positives, negatives) < 1:
@@ -47,6 +47,7 @@ class SampleSize:
     """For a two-sided test at 5% between two AUCs of one finding."""
 
     auc: float
+    _: KW_ONLY
     prevalence: float
     correlation: float = 0.0
     """Between the two AUCs. It is 0 on separate studies, and often 0.5 or more for two tables of the same reports."""

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lab.comparison.outcome import OutcomeModel, table_ranks
-from lab.errors import LabError
+from lab.errors import LabError, check_seed
 
 UNIFORM_SHARE = 0.1  # keeps every cell within reach, and so bounds the weight of one that the model misjudges
+FEWEST_CELLS = 10  # under it, a sample variance means nothing
 
 
 @dataclass
@@ -28,13 +29,15 @@ class Planner:
 
     def fit(self, scores: NDArray[np.float64], truth: NDArray[np.float64]) -> Self:
         """``scores`` is ``(tables, studies, findings)``; ``truth`` is ``(studies, findings)``, NaN if unknown."""
+        check_seed(self.seed)
         scored = ~np.isnan(scores).any(0)
         is_open = scored & np.isnan(truth)
         if not is_open.any():
             raise LabError("Every cell that the tables share is annotated already. Run `kneekit lab compare`.")
-        if not 1 <= self.budget <= is_open.sum():
+        if not FEWEST_CELLS <= self.budget <= is_open.sum():
             raise LabError(
-                f"The budget is {self.budget:,} cells. Give 1 to {is_open.sum():,}, the number not annotated."
+                f"The budget is {self.budget:,}, but an interval needs {FEWEST_CELLS} cells, and {is_open.sum():,} are "
+                "not annotated. Give a number between those."
             )
         ranks = table_ranks(np.where(scored, scores, np.nan))
         f = OutcomeModel().fit(ranks, np.where(scored, truth, np.nan)).probabilities_

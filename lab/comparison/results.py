@@ -8,7 +8,6 @@ from lab.comparison.difference import Difference
 
 CANNOT_TELL = "cannot tell"
 LEVEL = 0.05
-FEWEST_STUDIES = 10  # with fewer, the normal approximation gives intervals that are far too narrow
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from typing import Literal, Self, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from lab.errors import check_choice, check_range
+from kneekit.errors import check_choice
+from lab.errors import check_range
 
 Start: TypeAlias = Literal["warmup", "identity", "uniform"]
 ToyObjective: TypeAlias = Literal["trace", "hsic", "joint"]
@@ -49,8 +50,8 @@ class FreeLogits:
     """``(records, annotators, 2)``: false-positive, then false-negative."""
 
     def __post_init__(self) -> None:
-        check_choice("start", self.start, STARTS)
-        check_choice("toy objective", self.objective, OBJECTIVES)
+        check_choice("start", str(self.start), STARTS)
+        check_choice("objective", str(self.objective), OBJECTIVES)
         check_range("Lambda", self.lam, 0, MAX_LAMBDA)
         check_range("The number of steps", self.steps, 1, MAX_STEPS)
 

@@ -10,7 +10,8 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lab.errors import LabError, check_choice
+from kneekit.errors import check_choice
+from lab.errors import LabError
 
 Constraint: TypeAlias = Literal["none", "row", "column"]
 CONSTRAINTS: tuple[Constraint, ...] = get_args(Constraint)
@@ -56,12 +57,12 @@ def band(t: float, s: ArrayLike, constraint: Constraint = "none") -> tuple[NDArr
     return low, high
 
 
-def pixel_minimum(t: float = 0.8, constraint: Constraint = "none") -> PixelMinimum:
+def pixel_minimum(t: float = 0.8, *, constraint: Constraint = "none") -> PixelMinimum:
     """Where the trace is smallest.
 
     Under ``row``, each diagonal entry is the largest of its row; under ``column``, of its column.
     """
-    check_choice("constraint", constraint, CONSTRAINTS)
+    check_choice("constraint", str(constraint), CONSTRAINTS)
     if not 0 < t < 1:
         raise LabError(f"t is {t:g}. It is a probability: give a number above 0 and below 1.")
     if constraint == "none":

@@ -7,9 +7,10 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from kneekit.errors import check_choice
 from kneekit.progress import Progress, no_progress
 from lab.confusion import Rates
-from lab.errors import Caution, check_choice, check_range
+from lab.errors import Caution, LabError, check_range, check_seed
 from lab.explorer.free_logits import FreeLogits, Start, ToyObjective
 from lab.explorer.scene import PRESETS, Scene, draw_scene
 from lab.health import failure
@@ -76,36 +77,49 @@ class ToyRun:
 def train_toy(
     annotators: str | Sequence[Rates] = "sloppy",
     *,
-    lam: float = 0.55,
+    lam: float | None = None,
     start: Start = "warmup",
     objective: ToyObjective = "trace",
     column_dominant: bool = False,
     steps: int = 8000,
     seed: int = DEFAULT_SEED,
 ) -> ToyRun:
-    """Draw the masks of a preset's annotators or of your own, and train on them. ``joint`` ignores ``lam``."""
+    """Draw the masks of a preset's annotators or of your own, and train on them.
+
+    ``lam`` defaults to 0.55. The ``joint`` objective has no penalty, and takes none.
+    """
     if isinstance(annotators, str):
         check_choice("preset", annotators, PRESETS)
         annotators = PRESETS[annotators]
     check_range("The number of annotators", len(annotators), 1, MAX_ANNOTATORS)
-    model = FreeLogits(objective, 0.0 if objective == "joint" else lam, start, column_dominant, steps)
+    check_seed(seed)
+    model = FreeLogits(objective, _weight(lam, objective), start, column_dominant, steps)
     rng = np.random.default_rng(seed)
     scene = draw_scene(annotators, rng)
     return ToyRun(scene, model.fit(scene.labels, rng), seed)
 
 
+def _weight(lam: float | None, objective: ToyObjective) -> float:
+    if objective != "joint":
+        return FreeLogits.lam if lam is None else lam
+    if lam:
+        raise LabError(f"Lambda is {lam:g}, but the joint objective has no penalty. Leave it out.")
+    return 0.0
+
+
 def sweep_toy(
-    annotators: str | Sequence[Rates],
-    lams: Sequence[float],
-    seeds: Sequence[int],
+    annotators: str | Sequence[Rates] = "sloppy",
     *,
+    lams: Sequence[float] = (),
+    seeds: Sequence[int] = (DEFAULT_SEED,),
     start: Start = "warmup",
     objective: ToyObjective = "trace",
     column_dominant: bool = False,
     steps: int = 8000,
     progress: Progress = no_progress,
 ) -> list[ToySummary]:
-    """One run for each lambda and seed."""
+    """One run for each lambda and seed. With no ``lams``, it is that of :func:`train_toy`."""
+    lams = [_weight(lam, objective) for lam in dict.fromkeys(lams)] or [_weight(None, objective)]
     check_range("The number of runs", len(lams) * len(seeds), 1, MAX_RUNS)
     for lam in lams:
         FreeLogits(objective, lam, start, column_dominant, steps)  # refuses a bad setting before the first run

@@ -12,7 +12,7 @@ from lab.errors import LabError, check_range
 from lab.fusion.votes import Votes, normalised
 
 
-@dataclass
+@dataclass(kw_only=True)
 class DawidSkene:
     """Assumes that the sources err independently, given the truth. It starts from the shares of the votes."""
 
@@ -33,6 +33,7 @@ class DawidSkene:
     def fit(self, votes: Votes) -> Self:
         check_range("The number of iterations", self.max_iterations, 1, 1_000_000)
         check_range("The smoothing", self.smoothing, 1e-12, 1000)
+        check_range("The tolerance", self.tolerance, 0, 1)
         if not len(votes.item):
             raise LabError("There are no votes to fuse. Give at least one label.")
         sources, classes = len(votes.sources), len(votes.classes)

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kneekit.findings import POSITIVE_ABOVE
-from lab.errors import LabError
+from lab.errors import LabError, check_range
 
 BINARY = ("0", "1")
 ABSTAINED = -1
+MAX_CLASSES = 50
 
 
 @dataclass(frozen=True)
@@ -28,25 +29,29 @@ class Votes:
     score: NDArray[np.float64] | None = None
     """For two classes: the score from 0 to 1 that each label was cut from."""
 
+    def __post_init__(self) -> None:
+        check_range("The number of classes", len(self.classes), 1, MAX_CLASSES)
+        for name, names in (("item", self.items), ("source", self.sources), ("label", self.classes)):
+            index = np.asarray(getattr(self, name))
+            if index.shape != (len(self.item),) or ((index < 0) | (index >= len(names)) | (index % 1 != 0)).any():
+                raise LabError(f"Give '{name}' as one index a vote, from 0 to {len(names) - 1}. Leave abstentions out.")
+            object.__setattr__(self, name, index.astype(np.intp))
+
     @classmethod
     def from_scores(
-        cls, scores: ArrayLike, items: Sequence[str] | None = None, sources: Sequence[str] | None = None
+        cls, scores: ArrayLike, *, items: Sequence[str] | None = None, sources: Sequence[str] | None = None
     ) -> Self:
         """From ``(items, sources)`` scores between 0 and 1. Above 0.5 is positive, and NaN is an abstention."""
         values = np.asarray(scores, dtype=float)
         if values.ndim != 2 or ((values < 0) | (values > 1)).any():
             raise LabError("Give the scores as (items, sources), from 0 to 1, with NaN where a source abstains.")
+        items = _numbered(values.shape[0]) if items is None else items
+        sources = _numbered(values.shape[1]) if sources is None else sources
+        if (len(items), len(sources)) != values.shape:
+            raise LabError(f"The scores have the shape {values.shape}. Name that many items and sources.")
         item, source = np.nonzero(~np.isnan(values))
         score = values[item, source]
-        return cls(
-            _numbered(values.shape[0]) if items is None else items,
-            _numbered(values.shape[1]) if sources is None else sources,
-            BINARY,
-            item,
-            source,
-            (score > POSITIVE_ABOVE).astype(np.intp),
-            score,
-        )
+        return cls(items, sources, BINARY, item, source, (score > POSITIVE_ABOVE).astype(np.intp), score)
 
     def tally(self) -> NDArray[np.float64]:
         """``(items, classes)``: the number of votes."""

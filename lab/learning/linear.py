@@ -35,7 +35,7 @@ class LinearClassifier:
         _, sources, findings = written.shape
         self.weights_ = torch.zeros(x.shape[1], findings, requires_grad=True)
         self.bias_ = torch.zeros(findings, requires_grad=True)
-        self.loss_ = None if self.settings is None else ConfusionLoss(sources, findings, self.settings)
+        self.loss_ = None if self.settings is None else ConfusionLoss(sources, findings, settings=self.settings)
         loss = _towards_mean(written, known) if self.loss_ is None else _through(self.loss_, written, known)
         others = [self.bias_, *(self.loss_.parameters() if self.loss_ else ())]
         groups = [{"params": [self.weights_], "lr": WEIGHT_RATE}, {"params": others, "lr": BIAS_RATE}]
@@ -60,7 +60,7 @@ def _towards_mean(labels: Tensor, annotations: Tensor) -> Callable[[Tensor, floa
 
 
 def _through(loss: ConfusionLoss, labels: Tensor, annotations: Tensor) -> Callable[[Tensor, float], Tensor]:
-    spoken, weights = (~labels.isnan()).float(), torch.full_like(annotations, ANNOTATED_WEIGHT)
+    weights = torch.full_like(annotations, ANNOTATED_WEIGHT)
     return lambda logits, progress: torch.mean(
-        loss(logits, labels, spoken, annotations=annotations, annotation_weights=weights, progress=progress)
+        loss(logits, labels, annotations=annotations, annotation_weights=weights, progress=progress)
     )

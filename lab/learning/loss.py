@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from kneekit.findings import POSITIVE_ABOVE
+from lab.errors import LabError
 from lab.health import failure
 from lab.learning.matrices import SourceConfusion
 from lab.learning.settings import ConfusionSettings
@@ -23,7 +24,7 @@ class ConfusionLoss(nn.Module):
     rate_sums: Tensor
 
     def __init__(
-        self, sources: int, findings: int, settings: ConfusionSettings | None = None, features: int | None = None
+        self, sources: int, findings: int, *, settings: ConfusionSettings | None = None, features: int | None = None
     ) -> None:
         super().__init__()
         self.settings = settings or ConfusionSettings()
@@ -35,8 +36,8 @@ class ConfusionLoss(nn.Module):
         self,
         logits: Tensor,
         labels: Tensor,
-        spoken: Tensor,
         *,
+        spoken: Tensor | None = None,
         annotations: Tensor | None = None,
         annotation_weights: Tensor | None = None,
         features: Tensor | None = None,
@@ -44,11 +45,14 @@ class ConfusionLoss(nn.Module):
     ) -> Tensor:
         """One loss a study, from the model's ``(studies, findings)`` logits.
 
-        ``labels`` and ``spoken`` are ``(studies, sources, findings)``: a label above 0.5 is positive, and counts only
-        where ``spoken`` is 1. An annotation with a weight above 0 is an anchor: the model is trained towards it, and
-        the sources are explained by it in place of the model. ``progress`` runs from 0 to 1 over the run.
+        ``labels`` and ``spoken`` are ``(studies, sources, findings)``: a label above 0.5 is positive, and is left
+        out where it is NaN or ``spoken`` is 0. An annotation that is not NaN, and has a weight above 0, is an anchor:
+        the model is trained towards it, and the sources are explained by it in place of the model. ``progress`` runs
+        from 0 to 1 over the run; without it there is no warm-up.
         """
-        logits, spoken, said_yes = logits.float(), spoken.float(), (labels > POSITIVE_ABOVE).float()
+        self._check_shapes(logits, labels, spoken, annotations)
+        logits, said_yes = logits.float(), (labels > POSITIVE_ABOVE).float()
+        spoken = (~labels.isnan()).float() * (1 if spoken is None else spoken.float())
         rates = self.confusion(features)
         if progress < self.settings.warmup:
             rates = rates.detach()
@@ -77,6 +81,18 @@ class ConfusionLoss(nn.Module):
             penalty = 1 + youden if self.settings.penalty == "trace" else youden.square()
             explained = explained - self.settings.weight * (spoken * penalty).sum(1)
         return (losses - explained / labels.shape[1]).mean(1)
+
+    def _check_shapes(self, logits: Tensor, labels: Tensor, spoken: Tensor | None, annotations: Tensor | None) -> None:
+        """A wrong shape would often broadcast, and train on nonsense."""
+        studies, (sources, findings) = len(logits), self.rate_sums.shape[1:]
+        for name, tensor, shape in (
+            ("logits", logits, (studies, findings)),
+            ("labels", labels, (studies, sources, findings)),
+            ("spoken", spoken, (studies, sources, findings)),
+            ("annotations", annotations, (studies, findings)),
+        ):
+            if tensor is not None and tensor.shape != shape:
+                raise LabError(f"'{name}' has the shape {tuple(tensor.shape)}. Give {shape}.")
 
     def _remember(self, p: Tensor, votes: Tensor, rates: Tensor) -> None:
         self.moments.lerp_(torch.stack([torch.ones_like(p), p, p.square(), votes, p * votes]).mean(1), 1 - MEMORY)

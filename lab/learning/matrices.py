@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from lab.errors import LabError
+
 START_RATE = 0.05  # near the identity, which tells the model which class is which
 LOGIT_LIMIT = 12.0  # keeps 1 - rate above 0 in float32
 
@@ -29,7 +31,7 @@ class SourceConfusion(nn.Module):
         logits: Tensor = self.logits.float()
         if self.slopes is not None:
             if features is None:
-                raise ValueError("These matrices are predicted from the input. Pass the studies' features.")
+                raise LabError("These matrices are predicted from the input. Pass the studies' features.")
             by_finding = features.float() if features.ndim == 3 else features.float()[:, None]
             # A mean, not a sum: Adam moves every slope at the same pace, however many there are.
             logits = logits + (by_finding[None, :, None] * self.slopes.float()[:, None]).mean(-1)

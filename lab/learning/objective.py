@@ -20,13 +20,13 @@ class ConfusionObjective(Objective):
 
     def __init__(self, sources: int, settings: ConfusionSettings | None = None, features: int | None = None) -> None:
         super().__init__()
-        self.loss = ConfusionLoss(sources, len(FINDINGS), settings, features)
+        self.loss = ConfusionLoss(sources, len(FINDINGS), settings=settings, features=features)
 
     def forward(self, output: Output, targets: Targets, progress: float) -> Tensor:
         losses: Tensor = self.loss(
             output.logits,
             targets.scores,
-            targets.spoken,
+            spoken=targets.spoken,
             annotations=targets.annotations,
             annotation_weights=targets.annotation_weights,
             features=output.context.detach(),  # or the encoder would learn to serve the matrices

@@ -1,9 +1,10 @@
 """The choices of confusion training. They need no torch, so a bad one is refused at once."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal, TypeAlias, get_args
 
-from lab.errors import LabError, check_choice, check_range
+from kneekit.errors import check_choice
+from lab.errors import LabError, check_range
 
 Penalty: TypeAlias = Literal["trace", "hsic", "none"]
 Likelihood: TypeAlias = Literal["per-source", "joint"]
@@ -14,6 +15,7 @@ DEFAULT_LAMBDA = {"trace": 0.01, "hsic": 0.01, "none": 0.0}
 @dataclass(frozen=True)
 class ConfusionSettings:
     penalty: Penalty = "trace"
+    _: KW_ONLY
     lam: float | None = None
     """The penalty's weight. None is 0.01."""
     likelihood: Likelihood | None = None
@@ -26,9 +28,8 @@ class ConfusionSettings:
     """The share of the run for which the matrices are held near the identity."""
 
     def __post_init__(self) -> None:
-        check_choice("penalty", self.penalty, get_args(Penalty))
-        if self.likelihood is not None:
-            check_choice("likelihood", self.likelihood, get_args(Likelihood))
+        check_choice("penalty", str(self.penalty), get_args(Penalty))
+        check_choice("likelihood", self.likelihood, get_args(Likelihood))
         check_range("Lambda", self.weight, 0, 100)
         check_range("The warm-up", self.warmup, 0, 0.9)
         if self.penalty == "none" and self.weight:

@@ -32,6 +32,8 @@ def forest_figure(result: Comparison) -> Figure:
         axes.set_title(f"{literal(pair.first)} minus {literal(pair.second)}\n{verdict}", fontsize=10)
     for axes in panels[len(pairs) :]:
         axes.set_axis_off()
+    if len(pairs) < len(result.pairs):
+        figure.suptitle(f"The first {len(pairs)} of {len(result.pairs)} pairs")
     powered = "; orange: prediction-powered" if result.worklist_cells else ""
     figure.supxlabel(f"difference in AUC, 95% intervals (blue: paired DeLong{powered})", fontsize=10)
     return figure

@@ -27,6 +27,8 @@ def kappa_figure(result: Agreement) -> Figure:
             axes.plot(mean, row, "o", color=BLUE)
     axes.axvline(0, color=GREY, lw=0.8)
     axes.set(xlabel="Cohen's kappa: each pair of sources, and their mean", xlim=(None, 1.03))
+    if len(findings) < len(result.pairs):
+        axes.set_title(f"The first {len(findings)} of {len(result.pairs)} findings")
     return figure
 
 

@@ -8,22 +8,24 @@ from statistics import fmean, stdev
 import numpy as np
 from numpy.typing import NDArray
 
+from kneekit.errors import check_choice
 from kneekit.progress import Progress, no_progress
 from kneekit.scoring.auc import roc_auc
-from lab.errors import LabError, check_choice, check_range
+from lab.errors import LabError, check_range, check_seed
 from lab.fusion.dawid_skene import DawidSkene
 from lab.fusion.majority import MajorityVote
 from lab.fusion.votes import Votes
 from lab.learning.settings import ConfusionSettings
-from lab.simulation.sources import SCENARIOS, Scenario
+from lab.simulation.sources import SCENARIOS, Scenario, as_scenario
 from lab.simulation.world import ANNOTATED, CORPUS_PREVALENCE, STUDIES, draw_features, draw_truth
 
 HELD_OUT = 4000
+MAX_SEEDS = 1000
 CONFUSION = {
     "confusion": ConfusionSettings(),
     "joint": ConfusionSettings("none"),
-    "hsic": ConfusionSettings("hsic", 0.1),
-    "unconstrained": ConfusionSettings("trace", 0.1, column_dominant=False),
+    "hsic": ConfusionSettings("hsic", lam=0.1),
+    "unconstrained": ConfusionSettings("trace", lam=0.1, column_dominant=False),
 }
 METHODS = ("truth", "mean", "majority", "dawid-skene", *CONFUSION)
 
@@ -47,20 +49,29 @@ class Outcome:
 
 
 def simulate(
-    scenarios: Mapping[str, Scenario] = SCENARIOS,
+    scenarios: Mapping[str, Scenario] | Sequence[str] = tuple(SCENARIOS),
     *,
     methods: Sequence[str] = METHODS,
     seeds: Sequence[int] = (0, 1, 2),
     studies: int = STUDIES,
-    annotated: int = ANNOTATED,
+    annotated: int | None = None,
     progress: Progress = no_progress,
 ) -> dict[str, dict[str, Outcome]]:
-    """By scenario and method, how well a linear model learns. For one seed, all of them see the same studies."""
+    """By scenario and method, how well a linear model learns. For one seed, all of them see the same studies.
+
+    ``scenarios`` are your own by name, or the names of built-in ones. ``annotated`` defaults to 58.
+    """
+    if not isinstance(scenarios, Mapping):
+        scenarios = {name: as_scenario(name) for name in _listed(scenarios)}
+    methods, annotated = _listed(methods), min(ANNOTATED, studies) if annotated is None else annotated
+    if not (scenarios and methods):
+        raise LabError("There is nothing to simulate. Give at least one scenario and one method.")
     for method in methods:
-        check_choice("method", method, METHODS)
+        check_choice("method", str(method), METHODS)
     check_range("The number of studies", studies, 50, 100_000)
     check_range("The number of annotated studies", annotated, 0, studies)
-    check_range("The number of seeds", len(seeds), 1, 1000)
+    check_range("The number of seeds", len(seeds), 1, MAX_SEEDS)
+    check_seed(min(seeds))
     runs: dict[tuple[str, str], list[tuple[float, int]]] = {key: [] for key in product(scenarios, methods)}
     for done, (seed, name) in enumerate(product(seeds, scenarios)):
         rng = np.random.default_rng(seed)
@@ -68,13 +79,17 @@ def simulate(
         features, labels = draw_features(truth, rng), scenarios[name].draw(truth[:studies], rng)
         if np.isnan(labels).all((0, 1)).any():
             raise LabError(f"In the scenario '{name}' no source ever speaks on some finding. Lower the silence.")
-        for method in dict.fromkeys(methods):
+        for method in methods:
             runs[name, method].append(_try(method, features, truth, labels, annotated))
         progress("Simulating", done + 1, len(seeds) * len(scenarios))
     return {
         name: {m: Outcome([auc for auc, _ in runs[name, m]], sum(n for _, n in runs[name, m])) for m in methods}
         for name in scenarios
     }
+
+
+def _listed(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 
 def _try(

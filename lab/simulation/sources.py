@@ -1,10 +1,12 @@
 """Simulated label sources, and the four scenarios that the methods are judged on."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kneekit.errors import check_choice
 from lab.confusion import Rates
 from lab.errors import LabError, check_range, check_share
 
@@ -17,6 +19,7 @@ class Source:
 
     fpr: float
     fnr: float
+    _: KW_ONLY
     silence: float = 0.0
     reads: int | None = None
     """The number, from 1, of an earlier source whose labels it reads, errors and silence included."""
@@ -33,12 +36,15 @@ class Source:
 
 @dataclass(frozen=True)
 class Scenario:
-    sources: tuple[Source, ...]
+    sources: Sequence[Source]
+    _: KW_ONLY
     report: Source | None = None
     """If there is one, the sources read it in place of the truth."""
 
     def __post_init__(self) -> None:
         check_range("The number of sources", len(self.sources), 1, MAX_SOURCES)
+        if self.report and self.report.reads is not None:
+            raise LabError("The report reads the truth, and no source. Leave its 'reads' out.")
         for number, source in enumerate(self.sources, 1):
             if source.reads is not None and not 1 <= source.reads < number:
                 raise LabError(f"Source {number} reads source {source.reads}. Name one that comes before it.")
@@ -52,13 +58,22 @@ class Scenario:
         return np.stack(labels, axis=1)
 
 
-_CAREFUL, _EAGER, _POOR = Source(0.02, 0.02, 0.1), Source(0.4, 0.05, 0.1), Source(0.4, 0.3, 0.1)
+_CAREFUL, _EAGER, _POOR = (Source(*pair, silence=0.1) for pair in ((0.02, 0.02), (0.4, 0.05), (0.4, 0.3)))
 SCENARIOS = {
-    "decent": Scenario(tuple(Source(*pair, 0.1) for pair in ((0.05, 0.1), (0.1, 0.2), (0.15, 0.1), (0.1, 0.3)))),
+    "decent": Scenario(
+        tuple(Source(*pair, silence=0.1) for pair in ((0.05, 0.1), (0.1, 0.2), (0.15, 0.1), (0.1, 0.3)))
+    ),
     "unequal": Scenario((_CAREFUL, _EAGER, _POOR, _POOR)),
     "shared-errors": Scenario((_CAREFUL, _EAGER, _POOR, Source(0.02, 0.02, reads=3))),
     "one-report": Scenario(
         tuple(Source(*pair) for pair in ((0.005, 0.05), (0.01, 0.15), (0.02, 0.1), (0.04, 0.05))),
-        report=Source(0.02, 0.1, 0.2),
+        report=Source(0.02, 0.1, silence=0.2),
     ),
 }
+
+
+def as_scenario(scenario: Scenario | str) -> Scenario:
+    if isinstance(scenario, Scenario):
+        return scenario
+    check_choice("scenario", str(scenario), SCENARIOS)
+    return SCENARIOS[scenario]

@@ -1,6 +1,6 @@
 """``kneekit lab agree``: how far sources agree, and where they do not. No truth is needed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import combinations
 from statistics import fmean
@@ -9,13 +9,17 @@ import numpy as np
 
 from kneekit.errors import some_of
 from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.sidecar import Sidecar, write_sidecar
 from kneekit.files.tables import write_table
 from kneekit.findings import STUDY_UID
 from kneekit.notices import Notice
+from kneekit.scoring.coding import Coding
 from lab.errors import Caution, check_range
 from lab.fusion.kappa import Kappa, cohen_kappa
-from lab.fusion.panel import FINDING, ITEM, read_panel
+from lab.fusion.long_table import FINDING, ITEM
+from lab.fusion.panel import read_panel
 from lab.fusion.votes import ABSTAINED
+from lab.tables import Paths, as_paths
 
 MAX_SOURCES = 200  # every pair is reported
 
@@ -58,11 +62,22 @@ class Agreement:
         }
 
 
-def agree(tables: Sequence[PathLike], out: PathLike | None = None, *, encoding: str | None = None) -> Agreement:
-    """Cohen's kappa by finding, for label tables or one long table. ``out`` gets the list of disagreements."""
+def agree(
+    tables: Paths,
+    out: PathLike | None = None,
+    *,
+    encoding: str | None = None,
+    blank: float | None = None,
+    grades: Iterable[str] = (),
+) -> Agreement:
+    """Cohen's kappa by finding, for label tables or one long table. ``out`` gets the list of disagreements.
+
+    ``blank`` and ``grades`` say what the label tables' blanks and grades mean.
+    """
+    paths = as_paths(tables)
     if out is not None:
-        check_output(out, tables)
-    panel = read_panel(tables, encoding)
+        check_output(out, paths)
+    panel = read_panel(paths, encoding, Coding.parse(blank, grades))
     sources = panel.sources
     check_range("The number of sources", len(sources), 2, MAX_SOURCES)
     pairs, disagreements = {}, []
@@ -79,9 +94,10 @@ def agree(tables: Sequence[PathLike], out: PathLike | None = None, *, encoding: 
     disagreements.sort(key=lambda each: -each.dissent)
     result = Agreement(sources, pairs, disagreements, list(panel.notices))
     if undefined := [finding for finding, kappa in result.kappa.items() if kappa is None]:
-        detail = "has no kappa: the sources give only one class, or no two of them label the same item"
+        detail = "there is no kappa: the sources give only one class, or no two of them label the same item"
         result.notices.append(Notice(Caution.ONE_CLASS, detail, some_of(filter(None, undefined), 12)))
     if out is not None:
         rows = ([each.item, each.finding, *map(each.labels.get, sources)] for each in disagreements)
         write_table(out, [STUDY_UID if panel.tables else ITEM, FINDING, *sources], rows)
+        write_sidecar(out, Sidecar(made_by="lab agree", settings={"sources": list(sources)}, notices=result.notices))
     return result

@@ -1,6 +1,6 @@
 """``kneekit lab compare``: whether one label table, or one training run, is better than another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -12,16 +12,15 @@ from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS
 from kneekit.notices import Notice
 from kneekit.scoring.auc import scorecard
-from kneekit.scoring.labels import read_labels
+from kneekit.scoring.coding import Coding
 from lab.comparison.bootstrap import PairedBootstrap
-from lab.comparison.contest import Contest, line_up
+from lab.comparison.contest import SOUND_CLASS, Contest, line_up
 from lab.comparison.delong import PairedDeLong, has_both_classes
 from lab.comparison.difference import holm
 from lab.comparison.powered import PredictionPowered
-from lab.comparison.results import FEWEST_STUDIES, Comparison, Gap, Pair
+from lab.comparison.results import Comparison, Gap, Pair
 from lab.comparison.worklist import Answers, read_worklist
 from lab.errors import Caution, LabError
-from lab.tables import read_tables
 
 
 def compare(
@@ -29,17 +28,20 @@ def compare(
     truth: PathLike,
     *,
     worklist: PathLike | None = None,
-    blank: float | None = None,
+    blank_score: float | None = None,
     resamples: int = 2000,
     seed: int = 0,
     encoding: str | None = None,
+    blank: float | None = None,
+    grades: Iterable[str] = (),
 ) -> Comparison:
     """Compare every pair of label tables, or of packages by their out-of-fold predictions, on the annotated studies.
 
     ``worklist`` is a list from :func:`lab.plan`, filled in; the verdicts then rest on the prediction-powered interval.
-    ``blank`` is the score of a blank cell; without it, such a cell is left out for all tables.
+    ``blank_score`` is the score of a table's blank cell; without it, such a cell is left out for all tables.
+    ``blank`` and ``grades`` say what the truth's blanks and grades mean.
     """
-    contest = line_up(read_tables(tables, encoding), read_labels(truth, encoding), blank)
+    contest = line_up(tables, truth, blank_score, encoding, Coding.parse(blank, grades))
     answers = None if worklist is None else read_worklist(worklist, contest, encoding)
     if answers is not None:
         contest = _without(answers, contest)
@@ -47,8 +49,8 @@ def compare(
     indices = list(combinations(range(len(contest.names)), 2))
     gaps = [_gaps(contest, pair, annotated, answers, PairedBootstrap(resamples, seed)) for pair in indices]
     macros, by_finding = _adjusted([own[0] for own in gaps]), iter(_adjusted([gap for own in gaps for gap in own[1:]]))
-    too_few = f"{annotated.sum()} annotated studies are too few for an interval to be trusted"
-    obstacle = too_few if annotated.sum() < FEWEST_STUDIES and answers is None else None
+    too_few = f"no finding has {SOUND_CLASS} annotated positives and {SOUND_CLASS} negatives, which an interval needs"
+    obstacle = too_few if answers is None and not has_both_classes(contest.truth, SOUND_CLASS).any() else None
     pairs = []
     for (a, b), macro in zip(indices, macros, strict=True):
         first, second = contest.names[a], contest.names[b]

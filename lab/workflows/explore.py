@@ -6,7 +6,7 @@ The page computes no result of its own. It shows runs, minima and measures that 
 import base64
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -22,7 +22,7 @@ from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
 from kneekit.version import __version__
 from lab.confusion import Rates, binary_dependence
-from lab.errors import check_range
+from lab.errors import check_range, check_seed
 from lab.explorer.free_logits import STARTS, FreeLogits, Start
 from lab.explorer.pixel import CONSTRAINTS, band, pixel_minimum
 from lab.explorer.scene import PRESETS, SIDE, Scene, draw_scene
@@ -35,22 +35,29 @@ NOTCHES = 20  # of a slider from 0 to 1
 BAND_POINTS = 100
 
 
+@dataclass(frozen=True)
+class ExplorerPage:
+    path: Path
+    runs: int
+
+
 def explore(
     out: PathLike,
     *,
     lams: Sequence[float] = LAMBDAS,
     steps: int = 8000,
     seed: int = DEFAULT_SEED,
-    workers: int | None = 1,
+    workers: int | None = None,
     progress: Progress = no_progress,
-) -> int:
-    """Train every preset from every start at each of ``lams``, and write the page. Returns the number of runs."""
+) -> ExplorerPage:
+    """Train every preset from every start at each of ``lams``, and write the page."""
     check_output(out, [])
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise OutputError(f"{out}: is no name for a page. End it in .html.")
     lams = sorted(set(lams))
     check_range("The number of lambdas", len(lams), 1, MAX_LAMBDAS)
     check_range("The number of steps", steps, 1, MAX_STEPS)
+    check_seed(seed)
     for lam in lams:
         FreeLogits(lam=lam)  # refuses a bad one before the first run
     grid, runs = list(product(PRESETS, lams, STARTS)), []
@@ -73,7 +80,7 @@ def explore(
         version=__version__,
     )
     write_text(out, page)
-    return len(runs)
+    return ExplorerPage(Path(out), len(runs))
 
 
 def _order(scene: Scene) -> NDArray[np.intp]:
@@ -113,7 +120,7 @@ def _pixel() -> list[dict[str, Any]]:
     s = np.arange(1, BAND_POINTS + 1) / BAND_POINTS
     return [
         {
-            kind: asdict(pixel_minimum(t, kind)) | {"band": np.round(band(t, s, kind), 3).tolist()}
+            kind: asdict(pixel_minimum(t, constraint=kind)) | {"band": np.round(band(t, s, kind), 3).tolist()}
             for kind in CONSTRAINTS
         }
         for t in (notch / NOTCHES for notch in range(1, NOTCHES))

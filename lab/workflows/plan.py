@@ -1,24 +1,23 @@
 """``kneekit lab plan``: the cells whose annotation would best settle a comparison."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike, check_output
 from kneekit.notices import Notice
 from kneekit.scoring.auc import Z_95
-from kneekit.scoring.labels import read_labels
+from kneekit.scoring.coding import Coding
 from lab.comparison.contest import line_up
 from lab.comparison.delong import PairedDeLong
 from lab.comparison.planning import Planner
 from lab.comparison.powered import share_of_earlier
-from lab.comparison.worklist import has_answers, write_worklist
+from lab.comparison.worklist import check_replaceable, write_worklist
 from lab.errors import LabError
-from lab.tables import read_tables
+from lab.tables import as_paths
 
 
 @dataclass(frozen=True)
@@ -47,17 +46,21 @@ def plan(
     out: PathLike,
     *,
     budget: int,
-    blank: float | None = None,
+    blank_score: float | None = None,
     seed: int = 0,
     encoding: str | None = None,
+    blank: float | None = None,
+    grades: Iterable[str] = (),
 ) -> Plan:
-    """Draw ``budget`` (study, finding) cells, and write them as a list to fill in and give to :func:`lab.compare`."""
-    check_output(out, [*tables, truth])
-    if has_answers(out):
-        raise OutputError(f"{out}: is a worklist with labels filled in, which would be lost. Choose another path.")
-    contest = line_up(read_tables(tables, encoding), read_labels(truth, encoding), blank)
+    """Draw ``budget`` (study, finding) cells, and write them as a list to fill in and give to :func:`lab.compare`.
+
+    ``blank_score``, ``blank`` and ``grades`` are as there, and it must be given the same.
+    """
+    check_output(out, [*as_paths(tables), *as_paths(truth)])
+    check_replaceable(out)
+    contest = line_up(tables, truth, blank_score, encoding, Coding.parse(blank, grades))
     if reason := next(iter(contest.unfair.values()), None):
-        raise LabError(f"No plan can be made: {reason}. Give tables that were made without the annotations.")
+        raise LabError(f"No plan can be made: {reason}. Give tables and annotations that were made apart.")
     planner = Planner(budget, seed).fit(contest.scores, contest.truth)
     write_worklist(out, contest, planner)
     pairs = combinations(zip(contest.names, contest.scores, strict=True), 2)

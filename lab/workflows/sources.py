@@ -1,5 +1,6 @@
 """``kneekit lab simulate --out``: noisy label tables for a corpus whose truth is known."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -10,9 +11,11 @@ from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike, check_output
 from kneekit.files.sidecar import Sidecar, read_sidecar
 from kneekit.findings import POSITIVE_ABOVE
+from kneekit.scoring.coding import Coding
 from kneekit.scoring.labels import LabelTable, findings_frame, read_labels, write_labels
-from lab.errors import LabError
-from lab.simulation.sources import Scenario
+from lab.errors import LabError, check_seed
+from lab.simulation.sources import Scenario, as_scenario
+from lab.tables import opinions
 
 MADE_BY = "lab simulate"
 
@@ -28,9 +31,21 @@ class WrittenSource:
 
 
 def write_sources(
-    truth: PathLike, out: PathLike, scenario: Scenario, *, seed: int = 0, encoding: str | None = None
+    truth: PathLike,
+    out: PathLike,
+    *,
+    scenario: Scenario | str = "unequal",
+    seed: int = 0,
+    encoding: str | None = None,
+    blank: float | None = None,
+    grades: Iterable[str] = (),
 ) -> list[WrittenSource]:
-    """Write ``source-1.csv`` and so on into the folder ``out``, with a blank for silence."""
+    """Write ``source-1.csv`` and so on into the folder ``out``, with a blank for silence.
+
+    ``scenario`` is your own, or a built-in one's name. ``blank`` and ``grades`` say what the truth's mean.
+    """
+    scenario = as_scenario(scenario)
+    check_seed(seed)
     check_output(out, [truth], folder=True)
     paths = [Path(out) / f"source-{number + 1}.csv" for number in range(len(scenario.sources))]
     for path in paths:
@@ -39,7 +54,7 @@ def write_sources(
             raise OutputError(f"{path}: is not a simulated table, and would be lost. Choose another folder.")
     if stale := sorted(set(Path(out).glob("source-*.csv")) - set(paths)):
         raise OutputError(f"{stale[0]}: would pass for one of this run's sources. Remove it, or choose another folder.")
-    scores = read_labels(truth, encoding).scores.dropna(how="all")
+    scores = opinions(read_labels(truth, encoding, Coding.parse(blank, grades))).dropna(how="all")
     if scores.empty:
         raise LabError(f"{truth}: has no labels to add noise to. Give the truth.csv of `kneekit synth`.")
     known = scores.notna().to_numpy()

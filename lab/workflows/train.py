@@ -1,20 +1,21 @@
 """``kneekit lab train``: the imaging model, trained through a confusion matrix for each source and finding."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.cache.store import open_cache
+from kneekit.cache.store import Cache, open_cache
 from kneekit.errors import some_of
-from kneekit.files.atomic import PathLike
+from kneekit.files.atomic import PathLike, check_output
 from kneekit.findings import FINDINGS
 from kneekit.models.manifest import Member, read_members
 from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, RecipeLike, load_recipe
+from kneekit.scoring.coding import Coding
 from kneekit.scoring.labels import LabelTable
 from kneekit.training.checkpoint import EpochRecord
 from kneekit.workflows.train import TrainResult, train
@@ -26,7 +27,7 @@ from lab.fusion.panel import table_votes
 from lab.health import EXPLANATIONS, failure
 from lab.learning.objective import ConfusionObjective
 from lab.learning.settings import ConfusionSettings
-from lab.tables import mismatches, opinions, read_tables, refuse_ranks
+from lab.tables import Paths, as_paths, opinions, read_sources
 
 MAX_SOURCES = 100
 AT_LIMIT = 0.48  # of a rate that column dominance holds under 0.5
@@ -42,10 +43,10 @@ class SourcesResult:
 
 
 def train_on_sources(
-    cache: PathLike | Sequence[PathLike],
+    cache: Paths | Cache,
     out: PathLike,
-    sources: Sequence[PathLike],
     *,
+    sources: Paths,
     settings: ConfusionSettings | None = None,
     per_study: bool = False,
     studies: PathLike | None = None,
@@ -57,18 +58,21 @@ def train_on_sources(
     restart: bool = False,
     replace: bool = False,
     encoding: str | None = None,
+    blank: float | None = None,
+    grades: Iterable[str] = (),
     progress: Progress = no_progress,
     on_epoch: Callable[[str, EpochRecord], None] = lambda name, record: None,
 ) -> SourcesResult:
     """Train as :func:`kneekit.train` does, and write an ordinary package. The annotations in ``studies`` are anchors.
 
-    With ``per_study``, the matrices are predicted from each study's images.
+    With ``per_study``, the matrices are predicted from each study's images. ``blank`` and ``grades`` say what the
+    sources' blanks and grades mean.
     """
-    settings = settings or ConfusionSettings()
-    check_range("The number of sources", len(sources), 1, MAX_SOURCES)
-    tables, opened = read_tables(sources, encoding), open_cache(cache)
-    refuse_ranks(tables)
-    notices = mismatches(tables, "it abstains on them")
+    settings, paths = settings or ConfusionSettings(), as_paths(sources)
+    check_range("The number of sources", len(paths), 1, MAX_SOURCES)
+    check_output(out, paths, folder=True)
+    tables, notices = read_sources(paths, encoding, Coding.parse(blank, grades))
+    opened = open_cache(cache)
     spoke = np.array([opinions(table).reindex(list(opened)).notna().any().to_numpy() for table in tables.values()])
     if mute := [name for name, findings in zip(tables, spoke, strict=True) if not findings.any()]:
         raise LabError(

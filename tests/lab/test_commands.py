@@ -55,6 +55,14 @@ def test_each_command_draws(folder, cli, example):
     assert imread(folder / "figure.png")[..., :3].std() > 0.03
 
 
+@pytest.mark.parametrize("suffix", ["png", "svg", "pdf"])
+def test_the_same_result_gives_the_same_figure(folder, cli, monkeypatch, suffix):
+    for name, clock in (("one", "0"), ("two", "100000")):
+        monkeypatch.setenv("SOURCE_DATE_EPOCH", clock)
+        cli("lab", "hsic", "--plot", f"{name}.{suffix}")
+    assert (folder / f"one.{suffix}").read_bytes() == (folder / f"two.{suffix}").read_bytes()
+
+
 def test_the_fixed_json_keys(lab_json):
     interval = lab_json("interval", "--auc=0.8", "--positives=9", "--negatives=49")
     assert [interval[key] for key in ("se", "low", "high")] == pytest.approx([0.0927, 0.618, 0.982], abs=5e-4)
@@ -85,6 +93,10 @@ def test_the_fixed_json_keys(lab_json):
         ("simulate --source 0.1,0.1,0,1", 1, "comes before it"),
         ("simulate --source 0.1,0.1,1 --studies 50", 1, "no source ever speaks"),
         ("simulate --out sources", 2, "together"),
+        ("simulate --truth truth.csv --out sources --seeds 5", 2, "--seeds does nothing with --out"),
+        ("simulate --blank 0", 2, "--blank does nothing without --out"),
+        ("toy --objective joint --lam 1", 1, "no penalty"),
+        ("train cache --source a.csv --init old --plot old/rates.png", 1, "inside the input"),
         ("compare a.csv --truth truth.csv", 2, "two or more"),
         ("compare a.csv nowhere.csv --truth truth.csv", 1, "nowhere.csv: cannot be read"),
         ("train cache --source a.csv --penalty none --lam 1", 1, "no penalty"),

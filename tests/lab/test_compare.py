@@ -1,3 +1,4 @@
+import json
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ import lab
 from kneekit.errors import KneekitError
 from kneekit.files.sidecar import Sidecar
 from kneekit.findings import FINDINGS
+from kneekit.notices import Status
 from lab.comparison.difference import Difference
 from lab.comparison.results import Gap, Pair
 from lab.simulation.world import ANNOTATED_PREVALENCE, RivalTables, draw_truth
@@ -101,14 +103,18 @@ def test_what_is_left_out_is_named(table):
     assert (result.studies, result.dropped) == (53, ["MCL", "Fracture"])
     assert codes(result) == ["mismatched-studies", "unscored-study", "blank-score", "unscored-finding", "one-class"]
     assert result.tables["a.csv"].auc["ACL"] == pytest.approx(roc_auc_score(truth[9:, 0], A[9:58, 0]))
-    filled = compare(*arguments, blank=0.5).tables["b.csv"].auc
+    filled = compare(*arguments, blank_score=0.5).tables["b.csv"].auc
     assert filled["ACL"] == pytest.approx(roc_auc_score(truth[5:, 0], np.nan_to_num(holed[:53, 0], nan=0.5)))
     assert filled["Fracture"] is None
 
 
 @pytest.mark.parametrize(
     ("truth", "first", "message"),
-    [(TRUTH[:58], 1000, "None of the 58"), (0 * TRUTH[:58], 0, "one class"), (np.nan * TRUTH[:5], 0, "no annotation")],
+    [
+        (TRUTH[:58], 1000, "other.csv: none of its 58"),
+        (0 * TRUTH[:58], 0, "one class"),
+        (np.nan * TRUTH[:5], 0, "no annotation"),
+    ],
 )
 def test_annotations_that_cannot_judge(files, table, truth, first, message):
     with pytest.raises(KneekitError, match=message):
@@ -119,6 +125,51 @@ def test_a_handful_of_studies_decides_nothing(table):
     tables = [table("a.csv", [0.9, 0.8, 0.2, 0.1]), table("b.csv", [0.1, 0.2, 0.8, 0.9])]
     pair = compare(tables, table("train.csv", [1, 1, 0, 0])).pairs[0]
     assert (pair.macro.delong.difference, pair.verdict) == (1, "cannot tell")
+
+
+@pytest.mark.parametrize(("positives", "verdict"), [(4, "cannot tell"), (5, "a.csv is better")])
+def test_a_few_positives_among_many_studies_decide_nothing(table, positives, verdict):
+    scores = np.linspace(0.9, 0.1, 58)
+    tables = [table("a.csv", scores), table("b.csv", scores[::-1])]
+    result = compare(tables, table("train.csv", np.arange(58) < positives))
+    assert result.pairs[0].macro.p_adjusted < 0.001
+    assert (result.pairs[0].verdict, "rare-class" in codes(result)) == (verdict, positives < 5)
+
+
+def test_tables_with_nothing_to_compare(files, table):
+    late = np.where(np.arange(400)[:, None] < 58, np.nan, B)
+    for values, message in [
+        (np.nan * A, "b.csv: holds no score"),
+        (A[:, :1], "share a finding"),
+        (late, "--blank-score"),
+    ]:
+        with pytest.raises(KneekitError, match=message):
+            compare([table("a.csv", np.where(np.arange(12) > 0, A, np.nan)), table("b.csv", values)], files[1])
+
+
+def test_blank_and_grades_are_the_truths_as_in_evaluate(files, tmp_path, cli, lab_json):
+    graded = pd.read_csv(files[1], index_col=0).replace({0: np.nan, 1: 3})
+    graded.to_csv(tmp_path / "graded.csv")
+    options = ["--truth", tmp_path / "graded.csv", "--blank=0", "--grades=3=1"]
+    result = lab_json("compare", *files[0], *options)
+    assert result == lab_json("compare", *files[0], "--truth", files[1])
+    evaluated = json.loads(cli("evaluate", files[0][0], *options, "--json").stdout)
+    assert result["tables"]["a.csv"]["auc"] == pytest.approx(evaluated["auc"])
+    assert lab_json("plan", *files[0], *options, "--budget=20", "--out", tmp_path / "list.csv")["cells"] == 20
+
+
+def test_fillers_and_edited_tables_are_named(files, table):
+    failed = table("failed.csv", A, sidecar=Sidecar(made_by="predict", status={"1.2.3": Status.FAILED}))
+    table("edited.csv", A, sidecar=Sidecar(made_by="predict"))
+    assert codes(compare([failed, table("edited.csv", B)], files[1])) == ["stale-sidecar", "filled-row"]
+
+
+def test_a_fused_truth_judges_only_tables_that_are_not_in_it(files, table, tmp_path):
+    tables, fused = [files[0][0], table("poor.csv", POOR)], tmp_path / "fused.csv"
+    for third, verdict in [(files[1], "a.csv is better"), (tables[0], "cannot tell")]:
+        lab.fuse([files[1], files[1], third], fused, method="majority")
+        result = compare(tables, fused)
+        assert (result.pairs[0].verdict, codes(result)) == (verdict, ["derived-truth"])
 
 
 def test_a_models_predictions_are_never_the_judge(files, table):
@@ -189,17 +240,49 @@ def test_planned_cells_merged_into_the_truth_are_not_counted_as_annotations(file
     [
         (lambda cells: cells.assign(label=""), "0 of 1500 cells"),
         (lambda cells: cells.assign(label="0.5"), "line 2: 'label' is 0.5"),
-        (lambda cells: cells.assign(label="maybe"), "line 2: 'label' is 'maybe'"),
+        (lambda cells: cells.assign(label="maybe"), "line 2: 'label' is 'maybe'. Give 1 for present"),
+        (lambda cells: cells.assign(draw_chance=cells.draw_chance.astype(float).round(2)), "has been rounded"),
+        (lambda cells: cells.assign(label=cells.label.replace("0", "")), "only 1s and blanks"),
+        (lambda cells: cells.assign(label=cells.label.mask(cells.finding == "MCL")), "cells of MCL filled in"),
         (lambda cells: cells.assign(draw_chance="0.00"), "with all its digits"),
         (lambda cells: cells.assign(StudyInstanceUID="9.9"), "not a cell of this plan"),
         (lambda cells: pd.concat([cells[:20], cells[:1]]), "also on line 2"),
-        (lambda cells: cells.assign(plan="n1500-00000000"), "planned for other studies"),
+        (lambda cells: cells.assign(plan="n1500-00000000"), "planned for other cells"),
         (lambda cells: cells.drop(columns="plan"), "no column 'plan'"),
     ],
 )
 def test_bad_worklists(files, worklist, edit, message):
     with pytest.raises(KneekitError, match=message):
         compare(*files, worklist=worklist(edit))
+
+
+def test_cells_that_the_plan_could_not_draw_are_not_scored_later(files, worklist, table, tmp_path):
+    holed = B.copy()
+    holed[300:, 0] = np.nan
+    arguments = [files[0][0], table("holed.csv", holed)], files[1]
+    lab.plan(*arguments, tmp_path / "list.csv", budget=20)
+    pd.read_csv(tmp_path / "list.csv", dtype=str).assign(label=[0, 1] * 10).to_csv(tmp_path / "list.csv")
+    assert compare(*arguments, worklist=tmp_path / "list.csv").worklist_cells == 20
+    with pytest.raises(KneekitError, match="planned for other cells"):
+        compare(*arguments, worklist=tmp_path / "list.csv", blank_score=0.5)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace(",,", ",présent,", 1),
+        lambda text: text.replace(",,", ",1,", 1).rstrip() + ",a remark\n",
+        lambda text: text.replace(",plan", ",plan,answer").rstrip() + ",1\n",
+    ],
+)
+def test_only_an_untouched_list_is_replaced(files, tmp_path, edit):
+    out = tmp_path / "list.csv"
+    for _ in range(2):
+        lab.plan(*files, out, budget=20)
+    out.write_bytes(content := edit(out.read_text()).encode("cp1252"))
+    with pytest.raises(KneekitError, match="would be lost"):
+        lab.plan(*files, out, budget=20)
+    assert out.read_bytes() == content
 
 
 def test_a_plan_never_overwrites_annotations(files, worklist):
@@ -209,5 +292,7 @@ def test_a_plan_never_overwrites_annotations(files, worklist):
         with pytest.raises(KneekitError, match=message):
             lab.plan(*files, out, budget=budget)
         assert out.read_bytes() == before
-    with pytest.raises(KneekitError, match="Give 1 to 4,104"):
+    with pytest.raises(KneekitError, match="4,104 are not annotated"):
         lab.plan(*files, filled.with_name("new.csv"), budget=5000)
+    with pytest.raises(KneekitError, match="needs 10 cells"):
+        lab.plan(*files, filled.with_name("new.csv"), budget=9)

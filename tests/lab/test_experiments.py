@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lab import LabError, Rates, dependence, pixel_minimum, sweep_toy, train_toy
+from kneekit.errors import KneekitError
+from lab import Rates, dependence, pixel_minimum, sweep_toy, train_toy
 from lab.confusion import binary_dependence
 from lab.explorer.free_logits import FreeLogits
 from lab.explorer.pixel import band
@@ -30,7 +31,7 @@ def three_places(value):
     ],
 )
 def test_where_the_trace_is_lowest(t, constraint, trace, s, fpr, fnr):
-    best = pixel_minimum(t, constraint)
+    best = pixel_minimum(t, constraint=constraint)
     assert (best.trace, best.s, best.fpr, best.fnr) == pytest.approx((trace, s, fpr, fnr))
     assert best.unique == (constraint != "row")
 
@@ -48,7 +49,7 @@ def test_the_band_and_its_minimum_match_a_search(t, constraint):
     b, a = np.meshgrid(*[np.linspace(0, 1, 201)] * 2)
     allowed = {"none": True, "row": a + b <= 1 + near, "column": (b <= 0.5) & (a <= 0.5)}[constraint]
     fits = ((t - b) * (t - (1 - a)) <= near) & allowed
-    assert pixel_minimum(t, constraint).trace == pytest.approx((2 - a - b)[fits].min())
+    assert pixel_minimum(t, constraint=constraint).trace == pytest.approx((2 - a - b)[fits].min())
 
 
 def test_without_a_penalty_the_model_is_the_majority_though_not_every_annotator_is_perfect():
@@ -96,7 +97,7 @@ def test_hsic_neither_swaps_nor_beats_the_majority():
 
 @pytest.mark.parametrize("preset", ["sloppy", "blank", "equal"])
 def test_the_joint_likelihood_is_as_good_as_knowing_the_rates(preset):
-    runs = sweep_toy(preset, [0], range(3), objective="joint", steps=1000)
+    runs = sweep_toy(preset, seeds=range(3), objective="joint", steps=1000)
     assert np.mean([run.weighted_dice - run.dice for run in runs]) < 0.01
     assert np.mean([run.rate_error for run in runs]) < 0.03
 
@@ -108,9 +109,9 @@ def test_a_seed_decides_a_run():
     assert first.model.steps_.tolist() == [0, 25, 30]
 
 
-@pytest.mark.parametrize("objective", ["trace", "hsic", "joint"])
-def test_extreme_annotators_stay_finite(objective):
-    run = train_toy([Rates(0, 0), Rates(1, 1), Rates(0, 1)], lam=100, objective=objective, steps=1000)
+@pytest.mark.parametrize(("objective", "lam"), [("trace", 100), ("hsic", 100), ("joint", None)])
+def test_extreme_annotators_stay_finite(objective, lam):
+    run = train_toy([Rates(0, 0), Rates(1, 1), Rates(0, 1)], lam=lam, objective=objective, steps=1000)
     assert np.isfinite(run.model.rates_).all()
     assert run.summary.weighted_dice == 1
 
@@ -154,7 +155,9 @@ def test_for_any_number_of_classes(classes, seed):
     matrix, shares = rng.dirichlet(np.ones(classes), classes).T, rng.dirichlet(np.ones(classes))
     uniform = dependence(matrix)
     assert uniform.trace == pytest.approx(1 + classes * np.trace(uniform.covariance))
-    assert dependence(rng.permutation(matrix), shares).hsic == pytest.approx(dependence(matrix, shares).hsic)
+    assert dependence(rng.permutation(matrix), class_shares=shares).hsic == pytest.approx(
+        dependence(matrix, class_shares=shares).hsic
+    )
 
 
 def test_the_link_between_the_two_needs_equal_classes():
@@ -167,12 +170,17 @@ def test_the_link_between_the_two_needs_equal_classes():
     [
         (lambda: dependence([[0.9, 0.1], [0.3, 0.7]]), "Each column"),
         (lambda: dependence([[1, 0, 0], [0, 1, 1]]), "square"),
-        (lambda: dependence(np.eye(2), [0.5, 0.6]), "sum to 1"),
-        (lambda: train_toy("slopy"), "not a preset"),
+        (lambda: dependence(np.eye(2), class_shares=[0.5, 0.6]), "sum to 1"),
+        (lambda: train_toy("slopy"), "Did you mean 'sloppy'"),
+        (lambda: pixel_minimum(constraint=None), "Did you mean 'none'"),
+        (lambda: train_toy(start=None), "start is 'None'"),
+        (lambda: train_toy(seed=-1), "seed is -1"),
+        (lambda: train_toy(objective="joint", lam=0.5), "no penalty"),
+        (lambda: sweep_toy(objective="joint", lams=[0, 1]), "no penalty"),
         (lambda: train_toy([]), "number of annotators"),
-        (lambda: sweep_toy("equal", [0], range(10**9)), "number of runs"),
+        (lambda: sweep_toy("equal", seeds=range(10**9)), "number of runs"),
     ],
 )
 def test_impossible_settings_are_refused(call, message):
-    with pytest.raises(LabError, match=message):
+    with pytest.raises(KneekitError, match=message):
         call()

@@ -8,7 +8,8 @@ MODEL_PIXELS = "[...[...document.querySelectorAll('canvas')].at(-1).getContext('
 
 @pytest.mark.slow
 def test_the_page_is_seeded_and_names_no_other_file(tmp_path):
-    assert [lab.explore(tmp_path / name, lams=[0.3], steps=25) for name in ("a.html", "b.html")] == [9, 9]
+    pages = [lab.explore(tmp_path / name, lams=[0.3], steps=25, workers=1) for name in ("a.html", "b.html")]
+    assert [(page.path.name, page.runs) for page in pages] == [("a.html", 9), ("b.html", 9)]
     page = (tmp_path / "a.html").read_text()
     assert page == (tmp_path / "b.html").read_text()
     assert not any(reference in page for reference in ("http:", "https:", " src=", " href=", "@import"))

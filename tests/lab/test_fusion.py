@@ -5,6 +5,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from kneekit.errors import KneekitError
 from kneekit.files.sidecar import Sidecar, read_sidecar
+from kneekit.notices import Status
 from kneekit.scoring.labels import findings_frame, read_labels
 from lab import DawidSkene, Scenario, Source, Votes, agree, fuse
 from lab.simulation.sources import SCENARIOS
@@ -51,7 +52,7 @@ def test_the_published_priors_of_dawid_and_skene(real_labels):
 
 def test_dawid_skene_finds_planted_rates_through_silence():
     planted = [(0.05, 0.3), (0.3, 0.05), (0.15, 0.15)]
-    _, labels = draw(Scenario(tuple(Source(*rates, 0.2) for rates in planted)), 20_000, 1)
+    _, labels = draw(Scenario(tuple(Source(*rates, silence=0.2) for rates in planted)), 20_000, 1)
     model = DawidSkene().fit(Votes.from_scores(labels[..., 0]))
     assert model.confusion_[:, [1, 0], [0, 1]] == pytest.approx(np.array(planted), abs=0.02)
     assert np.array_equal(np.isnan(model.probabilities_[:, 0]), np.isnan(labels).all((1, 2)))
@@ -77,9 +78,79 @@ def test_silence_is_no_vote_and_stays_silence(table, tmp_path):
 
 
 def test_in_sample_rows_stay_marked(table, tmp_path):
-    seen = table("a.csv", [0.2, 0.7], sidecar=Sidecar(made_by="predict", values="probabilities", in_sample=["1.2.1"]))
+    seen = table(
+        "a.csv",
+        [0.2, 0.7],
+        sidecar=Sidecar(made_by="predict", values="probabilities", holds_predictions=True, in_sample=["1.2.1"]),
+    )
     fuse([seen, table("b.csv", [0.1, 0.9])], tmp_path / "fused.csv")
     assert read_sidecar(tmp_path / "fused.csv").in_sample == ["1.2.1"]
+    assert read_sidecar(tmp_path / "fused.csv").holds_predictions
+
+
+def test_the_filler_of_a_failed_study_is_no_vote(table):
+    filled = table("a.csv", [0.1, 0.7], sidecar=Sidecar(made_by="predict", status={"1.2.0": Status.FAILED}))
+    tables = [filled, table("b.csv", [0.9, 0.3])]
+    assert fuse(tables).labels.scores.ACL.tolist() == pytest.approx([0.9, 0.5])
+    assert [each.item for each in agree(tables).disagreements] == ["1.2.1"]
+    assert codes(fuse(tables)) == ["filled-row"]
+
+
+def test_an_edited_table_is_named(table):
+    edited = table("a.csv", [0.1, 0.7], sidecar=Sidecar(made_by="predict"))
+    edited.write_text(edited.read_text().replace("0.7", "0.8"))
+    assert codes(fuse([edited, table("b.csv", [0.2, 0.9])])) == ["stale-sidecar"]
+
+
+def test_a_source_that_says_nothing_is_named(table, long_table):
+    both = table("a.csv", [[0, 1], [1, 0]])
+    (notice,) = fuse([both, table("b.csv", [0, 1])]).notices
+    assert (notice.code, str(notice)) == ("partial-input", "b.csv: has no opinion on MCL")
+    with pytest.raises(KneekitError, match=r"blank\.csv: holds no score"):
+        fuse([both, table("blank.csv", [NAN, NAN])])
+    assert codes(fuse(long_table("item,source,label\n1,a,1\n2,a,0\n1,b,\n"))) == ["partial-input"]
+
+
+def test_blanks_and_grades_can_be_given_a_meaning(table, long_table, tmp_path, cli):
+    (tmp_path / "graded.csv").write_text("StudyInstanceUID,ACL\n1.2.0,3\n1.2.1,\n")
+    options = [tmp_path / "graded.csv", table("b.csv", [1, 1]), "--grades=1=1,3=1", "--blank=0"]
+    cli("lab", "fuse", *options, "--out", tmp_path / "fused.csv")
+    assert read_labels(tmp_path / "fused.csv").scores.ACL.tolist() == [1, 0.5]
+    assert "1 disagreement." in cli("lab", "agree", *options).stdout
+    with pytest.raises(KneekitError, match="are for label tables"):
+        fuse(long_table("item,source,label\n1,a,1\n1,b,\n"), blank=0)
+
+
+def test_named_classes_have_no_false_positives(long_table):
+    """In alphabetical order, "normal" would be the positive class."""
+    text = "item,source,label\n1,a,{0}\n1,b,{0}\n2,a,{1}\n2,b,{1}\n"
+    named = fuse(long_table(text.format("abnormal", "normal")), method="dawid-skene")
+    assert (named.rates, list(named.matrices)) == ({}, ["a", "b"])
+    assert list(fuse(long_table(text.format("yes", "no")), method="dawid-skene").rates) == ["a", "b"]
+
+
+def test_what_is_not_a_list_of_paths(long_table):
+    assert fuse(str(long_table("item,source,label\n1,a,1\n1,b,1\n")[0])).items == 1
+    for given, message in [([], "empty"), ([pd.DataFrame()] * 2, "as a DataFrame")]:
+        with pytest.raises(KneekitError, match=message):
+            fuse(given)
+    with pytest.raises(KneekitError, match="method is 'None'"):
+        fuse("long.csv", method=None)
+
+
+def test_a_file_name_that_is_no_text(table, tmp_path):
+    fuse([table("a\udcff.csv", [0, 1]), table("b.csv", [0, 1])], tmp_path / "fused.csv")
+    assert read_sidecar(tmp_path / "fused.csv").settings["sources"] == ["a\\udcff.csv", "b.csv"]
+
+
+def test_votes_made_by_hand_are_checked():
+    names = ["x"], ["a", "b"], ["no", "mild", "severe"]
+    assert Votes(*names, [0, 0], [0, 1], [2, 1]).tally().tolist() == [[0, 1, 1]]
+    for labels in ([2, -1], [2, 3], [2], [2, NAN]):
+        with pytest.raises(KneekitError, match="'label' as one index a vote"):
+            Votes(*names, [0, 0], [0, 1], labels)
+    with pytest.raises(KneekitError, match="Name that many"):
+        Votes.from_scores([[0, 1]], sources=["a"])
 
 
 @pytest.mark.parametrize(
@@ -129,7 +200,7 @@ def test_named_classes_ties_and_formulas(long_table, tmp_path):
 def test_names_that_look_the_same_are_the_same_and_case_is_queried(long_table):
     rows = ["case 1,Zo\u00e9,1", "case\u00a01,Zoe\u0308,1", "case  1\0,Zo\u00eb,0", "case 1,llm,1", "case 1,LLM,1"]
     fused = fuse(long_table("\n".join(["item,source,label", *rows])))
-    assert (fused.items, list(fused.panel.sources)) == (1, ["Zo\u00e9", "Zo\u00eb", "llm", "LLM"])
+    assert (fused.items, list(fused.sources)) == (1, ["Zo\u00e9", "Zo\u00eb", "llm", "LLM"])
     assert codes(fused) == ["repeated-label", "similar-names"]
 
 
@@ -141,7 +212,7 @@ def test_whole_numbers_are_one_class_however_they_are_typed(long_table):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("item,source,label\n1,a,0.3\n1,b,1.7\n", "line 3"),
+        ("item,source,label\n1,a,0.3\n1,b,1.7\n", r"line 3: 'label' is '1.7'. Among scores, give .* blank.$"),
         ("item,source,label\n1,a,1\n2,a,0\n", "only the source 'a'"),
         ("item,source,label\n1,a,\n1,b,silent\n", "every label is blank"),
         ("item,source,label\n", "every label is blank"),
@@ -178,4 +249,5 @@ def test_kappa_and_disagreements(sources, tmp_path):
     split = np.flatnonzero((labels[..., 0] == 0).any(1) & (labels[..., 0] == 1).any(1))
     assert np.array_equal(listed.loc[[f"1.2.{row}" for row in split]].iloc[:, 1:], labels[split, :, 0], equal_nan=True)
     assert len(listed) == len(split)
+    assert read_sidecar(tmp_path / "disputes.csv").made_by == "lab agree"
     assert result.disagreements[0].dissent == 0.5

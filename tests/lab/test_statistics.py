@@ -28,19 +28,20 @@ def test_the_worked_example_of_hanley_and_mcneil(real_labels):
     truth = np.repeat([0.0, 1.0], np.sum(counts, axis=1))
     against_a_coin = PairedDeLong().fit(scores[:, None], 0 * scores[:, None], truth[:, None]).macro_
     auc = 0.5 + against_a_coin.difference
-    found = auc, auc_interval(auc, 51, 58).se, counted_se(scores, truth), against_a_coin.se
+    found = auc, auc_interval(auc, positives=51, negatives=58).se, counted_se(scores, truth), against_a_coin.se
     assert found == pytest.approx((0.893171, 0.032487, 0.031990, 0.030724), abs=1e-6)
 
 
 def test_a_rare_finding_among_58_studies():
-    assert auc_interval(0.8, 9, 49).se == pytest.approx(0.0927, abs=5e-5)
+    assert auc_interval(0.8, positives=9, negatives=49).se == pytest.approx(0.0927, abs=5e-5)
 
 
 def test_the_studies_that_a_gap_needs():
-    needed = SampleSize(0.8, 0.5).studies_for(0.05)
-    error = np.hypot(*(auc_interval(auc, needed // 2, needed - needed // 2).se for auc in (0.8, 0.75)))
+    needed = SampleSize(0.8, prevalence=0.5).studies_for(0.05)
+    halves = {"positives": needed // 2, "negatives": needed - needed // 2}
+    error = np.hypot(*(auc_interval(auc, **halves).se for auc in (0.8, 0.75)))
     assert 0.05 / error == pytest.approx(1.96 + 0.8416, abs=0.005)
-    assert SampleSize(0.8, 0.5, correlation=0.5).studies_for(0.05) == pytest.approx(needed / 2, rel=0.02)
+    assert SampleSize(0.8, prevalence=0.5, correlation=0.5).studies_for(0.05) == pytest.approx(needed / 2, rel=0.02)
 
 
 def test_delong_matches_its_definition():

@@ -5,7 +5,6 @@ import kneekit
 import lab
 from kneekit.models.manifest import read_members
 from kneekit.scoring.labels import LabelTable, read_labels, write_labels
-from lab.simulation.sources import SCENARIOS
 from lab.workflows.train import _health
 
 SHORT = ("train.epochs=3", "train.batch_size=8")
@@ -13,7 +12,7 @@ SHORT = ("train.epochs=3", "train.batch_size=8")
 
 @pytest.fixture
 def sources(corpus, tmp_path):
-    return [each.path for each in lab.write_sources(corpus / "truth.csv", tmp_path / "sources", SCENARIOS["decent"])]
+    return [each.path for each in lab.write_sources(corpus / "truth.csv", tmp_path / "sources", scenario="decent")]
 
 
 def test_it_writes_an_ordinary_package_and_shows_the_rates(corpus, cache_dir, sources, tmp_path, cli, lab_json):
@@ -36,7 +35,13 @@ def test_it_writes_an_ordinary_package_and_shows_the_rates(corpus, cache_dir, so
 def test_matrices_from_the_images_and_too_few_sources(cache_dir, sources, tmp_path):
     settings = lab.ConfusionSettings("none")
     result = lab.train_on_sources(
-        cache_dir, tmp_path / "package", sources[:2], settings=settings, per_study=True, overrides=SHORT, device="cpu"
+        cache_dir,
+        tmp_path / "package",
+        sources=sources[:2],
+        settings=settings,
+        per_study=True,
+        overrides=SHORT,
+        device="cpu",
     )
     objective = result.training.trained[0].member.objective
     assert (objective["likelihood"], objective["per_study"]) == ("joint", True)
@@ -56,8 +61,31 @@ def test_a_run_that_went_wrong_says_so(package_dir):
 
 def test_a_source_of_other_studies_is_refused_before_training(cache_dir, table, tmp_path):
     with pytest.raises(lab.LabError, match="no opinion on any of the 30 cached"):
-        lab.train_on_sources(cache_dir, tmp_path / "package", [table("a.csv", [0, 1])])
+        lab.train_on_sources(cache_dir, tmp_path / "package", sources=[table("a.csv", [0, 1])])
     assert not (tmp_path / "package").exists()
+
+
+def test_it_has_the_options_of_kneekit_train():
+    from kneekit.cli.commands import train
+    from lab.cli import train as lab_train
+
+    own, plain = ({flag for each in module.command.params for flag in each.opts} for module in (lab_train, train))
+    assert plain - own == {"--labels"}
+
+
+def test_grades_and_blanks_reach_the_sources_and_a_stale_sidecar_is_named_once(cache_dir, sources, tmp_path, lab_json):
+    graded = read_labels(sources[0]).scores.replace({0: np.nan, 1: 3})
+    graded.to_csv(sources[0])
+    options = ["--out", tmp_path / "package", "--set=train.epochs=1", "--fold=none", "--device=cpu"]
+    result = lab_json("train", cache_dir, "--source", sources[0], "--grades=3=1", "--blank=0", *options)
+    codes = [notice["code"] for notice in result["notices"]]
+    assert (codes.count("stale-sidecar"), codes.count("no-negatives")) == (1, 0)
+
+
+def test_kneekit_train_takes_a_seed_too(corpus, cache_dir, tmp_path, cli):
+    options = ["--out", tmp_path / "package", "--set=train.epochs=1", "--device=cpu"]
+    cli("train", cache_dir, "--labels", corpus / "truth.csv", "--seed=5", *options)
+    assert read_members(tmp_path / "package")[0].recipe.train.seed == 5
 
 
 @pytest.mark.gpu
@@ -83,7 +111,7 @@ def test_on_a_gpu(corpus, cache_dir, sources, tmp_path, monkeypatch, penalty, pe
     result = lab.train_on_sources(
         cache_dir,
         tmp_path / "package",
-        sources,
+        sources=sources,
         settings=lab.ConfusionSettings(penalty),
         per_study=per_study,
         **options,

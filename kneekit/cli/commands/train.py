@@ -1,22 +1,20 @@
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display, report_notices, say
 from kneekit.errors import count_of
+from kneekit.progress import no_progress
 
 if TYPE_CHECKING:
     from kneekit.training.checkpoint import EpochRecord
     from kneekit.workflows.train import TrainResult
 
-
-def parse_fold(ctx: click.Context, parameter: click.Parameter, value: str) -> int | str:
-    if value not in ("all", "none") and not value.isdecimal():
-        raise click.BadParameter("give a fold's number, all or none")
-    return int(value) if value.isdecimal() else value
+Result = TypeVar("Result")
 
 
 def speaks() -> bool:
@@ -24,10 +22,18 @@ def speaks() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
-def show_epoch(name: str, record: "EpochRecord") -> None:
+def _show_epoch(name: str, record: "EpochRecord") -> None:
     score = "" if record.holdout_auc is None else f", holdout AUC {record.holdout_auc:.3f}"
     if speaks():
         say(f"{name}, epoch {record.epoch}: loss {record.loss:.4f}{score} ({record.seconds:.1f} s)")
+
+
+def run_training(train: Callable[..., Result], *arguments: Any, seed: int | None, **settings: Any) -> Result:
+    """Call a training function with the values of ``options.training``, and show its progress."""
+    if seed is not None:
+        settings["overrides"] = (*settings["overrides"], f"train.seed={seed}")
+    with progress_display() as progress:
+        return train(*arguments, progress=progress if speaks() else no_progress, on_epoch=_show_epoch, **settings)
 
 
 def show_result(result: "TrainResult", out: Path) -> None:
@@ -54,16 +60,7 @@ def show_result(result: "TrainResult", out: Path) -> None:
 @click.option("--out", type=options.PATH, required=True, help="The package. If it exists, the new members join it.")
 @click.option("--labels", type=options.PATH, help="The label table to learn from.")
 @click.option("--studies", type=options.PATH, help="Reports, which group the folds, and annotations, as in train.csv.")
-@options.recipe
-@options.overrides
-@click.option("--fold", default="0", show_default=True, metavar="K|all|none", callback=parse_fold, help="To hold out.")
-@click.option("--init", type=options.PATH, metavar="PACKAGE", help="Fine-tune this package, with its recipe.")
-@options.device
-@click.option("--restart", is_flag=True, help="Drop an unfinished run in place of resuming it.")
-@click.option("--replace", is_flag=True, help="Drop the package's other members when the new ones are in.")
-@options.encoding
-@options.blank
-@options.grades
+@options.training
 def command(cache: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """Train on one or more caches, and write a package.
 
@@ -74,10 +71,8 @@ def command(cache: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """
     if settings["labels"] is None and settings["studies"] is None:
         raise click.UsageError("Give --labels, --studies or both.")
-    from kneekit.progress import no_progress
     from kneekit.workflows.train import train
 
-    with progress_display() as progress:
-        result = train(cache, out, progress=progress if speaks() else no_progress, on_epoch=show_epoch, **settings)
+    result = run_training(train, cache, out, **settings)
     if speaks():
         show_result(result, out)
