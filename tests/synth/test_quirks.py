@@ -146,6 +146,15 @@ def test_side_words_are_the_only_evidence(tmp_path, language, side, words):
     assert abs(oracle.centre_x(axial(study))) < 10
 
 
+@pytest.mark.parametrize("vendor", ["canon", "ge"])
+@pytest.mark.parametrize("quirk", ["no-description", "dummy-description", "localiser-labelled"])
+def test_suppression_is_unsettled_just_where_no_header_speaks_of_it(tmp_path, vendor, quirk):
+    study = write_study(tmp_path, [vendor, quirk])
+    for stack, header in zip(study.stacks, first_headers(study), strict=True):
+        silent = not header.ScanOptions and header.SeriesDescription in ("", "DummySeriesDesc!", "3-Plane Loc")
+        assert ("fat_suppressed" in stack.unsettled) == silent
+
+
 def test_two_knees_lie_apart_and_differ(tmp_path):
     study = write_study(tmp_path, "two-knees", side="R", findings=["Effusion"])
     right, left = (stack for stack in study.stacks if stack.plane == "Axial")

@@ -1,5 +1,6 @@
 """Vendors, sequences and fat suppression, and series that compete for a slot."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from kneekit.synth.plan import (
@@ -15,6 +16,7 @@ from kneekit.synth.plan import (
     VENDOR_SHARES,
     Image,
     PulseSequence,
+    SeriesPlan,
     StudyPlan,
 )
 from kneekit.synth.quirks.quirk import Change, Quirk, all_of, setting, tags
@@ -85,10 +87,22 @@ def _dixon_in_four_series(vendor: str, descriptions: tuple[str, ...], options: t
     return apply
 
 
+def _leave_unsaid(plan: StudyPlan, undescribed: Iterable[SeriesPlan]) -> None:
+    """Canon leaves ScanOptions empty where fat is kept, so without a description nothing says that it is."""
+    for own in undescribed if plan.vendor == "canon" else ():
+        if not any(stack.sequence.fat_suppressed for stack in own.stacks):
+            own.unsettled.add("fat_suppressed")
+
+
+def _undescribed(text: str) -> Change:
+    return all_of(tags(SeriesDescription=text), lambda plan: _leave_unsaid(plan, plan.series))
+
+
 def _localiser(labelled: bool) -> Change:
     def apply(plan: StudyPlan) -> None:
-        stacks = plan.add_series(SAG, *[T2._replace(tr_ms=1100)] * 3).stacks
-        for stack, plane in zip(stacks, Plane, strict=True):
+        added = plan.add_series(SAG, *[T2._replace(tr_ms=1100)] * 3)
+        _leave_unsaid(plan, [added] if labelled else [])
+        for stack, plane in zip(added.stacks, Plane, strict=True):
             stack.view = stack.view._replace(plane=plane, shape=(3, 64, 64), spacing_mm=(14.0, 4.0, 4.0))
             stack.header = {"SeriesDescription": "3-Plane Loc" if labelled else "t2_haste"}
             stack.may_fill_slot = False
@@ -255,11 +269,11 @@ QUIRKS = (
         setting(flags_differ=True),
         same_pixels=True,
     ),
-    Quirk("no-description", "SeriesDescription is empty", tags(SeriesDescription=""), "description", same_pixels=True),
+    Quirk("no-description", "SeriesDescription is empty", _undescribed(""), "description", same_pixels=True),
     Quirk(
         "dummy-description",
         "Every description is 'DummySeriesDesc!'",
-        tags(SeriesDescription="DummySeriesDesc!"),
+        _undescribed("DummySeriesDesc!"),
         "description",
         same_pixels=True,
     ),
