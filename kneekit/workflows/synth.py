@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
+from typing import NoReturn
 
-from kneekit.errors import check_choice
+from kneekit.errors import OutputError, check_choice
 from kneekit.files.atomic import PathLike
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
@@ -69,7 +70,8 @@ def synthesise(
             for number in range(count)
         )
         written = []
-        with closing(ordered_map(corpus.run_job, jobs, workers)) as results:  # no worker may outlive the staging folder
+        # Closed here, so that no worker outlives the staging folder.
+        with closing(ordered_map(corpus.run_job, jobs, workers, _crashed)) as results:
             for result in results:
                 written.append(result)
                 progress("Writing studies", len(written), total)
@@ -77,6 +79,10 @@ def synthesise(
         settings = {"seed": seed, "size": size, "lesions": lesions, "quirks": names, **asdict(noise)}
         write_manifest(staging, settings, [study for study, _ in written])
     return read_manifest(root)
+
+
+def _crashed(job: corpus.Job) -> NoReturn:
+    raise OutputError(f"{job.name}: two workers died writing it, as when memory runs out. Try fewer --workers.")
 
 
 def _counts(studies: int, test_studies: int | None, annotated: int | None) -> tuple[int, int, int]:

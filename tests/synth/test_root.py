@@ -1,5 +1,6 @@
 """Writing a corpus loses nothing of a user's, and leaves nothing half-made that passes for whole."""
 
+import os
 import shutil
 import subprocess
 
@@ -98,3 +99,12 @@ def test_a_killed_first_run_is_no_corpus_and_the_next_run_finishes(root):
         kneekit.scan(root)
     synthesise(root, 1, test_studies=0)
     assert digests(root) == whole
+
+
+@pytest.mark.slow
+def test_a_worker_that_dies_is_one_message_and_leaves_the_earlier_corpus(root, monkeypatch):
+    before = digests(root)
+    monkeypatch.setattr("kneekit.synth.corpus.run_job", lambda job: os._exit(1))
+    with pytest.raises(OutputError, match="workers died"):
+        synthesise(root, 1, test_studies=0, workers=2)
+    assert digests(root) == before

@@ -46,8 +46,8 @@ def command(out: Path, studies: int, **settings: Any) -> None:
     """Write phantom knee studies, with reports and known findings.
 
     OUT gets the competition's layout, truth.csv with the planted findings, reports.csv with the reports by accession
-    number (for `link`), and synth-manifest.json with the right answer for every stack. An earlier synthetic corpus in
-    OUT is replaced.
+    number (for `link`), and a manifest with the right answer for every stack. An earlier synthetic corpus in OUT is
+    replaced.
 
     \b
     Examples:
