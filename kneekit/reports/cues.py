@@ -83,7 +83,7 @@ def _use(terms: list[Term], at: int, end: Term) -> Tag | None:
 
 def _join_verbs(terms: list[Term]) -> list[Term]:
     """Make one cue of "not ... seen", and of "not ... excluded", which is a hedge and no negation."""
-    joined = []
+    joined: list[Term] = []
     skip_to = 0
     for at, term in enumerate(terms):
         if at < skip_to:
@@ -104,6 +104,8 @@ def _join_verbs(terms: list[Term]) -> list[Term]:
                 if verb.tag not in _INSIDE_A_VERB:
                     break
         elif term.tag is Tag.EXCLUDED:
+            if joined and joined[-1].start == term.start:
+                continue  # with no negator before it, "rule out" is only a hedge
             term = term.retagged(Tag.UNSEEN)
         joined.append(term)
     return joined

@@ -64,7 +64,10 @@ def parse(sentences: list[Sentence], tested: frozenset[str]) -> list[Claim]:
                 knee = _knee(phrase.tags, knee)
             phrase.knee = knee
         asserted |= here
-        if found := find_claims(phrases, context):
+        found = find_claims(phrases, context)
+        if Tag.UNASSESSED in sentence.tags:
+            found = [claim for claim in found if not claim.phrase.denied]
+        if found:
             if heading:
                 here |= heading.tags - LESIONS
             around = [*map(_PREFIXED[SENTENCE].__getitem__, here & in_sentence)]

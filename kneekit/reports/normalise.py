@@ -14,12 +14,17 @@ from ftfy.chardata import UTF8_DETECTOR_RE
 PLACEHOLDER = "§"  # stands for text that was taken out, as in "[DATE]"
 
 # A unit is what folds as one: an entity, a tag, a placeholder, a line end, mis-decoded UTF-8, or any one character.
-_MARKUP = r"&(?:amp;){0,3}#?\w{1,10};|</?(?:br|p|b|i|u|div|span|strong|em|li|ul) ?/?>|\[[a-z_]{4,20}\]|\r\n|\\\.br\\"
+_TAG_NAMES = "br|p|b|i|u|div|span|strong|em|li|ul|ol|font|table|tbody|tr|td|th|h[1-6]|html|body"
+_TAG = rf"</?(?:{_TAG_NAMES})(?: [a-z-]{{1,30}}=[^<>]{{0,300}})? ?/?>"
+_LINE_END = r"\r\n|\\\.br\\|\\r\\n|\\n|\\par\b|_x000d_\r?\n?"  # as HL7, JSON, RTF and Excel leave them
+_MARKUP = rf"&(?:amp;){{0,3}}#?\w{{1,10}};|{_TAG}|\[[a-z_]{{4,20}}\]|{_LINE_END}"
 _COLOUR_CODE = r"\x1b\[[0-9;]{0,20}m"
 _MISREAD = "ÂÃÄÅÎÏÐÑâ"  # how Latin, Greek and Cyrillic letters and punctuation start when UTF-8 is read as Western
-_SPECIAL = re.compile(rf"(?=[&<\[\\\r\x1b{_MISREAD}])(?:(?i:{_MARKUP}|{_COLOUR_CODE})|(?x:{UTF8_DETECTOR_RE.pattern}))")
+_SPECIAL = re.compile(
+    rf"(?=[&<\[\\_\r\x1b{_MISREAD}])(?:(?i:{_MARKUP}|{_COLOUR_CODE})|(?x:{UTF8_DETECTOR_RE.pattern}))"
+)
 _UNEVEN = "\0"
-_LINE_TAGS = re.compile(r"</?(?:br|p|div|li)|\\\.br", re.IGNORECASE)
+_BREAKS_THE_LINE = re.compile(r"</?(?:br|p|div|li|tr|h\d)|[\\_\r]", re.IGNORECASE)
 _UNFOLDED = str.maketrans(
     {"ı": "i", "đ": "d", "ð": "d", "ł": "l", "ø": "o", "œ": "oe", "æ": "ae", "∆": "δ", "×": "x", "º": "°", "≥": ">"}
     | {"≤": "<", "\t": " "}
@@ -100,8 +105,8 @@ def _is_damage(unit: str) -> bool:
 @lru_cache(maxsize=8192)
 def _fold_unit(unit: str) -> str:
     if len(unit) > 1:
-        if unit[0] in "<[\\\r\x1b":
-            return PLACEHOLDER if unit[0] == "[" else "\n" if unit[0] == "\r" or _LINE_TAGS.match(unit) else " "
+        if unit[0] in "<[\\_\r\x1b":
+            return PLACEHOLDER if unit[0] == "[" else "\n" if _BREAKS_THE_LINE.match(unit) else " "
         unit = html.unescape(re.sub("^&(amp;)+(?=.)", "&", unit.lower())) if unit[0] == "&" else fix_encoding(unit)
     decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", unit.translate(_UNFOLDED)).casefold())
     return "".join(char for char in decomposed if unicodedata.category(char) not in ("Mn", "Cf")).translate(_UNFOLDED)

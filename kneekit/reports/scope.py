@@ -40,7 +40,7 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
     ]
     last = all(term.tag is Tag.INCREASED for term in phrase.terms if term.start > negator.start)
     closes = negator.tag is Tag.UNSEEN or (last and phrase.end_place - negator.place <= CUE_REACH)
-    if _denies_a_property(lesions, negator):
+    if Tag.ADJECTIVE not in phrase.tags and _denies_a_property(lesions, negator):
         return
     if any(term.start > negator.start for term in lesions):
         _deny_forwards(phrases, at)

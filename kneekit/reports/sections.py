@@ -19,6 +19,7 @@ from kneekit.reports.tags import (
     SITES,
     Tag,
     Term,
+    first_clause,
 )
 
 LONGEST_SENTENCE = 150  # terms; a longer run is cut, which keeps the time linear in the length of a report
@@ -31,6 +32,7 @@ _ENDS = frozenset({Tag.STOP, Tag.QUESTION, Tag.COLON, Tag.NEWLINE})
 _DEPENDS_ON_PLACE = frozenset({Tag.DASH, Tag.QUERY})
 _ASIDES = frozenset({Tag.REFERRAL, Tag.PREAMBLE})
 _STATING = NORMALITY | NEGATION | {Tag.SEEN}
+_PLAIN_NO = NEGATION | {Tag.SEEN, Tag.TRACED, Tag.UNASSESSED}
 _PLAIN_TITLE = SECTIONS | {Tag.KNEE, Tag.LEFT, Tag.RIGHT, Tag.COMMA, Tag.AND, Tag.OR}
 _NEEDS_A_SITE = frozenset({Tag.TEAR, Tag.LESION, Tag.SPRAIN, Tag.CHONDROPATHY, Tag.FISSURE, Tag.CYST})
 _NAMING = SITES | SIDES | {Tag.LEFT, Tag.RIGHT}
@@ -83,7 +85,7 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
     held: list[Term] = []
     line_ends = 1
     queried = False
-    for term in terms:
+    for at, term in enumerate(terms):
         if term.tag in _DEPENDS_ON_PLACE:
             clause = takewhile(lambda other: other.tag is not Tag.BUT, reversed(held))
             stated = any(other.tag in PREDICATES for other in clause)
@@ -92,6 +94,8 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
                 continue
             if not held:
                 continue  # a bullet
+            if stated and term.tag is Tag.DASH and _is_a_plain_no(terms[at + 1 : at + 4]):
+                continue  # "Effusion - none"
             term.tag = Tag.POSSIBLE if term.tag is Tag.QUERY else Tag.COMMA if stated else Tag.COLON
         if term.tag not in _ENDS and len(held) < LONGEST_SENTENCE:
             held.append(term)
@@ -101,6 +105,13 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
             line_ends, queried = 0, False
         held = [] if term.tag in _ENDS else [term]
         line_ends += term.tag is Tag.NEWLINE
+
+
+def _is_a_plain_no(terms: list[Term]) -> bool:
+    """Whether these open with a clause that holds a negation and no other word."""
+    tags = first_clause(terms)
+    whole = len(tags) < len(terms) and not any(term.unknown for term in terms[: len(tags) + 1])
+    return whole and not NEGATION.isdisjoint(tags) and _PLAIN_NO.issuperset(tags)
 
 
 def _numbers_a_section(terms: list[Term], end: Term) -> bool:

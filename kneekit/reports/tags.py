@@ -74,6 +74,8 @@ class Tag(str):
     SURGERY: ClassVar[Tag]
     INCIDENTAL: ClassVar[Tag]
     """A lesion that is no target. It is tagged so that it uses up its own negation, size and site."""
+    ADJECTIVE: ClassVar[Tag]
+    """Given with ``incidental``. "No displaced fracture" denies what "no displacement of the fracture" asserts."""
     # Normality
     NORMAL: ClassVar[Tag]
     INTACT: ClassVar[Tag]
@@ -130,6 +132,8 @@ class Tag(str):
     VANISHED: ClassVar[Tag]
     """Good news of fluid or oedema, and bad news of cartilage or a ligament."""
     EXCLUDED: ClassVar[Tag]
+    UNASSESSED: ClassVar[Tag]
+    """Given with ``not``. What "cannot be assessed" is neither asserted nor denied."""
     LIKELY: ClassVar[Tag]
     POSSIBLE: ClassVar[Tag]
     # Links between phrases

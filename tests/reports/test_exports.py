@@ -1,13 +1,17 @@
 """Damage that hospital systems do on export."""
 
+import pytest
+
 from kneekit.reports import ReportCode, read_report
 
 
-def test_hl7_line_breaks_are_line_breaks():
+@pytest.mark.parametrize(
+    "line_end", ["\\.br\\", "\\n", "\\r\\n", "\\par ", "_x000D_", "_x000D_\n", "<BR />", '<p style="margin: 0">']
+)
+def test_a_line_end_that_is_spelled_out_is_a_line_end(line_end):
     text = "No effusion\nBaker cyst:\nNone\nComplete ACL tear"
-    states = [
-        {name: each.state for name, each in read_report(own).items()} for own in (text, text.replace("\n", "\\.br\\"))
-    ]
+    readings = [read_report(own) for own in (text, text.replace("\n", line_end))]
+    states = [{name: each.state for name, each in reading.items()} for reading in readings]
     assert states[0] == states[1] and states[0]["ACL"] == "present"
 
 
