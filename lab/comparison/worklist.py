@@ -113,8 +113,9 @@ def _check_sample(
     table: Table, findings: NDArray[np.str_], labels: NDArray[np.float64], chances: NDArray[np.float64]
 ) -> None:
     """Refuse the ways of filling in a list that leave it readable, but no longer a sample with these chances."""
-    filled, unsure = ~np.isnan(labels), chances[chances < 1]
-    if len(unsure) and np.allclose(unsure, unsure.round(ROUNDED_PLACES), rtol=0, atol=1e-12):
+    filled, unsure = ~np.isnan(labels), np.unique(chances[chances < 1])
+    # One round chance can be right: once every disputed cell is certain, the others share the rest evenly.
+    if len(unsure) > 1 and np.allclose(unsure, unsure.round(ROUNDED_PLACES), rtol=0, atol=1e-12):
         raise TableError(f"{table.path}: '{CHANCE}' has been rounded, which would bias the result. {_RESTORE}")
     if not filled.all() and (labels[filled] == 1).all():
         raise TableError(f"{table.path}: has only 1s and blanks, and a blank means not read. Put 0 for absent.")

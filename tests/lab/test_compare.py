@@ -256,6 +256,19 @@ def test_bad_worklists(files, worklist, edit, message):
         compare(*files, worklist=worklist(edit))
 
 
+def test_a_chance_that_is_round_by_rights_is_taken(table, tmp_path):
+    first = A[:98, :2]
+    arguments = (
+        [table("a.csv", first), table("b.csv", np.where([True, False], first, 1 - first))],
+        table("t.csv", TRUTH[:58]),
+    )
+    lab.plan(*arguments, tmp_path / "list.csv", budget=78)
+    cells = pd.read_csv(tmp_path / "list.csv", dtype=str).assign(label=[0, 1] * 39)
+    cells.to_csv(tmp_path / "list.csv")
+    assert set(cells.draw_chance) == {"1", "0.95"}
+    assert compare(*arguments, worklist=tmp_path / "list.csv").worklist_cells == 78
+
+
 def test_cells_that_the_plan_could_not_draw_are_not_scored_later(files, worklist, table, tmp_path):
     holed = B.copy()
     holed[300:, 0] = np.nan
