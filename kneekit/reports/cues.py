@@ -104,7 +104,7 @@ def _join_verbs(terms: list[Term]) -> list[Term]:
                 if verb.tag not in _INSIDE_A_VERB:
                     break
         elif term.tag is Tag.EXCLUDED:
-            if joined and joined[-1].start == term.start:
+            if joined and joined[-1].tag is Tag.POSSIBLE and joined[-1].start == term.start:
                 continue  # with no negator before it, "rule out" is only a hedge
             term = term.retagged(Tag.UNSEEN)
         joined.append(term)

@@ -30,6 +30,7 @@ REFERRAL_LINE_CHARACTERS = 100  # a longer line is a wrapped paragraph, which ru
 
 _ENDS = frozenset({Tag.STOP, Tag.QUESTION, Tag.COLON, Tag.NEWLINE})
 _DEPENDS_ON_PLACE = frozenset({Tag.DASH, Tag.QUERY})
+_SETS_OFF = frozenset({Tag.DASH, Tag.COMMA})
 _ASIDES = frozenset({Tag.REFERRAL, Tag.PREAMBLE})
 _STATING = NORMALITY | NEGATION | {Tag.SEEN}
 _PLAIN_NO = NEGATION | {Tag.SEEN, Tag.TRACED, Tag.UNASSESSED}
@@ -86,6 +87,8 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
     line_ends = 1
     queried = False
     for at, term in enumerate(terms):
+        if term.tag in _SETS_OFF and terms[at + 1].tag in _PLAIN_NO and _is_denied_by(held, terms[at + 1 : at + 4]):
+            continue  # "Effusion - none", "Fracture (absent)"
         if term.tag in _DEPENDS_ON_PLACE:
             clause = takewhile(lambda other: other.tag is not Tag.BUT, reversed(held))
             stated = any(other.tag in PREDICATES for other in clause)
@@ -94,8 +97,6 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
                 continue
             if not held:
                 continue  # a bullet
-            if stated and term.tag is Tag.DASH and _is_a_plain_no(terms[at + 1 : at + 4]):
-                continue  # "Effusion - none"
             term.tag = Tag.POSSIBLE if term.tag is Tag.QUERY else Tag.COMMA if stated else Tag.COLON
         if term.tag not in _ENDS and len(held) < LONGEST_SENTENCE:
             held.append(term)
@@ -107,11 +108,14 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
         line_ends += term.tag is Tag.NEWLINE
 
 
-def _is_a_plain_no(terms: list[Term]) -> bool:
-    """Whether these open with a clause that holds a negation and no other word."""
-    tags = first_clause(terms)
-    whole = len(tags) < len(terms) and not any(term.unknown for term in terms[: len(tags) + 1])
-    return whole and not NEGATION.isdisjoint(tags) and _PLAIN_NO.issuperset(tags)
+def _is_denied_by(held: list[Term], following: list[Term]) -> bool:
+    """Whether a lesion is followed by a clause that holds a negation and no other word."""
+    subject, answer = first_clause(held[::-1]), first_clause(following)
+    if len(answer) == len(following) or any(term.unknown for term in following[: len(answer) + 1]):
+        return False
+    if {Tag.SEEN, Tag.UNSEEN}.intersection(answer) and {Tag.CRUCIATE, Tag.MENISCUS}.intersection(subject):
+        return False  # in "ACL torn, not visible", it is the ligament that is not seen
+    return not LESIONS.isdisjoint(subject) and not NEGATION.isdisjoint(answer) and _PLAIN_NO.issuperset(answer)
 
 
 def _numbers_a_section(terms: list[Term], end: Term) -> bool:
