@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import lru_cache
 
 from kneekit.dicom.records import Acquisition
-from kneekit.dicom.words import any_word, plain_words
+from kneekit.dicom.words import any_word, plain_words, without_place
 from kneekit.files.layout import SeriesHint
 from kneekit.vocabulary import Weighting
 
@@ -91,7 +91,7 @@ _NAMED = {
 @lru_cache(maxsize=256)
 def component_of(acquisition: Acquisition) -> Component:
     """The image type decides, then the description, then the scan options."""
-    words = plain_words(acquisition.description)
+    words = without_place(plain_words(acquisition.description))
     found = [component for component, names in _COMPONENT_TOKENS.items() if names & acquisition.image_type]
     found += [component for component, pattern in _COMPONENT_WORDS.items() if pattern.search(words)]
     found += [component for option, component in _COMPONENT_OPTIONS.items() if option in acquisition.scan_options]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from kneekit.dicom.stacks import STRAY_MAX_SLICES, Stack
-from kneekit.dicom.words import any_word, plain_words
+from kneekit.dicom.words import KNEE_WORD, SIDE_WORDS, any_word, plain_words
 from kneekit.notices import Code, Notice
 from kneekit.vocabulary import Plane, Side
 
@@ -33,17 +33,8 @@ class Knee:
     notices: tuple[Notice, ...] = ()
 
 
-KNEE_WORD = any_word(r"knees? rodillas? diz koljen\w* γονατ\w* γονυ \w*knie\w* kn колян\w* колен\w* genoux?")
 _KNEE = KNEE_WORD.pattern
 _TAGS = {"L": Side.LEFT, "LEFT": Side.LEFT, "R": Side.RIGHT, "RIGHT": Side.RIGHT}
-_WORDS = {
-    Side.LEFT: any_word(
-        r"left lt izq\w* izd[ao]? sol lijev\w* αριστερ\w* links linke\w* ляв\w* лев[иао]\w* gauche gche"
-    ),
-    Side.RIGHT: any_word(
-        r"right rt derech[ao] dch[ao] sagh desn\w* δεξι\w* rechts rechte\w* дясн\w* десн\w* десен droite? drt"
-    ),
-}
 # Short forms mean a side only beside a word for the knee, or alone at either end.
 _SHORT = {
     side: re.compile(rf"\b(?:{beside}) {_KNEE}|{_KNEE} (?:{beside})\b|^{letter}\b|\b{letter}$")
@@ -56,7 +47,7 @@ _NO_SIDE = any_word("l_r r_l r_o d_t")  # directions, "rule out" and "due to"
 def side_in_text(text: str, plane: Plane | None = None) -> set[Side]:
     """The sides that a description names, in any of the nine languages."""
     words = _NO_SIDE.sub("", plain_words(text)).strip()
-    sides = {side for side, pattern in _WORDS.items() if pattern.search(words)}
+    sides = {side for side, pattern in SIDE_WORDS.items() if pattern.search(words)}
     if re.search(r"\bder\b", words) and not _GERMAN.search(words):  # Spanish derecha, or a German article
         sides.add(Side.RIGHT)
     if not sides and plane is not Plane.SAGITTAL and re.search(r"\bsag diz\b", words):  # sağ without its breve

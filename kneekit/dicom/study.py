@@ -9,9 +9,9 @@ from typing import TypeVar
 from kneekit.dicom.corpus import StudySource
 from kneekit.dicom.headers import read_frames
 from kneekit.dicom.records import Frame
-from kneekit.dicom.side import KNEE_WORD, Knee, knees_of
+from kneekit.dicom.side import Knee, knees_of
 from kneekit.dicom.stacks import Stack, stacks_of
-from kneekit.dicom.words import any_word, plain_words
+from kneekit.dicom.words import KNEE_WORD, any_word, plain_words
 from kneekit.errors import DataError, KneekitError
 from kneekit.files.walk import overlap_waits
 from kneekit.notices import Code, Notice

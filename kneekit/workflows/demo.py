@@ -74,7 +74,7 @@ def demo(
     on_step(f"predict {data} --package {package} --out {out}")
     readings: list[Reading] = []
     predicted = predict(
-        data, package, out, workers=workers, progress=progress, on_study=lambda s: readings.extend(s.readings.values())
+        data, package, out, workers=workers, progress=progress, on_study=lambda _, own: readings.extend(own.values())
     ).table
     on_step(f"evaluate {out} --truth {data / 'truth.csv'}")
     truth = read_labels(data / "truth.csv")

@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +27,7 @@ from kneekit.inference.stream import Predicted, predict_stream
 from kneekit.models.devices import find_devices
 from kneekit.models.manifest import Member, uid_hash
 from kneekit.models.package import load_package
+from kneekit.models.reading import Reading
 from kneekit.models.windows import Groups
 from kneekit.notices import Code, Notice, Status
 from kneekit.progress import Progress, no_progress
@@ -71,18 +72,19 @@ def predict(
     precision: Literal["auto", "fp32", "fp16", "bf16"] = "auto",
     workers: int | None = None,
     progress: Progress = no_progress,
-    on_study: Callable[[Predicted], None] = lambda predicted: None,
+    on_study: Callable[[str, Mapping[str, Reading]], None] = lambda uid, readings: None,
 ) -> PredictResult:
     """Predict every study of a competition root, a DICOM tree or a cache, and write the table to ``out`` if given.
 
     Several members are combined by rank on a competition root and by probability elsewhere. ``groups`` and ``average``
     overrule the members' recipes. With ``time_budget``, in seconds, less is done for each study as time runs short.
     Each study named in ``explain`` gets a picture, beside ``out``, of the slices that each finding attended to.
+    ``on_study`` is given each study's UID and, by member, its probabilities and attention.
     """
     deadline = math.inf if time_budget is None else time.monotonic() + time_budget * (1 - RESERVE_SHARE)
-    check_choice("combine", combine, get_args(Combine))
-    check_choice("groups", groups, get_args(Groups))
-    check_choice("average", average, ("logits", "probabilities"))
+    check_choice("combine", combine, get_args(Combine), optional=True)
+    check_choice("groups", groups, get_args(Groups), optional=True)
+    check_choice("average", average, ("logits", "probabilities"), optional=True)
     check_choice("precision", precision, ("auto", "fp32", "fp16", "bf16"))
     if out is not None:
         check_output(out, files_among(data, package, only, corrections))
@@ -117,13 +119,15 @@ def predict(
             tally.add(uid, _study_notices(study, members, ladder[0]))
             if uid in explain and study.readings:
                 figures.append(_explain(study, members, Path(out or "predictions")))
-            on_study(study)
+            on_study(uid, study.readings)
             progress("Predicting", len(tally.status), len(source.uids))
             if time.monotonic() >= deadline:
                 break
-    for uid in source.uids[len(tally.status) :]:
-        tally.add(uid, [failure(uid, "the time budget ran out before it was read")])
-    tally.require_any(data)
+    if unreached := source.uids[len(tally.status) :]:
+        for uid in unreached:
+            tally.add(uid, [failure(uid, "the time budget ran out before it was read")])
+    else:  # a run that is out of time still owes a complete file, even if it has read nothing
+        tally.require_any(data)
 
     combine = combine or ("rank" if source.is_competition and len(members) > 1 else "probability")
     sidecar = Sidecar(

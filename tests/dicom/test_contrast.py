@@ -126,3 +126,18 @@ def test_the_table_never_overrules_the_header():
 )
 def test_component(header, component):
     assert read(**header).component is component
+
+
+@pytest.mark.parametrize("dressed", ["LT.{}", "R {}", "{} LEFT KNEE", "{}_rechts", "RODILLA DER {}", "{} sağ diz"])
+@pytest.mark.parametrize(
+    ("description", "component"),
+    [
+        ("Water: SMART FAT", Component.WATER),
+        ("FAT: Sag PD IDEAL", Component.FAT),
+        ("pd_tse_dixon_cor_opp", Component.OPPOSED),
+        ("pd_tse_dixon_cor_W", Component.WATER),
+        ("FAT SAT PD SAG", Component.MAGNITUDE),
+    ],
+)
+def test_a_side_at_either_end_hides_no_dixon_mark(dressed, description, component):
+    assert read(dressed.format(description)).component is component

@@ -161,6 +161,16 @@ def test_a_disk_that_slows_down_still_gives_a_complete_file_and_a_receipt(corpus
     assert len(table.sidecar.windows_read) == 30 - status.count("failed") >= 17
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_budget_too_short_for_any_study_gives_a_complete_file_and_says_so(
+    corpus, package_dir, cli, tmp_path, workers
+):
+    options = ("--out", tmp_path / "out.csv", "--time-budget", 1e-9, "--workers", workers)
+    assert "time budget ran out" in cli("predict", corpus, "--package", package_dir, *options, status=3).stderr
+    table = kneekit.read_labels(tmp_path / "out.csv")
+    assert table.scores.eq(0.5).all(axis=None) and len(table.failed) == len(table.uids) == 5
+
+
 def test_explain_draws_the_named_study(corpus, ensemble, cli, tmp_path):
     uid = rows_of(corpus / "test.csv")[0]["StudyInstanceUID"]
     cli(
