@@ -5,7 +5,7 @@ import time
 import ftfy
 import pytest
 
-from kneekit.reports import label_reports, read_report
+from kneekit.reports import read_report, read_reports
 from kneekit.testing.regression_golden import load_golden
 
 CORPUS_REPORTS = 4407
@@ -25,8 +25,8 @@ def corpus(golden_text):
 
 
 @pytest.mark.benchmark(group="4,407 reports of 1,000 characters", timer=time.process_time)
-def test_label_reports(benchmark, corpus):
-    readings = benchmark.pedantic(label_reports, (corpus,), rounds=1)
+def test_read_reports(benchmark, corpus):
+    readings = benchmark.pedantic(read_reports, (corpus,), rounds=1)
     assert sum(not reading.notices for reading in readings.values()) > CORPUS_REPORTS / 2
 
 

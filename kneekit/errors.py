@@ -57,9 +57,9 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
 
 
-def check_choice(name: str, value: object, choices: Collection[str]) -> None:
-    """Refuse a misspelt option, which a comparison with one of its values would pass over. None is the default."""
-    if value is not None and value not in choices:
+def check_choice(name: str, value: object, choices: Collection[str], *, optional: bool = False) -> None:
+    """Refuse a misspelt option, which a comparison with one of its values would pass over."""
+    if not (optional and value is None) and str(value) not in choices:
         hint = did_you_mean(str(value), choices)
         raise RecipeError(f"{name} is '{value}'.{hint} Give one of {', '.join(choices)}.")
 

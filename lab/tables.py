@@ -1,24 +1,22 @@
 """Reading several label tables at once: their names, their opinions, and the studies that they share."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from kneekit.errors import TableError, count_of, some_of
+from kneekit.errors import count_of, some_of
 from kneekit.files.atomic import PathLike, valid_text
 from kneekit.files.checksums import sha256_of
-from kneekit.files.tables import Table
 from kneekit.findings import FINDINGS, SILENT_CONFIDENCE, State
 from kneekit.models.manifest import OUT_OF_FOLD
-from kneekit.notices import Code, Notice, Status
+from kneekit.notices import Code, Notice
 from kneekit.scoring.coding import Coding
-from kneekit.scoring.labels import LabelTable, read_labels
+from kneekit.scoring.labels import LabelTable, as_labels
 from kneekit.scoring.ranks import holds_ranks
 from lab.errors import Caution, LabError
 
@@ -52,7 +50,7 @@ def read_tables(
         names = [str(path) for path in paths]
     tables = {}
     for place, (name, path) in enumerate(zip(map(valid_text, names), paths, strict=True), 1):
-        table = read_labels(_table_of(Path(path)), encoding, coding)
+        table = as_labels(_table_of(Path(path)), encoding, coding)
         if table.scores.isna().all(axis=None):
             lack = "its finding columns are blank" if table.uids else "it has no rows"
             raise LabError(f"{path}: holds no score, as {lack}. Give a table that has some.")
@@ -71,10 +69,8 @@ def read_sources(
             raise LabError(
                 f"{name}: holds ranks, which call half of all studies positive. Make it with --combine probability."
             )
-        scores, failed = table.scores.copy(), failed_studies(table, table.uids)
-        scores.loc[failed] = np.nan
-        tables[name] = replace(table, scores=scores, notices=())  # or training would report them again
-        if failed:
+        tables[name] = replace(table, scores=table.without_fillers(), notices=())  # or training would repeat them
+        if failed := table.failed:
             detail = f"abstains on {count_of(len(failed), 'failed study', 'failed studies')} ({some_of(failed, 1)})"
             notices.append(Notice(Code.FILLED_ROW, detail, name))
     return tables, [*notices, *mismatches(tables, "it abstains on them"), *_unspoken_findings(tables)]
@@ -82,12 +78,6 @@ def read_sources(
 
 def file_notices(tables: Mapping[str, LabelTable]) -> list[Notice]:
     return [replace(notice, where=name) for name, table in tables.items() for notice in table.notices]
-
-
-def failed_studies(table: LabelTable, among: Iterable[str]) -> list[str]:
-    """Their rows are fillers, and not opinions."""
-    status = table.sidecar.status if table.sidecar else {}
-    return [uid for uid in among if status.get(uid) is Status.FAILED]
 
 
 def _unspoken_findings(tables: Mapping[str, LabelTable]) -> Iterator[Notice]:
@@ -131,12 +121,3 @@ def mismatches(tables: Mapping[str, LabelTable], consequence: str) -> list[Notic
             detail = f"lacks {len(missing)} studies that another table has ({some_of(missing, 1)}); {consequence}"
             notices.append(Notice(Caution.MISMATCHED_STUDIES, detail, name))
     return notices
-
-
-def fractions(table: Table, column: str, remedy: str) -> NDArray[np.float64]:
-    """As ``Table.fractions``, whose own remedy names ``--grades``, for the columns that this option does not reach."""
-    try:
-        return table.fractions(column)
-    except TableError as error:
-        problem, advised, _ = str(error).rpartition("Give a number")
-        raise (TableError(problem + remedy) if advised else error) from None

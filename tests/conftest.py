@@ -46,7 +46,7 @@ def corpus(tmp_path_factory):
 def own_corpus(corpus, tmp_path):
     """The five test studies of ``corpus``, to be damaged."""
     return Path(
-        shutil.copytree(corpus, tmp_path / "data", ignore=shutil.ignore_patterns("train_series", "manifest.json"))
+        shutil.copytree(corpus, tmp_path / "data", ignore=shutil.ignore_patterns("train_series", "synth-manifest.json"))
     )
 
 

@@ -56,10 +56,12 @@ def write_text(path: PathLike, text: str) -> None:
 def check_output(out: PathLike, inputs: Iterable[PathLike | None], *, folder: bool = False) -> None:
     """Refuse, before any work, an output that is one of the inputs, lies inside one, or is of the wrong kind."""
     target = Path(out).resolve()
-    for source in inputs:
-        if source is not None and target.is_relative_to(Path(source).resolve()):
+    for source in filter(None, inputs):
+        if target.is_relative_to(Path(source).resolve()):
             relation = "is" if target == Path(source).resolve() else "lies inside"
             raise OutputError(f"{out}: this output {relation} the input {source}. Choose a path outside it.")
+        if Path(f"{out}.json").resolve() == Path(source).resolve() or target == Path(f"{source}.json").resolve():
+            raise OutputError(f"{out}: it or its sidecar would replace {source} or its sidecar. Choose another name.")
     if target.name in _ROOT_TABLES and target.exists() and any(target.parent.glob("t*_series/")):
         raise OutputError(f"{out}: is one of a competition root's own tables. Choose another path.")
     if not folder and target.suffix.lower() in (".xlsx", ".xls", ".parquet"):

@@ -12,7 +12,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +41,7 @@ _WORDS = {
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")  # what a spreadsheet would run, behind any apostrophes
 _RENAME = "Rename the column, or name it with --id-column where the command has that."
+_GIVE_A_FRACTION = "Give a number from 0 to 1, or a blank."
 _INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
 _PADDING = _INVISIBLE + "\0"  # DICOM pads a UID with a NUL, and exports keep it
 
@@ -99,7 +100,9 @@ class Table:
                 raise self.error(row, f"{column} {key} is also on line {self.lines[first[key]]}. Keep one of the rows.")
         return keys
 
-    def fractions(self, column: str, grades: Mapping[str, float] | None = None) -> NDArray[np.float64]:
+    def fractions(
+        self, column: str, grades: Mapping[str, float] | None = None, *, remedy: str = _GIVE_A_FRACTION
+    ) -> NDArray[np.float64]:
         """A column of numbers from 0 to 1, NaN where blank. Decimal commas, TRUE and FALSE are understood.
 
         With ``grades``, every cell that is not blank must be one of its keys, and gets that key's value.
@@ -111,8 +114,7 @@ class Table:
             if grades and (word in grades or not math.isnan(value)):
                 value = grades.get(word, grades.get(f"{value:g}", math.inf))
             if value < 0 or value > 1:
-                remedy = "Give a number from 0 to 1 or a blank, or say what grades mean: --grades 0=0,1=0,2=1,3=1"
-                raise self.error(row, f"'{column}' is {cell[:40]!r}. {'Add it to --grades' if grades else remedy}.")
+                raise self.error(row, f"'{column}' is {cell[:40]!r}. {remedy}")
             values[row] = value
         return values
 
@@ -254,8 +256,7 @@ def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str
     """CSV text. None and NaN are blank, and text that a spreadsheet would run as a formula gets an apostrophe."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows([_format_cell(cell) for cell in row] for row in rows)
+    writer.writerows([_format_cell(cell) for cell in row] for row in chain([header], rows))
     return text.getvalue()
 
 

@@ -7,7 +7,7 @@ in ``scores.toml``.
 
 from kneekit.reports.errors import ReportCode, ReportError
 from kneekit.reports.lexicon import Lexicon, load_lexicon
-from kneekit.reports.reader import MAX_REPORT_CHARACTERS, described_sides, label_reports, read_report
+from kneekit.reports.reader import MAX_REPORT_CHARACTERS, described_sides, read_report, read_reports
 from kneekit.reports.readings import Mention, Reading, ReportReading
 from kneekit.reports.scores import ScoreTable, load_scores
 
@@ -21,8 +21,8 @@ __all__ = [
     "ReportReading",
     "ScoreTable",
     "described_sides",
-    "label_reports",
     "load_lexicon",
     "load_scores",
     "read_report",
+    "read_reports",
 ]

@@ -130,7 +130,7 @@ def _mentions(analysis: Analysis, scores: ScoreTable, *, two_knees: bool) -> lis
     return mentions
 
 
-def label_reports(
+def read_reports(
     reports: Mapping[str, str],
     sides: Mapping[str, Side] | None = None,
     *,

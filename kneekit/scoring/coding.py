@@ -10,6 +10,8 @@ from kneekit.errors import TableError, did_you_mean
 from kneekit.files.tables import Table, column_key
 from kneekit.findings import FINDINGS
 
+_NUMBER_OR_GRADES = "Give a number from 0 to 1 or a blank, or say what grades mean: --grades 0=0,1=0,2=1,3=1."
+
 
 @dataclass(frozen=True)
 class Coding:
@@ -34,7 +36,8 @@ class Coding:
         return cls(blank, general | specific)
 
     def scores(self, table: Table, finding: str) -> NDArray[np.float64]:
-        values = table.fractions(finding, self.grades.get(finding))
+        grades = self.grades.get(finding)
+        values = table.fractions(finding, grades, remedy="Add it to --grades." if grades else _NUMBER_OR_GRADES)
         return values if self.blank is None else np.nan_to_num(values, nan=self.blank)
 
 

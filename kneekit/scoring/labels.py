@@ -4,7 +4,7 @@ Submissions, out-of-fold predictions and the annotated columns of ``train.csv`` 
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -19,7 +19,7 @@ from kneekit.files.sheets import cell_text
 from kneekit.files.sidecar import Sidecar, read_sidecar, sidecar_path, write_sidecar
 from kneekit.files.tables import Table, column_key, format_table, read_table, write_table
 from kneekit.findings import FINDINGS, STUDY_UID, State
-from kneekit.notices import Code, Notice
+from kneekit.notices import Code, Notice, Status
 from kneekit.scoring.coding import Coding
 
 CONFIDENCE_SUFFIX = "__conf"
@@ -58,6 +58,18 @@ class LabelTable:
     def uids(self) -> list[str]:
         return list(self.scores.index)
 
+    @property
+    def failed(self) -> list[str]:
+        """The studies whose rows, by the sidecar, are fillers and not opinions."""
+        status = self.sidecar.status if self.sidecar else {}
+        return [uid for uid in self.uids if status.get(uid) is Status.FAILED]
+
+    def without_fillers(self) -> pd.DataFrame:
+        """The scores, with the rows of failed studies blank."""
+        scores = self.scores.copy()
+        scores.loc[self.failed] = np.nan
+        return scores
+
 
 LabelsLike: TypeAlias = LabelTable | pd.DataFrame | PathLike
 
@@ -67,17 +79,26 @@ def name_of(labels: LabelsLike, otherwise: str) -> str:
     return otherwise if isinstance(labels, LabelTable | pd.DataFrame) else str(labels)
 
 
-def as_labels(labels: LabelsLike, encoding: str | None = None, coding: Coding | None = None) -> LabelTable:
-    return labels if isinstance(labels, LabelTable) else read_labels(labels, encoding, coding)
-
-
 def read_labels(
-    source: PathLike | pd.DataFrame, encoding: str | None = None, coding: Coding | None = None
+    source: PathLike | pd.DataFrame,
+    *,
+    encoding: str | None = None,
+    blank: float | None = None,
+    grades: Iterable[str] = (),
 ) -> LabelTable:
     """Read a label table and its sidecar. A finding without a column is blank, and a blank confidence is 1.
 
-    A DataFrame is held to the same rules as a file. Its UIDs are a column or its index.
+    A DataFrame is held to the same rules as a file; its UIDs are a column or its index. ``blank`` and ``grades`` say
+    what the table's blanks and grades mean.
     """
+    return as_labels(source, encoding, Coding.parse(blank, grades))
+
+
+def as_labels(source: LabelsLike, encoding: str | None = None, coding: Coding | None = None) -> LabelTable:
+    if isinstance(source, LabelTable):
+        if coding is None or coding == Coding():
+            return source
+        return replace(source, scores=as_labels(source.scores.dropna(axis=1, how="all"), coding=coding).scores)
     if isinstance(source, pd.DataFrame):
         return _labels_in(_frame_table(source), coding)
     labels = _labels_in(read_table(source, STUDY_UID, encoding), coding)
@@ -135,13 +156,12 @@ def _refuse_near_misses(table: Table) -> None:
 def fraction_columns(table: Table, uids: Sequence[str], suffix: str = "", coding: Coding | None = None) -> pd.DataFrame:
     """The twelve columns named ``<finding><suffix>``, NaN where a cell or a whole column is missing."""
     names = [finding + suffix for finding in FINDINGS]
-    columns = [
-        (coding or Coding()).scores(table, name) if name in table else np.full(len(uids), np.nan) for name in names
-    ]
+    read = Table.fractions if suffix else (coding or Coding()).scores
+    columns = [read(table, name) if name in table else np.full(len(uids), np.nan) for name in names]
     return findings_frame(uids, np.column_stack(columns))
 
 
-def write_labels(path: PathLike, labels: LabelTable | pd.DataFrame, id_column: str = STUDY_UID) -> None:
+def write_labels(path: PathLike, labels: LabelTable | pd.DataFrame, *, id_column: str = STUDY_UID) -> None:
     """Write the scores, then any confidences and states, and the sidecar if the table has one."""
     labels = as_labels(labels)
     parts = {"": labels.scores, CONFIDENCE_SUFFIX: labels.confidence, STATE_SUFFIX: labels.states}

@@ -21,7 +21,7 @@ class StudyTable:
     """The studies with at least one annotated finding; NaN where a finding is not annotated."""
 
 
-def read_studies(path: PathLike, encoding: str | None = None, coding: Coding | None = None) -> StudyTable:
+def read_study_table(path: PathLike, encoding: str | None = None, coding: Coding | None = None) -> StudyTable:
     """Read a table that has reports, annotations or both."""
     if (sidecar := read_sidecar(path)) and sidecar.values:
         raise TableError(

@@ -8,10 +8,10 @@ from pathlib import Path
 from kneekit.errors import OutputError
 from kneekit.files.atomic import check_output, check_own_folder, write_text
 from kneekit.files.checksums import sha256_of
+from kneekit.files.staging import staging_folder
 from kneekit.synth.answers import MANIFEST
 from kneekit.synth.corpus import SPLITS, TABLES
 from kneekit.synth.plan import Size
-from kneekit.synth.staging import staging_folder
 
 MARKER = ".kneekit-synth"
 """Lists the studies' folders and the tables' checksums, so that a later run replaces those and nothing else."""

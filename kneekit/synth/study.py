@@ -32,8 +32,8 @@ def whole_number(name: str, value: object, least: int = 0, most: int | None = No
 
 
 def check_style(size: Size, lesions: LesionStyle) -> None:
-    check_choice("size", str(size), get_args(Size))
-    check_choice("lesions", str(lesions), get_args(LesionStyle))
+    check_choice("size", size, get_args(Size))
+    check_choice("lesions", lesions, get_args(LesionStyle))
 
 
 def _report(plan: StudyPlan, noise: ReportNoise) -> Report:

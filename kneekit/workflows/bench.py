@@ -30,7 +30,7 @@ from kneekit.notices import Notice
 from kneekit.parallel import usable_cores
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import ImageSettings, Overrides, Recipe, RecipeLike, load_recipe
-from kneekit.reports import label_reports
+from kneekit.reports import read_reports
 from kneekit.scoring.labels import LabelTable, findings_frame
 from kneekit.training.batches import Batches
 from kneekit.training.learner import Learner
@@ -132,9 +132,9 @@ def _time_study(source: StudySource, settings: ImageSettings, folder: Path, cloc
 def _time_reports(path: Path, clock: Clock) -> None:
     if path.is_file() and REPORT in (table := read_table(path, STUDY_UID)):
         reports = {str(row): text for row, text in enumerate(table.text(REPORT)[:REPORTS_TIMED])}
-        label_reports({"": "warm up"})
+        read_reports({"": "warm up"})
         with clock.lap("labelling", len(reports)):
-            label_reports(reports)
+            read_reports(reports)
 
 
 def _time_model(cache: Cache, recipe: Recipe, device: torch.device, clock: Clock) -> None:

@@ -14,7 +14,7 @@ from kneekit.files.checksums import sha256_of
 from kneekit.files.sidecar import Sidecar
 from kneekit.findings import FINDINGS
 from kneekit.models.manifest import OUT_OF_FOLD, read_members, uid_hash
-from kneekit.notices import Code, Notice, Status
+from kneekit.notices import Code, Notice
 from kneekit.scoring.labels import LabelTable, read_labels, write_labels
 from kneekit.scoring.ranks import Combine, as_ranks, holds_ranks, weighted_mean
 
@@ -43,14 +43,14 @@ def blend(
     if out is not None:
         check_output(out, inputs)
     paths = [_table_of(Path(given)) for given in inputs]
-    tables = [read_labels(path, encoding) for path in paths]
+    tables = [read_labels(path, encoding=encoding) for path in paths]
     by_finding = [_by_finding(weight) for weight in weights or [1.0] * len(inputs)]
     if unweighted := [finding for finding in FINDINGS if not any(own[finding] for own in by_finding)]:
         raise TableError(f"Every weight for {some_of(unweighted)} is 0. Raise one.")
     for path, table in zip(paths, tables, strict=True):
         _check(path, table, tables[0], combine)
 
-    opinions = [_without_failed(table) for table in tables]
+    opinions = [table.without_fillers() for table in tables]
     scores = weighted_mean([as_ranks(own) for own in opinions] if combine == "rank" else opinions, by_finding)
     confidence = None
     if combine == "rank":
@@ -115,14 +115,6 @@ def _check(path: Path, table: LabelTable, first: LabelTable, combine: Combine) -
             f"{path}: differs from the first input in {len(own ^ others)} studies, "
             f"such as {min(own ^ others)}. Give tables of the same studies."
         )
-
-
-def _without_failed(table: LabelTable) -> pd.DataFrame:
-    """The row of a failed study is a filler, not an opinion."""
-    status = table.sidecar.status if table.sidecar else {}
-    scores = table.scores.copy()
-    scores.loc[[status.get(uid) is Status.FAILED for uid in table.uids]] = math.nan
-    return scores
 
 
 def _record(path: Path, table: LabelTable, weights: pd.Series) -> JsonValue:

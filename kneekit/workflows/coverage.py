@@ -12,11 +12,11 @@ from kneekit.files.tables import write_table
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID, State
 from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
-from kneekit.reports import ReportCode, label_reports, load_lexicon
+from kneekit.reports import ReportCode, load_lexicon, read_reports
 from kneekit.reports.gaps import language_of, unmatched_near_anatomy
 from kneekit.reports.lexicon import SHARED, LexiconPaths, lexicon_paths
 from kneekit.reports.reader import analyse
-from kneekit.workflows.labels import read_reports
+from kneekit.workflows.labels import read_report_table
 
 __all__ = ["Coverage", "coverage"]
 
@@ -62,8 +62,8 @@ def coverage(
         if path is not None:
             check_output(path, [studies, other, *lexicon_paths(lexicons)])
     lexicon = load_lexicon(lexicons)
-    reports = read_reports(studies, encoding, id_column, report_column)
-    readings = label_reports(reports, lexicon=lexicon, progress=progress)
+    reports = read_report_table(studies, encoding, id_column, report_column)
+    readings = read_reports(reports, lexicon=lexicon, progress=progress)
     languages = []
     words: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for done, (study, text) in enumerate(reports.items(), 1):

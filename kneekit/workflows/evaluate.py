@@ -7,7 +7,7 @@ import pandas as pd
 
 from kneekit.errors import TableError
 from kneekit.findings import FINDINGS
-from kneekit.notices import Code, Notice, Status
+from kneekit.notices import Code, Notice
 from kneekit.scoring.auc import Scorecard, scorecard
 from kneekit.scoring.coding import Coding
 from kneekit.scoring.labels import LabelsLike, LabelTable, as_labels, name_of
@@ -71,6 +71,5 @@ def _notices(table: LabelTable, scores: pd.DataFrame, truth: pd.DataFrame, card:
     if table.sidecar is not None:
         for uid in scores.index.intersection(table.sidecar.in_sample):
             yield Notice(Code.IN_SAMPLE, "warning: its model was trained on it, so this AUC measures memory", uid)
-        for uid in scores.index:
-            if table.sidecar.status.get(uid) is Status.FAILED:
-                yield Notice(Code.FILLED_ROW, "failed, so its row is only filled in", uid)
+    for uid in scores.index.intersection(table.failed):
+        yield Notice(Code.FILLED_ROW, "failed, so its row is only filled in", uid)

@@ -11,7 +11,7 @@ from kneekit.reports import MAX_REPORT_CHARACTERS, ReportError, ReportReading, l
 from kneekit.reports.lexicon import LexiconPaths
 from kneekit.reports.reader import analyse, interpret
 from kneekit.vocabulary import Side
-from kneekit.workflows.labels import read_reports
+from kneekit.workflows.labels import read_report_table
 
 __all__ = ["Explanation", "explain", "load_report"]
 
@@ -80,7 +80,7 @@ def load_report(
             raise ReportError(
                 f"{path}: cannot be read ({error.strerror}). Check the path, or give the report itself as --text."
             ) from error
-    reports = read_reports(path, encoding, id_column, report_column)
+    reports = read_report_table(path, encoding, id_column, report_column)
     if study is None and len(reports) > 1:
         raise TableError(f"{path}: holds {len(reports):,} reports. Choose one with --study: {some_of(reports)}.")
     study = next(iter(reports)) if study is None else study

@@ -13,7 +13,7 @@ from kneekit.files.tables import column_key, read_table
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.notices import Notice, Status
 from kneekit.progress import Progress, no_progress
-from kneekit.reports import ReportCode, ReportReading, label_reports, load_lexicon, load_scores
+from kneekit.reports import ReportCode, ReportReading, load_lexicon, load_scores, read_reports
 from kneekit.reports.lexicon import LexiconPaths, lexicon_paths
 from kneekit.reports.llm import ask_about_reports
 from kneekit.scoring.labels import LabelTable, findings_frame, write_labels
@@ -73,7 +73,7 @@ def labels(
     inputs = [studies, sides, scores, *lexicon_paths(lexicons)]
     for path in (out, sidecar_path(out)):
         check_output(path, inputs)
-    reports = read_reports(studies, encoding, id_column, report_column)
+    reports = read_report_table(studies, encoding, id_column, report_column)
     scanned = None if sides is None else read_sides(sides, reports, id_column)
     if llm is None:
         table = label_table(reports, scanned, lexicons=lexicons, scores=scores, progress=progress)
@@ -84,7 +84,7 @@ def labels(
         )
         settings = _settings(reader, lexicons, scores, scanned) | llm_record(llm, result)
         table = _tabulate(result.readings, settings, result.notices)
-    write_labels(out, table, id_column)
+    write_labels(out, table, id_column=id_column)
     return table
 
 
@@ -100,7 +100,7 @@ def label_table(
 
     A report over the length limit has blank scores and the status ``failed``.
     """
-    readings = label_reports(
+    readings = read_reports(
         reports, sides, lexicon=load_lexicon(lexicons), scores=load_scores(scores), progress=progress
     )
     return _tabulate(readings, _settings("lexicon", lexicons, scores, sides))
@@ -139,7 +139,7 @@ def _status(reading: ReportReading) -> Status:
     return Status.OK if len(reading) == len(FINDINGS) else Status.DEGRADED
 
 
-def read_reports(
+def read_report_table(
     path: PathLike, encoding: str | None = None, id_column: str = STUDY_UID, report_column: str = REPORT
 ) -> dict[str, str]:
     """Report text by identifier, in the table's order."""

@@ -55,7 +55,7 @@ def synthesise(
     seed = whole_number("seed", seed)
     studies, test_studies, annotated = _counts(studies, test_studies, annotated)
     check_style(size, lesions)
-    check_choice("syntax", str(syntax), list(SYNTAXES))
+    check_choice("syntax", syntax, list(SYNTAXES))
     names = resolve_quirks([*resolve_quirks(quirks), *([] if syntax == "explicit" else [syntax])])
     noise = ReportNoise(float(omit_rate), float(overcall_rate), float(duplicate_rate))
     root, total = Path(out), studies + test_studies

@@ -1,7 +1,7 @@
 """What a training run learns from: the label sources joined to the cache, and the folds."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike as OsPathLike
 
 import pandas as pd
@@ -18,7 +18,7 @@ from kneekit.scoring.coding import Coding
 from kneekit.scoring.folds import assign_folds
 from kneekit.scoring.labels import LabelsLike, LabelTable, as_labels, findings_frame, name_of
 from kneekit.scoring.ranks import holds_ranks, weighted_mean
-from kneekit.scoring.studies import StudyTable, read_studies
+from kneekit.scoring.studies import StudyTable, read_study_table
 from kneekit.training.targets import Targets, make_targets
 from kneekit.vocabulary import Side
 from kneekit.workflows.labels import label_table
@@ -49,7 +49,7 @@ def training_set(
     """``coding`` applies to the label tables or, if there are none, to the study table's own labels."""
     given = [labels] if isinstance(labels, LabelTable | pd.DataFrame | str | OsPathLike) else list(labels or ())
     table = (
-        read_studies(studies, encoding, None if given else coding)
+        read_study_table(studies, encoding, None if given else coding)
         if studies is not None
         else StudyTable({}, findings_frame([], []))
     )
@@ -111,7 +111,9 @@ def _sources(
                 f"{name_of(name, 'A label table')}: holds ranks, which would teach that half of all knees "
                 "have every finding. Make it with --combine probability."
             )
-    return sources, [notice for source in sources for notice in source.notices]
+    notices = [notice for source in sources for notice in source.notices]
+    notices += [Notice(Code.FILLED_ROW, "failed, so its row is not learned", u) for s in sources for u in s.failed]
+    return [replace(source, scores=source.without_fillers()) for source in sources], notices
 
 
 def _one_sided(reference: pd.DataFrame, annotations: pd.DataFrame) -> Iterator[Notice]:

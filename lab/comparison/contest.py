@@ -12,7 +12,7 @@ from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS, POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
 from kneekit.scoring.coding import Coding
-from kneekit.scoring.labels import LabelTable, read_labels
+from kneekit.scoring.labels import LabelTable, as_labels
 from lab.comparison.copying import copied_annotations
 from lab.comparison.delong import FEWEST_OF_A_CLASS, has_both_classes
 from lab.errors import Caution, LabError, check_range, check_share
@@ -21,7 +21,6 @@ from lab.tables import (
     Paths,
     as_paths,
     checksums,
-    failed_studies,
     file_notices,
     mismatches,
     opinions,
@@ -57,7 +56,7 @@ def line_up(
     """Without ``blank_score``, a cell that is blank in any table is left out for all. ``coding`` is the truth's."""
     paths = as_paths(paths)
     check_range("The number of tables", len(paths), 2, MAX_TABLES)
-    tables, truth = read_tables(paths, encoding), read_labels(as_paths(truth_path)[0], encoding, coding)
+    tables, truth = read_tables(paths, encoding), as_labels(as_paths(truth_path)[0], encoding, coding)
     notices = [*file_notices(tables), *truth.notices, *mismatches(tables, "they are left out for all tables")]
     annotations = opinions(truth).dropna(how="all")
     uids, left_out = _studies(tables, annotations, truth_path)
@@ -131,7 +130,7 @@ def _doubts(
     elif ((given > 0) & (given < 1)).any():
         yield Notice(Code.DERIVED_TRUTH, f"the truth holds scores between 0 and 1, {consequence}")
     for name, table in tables.items():
-        if failed := failed_studies(table, annotated):
+        if failed := [uid for uid in table.failed if uid in annotated]:
             detail = (
                 f"failed on {len(failed)} of the annotated studies ({some_of(failed, 1)}), so their rows are fillers"
             )

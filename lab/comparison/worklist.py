@@ -21,7 +21,6 @@ from kneekit.notices import Notice
 from lab.comparison.contest import Contest
 from lab.comparison.planning import FEWEST_CELLS, Planner
 from lab.errors import Caution
-from lab.tables import fractions
 
 FINDING, LABEL, CHANCE, PLAN = "finding", "label", "draw_chance", "plan"
 COLUMNS = [STUDY_UID, FINDING, LABEL, CHANCE, PLAN]
@@ -75,7 +74,7 @@ def read_worklist(path: PathLike, contest: Contest, encoding: str | None = None)
     labels, chances = np.full((2, *contest.truth.shape), np.nan)
     seen: dict[tuple[str, str], int] = {}
     columns = table.keys(STUDY_UID, unique=False), table.choices(FINDING, FINDINGS)
-    given, drawn = fractions(table, LABEL, _HOW_TO_LABEL), fractions(table, CHANCE, _RESTORE)
+    given, drawn = table.fractions(LABEL, remedy=_HOW_TO_LABEL), table.fractions(CHANCE, remedy=_RESTORE)
     for row, (uid, finding, label, chance) in enumerate(zip(*columns, given, drawn, strict=True)):
         if seen.setdefault((uid, finding), row) != row:
             raise table.error(row, f"{finding} of {uid} is also on line {table.lines[seen[uid, finding]]}. Keep one.")

@@ -50,8 +50,8 @@ class FreeLogits:
     """``(records, annotators, 2)``: false-positive, then false-negative."""
 
     def __post_init__(self) -> None:
-        check_choice("start", str(self.start), STARTS)
-        check_choice("objective", str(self.objective), OBJECTIVES)
+        check_choice("start", self.start, STARTS)
+        check_choice("objective", self.objective, OBJECTIVES)
         check_range("Lambda", self.lam, 0, MAX_LAMBDA)
         check_range("The number of steps", self.steps, 1, MAX_STEPS)
 

@@ -62,7 +62,7 @@ def pixel_minimum(t: float = 0.8, *, constraint: Constraint = "none") -> PixelMi
 
     Under ``row``, each diagonal entry is the largest of its row; under ``column``, of its column.
     """
-    check_choice("constraint", str(constraint), CONSTRAINTS)
+    check_choice("constraint", constraint, CONSTRAINTS)
     if not 0 < t < 1:
         raise LabError(f"t is {t:g}. It is a probability: give a number above 0 and below 1.")
     if constraint == "none":

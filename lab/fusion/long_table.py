@@ -15,7 +15,6 @@ from kneekit.findings import FINDINGS, POSITIVE_ABOVE, State
 from kneekit.notices import Code, Notice
 from lab.errors import Caution
 from lab.fusion.votes import BINARY, MAX_CLASSES, Votes
-from lab.tables import fractions
 
 ITEM, SOURCE, LABEL, FINDING = "item", "source", "label", "finding"
 MAX_FINDINGS = 1000
@@ -75,7 +74,7 @@ def _labels(table: Table) -> tuple[Sequence[str], NDArray[np.intp], NDArray[np.f
     words = [word_of[cell] for cell in cells]
     cleaned = Table(table.path, [LABEL], [[word] for word in words], table.lines, True)
     try:
-        score = fractions(cleaned, LABEL, "Among scores, give a number from 0 to 1 or a blank.")
+        score = cleaned.fractions(LABEL, remedy="Among scores, give a number from 0 to 1 or a blank.")
     except TableError:
         if any(map(_FRACTION.fullmatch, set(words))):  # scores with a mistake among them, not names of classes
             raise

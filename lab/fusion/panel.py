@@ -66,7 +66,7 @@ def _long_table(path: PathLike, encoding: str | None) -> Table:
         return read_table(path, ITEM, encoding)
     except TableError as error:
         try:
-            read_labels(path, encoding)
+            read_labels(path, encoding=encoding)
         except TableError:
             raise error from None
         raise LabError(

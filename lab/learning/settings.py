@@ -28,8 +28,8 @@ class ConfusionSettings:
     """The share of the run for which the matrices are held near the identity."""
 
     def __post_init__(self) -> None:
-        check_choice("penalty", str(self.penalty), get_args(Penalty))
-        check_choice("likelihood", self.likelihood, get_args(Likelihood))
+        check_choice("penalty", self.penalty, get_args(Penalty))
+        check_choice("likelihood", self.likelihood, get_args(Likelihood), optional=True)
         check_range("Lambda", self.weight, 0, 100)
         check_range("The warm-up", self.warmup, 0, 0.9)
         if self.penalty == "none" and self.weight:

@@ -67,7 +67,7 @@ def simulate(
     if not (scenarios and methods):
         raise LabError("There is nothing to simulate. Give at least one scenario and one method.")
     for method in methods:
-        check_choice("method", str(method), METHODS)
+        check_choice("method", method, METHODS)
     check_range("The number of studies", studies, 50, 100_000)
     check_range("The number of annotated studies", annotated, 0, studies)
     check_range("The number of seeds", len(seeds), 1, MAX_SEEDS)

@@ -75,5 +75,5 @@ SCENARIOS = {
 def as_scenario(scenario: Scenario | str) -> Scenario:
     if isinstance(scenario, Scenario):
         return scenario
-    check_choice("scenario", str(scenario), SCENARIOS)
+    check_choice("scenario", scenario, SCENARIOS)
     return SCENARIOS[scenario]

@@ -102,7 +102,7 @@ def fuse(
 
     ``blank`` and ``grades`` say what the label tables' blanks and grades mean.
     """
-    check_choice("method", str(method), get_args(Method))
+    check_choice("method", method, get_args(Method))
     paths = as_paths(tables)
     if out is not None:
         check_output(out, paths)

@@ -11,7 +11,6 @@ from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike, check_output
 from kneekit.files.sidecar import Sidecar, read_sidecar
 from kneekit.findings import POSITIVE_ABOVE
-from kneekit.scoring.coding import Coding
 from kneekit.scoring.labels import LabelTable, findings_frame, read_labels, write_labels
 from lab.errors import LabError, check_seed
 from lab.simulation.sources import Scenario, as_scenario
@@ -54,7 +53,7 @@ def write_sources(
             raise OutputError(f"{path}: is not a simulated table, and would be lost. Choose another folder.")
     if stale := sorted(set(Path(out).glob("source-*.csv")) - set(paths)):
         raise OutputError(f"{stale[0]}: would pass for one of this run's sources. Remove it, or choose another folder.")
-    scores = opinions(read_labels(truth, encoding, Coding.parse(blank, grades))).dropna(how="all")
+    scores = opinions(read_labels(truth, encoding=encoding, blank=blank, grades=grades)).dropna(how="all")
     if scores.empty:
         raise LabError(f"{truth}: has no labels to add noise to. Give the truth.csv of `kneekit synth`.")
     known = scores.notna().to_numpy()

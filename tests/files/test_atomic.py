@@ -33,6 +33,12 @@ def test_an_output_never_replaces_an_input(tmp_path, out, said):
         check_output(tmp_path / out, [tmp_path / "data", None, tmp_path / "in.csv"])
 
 
+@pytest.mark.parametrize(("out", "given"), [("a.csv.json", "a.csv"), ("a", "a.json")])
+def test_an_output_and_an_input_never_meet_in_a_sidecar(tmp_path, out, given):
+    with pytest.raises(OutputError, match="sidecar"):
+        check_output(tmp_path / out, [tmp_path / given])
+
+
 def test_only_an_empty_folder_or_our_own_is_written_into(tmp_path):
     (tmp_path / ".DS_Store").touch()
     check_own_folder(tmp_path, ["*.ours"], "cache")

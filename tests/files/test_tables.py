@@ -126,3 +126,9 @@ def test_any_text_comes_back_and_is_never_a_formula(tmp_path, text):
     table = read_table(tmp_path / "t.csv", "key")
     assert table.text("text") == [text]
     assert not table.rows[0][1].startswith(tuple("=+-@\t"))
+
+
+def test_a_header_is_never_a_formula(tmp_path):
+    write_table(tmp_path / "t.csv", ["key", "=cmd"], [["1", "x"]])
+    assert (tmp_path / "t.csv").read_text().startswith("key,'=cmd")
+    assert read_table(tmp_path / "t.csv", "key").text("=cmd") == ["x"]

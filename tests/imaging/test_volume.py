@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -84,7 +85,9 @@ def test_the_resampler_matches_its_plain_version(shape, spacing, size):
     inside = np.outer(*(np.abs(axis - (n - 1) / 2) <= n / 2 + 1e-3 for axis, n in zip(at, shape, strict=True)))
     values = ndimage.map_coordinates(blurred, np.meshgrid(*at, indexing="ij"), order=1, mode="nearest")
     error = np.abs(out - np.clip((values - 100) / 800, 0, 1) * 255 * inside)
-    assert error.max() < 6 and error.mean() < 1  # older OpenCV interpolates in steps of 1/32 pixel
+    # OpenCV 4 may round positions to 1/32 pixel: on each axis, 1/64 of the greatest step between neighbours.
+    rounding = 2 * (1000 / 64) * (255 / 800) if cv2.__version__.startswith("4.") else 0
+    assert error.max() < 4 + rounding and error.mean() < 1
 
 
 @given(

@@ -3,7 +3,7 @@ import gc
 import pytest
 
 from kneekit.findings import FINDINGS, State
-from kneekit.reports import MAX_REPORT_CHARACTERS, ReportError, described_sides, label_reports, read_report
+from kneekit.reports import MAX_REPORT_CHARACTERS, ReportError, described_sides, read_report, read_reports
 from kneekit.vocabulary import Side
 
 TWO_KNEES = "RIGHT KNEE\nThe ACL is torn. Large effusion.\n\nLEFT KNEE\nThe ACL is intact. Large effusion."
@@ -140,7 +140,7 @@ def test_a_report_over_the_limit_is_refused_by_name_and_costs_no_other():
     long = "x" * (MAX_REPORT_CHARACTERS + 1)
     with pytest.raises(ReportError, match="100,001 characters"):
         read_report(long)
-    readings = label_reports({"long": long, "short": "ACL tear."})
+    readings = read_reports({"long": long, "short": "ACL tear."})
     assert [(notice.code, notice.where) for notice in readings["long"].notices] == [("report-too-long", "long")]
     assert readings["short"]["ACL"].state == "present"
 
@@ -150,7 +150,7 @@ def test_the_cycle_collector_is_on_again_after_an_interruption():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        label_reports({"1": "ACL torn."}, progress=interrupt)
+        read_reports({"1": "ACL torn."}, progress=interrupt)
     assert gc.isenabled()
 
 
@@ -172,6 +172,6 @@ def test_a_wrong_argument_is_named(arguments, complaint):
 
 def test_a_blank_from_pandas_or_a_wrong_side_is_refused_with_its_study():
     with pytest.raises(ReportError, match=r"^b: .*type float"):
-        label_reports({"a": "ACL tear.", "b": float("nan")})
+        read_reports({"a": "ACL tear.", "b": float("nan")})
     with pytest.raises(ReportError, match=r"^a: The side is 'links'"):
-        label_reports({"a": "ACL tear."}, {"a": "links"})
+        read_reports({"a": "ACL tear."}, {"a": "links"})

@@ -11,9 +11,9 @@ from kneekit.scoring.labels import LabelTable, findings_frame, read_labels, writ
 from tests.support import codes
 
 
-def table(tmp_path, text, coding=None):
+def table(tmp_path, text, **options):
     (tmp_path / "t.csv").write_text(f"StudyInstanceUID,{text}")
-    return read_labels(tmp_path / "t.csv", coding=coding)
+    return read_labels(tmp_path / "t.csv", **options)
 
 
 def test_a_table_may_hold_some_findings_and_survives_a_round_trip(tmp_path):
@@ -42,12 +42,12 @@ def test_grades_and_blanks_mean_what_the_user_says(tmp_path):
     text = "Medial OA,ACL\n1,1,Torn\n2,3.0,\n3,,none\n"
     with pytest.raises(TableError, match="--grades"):
         table(tmp_path, text)
-    scores = table(tmp_path, text, Coding.parse(0, ["acl:torn=1,none=0.1", "0=0,1=0,2=1,3=1"])).scores
+    scores = table(tmp_path, text, blank=0, grades=["acl:torn=1,none=0.1", "0=0,1=0,2=1,3=1"]).scores
     np.testing.assert_array_equal(
         scores[["Medial OA", "ACL", "MCL"]], [[0, 1, np.nan], [1, 0, np.nan], [0, 0.1, np.nan]]
     )
     with pytest.raises(TableError, match=r"line 3: 'Medial OA' is '3\.0'\. Add it"):
-        table(tmp_path, text, Coding.parse(None, ["ACL:torn=1", "1=0"]))
+        table(tmp_path, text, grades=["ACL:torn=1", "1=0"])
 
 
 @pytest.mark.parametrize("grades", ["1=2", "1", "ALC:1=1", ""])
@@ -80,6 +80,11 @@ def test_a_dataframe_is_read_as_its_file_would_be(tmp_path, index):
 def test_a_bad_dataframe_is_refused(columns, said):
     with pytest.raises(TableError, match=said):
         read_labels(pd.DataFrame(columns))
+
+
+def test_blanks_mean_the_same_in_a_table_that_was_read_before(tmp_path):
+    truth = table(tmp_path, "ACL\n1,1\n2,\n")
+    assert [kneekit.evaluate(truth, own, blank=0).card.auc["ACL"] for own in (truth, tmp_path / "t.csv")] == [1, 1]
 
 
 def test_a_label_table_cannot_be_made_with_its_findings_out_of_order():

@@ -8,7 +8,7 @@ from filelock import FileLock
 
 import kneekit
 from kneekit.errors import CacheError, OutputError, TableError, TrainingError
-from kneekit.files.sidecar import read_sidecar
+from kneekit.files.sidecar import Sidecar, read_sidecar
 from kneekit.models.manifest import read_members, uid_hash
 from kneekit.models.package import load_package
 from kneekit.notices import Code
@@ -242,3 +242,12 @@ def test_an_objective_may_own_parameters_and_take_several_sources(run, corpus):
 
 def test_labels_or_studies_must_be_given(cache_dir, cli, tmp_path):
     assert "--labels" in cli("train", cache_dir, "--out", tmp_path, *flags(["train.epochs=1"]), status=2).stderr
+
+
+def test_the_filler_row_of_a_failed_study_is_not_learned(corpus, cache_dir, tmp_path):
+    labels = kneekit.read_labels(corpus / "truth.csv")
+    lost = next(iter(kneekit.open_cache(cache_dir)))
+    labels = kneekit.LabelTable(labels.scores, sidecar=Sidecar(made_by="predict", status={lost: "failed"}))
+    result = kneekit.train(cache_dir, tmp_path, labels=labels, fold="none", device="cpu")
+    assert [notice.where for notice in result.notices if notice.code == Code.FILLED_ROW] == [lost]
+    assert len(result.trained[0].member.trained_on) == 29

@@ -15,7 +15,7 @@ from kneekit.reports.llm.errors import LlmCode, LlmError
 from kneekit.reports.llm.journal import open_journal
 from kneekit.reports.llm.prompt import Question, request_digest
 from kneekit.reports.llm.settings import LlmSettings
-from kneekit.reports.reader import label_reports
+from kneekit.reports.reader import read_reports
 from kneekit.reports.readings import Mention, ReportReading, combine
 from kneekit.reports.scores import ScoreTable, load_scores
 from kneekit.vocabulary import Side
@@ -59,7 +59,7 @@ def ask_about_reports(
     priors of silent findings and the confidences. Raises :class:`LlmError` if the run cannot go on, or if all fail.
     """
     scores = scores or load_scores()
-    readings = label_reports(reports, sides, lexicon=lexicon, scores=scores, progress=progress)
+    readings = read_reports(reports, sides, lexicon=lexicon, scores=scores, progress=progress)
     questions, digests = {}, {}
     for study, reading in readings.items():
         if not any(notice.code in _NOT_SENT for notice in reading.notices):
