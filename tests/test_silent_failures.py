@@ -14,7 +14,7 @@ from kneekit.models import encoders, package
 from kneekit.models.manifest import uid_hash
 from kneekit.reports import sections
 from kneekit.scoring import folds
-from kneekit.workflows import train
+from kneekit.workflows import trainer
 from tests.series import ball, images_in, study_in, write_series
 
 MISTAKES = {}
@@ -99,7 +99,7 @@ def test_shared_report_across_folds():
     assert len({fold[f"1.{number}"] for number in range(37)}) == 1
 
 
-@guards(train._Trainer._annotated, "if uid_hash(uid) not in seen", "")
+@guards(trainer.Trainer._annotated, "if uid_hash(uid) not in seen", "")
 def test_annotated_training_studies_in_the_check(tmp_path, corpus, cache_dir, package_dir):
     """Starting from the member of fold 0 puts trained-on studies into the holdout of fold 0 of 2."""
     options = {"labels": corpus / "truth.csv", "studies": corpus / "train.csv", "overrides": ["train.folds=2"]}

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from kneekit.bundling.wheels import WheelPlan, as_requirement
 from kneekit.errors import OutputError, some_of
-from kneekit.files.atomic import check_own_folder, write_text
+from kneekit.files.atomic import write_text
 from kneekit.files.checksums import sha256_of
+from kneekit.files.outputs import check_own_folder
 from kneekit.version import __version__
 
 BUNDLE_FORMAT = 1

@@ -10,7 +10,7 @@ from kneekit.dicom.corpus import StudySource
 from kneekit.dicom.study import failure, failures_as_notices, read_study
 from kneekit.errors import UNREADABLE, CacheError
 from kneekit.files.checksums import short_hash
-from kneekit.files.walk import overlap_waits
+from kneekit.files.overlap import overlap_waits
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.fingerprint import pixel_fingerprint
 from kneekit.imaging.study import prepare_study

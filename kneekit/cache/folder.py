@@ -10,7 +10,8 @@ from kneekit.cache.entry import SUFFIX, NewerCacheError, entry_path, read_entry
 from kneekit.cache.recipe_file import RECIPE_FILE, read_stored_recipe, write_stored_recipe
 from kneekit.cache.store import entry_files
 from kneekit.errors import CacheError, OutputError
-from kneekit.files.atomic import PARTIAL_SUFFIX, check_own_folder
+from kneekit.files.atomic import PARTIAL_SUFFIX
+from kneekit.files.outputs import check_own_folder
 from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings, Recipe
 
@@ -20,13 +21,8 @@ HEADER_BYTES = 8192
 
 def prepare_folder(folder: Path, recipe: Recipe, uids: Collection[str]) -> None:
     """Refuse a folder that is not a cache or a disk that is too small, before any study is read."""
-    check_own_folder(folder, (RECIPE_FILE, f"*{SUFFIX}"), "cache")
-    try:
-        read_stored_recipe(folder / RECIPE_FILE)
-    except NewerCacheError:
-        raise
-    except (CacheError, OSError):
-        pass  # it is about to be replaced
+    if not _has_our_recipe(folder):
+        check_own_folder(folder, [f"*{SUFFIX}"], "cache")
     image = recipe.image
     most = len(image.slots) * image.slices * image.size**2 + HEADER_BYTES
     needed = sum(_growth(entry_path(folder, uid), image, most) for uid in uids)
@@ -43,6 +39,17 @@ def prepare_folder(folder: Path, recipe: Recipe, uids: Collection[str]) -> None:
         with suppress(OSError):
             if time.time() - partial.stat().st_mtime > ABANDONED_AFTER_S:
                 partial.unlink()
+
+
+def _has_our_recipe(folder: Path) -> bool:
+    """Other programs call files ``cache.json`` too."""
+    try:
+        read_stored_recipe(folder / RECIPE_FILE)
+    except NewerCacheError:
+        raise
+    except (CacheError, OSError):
+        return False
+    return True
 
 
 def _growth(path: Path, image: ImageSettings, most: int) -> int:

@@ -10,7 +10,8 @@ from kneekit.dicom.headers import read_frames
 from kneekit.errors import DataError, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.layout import CompetitionLayout, SeriesHint, Split
-from kneekit.files.walk import list_files, overlap_waits
+from kneekit.files.overlap import overlap_waits
+from kneekit.files.walk import list_files
 from kneekit.notices import Code, Notice
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress

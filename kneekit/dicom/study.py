@@ -13,7 +13,7 @@ from kneekit.dicom.side import Knee, knees_of
 from kneekit.dicom.stacks import Stack, stacks_of
 from kneekit.dicom.words import KNEE_WORD, any_word, plain_words
 from kneekit.errors import DataError, KneekitError
-from kneekit.files.walk import overlap_waits
+from kneekit.files.overlap import overlap_waits
 from kneekit.notices import Code, Notice
 
 Result = TypeVar("Result")

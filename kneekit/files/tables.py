@@ -1,25 +1,15 @@
-"""The one reader of tables, delimited or .xlsx or Parquet, and the one writer.
-
-The reader takes tables as people and spreadsheets save them. Cells stay strings until a column is asked for as keys,
-text or numbers, and every complaint names the file, the line and the value.
-"""
+"""The one reader of tables. It takes delimited text, .xlsx and Parquet, as people and spreadsheets save them."""
 
 import codecs
 import csv
 import io
-import math
-import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
-from kneekit.errors import TableError, did_you_mean, some_of
-from kneekit.files.atomic import PathLike, valid_text, write_text
+from kneekit.errors import TableError, some_of
+from kneekit.files.atomic import PathLike
+from kneekit.files.cells import INVISIBLE, Table, column_key
 from kneekit.files.sheets import PARQUET_MAGIC, WORKBOOK_MAGIC, read_sheets
 
 MAX_TABLE_BYTES = 512 * 2**20  # a hundred times the competition's largest table
@@ -33,112 +23,7 @@ _BOMS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _NOT_TEXT = {b"\xd0\xcf\x11\xe0": "an old .xls or an encrypted workbook", b"\x1f\x8b": "a gzip file"}
-_WORDS = {
-    **dict.fromkeys(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"), math.nan),
-    **dict.fromkeys(("true", "yes"), 1.0),
-    **dict.fromkeys(("false", "no"), 0.0),
-}
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")  # what a spreadsheet would run, behind any apostrophes
 _RENAME = "Rename the column, or name it with --id-column where the command has that."
-_GIVE_A_FRACTION = "Give a number from 0 to 1, or a blank."
-_INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
-_PADDING = _INVISIBLE + "\0"  # DICOM pads a UID with a NUL, and exports keep it
-
-
-def column_key(name: str) -> str:
-    """A header without its case, spacing and punctuation, so that ``baker’s`` finds ``Baker's``."""
-    return "".join(char for char in unicodedata.normalize("NFKD", name).casefold() if char.isalnum())
-
-
-@dataclass(frozen=True)
-class Table:
-    """A table's cells as strings. Column names match whatever their case, spacing and punctuation."""
-
-    path: Path
-    header: list[str]
-    rows: list[list[str]]
-    lines: list[int]
-    """The line of the file on which each row starts."""
-    encoding_known: bool
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __contains__(self, column: str) -> bool:
-        return column_key(column) in map(column_key, self.header)
-
-    def error(self, row: int, problem: str) -> TableError:
-        """An error about the row with this index."""
-        return TableError(f"{self.path}, line {self.lines[row]}: {problem}")
-
-    def text(self, column: str) -> list[str]:
-        """A column's cells as they were typed."""
-        cells = self._cells(column)
-        if not self.encoding_known:
-            for row, cell in enumerate(cells):
-                if not cell.isascii():
-                    raise self.error(
-                        row,
-                        f"'{column}' is not UTF-8, and a wrong guess at its code page would change its letters. "
-                        "Save the file as UTF-8, or name its code page, as in --encoding cp1253.",
-                    )
-        return [cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell for cell in cells]
-
-    def keys(self, column: str, *, unique: bool = True) -> list[str]:
-        """A column of identifiers: never blank, never turned into numbers, and unique unless told otherwise."""
-        keys = [unicodedata.normalize("NFKC", cell).strip(_PADDING) for cell in self.text(column)]
-        first: dict[str, int] = {}
-        for row, key in enumerate(keys):
-            if not key:
-                raise self.error(row, f"'{column}' is blank. Fill it in or remove the row.")
-            if row == len(keys) - 1 and column_key(key) in ("total", "totals", "grandtotal", "sum"):
-                raise self.error(row, f"'{key}' looks like a row of totals, which is no record. Remove it.")
-            if not key.isprintable():
-                raise self.error(row, f"'{column}' is {key[:80]!r}, which holds an invisible character. Retype it.")
-            if first.setdefault(key, row) != row and unique:
-                raise self.error(row, f"{column} {key} is also on line {self.lines[first[key]]}. Keep one of the rows.")
-        return keys
-
-    def fractions(
-        self, column: str, grades: Mapping[str, float] | None = None, *, remedy: str = _GIVE_A_FRACTION
-    ) -> NDArray[np.float64]:
-        """A column of numbers from 0 to 1, NaN where blank. Decimal commas, TRUE and FALSE are understood.
-
-        With ``grades``, every cell that is not blank must be one of its keys, and gets that key's value.
-        """
-        values = np.empty(len(self))
-        for row, cell in enumerate(self._cells(column)):
-            word = cell.strip(_INVISIBLE).lower()
-            value = float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else _WORDS.get(word, math.inf)
-            if grades and (word in grades or not math.isnan(value)):
-                value = grades.get(word, grades.get(f"{value:g}", math.inf))
-            if value < 0 or value > 1:
-                raise self.error(row, f"'{column}' is {cell[:40]!r}. {remedy}")
-            values[row] = value
-        return values
-
-    def choices(self, column: str, allowed: Iterable[str]) -> list[str]:
-        """A column whose cells are blank or one of ``allowed``, returned in the allowed spelling."""
-        spelling = {column_key(word): str(word) for word in allowed}
-        words = []
-        for row, cell in enumerate(self._cells(column)):
-            key = column_key(cell)
-            if key not in spelling and not math.isnan(_WORDS.get(cell.strip(_INVISIBLE).lower(), 0)):
-                raise self.error(row, f"'{column}' is {cell[:40]!r}. Give one of {', '.join(spelling.values())}.")
-            words.append(spelling.get(key, ""))
-        return words
-
-    def _cells(self, column: str) -> list[str]:
-        places = [place for place, name in enumerate(self.header) if column_key(name) == column_key(column)]
-        if not places:
-            raise TableError(
-                f"{self.path}: has no column '{column}'.{did_you_mean(column, self.header)} "
-                f"Its columns are {some_of(self.header, 15)}."
-            )
-        if len(places) > 1:
-            raise TableError(f"{self.path}: has {len(places)} columns named '{column}'. Keep one.")
-        return [row[places[0]] for row in self.rows]
 
 
 def read_table(path: PathLike, key: str, encoding: str | None = None) -> Table:
@@ -153,7 +38,7 @@ def read_table(path: PathLike, key: str, encoding: str | None = None) -> Table:
     header = next(cells for _, cells in records if _is_header(cells, key))
     rows, lines, short = [], [], []
     for line, cells in records:
-        if cells == header or not any(cell.strip(_INVISIBLE + "`") for cell in cells):  # or a Markdown fence
+        if cells == header or not any(cell.strip(INVISIBLE + "`") for cell in cells):  # or a Markdown fence
             continue
         if any(cell.strip() for cell in cells[len(header) :]):
             raise TableError(
@@ -166,7 +51,7 @@ def read_table(path: PathLike, key: str, encoding: str | None = None) -> Table:
         lines.append(line)
     if short and short == lines[-1:] and not text.endswith(("\n", "\r")):
         raise TableError(f"{path}, line {short[0]}: ends in mid-row, so the file is cut short. Copy or save it again.")
-    return Table(path, [name.strip(_INVISIBLE) for name in header], rows, lines, encoding_known)
+    return Table(path, [name.strip(INVISIBLE) for name in header], rows, lines, encoding_known)
 
 
 def read_keys(path: PathLike, key: str) -> list[str]:
@@ -174,7 +59,7 @@ def read_keys(path: PathLike, key: str) -> list[str]:
     text = key if _magic(Path(path)) in (WORKBOOK_MAGIC, PARQUET_MAGIC) else _decode(Path(path), None)[0]
     if column_key(key) in column_key(text[: 2**16]):
         return list(dict.fromkeys(read_table(path, key).keys(key, unique=False)))
-    return list(dict.fromkeys(filter(None, (line.strip(f'{_INVISIBLE}",;') for line in text.splitlines()))))
+    return list(dict.fromkeys(filter(None, (line.strip(f'{INVISIBLE}",;') for line in text.splitlines()))))
 
 
 def _magic(path: Path) -> bytes:
@@ -250,25 +135,3 @@ def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[
         raise TableError(
             f"{path}, line {line}: a quoted cell is not closed properly ({error}). Mend its quotes, or save it again."
         ) from error
-
-
-def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """CSV text. None and NaN are blank, and text that a spreadsheet would run as a formula gets an apostrophe."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([_format_cell(cell) for cell in row] for row in chain([header], rows))
-    return text.getvalue()
-
-
-def write_table(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write a UTF-8 CSV file atomically."""
-    write_text(path, format_table(header, rows))
-
-
-def _format_cell(cell: object) -> str:
-    if isinstance(cell, float | np.floating):
-        return "" if math.isnan(cell) else f"{cell:.9g}"  # nine digits keep float32 scores distinct
-    if isinstance(cell, str):
-        text = valid_text(cell)
-        return f"'{text}" if _FORMULA.match(text) else text
-    return "" if cell is None else str(cell)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from kneekit.errors import TableError
 from kneekit.files.atomic import PathLike
-from kneekit.files.tables import Table, read_table
+from kneekit.files.cells import Table
+from kneekit.files.tables import read_table
 from kneekit.findings import STUDY_UID
 from kneekit.recipe import ImageSettings
 from kneekit.vocabulary import Side

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from kneekit.dicom.stacks import Stack
 from kneekit.dicom.study import Study
 from kneekit.errors import DataError, some_of
-from kneekit.files.walk import overlap_waits
+from kneekit.files.overlap import overlap_waits
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import Plan, plan_study
 from kneekit.imaging.volume import Volume, render_volume

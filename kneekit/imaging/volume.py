@@ -11,7 +11,7 @@ from kneekit.dicom.pixels import Pixels, read_pixels
 from kneekit.dicom.records import Frame
 from kneekit.dicom.stacks import Stack
 from kneekit.errors import DicomError
-from kneekit.files.walk import overlap_waits
+from kneekit.files.overlap import overlap_waits
 from kneekit.imaging.canonical import reorientation
 from kneekit.imaging.intensity import stack_percentiles
 from kneekit.imaging.resample import Resampler, cropped

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kneekit.errors import TableError, did_you_mean
-from kneekit.files.tables import Table, column_key
+from kneekit.files.cells import Table, column_key
 from kneekit.findings import FINDINGS
 
 _NUMBER_OR_GRADES = "Give a number from 0 to 1 or a blank, or say what grades mean: --grades 0=0,1=0,2=1,3=1."

@@ -15,9 +15,11 @@ from numpy.typing import ArrayLike
 
 from kneekit.errors import TableError, some_of
 from kneekit.files.atomic import PathLike
+from kneekit.files.cells import Table, column_key
+from kneekit.files.csv_writer import format_table, write_table
 from kneekit.files.sheets import cell_text
 from kneekit.files.sidecar import Sidecar, read_sidecar, sidecar_path, write_sidecar
-from kneekit.files.tables import Table, column_key, format_table, read_table, write_table
+from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS, STUDY_UID, State
 from kneekit.notices import Code, Notice, Status
 from kneekit.scoring.coding import Coding

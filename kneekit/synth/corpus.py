@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from kneekit.files.tables import write_table
+from kneekit.files.csv_writer import write_table
 from kneekit.findings import FINDINGS, REPORT, SERIES_UID, STUDY_UID
 from kneekit.synth.answers import ExpectedStudy
 from kneekit.synth.encoding import uid

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kneekit.errors import OutputError
-from kneekit.files.atomic import check_output, check_own_folder, write_text
+from kneekit.files.atomic import write_text
 from kneekit.files.checksums import sha256_of
+from kneekit.files.outputs import check_output, check_own_folder
 from kneekit.files.staging import staging_folder
 from kneekit.synth.answers import MANIFEST
 from kneekit.synth.corpus import SPLITS, TABLES

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kneekit.errors import OutputError, RecipeError, check_choice
-from kneekit.files.atomic import PathLike, check_output, check_own_folder
+from kneekit.files.atomic import PathLike
+from kneekit.files.outputs import check_output, check_own_folder
 from kneekit.findings import FINDINGS
 from kneekit.synth import enhanced, reporting
 from kneekit.synth.answers import ExpectedStack, ExpectedStudy

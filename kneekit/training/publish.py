@@ -9,8 +9,9 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from kneekit.errors import OutputError, TrainingError
-from kneekit.files.atomic import check_own_folder, write_bytes, write_text
+from kneekit.files.atomic import write_bytes, write_text
 from kneekit.files.checksums import sha256_of
+from kneekit.files.outputs import check_own_folder
 from kneekit.files.sidecar import Sidecar, sidecar_path
 from kneekit.imaging.fingerprint import PixelFingerprint
 from kneekit.models.fingerprint import model_fingerprint

@@ -16,8 +16,9 @@ from kneekit.cache.entry import write_entry
 from kneekit.cache.store import Cache, open_cache
 from kneekit.dicom.corpus import StudySource, find_studies
 from kneekit.dicom.study import failures_as_notices, read_study
-from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.atomic import PathLike
 from kneekit.files.layout import CompetitionLayout, Split
+from kneekit.files.outputs import check_output
 from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.imaging.fingerprint import pixel_fingerprint

@@ -9,8 +9,9 @@ import pandas as pd
 from pydantic import JsonValue
 
 from kneekit.errors import TableError, check_choice, did_you_mean, some_of
-from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.atomic import PathLike
 from kneekit.files.checksums import sha256_of
+from kneekit.files.outputs import check_output
 from kneekit.files.sidecar import Sidecar
 from kneekit.findings import FINDINGS
 from kneekit.models.manifest import OUT_OF_FOLD, read_members, uid_hash

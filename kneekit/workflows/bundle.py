@@ -13,7 +13,8 @@ from kneekit.bundling.own_wheel import write_own_wheel
 from kneekit.bundling.package import copy_for_prediction
 from kneekit.bundling.wheels import PYTHONS, gather_wheels, plan_wheels
 from kneekit.errors import OutputError
-from kneekit.files.atomic import PathLike, check_output, write_text
+from kneekit.files.atomic import PathLike, write_text
+from kneekit.files.outputs import check_output
 from kneekit.files.staging import staging_folder
 from kneekit.models.manifest import Member, read_members
 from kneekit.progress import Progress, no_progress

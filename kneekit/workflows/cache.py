@@ -7,8 +7,9 @@ from pathlib import Path
 from kneekit.cache.build import Job, Outcome, cache_study, crashed
 from kneekit.cache.folder import leftovers, prepare_folder
 from kneekit.errors import DataError
-from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.atomic import PathLike
 from kneekit.files.layout import Split
+from kneekit.files.outputs import check_output
 from kneekit.imaging.study import settings_notices
 from kneekit.parallel import cluster_map, ordered_map
 from kneekit.progress import Progress, no_progress

@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from kneekit.errors import OutputError
-from kneekit.files.atomic import PathLike, check_output
-from kneekit.files.tables import write_table
+from kneekit.files.atomic import PathLike
+from kneekit.files.csv_writer import write_table
+from kneekit.files.outputs import check_output
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID, State
 from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from kneekit.cache.store import open_cache
 from kneekit.cache.survey import survey
-from kneekit.files.atomic import PathLike, check_output, check_own_folder, write_text
+from kneekit.files.atomic import PathLike, write_text
+from kneekit.files.outputs import check_output, check_own_folder
 from kneekit.models.manifest import Member
 from kneekit.models.reading import Reading
 from kneekit.plots.attention import attention_by_slot

@@ -6,10 +6,12 @@ import numpy as np
 from pydantic import JsonValue
 
 from kneekit.errors import TableError, some_of
-from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.atomic import PathLike
+from kneekit.files.cells import column_key
 from kneekit.files.checksums import sha256_of
+from kneekit.files.outputs import check_output
 from kneekit.files.sidecar import Sidecar, sidecar_path
-from kneekit.files.tables import column_key, read_table
+from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.notices import Notice, Status
 from kneekit.progress import Progress, no_progress

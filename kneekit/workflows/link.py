@@ -8,10 +8,13 @@ from itertools import islice
 from kneekit.dicom.corpus import StudySource, find_studies
 from kneekit.dicom.headers import read_frames
 from kneekit.errors import DataError, TableError, some_of
-from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.atomic import PathLike
+from kneekit.files.cells import column_key
+from kneekit.files.csv_writer import write_table
 from kneekit.files.layout import Split
+from kneekit.files.outputs import check_output
 from kneekit.files.sidecar import Sidecar, write_sidecar
-from kneekit.files.tables import column_key, read_table, write_table
+from kneekit.files.tables import read_table
 from kneekit.findings import REPORT, STUDY_UID
 from kneekit.notices import Code, Notice
 from kneekit.parallel import ordered_map

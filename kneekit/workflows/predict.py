@@ -17,8 +17,9 @@ from kneekit.cache.matching import cache_command, require_pixels_for
 from kneekit.cache.store import is_cache, open_cache
 from kneekit.dicom.study import failure
 from kneekit.errors import CacheError, DataError, check_choice, some_of
-from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.atomic import PathLike
 from kneekit.files.layout import Split
+from kneekit.files.outputs import check_output
 from kneekit.files.sidecar import Sidecar, sidecar_path
 from kneekit.inference.budget import RESERVE_SHARE, Effort, Pacer, efforts
 from kneekit.inference.ensemble import combine_members
@@ -33,7 +34,7 @@ from kneekit.notices import Code, Notice, Status
 from kneekit.progress import Progress, no_progress
 from kneekit.scoring.labels import LabelTable, write_labels
 from kneekit.scoring.ranks import Combine
-from kneekit.workflows.sources import StudyList, Tally, files_among, select_studies, study_list
+from kneekit.workflows.sources import StudyList, Tally, select_studies, study_list
 
 
 @dataclass(frozen=True)
@@ -86,8 +87,9 @@ def predict(
     check_choice("groups", groups, get_args(Groups), optional=True)
     check_choice("average", average, ("logits", "probabilities"), optional=True)
     check_choice("precision", precision, ("auto", "fp32", "fp16", "bf16"))
+    explain = [explain] if isinstance(explain, str) else explain
     if out is not None:
-        check_output(out, files_among(data, package, only, corrections))
+        check_output(out, [data, package, only, corrections])
     stale = _set_aside(Path(out)) if out is not None else []
     devices = find_devices(device)
     replicas = [load_package(package, own) for own in devices]

@@ -6,7 +6,8 @@ from pathlib import Path
 from kneekit.cache.store import Cache, open_cache
 from kneekit.cache.survey import Doubt, survey
 from kneekit.errors import DataError, some_of
-from kneekit.files.atomic import PathLike, check_output, write_text
+from kneekit.files.atomic import PathLike, write_text
+from kneekit.files.outputs import check_output
 from kneekit.plots.page import render_page
 from kneekit.plots.qc import qc_sections
 from kneekit.progress import Progress, no_progress
@@ -26,6 +27,7 @@ def qc(
 
     Returns every study, the most doubtful first.
     """
+    studies = [studies] if isinstance(studies, str) else studies
     if not 0 <= max(sheets, len(studies)) <= MAX_SHEETS:
         raise DataError(f"A page holds at most {MAX_SHEETS} contact sheets. Ask for fewer.")
     opened = open_cache(cache)

@@ -6,8 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from kneekit.errors import OutputError, TableError, some_of
-from kneekit.files.atomic import PathLike, check_output
-from kneekit.files.tables import write_table
+from kneekit.files.atomic import PathLike
+from kneekit.files.csv_writer import write_table
+from kneekit.files.outputs import check_output
 from kneekit.findings import REPORT, STUDY_UID
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportError, load_lexicon, load_scores, read_report

@@ -8,19 +8,20 @@ from kneekit.dicom.corpus import StudySource
 from kneekit.dicom.side import SideSource
 from kneekit.dicom.study import failure, failures_as_notices, read_study
 from kneekit.errors import OutputError
-from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.atomic import PathLike
+from kneekit.files.csv_writer import write_table
 from kneekit.files.layout import Split
+from kneekit.files.outputs import check_output
 from kneekit.files.sidecar import Sidecar, read_sidecar, sidecar_path, write_sidecar
-from kneekit.files.tables import write_table
 from kneekit.findings import SERIES_UID, STUDY_UID
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import plan_study
 from kneekit.notices import Notice
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
-from kneekit.recipe import ImageSettings, Overrides, RecipeLike, load_recipe
+from kneekit.recipe import ImageSettings, Overrides, RecipeLike, built_in_recipes, load_recipe
 from kneekit.vocabulary import Plane, Side, Weighting
-from kneekit.workflows.sources import StudyList, Tally, files_among, select_studies
+from kneekit.workflows.sources import StudyList, Tally, select_studies
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def scan(
     """Read the headers under ``data``, and write the series table to ``out`` if it is given. No pixel is read."""
     resolved = load_recipe(recipe, overrides)
     if out is not None:
-        check_output(out, files_among(data, recipe, only, corrections))
+        check_output(out, [data, None if recipe in built_in_recipes() else recipe, only, corrections])
         if Path(out).is_file() and sidecar_path(out).is_file() and read_sidecar(out) is None:
             raise OutputError(
                 f"{out}: has been edited, and a new scan would lose that. Choose another name, or delete it."

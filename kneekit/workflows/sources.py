@@ -57,11 +57,6 @@ def study_list(only: StudyList) -> list[str]:
     return uids
 
 
-def files_among(*inputs: object) -> list[PathLike]:
-    """Those inputs that are paths, for the check that no output overwrites one."""
-    return [item for item in inputs if isinstance(item, str | OsPathLike)]
-
-
 def select_studies(
     data: PathLike,
     split: Split,

@@ -11,7 +11,8 @@ import click
 from kneekit.cli import options
 from kneekit.cli.console import plain, print_json, print_table, say
 from kneekit.errors import OutputError
-from kneekit.files.atomic import atomic_file, check_output
+from kneekit.files.atomic import atomic_file
+from kneekit.files.outputs import check_output
 from kneekit.notices import Notice
 
 if TYPE_CHECKING:

@@ -14,8 +14,10 @@ from scipy.stats import hypergeom
 
 from kneekit.errors import OutputError, TableError
 from kneekit.files.atomic import PathLike
+from kneekit.files.cells import Table
 from kneekit.files.checksums import short_hash
-from kneekit.files.tables import Table, read_table, write_table
+from kneekit.files.csv_writer import write_table
+from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS, STUDY_UID
 from kneekit.notices import Notice
 from lab.comparison.contest import Contest

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kneekit.errors import TableError, some_of
-from kneekit.files.tables import Table, column_key
+from kneekit.files.cells import Table, column_key
 from kneekit.findings import FINDINGS, POSITIVE_ABOVE, State
 from kneekit.notices import Code, Notice
 from lab.errors import Caution

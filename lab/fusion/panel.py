@@ -7,7 +7,8 @@ import numpy as np
 
 from kneekit.errors import TableError, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.tables import Table, read_table
+from kneekit.files.cells import Table
+from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS
 from kneekit.notices import Notice
 from kneekit.scoring.coding import Coding

@@ -8,9 +8,10 @@ from statistics import fmean
 import numpy as np
 
 from kneekit.errors import some_of
-from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.atomic import PathLike
+from kneekit.files.csv_writer import write_table
+from kneekit.files.outputs import check_output
 from kneekit.files.sidecar import Sidecar, write_sidecar
-from kneekit.files.tables import write_table
 from kneekit.findings import STUDY_UID
 from kneekit.notices import Notice
 from kneekit.scoring.coding import Coding

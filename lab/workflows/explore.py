@@ -17,7 +17,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
 
 from kneekit.errors import OutputError
-from kneekit.files.atomic import PathLike, check_output, write_text
+from kneekit.files.atomic import PathLike, write_text
+from kneekit.files.outputs import check_output
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
 from kneekit.version import __version__

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kneekit.errors import check_choice, count_of, some_of
-from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.atomic import PathLike
+from kneekit.files.csv_writer import write_table
+from kneekit.files.outputs import check_output
 from kneekit.files.sidecar import Sidecar, write_sidecar
-from kneekit.files.tables import write_table
 from kneekit.findings import FINDINGS, SILENT_CONFIDENCE
 from kneekit.notices import Notice
 from kneekit.scoring.coding import Coding

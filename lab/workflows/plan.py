@@ -7,7 +7,8 @@ from itertools import combinations
 
 import numpy as np
 
-from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.atomic import PathLike
+from kneekit.files.outputs import check_output
 from kneekit.notices import Notice
 from kneekit.scoring.auc import Z_95
 from kneekit.scoring.coding import Coding

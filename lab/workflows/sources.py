@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kneekit.errors import OutputError
-from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.atomic import PathLike
+from kneekit.files.outputs import check_output
 from kneekit.files.sidecar import Sidecar, read_sidecar
 from kneekit.findings import POSITIVE_ABOVE
 from kneekit.scoring.labels import LabelTable, findings_frame, read_labels, write_labels

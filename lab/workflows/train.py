@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from kneekit.cache.store import Cache, open_cache
 from kneekit.errors import some_of
-from kneekit.files.atomic import PathLike, check_output
+from kneekit.files.atomic import PathLike
+from kneekit.files.outputs import check_output
 from kneekit.findings import FINDINGS
 from kneekit.models.manifest import Member, read_members
 from kneekit.notices import Notice

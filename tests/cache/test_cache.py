@@ -195,9 +195,10 @@ def test_a_disk_that_is_too_small_is_refused_before_any_work(run, tmp_path, monk
     assert not (tmp_path / "cache").exists()
 
 
-def test_someone_elses_folder_is_refused(run, tmp_path):
+@pytest.mark.parametrize("name", ["thesis.docx", "cache.json"])
+def test_someone_elses_folder_is_refused(run, tmp_path, name):
     (tmp_path / "cache").mkdir()
-    (tmp_path / "cache" / "thesis.docx").write_text("mine")
+    (tmp_path / "cache" / name).write_text('{"mine": 1}')
     with pytest.raises(OutputError, match="is not a cache"):
         run()
 

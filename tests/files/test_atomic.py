@@ -1,7 +1,8 @@
 import pytest
 
 from kneekit.errors import OutputError, TableError
-from kneekit.files.atomic import atomic_file, check_output, check_own_folder, write_text
+from kneekit.files.atomic import atomic_file, write_text
+from kneekit.files.outputs import check_output, check_own_folder
 from kneekit.files.sidecar import Sidecar, read_sidecar, write_sidecar
 from kneekit.notices import Notice
 from tests.support import contents

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from kneekit.errors import TableError
 from kneekit.files import tables
-from kneekit.files.tables import read_table, write_table
+from kneekit.files.csv_writer import write_table
+from kneekit.files.tables import read_table
 
 CLEAN = 'StudyInstanceUID,Report,Baker\'s,Medial OA\n1.10,"Kyste, petit.\nÉpanchement.",1,0.25\n007,Normal,0,\n'
 SEMICOLONS = 'StudyInstanceUID;Report;Baker\'s;Medial OA\n1.10;"Kyste, petit.\nÉpanchement.";1;0,25\n007;Normal;0;\n'

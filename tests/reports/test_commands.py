@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import kneekit
 from kneekit.cli.main import main
-from kneekit.files.tables import write_table
+from kneekit.files.csv_writer import write_table
 from kneekit.findings import FINDINGS
 from kneekit.scoring.labels import read_labels
 

@@ -25,7 +25,7 @@ def command(data: Path, table: Path, out: Path | None, **settings: Any) -> None:
 
     Example: kneekit link dicom reports.xlsx --id-column Accession --report-column Text --out studies.csv
     """
-    from kneekit.files.tables import format_table
+    from kneekit.files.csv_writer import format_table
     from kneekit.workflows.link import link
 
     with progress_display() as progress:

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from kneekit.files.walk import THREADS, overlap_waits
+from kneekit.files.overlap import THREADS, overlap_waits
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells the two apart")

@@ -1,0 +1,122 @@
+"""A table's cells, which stay strings until a column is asked for as keys, text or numbers.
+
+Every complaint names the file, the line and the value.
+"""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kneekit.errors import TableError, did_you_mean, some_of
+from kneekit.files.csv_writer import FORMULA
+
+_WORDS = {
+    **dict.fromkeys(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"), math.nan),
+    **dict.fromkeys(("true", "yes"), 1.0),
+    **dict.fromkeys(("false", "no"), 0.0),
+}
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
+_GIVE_A_FRACTION = "Give a number from 0 to 1, or a blank."
+INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
+_PADDING = INVISIBLE + "\0"  # DICOM pads a UID with a NUL, and exports keep it
+
+
+def column_key(name: str) -> str:
+    """A header without its case, spacing and punctuation, so that ``baker’s`` finds ``Baker's``."""
+    return "".join(char for char in unicodedata.normalize("NFKD", name).casefold() if char.isalnum())
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's cells as strings. Column names match whatever their case, spacing and punctuation."""
+
+    path: Path
+    header: list[str]
+    rows: list[list[str]]
+    lines: list[int]
+    """The line of the file on which each row starts."""
+    encoding_known: bool
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, column: str) -> bool:
+        return column_key(column) in map(column_key, self.header)
+
+    def error(self, row: int, problem: str) -> TableError:
+        """An error about the row with this index."""
+        return TableError(f"{self.path}, line {self.lines[row]}: {problem}")
+
+    def text(self, column: str) -> list[str]:
+        """A column's cells as they were typed."""
+        cells = self._cells(column)
+        if not self.encoding_known:
+            for row, cell in enumerate(cells):
+                if not cell.isascii():
+                    raise self.error(
+                        row,
+                        f"'{column}' is not UTF-8, and a wrong guess at its code page would change its letters. "
+                        "Save the file as UTF-8, or name its code page, as in --encoding cp1253.",
+                    )
+        return [cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell for cell in cells]
+
+    def keys(self, column: str, *, unique: bool = True) -> list[str]:
+        """A column of identifiers: never blank, never turned into numbers, and unique unless told otherwise."""
+        keys = [unicodedata.normalize("NFKC", cell).strip(_PADDING) for cell in self.text(column)]
+        first: dict[str, int] = {}
+        for row, key in enumerate(keys):
+            if not key:
+                raise self.error(row, f"'{column}' is blank. Fill it in or remove the row.")
+            if row == len(keys) - 1 and column_key(key) in ("total", "totals", "grandtotal", "sum"):
+                raise self.error(row, f"'{key}' looks like a row of totals, which is no record. Remove it.")
+            if not key.isprintable():
+                raise self.error(row, f"'{column}' is {key[:80]!r}, which holds an invisible character. Retype it.")
+            if first.setdefault(key, row) != row and unique:
+                raise self.error(row, f"{column} {key} is also on line {self.lines[first[key]]}. Keep one of the rows.")
+        return keys
+
+    def fractions(
+        self, column: str, grades: Mapping[str, float] | None = None, *, remedy: str = _GIVE_A_FRACTION
+    ) -> NDArray[np.float64]:
+        """A column of numbers from 0 to 1, NaN where blank. Decimal commas, TRUE and FALSE are understood.
+
+        With ``grades``, every cell that is not blank must be one of its keys, and gets that key's value.
+        """
+        values = np.empty(len(self))
+        for row, cell in enumerate(self._cells(column)):
+            word = cell.strip(INVISIBLE).lower()
+            value = float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else _WORDS.get(word, math.inf)
+            if grades and (word in grades or not math.isnan(value)):
+                value = grades.get(word, grades.get(f"{value:g}", math.inf))
+            if value < 0 or value > 1:
+                raise self.error(row, f"'{column}' is {cell[:40]!r}. {remedy}")
+            values[row] = value
+        return values
+
+    def choices(self, column: str, allowed: Iterable[str]) -> list[str]:
+        """A column whose cells are blank or one of ``allowed``, returned in the allowed spelling."""
+        spelling = {column_key(word): str(word) for word in allowed}
+        words = []
+        for row, cell in enumerate(self._cells(column)):
+            key = column_key(cell)
+            if key not in spelling and not math.isnan(_WORDS.get(cell.strip(INVISIBLE).lower(), 0)):
+                raise self.error(row, f"'{column}' is {cell[:40]!r}. Give one of {', '.join(spelling.values())}.")
+            words.append(spelling.get(key, ""))
+        return words
+
+    def _cells(self, column: str) -> list[str]:
+        places = [place for place, name in enumerate(self.header) if column_key(name) == column_key(column)]
+        if not places:
+            raise TableError(
+                f"{self.path}: has no column '{column}'.{did_you_mean(column, self.header)} "
+                f"Its columns are {some_of(self.header, 15)}."
+            )
+        if len(places) > 1:
+            raise TableError(f"{self.path}: has {len(places)} columns named '{column}'. Keep one.")
+        return [row[places[0]] for row in self.rows]
