@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from kneekit.notices import Code, Notice, Status
     from kneekit.recipe import Recipe, load_recipe
     from kneekit.reports import read_report
-    from kneekit.scoring.labels import LabelTable, read_labels, write_labels
+    from kneekit.scoring.label_files import read_labels, write_labels
+    from kneekit.scoring.labels import LabelTable
     from kneekit.training.objectives import Objective
     from kneekit.vocabulary import Plane, Side, Weighting
     from kneekit.workflows.bench import benchmark
@@ -82,7 +83,8 @@ _EXPORTS = {
     "notices": "Code Notice Status",
     "recipe": "Recipe load_recipe",
     "reports": "read_report",
-    "scoring.labels": "LabelTable read_labels write_labels",
+    "scoring.label_files": "read_labels write_labels",
+    "scoring.labels": "LabelTable",
     "training.objectives": "Objective",
     "vocabulary": "Plane Side Weighting",
     "workflows.bench": "benchmark",

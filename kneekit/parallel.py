@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CONNECT_TIMEOUT_S = 15
+TAKE_UP_S = 0.5  # a submitted item is queued for the workers within milliseconds
 AHEAD_PER_WORKER = 2  # one item in work and one waiting keeps a worker busy; more only costs memory
 
 # The workers already fill the cores, and a thread pool inside each would only contend with the others.
@@ -93,6 +94,7 @@ class _Pool(Generic[Item, Result]):
     def _start(self) -> None:
         from joblib.externals.loky import ProcessPoolExecutor
 
+        self._last: Future[Result] | None = None
         self._executor = ProcessPoolExecutor(
             self._workers, initializer=_die_with, initargs=(os.getpid(),), env=_ONE_THREAD | _ONE_HEAP
         )
@@ -100,7 +102,7 @@ class _Pool(Generic[Item, Result]):
     def submit(self, item: Item) -> Future[Result]:
         future: Future[Result]
         try:
-            future = self._executor.submit(self._function, item)
+            future = self._last = self._executor.submit(self._function, item)
         except BrokenProcessPool as error:
             future = Future()
             future.set_exception(error)
@@ -125,6 +127,10 @@ class _Pool(Generic[Item, Result]):
         self._start()
 
     def close(self) -> None:
+        # loky's manager thread dies with a traceback if it is shut down before it has taken up the last item.
+        patience = time.monotonic() + TAKE_UP_S
+        while self._last and not (self._last.running() or self._last.done()) and time.monotonic() < patience:
+            time.sleep(0.001)
         self._executor.shutdown(wait=True, kill_workers=True)
 
 

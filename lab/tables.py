@@ -12,11 +12,12 @@ import pandas as pd
 from kneekit.errors import count_of, some_of
 from kneekit.files.atomic import PathLike, valid_text
 from kneekit.files.checksums import sha256_of
-from kneekit.findings import FINDINGS, SILENT_CONFIDENCE, State
+from kneekit.findings import FINDINGS, SILENT_CONFIDENCE, STUDY_UID, State
 from kneekit.models.manifest import OUT_OF_FOLD
 from kneekit.notices import Code, Notice
 from kneekit.scoring.coding import Coding
-from kneekit.scoring.labels import LabelTable, as_labels
+from kneekit.scoring.label_files import as_labels
+from kneekit.scoring.labels import LabelTable
 from kneekit.scoring.ranks import holds_ranks
 from lab.errors import Caution, LabError
 
@@ -39,7 +40,7 @@ def as_paths(given: Paths) -> list[PathLike]:
 
 
 def read_tables(
-    paths: Sequence[PathLike], encoding: str | None = None, coding: Coding | None = None
+    paths: Sequence[PathLike], encoding: str | None = None, coding: Coding | None = None, id_column: str = STUDY_UID
 ) -> dict[str, LabelTable]:
     """The tables by name: the file's own, or the path where two files share one. A package stands for its ``oof.csv``.
 
@@ -50,7 +51,7 @@ def read_tables(
         names = [str(path) for path in paths]
     tables = {}
     for place, (name, path) in enumerate(zip(map(valid_text, names), paths, strict=True), 1):
-        table = as_labels(_table_of(Path(path)), encoding, coding)
+        table = as_labels(_table_of(Path(path)), encoding, coding, id_column)
         if table.scores.isna().all(axis=None):
             lack = "its finding columns are blank" if table.uids else "it has no rows"
             raise LabError(f"{path}: holds no score, as {lack}. Give a table that has some.")
@@ -59,10 +60,10 @@ def read_tables(
 
 
 def read_sources(
-    paths: Sequence[PathLike], encoding: str | None, coding: Coding
+    paths: Sequence[PathLike], encoding: str | None, coding: Coding, id_column: str = STUDY_UID
 ) -> tuple[dict[str, LabelTable], list[Notice]]:
     """Tables that are to vote, and the notices of where each abstains wholesale."""
-    tables = read_tables(paths, encoding, coding)
+    tables = read_tables(paths, encoding, coding, id_column)
     notices = file_notices(tables)
     for name, table in tables.items():
         if holds_ranks(table):

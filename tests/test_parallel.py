@@ -27,3 +27,8 @@ def test_an_error_in_a_worker_reaches_the_caller():
 
 def test_a_hung_worker_does_not_outlast_the_deadline():
     assert list(ordered_map(time.sleep, [3600, 3600], 2, deadline=time.monotonic() + 0.3)) == []
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_deadline_that_has_already_passed_ends_quietly():
+    assert [list(ordered_map(abs, range(9), 2, deadline=0)) for _ in range(5)] == [[]] * 5

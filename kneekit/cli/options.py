@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+from click.shell_completion import CompletionItem
 
 from kneekit.findings import REPORT, STUDY_UID
 
@@ -13,7 +14,15 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 # Not `exists=True`: a missing input is a failure (exit 1) with the library's own message, not wrong usage.
 PATH = click.Path(path_type=Path)
 
-recipe = click.option("--recipe", metavar="R", help="A built-in recipe's name or a TOML file.")
+
+def _recipes(ctx: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+    from kneekit.recipe import built_in_recipes
+
+    names = [CompletionItem(name) for name in built_in_recipes() if name.startswith(typed)]
+    return names or [CompletionItem(typed, type="file")]
+
+
+recipe = click.option("--recipe", metavar="R", shell_complete=_recipes, help="A built-in recipe's name or a TOML file.")
 overrides = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change one setting, as in image.size=224."
 )
@@ -49,7 +58,7 @@ lexicons = click.option(
     "--lexicon", "lexicons", type=PATH, multiple=True, metavar="FILE", help="Add a TOML file of terms."
 )
 scores = click.option("--scores", type=PATH, metavar="FILE", help="Use this score table, not the built-in one.")
-id_column = click.option("--id-column", default=STUDY_UID, show_default=True, help="The column that names each report.")
+id_column = click.option("--id-column", default=STUDY_UID, show_default=True, help="The column that names each study.")
 report_column = click.option("--report-column", default=REPORT, show_default=True, help="The column of report text.")
 
 
@@ -68,6 +77,8 @@ _TRAINING = (
     device,
     click.option("--restart", is_flag=True, help="Drop an unfinished run in place of resuming it."),
     click.option("--replace", is_flag=True, help="Drop the package's other members when the new ones are in."),
+    id_column,
+    report_column,
     encoding,
     blank,
     grades,

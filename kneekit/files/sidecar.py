@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
-from kneekit.errors import TableError
+from kneekit.errors import OutputError, TableError
 from kneekit.files.atomic import PathLike, valid_text, write_text
 from kneekit.files.checksums import check_seal, sealed_json, sha256_of
 from kneekit.notices import Notice, Status
@@ -75,3 +75,11 @@ def sidecar_problems(table: Path) -> Iterator[str]:
                 yield f"{table}: does not match the checksum in its sidecar"
         except (ValueError, LookupError, TypeError, RecursionError):
             yield f"{path}: is damaged or has been edited"
+
+
+def check_unedited(table: PathLike) -> None:
+    """For the tables that people go on to edit, whose edits a second run would lose."""
+    if Path(table).is_file() and sidecar_path(table).is_file() and read_sidecar(table) is None:
+        raise OutputError(
+            f"{table}: has been edited, and a new run would lose that. Choose another name, or delete it."
+        )

@@ -26,6 +26,10 @@ _NOT_TEXT = {b"\xd0\xcf\x11\xe0": "an old .xls or an encrypted workbook", b"\x1f
 _RENAME = "Rename the column, or name it with --id-column where the command has that."
 
 
+class MissingKeyError(TableError):
+    """No header row has the column by which a table is to be read."""
+
+
 def read_table(path: PathLike, key: str, encoding: str | None = None) -> Table:
     """Read the table whose header row holds the column ``key``, whatever its delimiter, title rows and line ends."""
     path = Path(path)
@@ -79,7 +83,7 @@ def _sheet_records(path: Path, magic: bytes, key: str) -> Iterator[tuple[int, li
     sheets = read_sheets(path, magic)
     found = [name for name, rows in sheets.items() if any(_is_header(row, key) for row in rows[:HEADER_WITHIN_ROWS])]
     if not found:
-        raise TableError(f"{path}: no header row has the column '{key}'. {_RENAME}")
+        raise MissingKeyError(f"{path}: no header row has the column '{key}'. {_RENAME}")
     if len(found) > 1:
         raise TableError(f"{path}: the sheets {some_of(found)} all have the column '{key}'. Save the right one alone.")
     return enumerate(sheets[found[0]], 1)
@@ -91,7 +95,9 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, bool]:
     for magic, kind in _NOT_TEXT.items():
         if content.startswith(magic):
             raise TableError(f"{path}: is {kind}. Save the table as CSV.")
-    encoding = encoding or next((name for bom, name in _BOMS if content.startswith(bom)), None)
+    encoding = next((name for bom, name in _BOMS if content.startswith(bom)), encoding)
+    if encoding is not None and _is_plainly_utf8(content):  # one option serves all of a command's tables
+        encoding = "utf-8"
     if encoding is None and b"\0" in content[:2]:
         encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
     try:
@@ -103,6 +109,14 @@ def _decode(path: Path, encoding: str | None) -> tuple[str, bool]:
             raise TableError(f"{path}: is not valid {encoding} ({error}). Save it as UTF-8.") from error
         # Identifiers and numbers read the same in every legacy code page. Table.text refuses anything else.
         return content.decode("cp1252", errors="replace"), False
+
+
+def _is_plainly_utf8(content: bytes) -> bool:
+    """Letters beyond ASCII in any other encoding are next to never valid UTF-8."""
+    try:
+        return not content.decode().isascii() and b"\0" not in content
+    except UnicodeError:
+        return False
 
 
 def _is_header(cells: list[str], key: str) -> bool:
@@ -119,7 +133,7 @@ def _delimiter(path: Path, text: str, key: str) -> str:
     if widths[best] == 0:
         start = text.lstrip().partition("\n")[0][:100].strip()
         found = f"The file starts with {start!r}." if start else "The file is empty."
-        raise TableError(f"{path}: no header row has the column '{key}'. {found} {_RENAME}")
+        raise MissingKeyError(f"{path}: no header row has the column '{key}'. {found} {_RENAME}")
     return best
 
 

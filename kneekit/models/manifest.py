@@ -17,6 +17,7 @@ from kneekit.version import __version__
 PACKAGE_FORMAT = 1
 MANIFEST = "manifest.json"
 OUT_OF_FOLD = "oof.csv"
+WORK_FOLDER = ".work"
 MAX_MANIFEST_BYTES = 256 * 2**20
 
 PlainName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,150}$")]
@@ -65,6 +66,7 @@ def read_members(folder: PathLike) -> list[Member]:
         raise PackageError(
             f"{folder}: is not a package: it has no {MANIFEST}. Give the --out folder of a finished `train`."
         )
+    _refuse_links_out(Path(folder))
     if path.stat().st_size > MAX_MANIFEST_BYTES:
         raise PackageError(f"{path}: is over the limit of {MAX_MANIFEST_BYTES // 2**20} MB. Restore it from a copy.")
     try:
@@ -84,9 +86,17 @@ def read_members(folder: PathLike) -> list[Member]:
         ) from error
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise _damaged(path, str(error)) from error
-    if not members:
-        raise _damaged(path, "it lists no member")
+    if not members or len({member.name for member in members}) < len(members):
+        raise _damaged(path, "it lists a member twice" if members else "it lists no member")
     return members
+
+
+def _refuse_links_out(folder: Path) -> None:
+    """Among the files that are read or written beside the weights, whose own links are checked with them."""
+    for pattern in (MANIFEST, f"*{OUT_OF_FOLD}*", WORK_FOLDER, f"{WORK_FOLDER}/*"):
+        for path in folder.glob(pattern):
+            if not path.resolve().is_relative_to(folder.resolve()):
+                raise PackageError(f"{path}: is a link that leads out of the package. Put a copy in its place.")
 
 
 def write_members(folder: Path, members: list[Member]) -> None:

@@ -10,8 +10,6 @@ from kneekit.errors import TableError, did_you_mean
 from kneekit.files.cells import Table, column_key
 from kneekit.findings import FINDINGS
 
-_NUMBER_OR_GRADES = "Give a number from 0 to 1 or a blank, or say what grades mean: --grades 0=0,1=0,2=1,3=1."
-
 
 @dataclass(frozen=True)
 class Coding:
@@ -36,9 +34,11 @@ class Coding:
         return cls(blank, general | specific)
 
     def scores(self, table: Table, finding: str) -> NDArray[np.float64]:
-        grades = self.grades.get(finding)
-        values = table.fractions(finding, grades, remedy="Add it to --grades." if grades else _NUMBER_OR_GRADES)
-        return values if self.blank is None else np.nan_to_num(values, nan=self.blank)
+        """A finding's column with its grades turned into scores, and its blanks still blank."""
+        if grades := self.grades.get(finding):
+            return table.fractions(finding, grades, remedy="Add it to --grades.")
+        example = f'--grades "{finding}:0=0,1=0,2=1,3=1"'  # with the finding, or it would rescale the other columns too
+        return table.fractions(finding, remedy=f"Give a number from 0 to 1, or say what grades mean: {example}.")
 
 
 def _scale(text: str, pairs: str) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """The study table, ``train.csv``: each study's report and, for a few, annotations read from the images."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -7,10 +8,10 @@ import pandas as pd
 from kneekit.errors import TableError, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.sidecar import read_sidecar
-from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
+from kneekit.notices import Notice
 from kneekit.scoring.coding import Coding
-from kneekit.scoring.labels import fraction_columns
+from kneekit.scoring.label_files import read_by_study, scores_in
 
 
 @dataclass(frozen=True)
@@ -19,22 +20,34 @@ class StudyTable:
     """Report text by study UID, in the table's order; empty text where there is none."""
     annotations: pd.DataFrame
     """The studies with at least one annotated finding; NaN where a finding is not annotated."""
+    notices: tuple[Notice, ...] = ()
+    column: Callable[[str], dict[str, str]] | None = None
+    """Any other column, by study UID."""
 
 
-def read_study_table(path: PathLike, encoding: str | None = None, coding: Coding | None = None) -> StudyTable:
+def read_study_table(
+    path: PathLike,
+    encoding: str | None = None,
+    coding: Coding | None = None,
+    id_column: str = STUDY_UID,
+    report_column: str = REPORT,
+) -> StudyTable:
     """Read a table that has reports, annotations or both."""
     if (sidecar := read_sidecar(path)) and sidecar.values:
         raise TableError(
             f"{path}: was written by `kneekit {sidecar.made_by}`, and holds scores, not annotations. Use --labels."
         )
-    table = read_table(path, STUDY_UID, encoding)
-    uids = table.keys(STUDY_UID)
-    if not any(column in table for column in (REPORT, *FINDINGS)):
+    table, key = read_by_study(path, id_column, encoding)
+    uids = table.keys(key)
+    if not any(column in table for column in (report_column, *FINDINGS)):
         raise TableError(
-            f"{path}: has neither a '{REPORT}' column nor any finding. Its columns are {some_of(table.header, 6)}. "
-            "Give the table that holds the reports, such as train.csv."
+            f"{path}: has neither a '{report_column}' column nor any finding. Its columns are "
+            f"{some_of(table.header, 6)}. Give the table that holds the reports, or name their --report-column."
         )
-    texts = table.text(REPORT) if REPORT in table else [""] * len(uids)
-    return StudyTable(
-        dict(zip(uids, texts, strict=True)), fraction_columns(table, uids, coding=coding).dropna(how="all")
-    )
+    texts = table.text(report_column) if report_column in table or report_column != REPORT else [""] * len(uids)
+    annotations, notices = scores_in(table, uids, coding)
+
+    def column(name: str) -> dict[str, str]:
+        return dict(zip(uids, table.text(name), strict=True))
+
+    return StudyTable(dict(zip(uids, texts, strict=True)), annotations.dropna(how="all"), notices, column)

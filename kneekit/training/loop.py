@@ -117,18 +117,18 @@ def learn_epoch(
         asked = time.perf_counter()
     loss = _finite_loss(learner, total, epoch) / batches.steps
     if not all(team.gather(bool(torch.stack([p.isfinite().all() for p in learner.model.parameters()]).all()))):
-        raise _diverged("the weights are", epoch)
+        raise diverged("the weights are", epoch)
     return loss, waited / (time.perf_counter() - started)
 
 
 def _finite_loss(learner: Learner, total: Tensor, epoch: int) -> float:
     loss = float(np.mean(learner.team.gather(total.item())))
     if not math.isfinite(loss):
-        raise _diverged("the loss is", epoch)
+        raise diverged("the loss is", epoch)
     return loss
 
 
-def _diverged(what: str, epoch: int) -> TrainingError:
+def diverged(what: str, epoch: int) -> TrainingError:
     return TrainingError(
         f"In epoch {epoch} {what} NaN or infinite, so training stops and adds no member. Lower train.head_rate and "
         "train.encoder_rate, or set train.clip_norm=1 or train.precision=fp32, and run again with --restart."

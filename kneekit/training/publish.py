@@ -1,6 +1,7 @@
 """Adding a trained member to a package. The manifest is written last, so a package is never half there."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,13 +16,21 @@ from kneekit.files.outputs import check_own_folder
 from kneekit.files.sidecar import Sidecar, sidecar_path
 from kneekit.imaging.fingerprint import PixelFingerprint
 from kneekit.models.fingerprint import model_fingerprint
-from kneekit.models.manifest import MANIFEST, OUT_OF_FOLD, Member, is_package, read_members, uid_hash, write_members
+from kneekit.models.manifest import (
+    MANIFEST,
+    OUT_OF_FOLD,
+    WORK_FOLDER,
+    Member,
+    is_package,
+    read_members,
+    uid_hash,
+    write_members,
+)
 from kneekit.models.package import tensors_to_bytes
-from kneekit.scoring.labels import LabelTable, read_labels, write_labels
+from kneekit.scoring.label_files import read_labels, write_labels
+from kneekit.scoring.labels import LabelTable
 from kneekit.scoring.ranks import weighted_mean
-from kneekit.training.loop import Fitted
-
-WORK_FOLDER = ".work"
+from kneekit.training.loop import Fitted, diverged
 
 
 def members_of(folder: Path) -> list[Member]:
@@ -73,6 +82,8 @@ def add_member(
         trained_on=sorted(trained_on),
         objective=fitted.objective.settings() | fitted.objective.learned(),
     )
+    if not all(map(math.isfinite, member.model_fingerprint)):
+        raise diverged("the model's answers are", journal.best_epoch)
     write_bytes(folder / member.weights, weights)
     write_text(folder / member.metrics_file, "".join(f"{record.model_dump_json()}\n" for record in journal.epochs))
     attachments = [member.metrics_file]

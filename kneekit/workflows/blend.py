@@ -1,6 +1,7 @@
 """``kneekit blend``: one table from several label tables, out-of-fold predictions or submissions."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias, get_args
@@ -8,15 +9,16 @@ from typing import TypeAlias, get_args
 import pandas as pd
 from pydantic import JsonValue
 
-from kneekit.errors import TableError, check_choice, did_you_mean, some_of
+from kneekit.errors import PackageError, TableError, check_choice, did_you_mean, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.checksums import sha256_of
 from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import Sidecar
+from kneekit.files.sidecar import Sidecar, sidecar_problems
 from kneekit.findings import FINDINGS
 from kneekit.models.manifest import OUT_OF_FOLD, read_members, uid_hash
 from kneekit.notices import Code, Notice
-from kneekit.scoring.labels import LabelTable, read_labels, write_labels
+from kneekit.scoring.label_files import as_labels, read_labels, write_labels
+from kneekit.scoring.labels import LabelTable
 from kneekit.scoring.ranks import Combine, as_ranks, holds_ranks, weighted_mean
 
 Weight: TypeAlias = float | Mapping[str, float]
@@ -41,10 +43,12 @@ def blend(
             f"There are {len(inputs)} inputs and {len(weights or ())} weights. "
             "Give two or more, with one weight each or none."
         )
+    if not all(isinstance(given, str | os.PathLike) for given in inputs):
+        raise TableError("A blend records its inputs' files. Save each table with write_labels, and give its path.")
     if out is not None:
         check_output(out, inputs)
     paths = [_table_of(Path(given)) for given in inputs]
-    tables = [read_labels(path, encoding=encoding) for path in paths]
+    tables = [as_labels(path, encoding) for path in paths]
     by_finding = [_by_finding(weight) for weight in weights or [1.0] * len(inputs)]
     if unweighted := [finding for finding in FINDINGS if not any(own[finding] for own in by_finding)]:
         raise TableError(f"Every weight for {some_of(unweighted)} is 0. Raise one.")
@@ -79,9 +83,10 @@ def _table_of(path: Path) -> Path:
         return path
     members = read_members(path)
     if not (path / OUT_OF_FOLD).is_file():
-        raise TableError(
-            f"{path}: has no out-of-fold predictions, as no member held anything out. Train it with --fold all."
-        )
+        why = "no member held anything out" if all(m.fold is None for m in members) else f"its {OUT_OF_FOLD} is gone"
+        raise TableError(f"{path}: has no out-of-fold predictions, as {why}. Train it with --fold all.")
+    for problem in sidecar_problems(path / OUT_OF_FOLD):
+        raise PackageError(f"{problem}. Restore the package from a copy, or train again.")
     trained_on_by_all = set.intersection(*(set(member.trained_on) for member in members))
     if seen := [uid for uid in read_labels(path / OUT_OF_FOLD).uids if uid_hash(uid) in trained_on_by_all]:
         raise _in_sample(path, seen)

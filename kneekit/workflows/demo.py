@@ -19,7 +19,8 @@ from kneekit.plots.results import roc_curves, training_curves
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, load_recipe
 from kneekit.scoring.auc import Scorecard
-from kneekit.scoring.labels import LabelTable, read_labels
+from kneekit.scoring.label_files import read_labels
+from kneekit.scoring.labels import LabelTable
 from kneekit.training.checkpoint import EpochRecord
 from kneekit.workflows.cache import build_cache
 from kneekit.workflows.evaluate import evaluate

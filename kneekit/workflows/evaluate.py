@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from kneekit.errors import TableError
-from kneekit.findings import FINDINGS
+from kneekit.findings import FINDINGS, STUDY_UID
 from kneekit.notices import Code, Notice
 from kneekit.scoring.auc import Scorecard, scorecard
 from kneekit.scoring.coding import Coding
-from kneekit.scoring.labels import LabelsLike, LabelTable, as_labels, name_of
+from kneekit.scoring.label_files import as_labels
+from kneekit.scoring.labels import LabelsLike, LabelTable, name_of
 
 BLANK_SCORE = 0.5  # a table must not gain by having no opinion on the hard studies
 
@@ -20,11 +21,20 @@ class Evaluation:
     card: Scorecard
     notices: list[Notice]
 
+    @property
+    def macro_auc(self) -> float | None:
+        return self.card.macro_auc
+
+    @property
+    def auc(self) -> dict[str, float | None]:
+        return self.card.auc
+
 
 def evaluate(
     table: LabelsLike,
     truth: LabelsLike,
     *,
+    id_column: str = STUDY_UID,
     encoding: str | None = None,
     blank: float | None = None,
     grades: Iterable[str] = (),
@@ -34,7 +44,8 @@ def evaluate(
     Blank truth is left out. A blank score counts as 0.5, unless its whole column is blank. ``blank`` and
     ``grades`` say what the truth's blanks and grades mean.
     """
-    scored, reference = as_labels(table, encoding), as_labels(truth, encoding, Coding.parse(blank, grades))
+    scored = as_labels(table, encoding, id_column=id_column)
+    reference = as_labels(truth, encoding, Coding.parse(blank, grades), id_column)
     known = reference.scores.dropna(how="all")
     names = name_of(table, "the table"), name_of(truth, "the truth")
     if known.empty:
@@ -47,7 +58,9 @@ def evaluate(
         )
     filled = scores.fillna({finding: BLANK_SCORE for finding in FINDINGS if scores[finding].notna().any()})
     card = scorecard(filled, known)
-    notices = [*scored.notices, *_notices(scored, scores, known, card)]
+    notices = [*scored.notices, *reference.notices, *_notices(scored, scores, known, card)]
+    for uid in scored.scores.index.difference(reference.scores.index):
+        notices.append(Notice(Code.UNKNOWN_STUDY, f"is in the table{scored.line_of(uid)} but not in the truth", uid))
     if reference.sidecar is not None and reference.sidecar.values:
         detail = f"the truth was made by `kneekit {reference.sidecar.made_by}`, so this is agreement, not accuracy"
         notices.append(Notice(Code.DERIVED_TRUTH, detail))

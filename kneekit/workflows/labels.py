@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import JsonValue
 
-from kneekit.errors import TableError, some_of
+from kneekit.errors import TableError, did_you_mean, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.cells import column_key
 from kneekit.files.checksums import sha256_of
 from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import Sidecar, sidecar_path
+from kneekit.files.sidecar import Sidecar
 from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.notices import Notice, Status
@@ -18,7 +18,8 @@ from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportCode, ReportReading, load_lexicon, load_scores, read_reports
 from kneekit.reports.lexicon import LexiconPaths, lexicon_paths
 from kneekit.reports.llm import ask_about_reports
-from kneekit.scoring.labels import LabelTable, findings_frame, write_labels
+from kneekit.scoring.label_files import write_labels
+from kneekit.scoring.labels import LabelTable, findings_frame
 from kneekit.vocabulary import Side
 from kneekit.workflows.llm_labels import Reader, journal_path, llm_record, llm_settings
 
@@ -73,8 +74,7 @@ def labels(
         request=request,
     )
     inputs = [studies, sides, scores, *lexicon_paths(lexicons)]
-    for path in (out, sidecar_path(out)):
-        check_output(path, inputs)
+    check_output(out, inputs)
     reports = read_report_table(studies, encoding, id_column, report_column)
     scanned = None if sides is None else read_sides(sides, reports, id_column)
     if llm is None:
@@ -148,6 +148,11 @@ def read_report_table(
     if column_key(id_column) == column_key(report_column):
         raise TableError(f"{path}: '{id_column}' is given as both the id and the report. Name two columns.")
     table = read_table(path, id_column, encoding)
+    if report_column not in table:
+        raise TableError(
+            f"{path}: has no column '{report_column}'.{did_you_mean(report_column, table.header)} Its columns are "
+            f"{some_of(table.header, 15)}. Name the one that holds the reports with --report-column."
+        )
     reports = dict(zip(table.keys(id_column), table.text(report_column), strict=True))
     if not reports:
         raise TableError(f"{path}: has a header but no reports. Check that it is the right file.")

@@ -13,7 +13,7 @@ from kneekit.files.cells import column_key
 from kneekit.files.csv_writer import write_table
 from kneekit.files.layout import Split
 from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import Sidecar, write_sidecar
+from kneekit.files.sidecar import Sidecar, check_unedited, write_sidecar
 from kneekit.files.tables import read_table
 from kneekit.findings import REPORT, STUDY_UID
 from kneekit.notices import Code, Notice
@@ -52,6 +52,7 @@ def link(
     """
     if out is not None:
         check_output(out, [data, table])
+        check_unedited(out)
     read = read_table(table, id_column, encoding)
     names = [name for name in read.header if column_key(name) not in ("", column_key(STUDY_UID))]
     if report_column is not None:

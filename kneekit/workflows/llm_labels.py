@@ -37,9 +37,9 @@ def llm_settings(reader: Reader, journal: PathLike | None, **options: Any) -> Ll
 def journal_path(journal: PathLike | None, out: PathLike, inputs: Iterable[PathLike | None]) -> Path:
     """``labels.csv`` has the journal ``labels.csv.journal.jsonl``, unless the user names another."""
     path = Path(f"{Path(out)}.journal.jsonl" if journal is None else journal)
-    check_output(path, inputs)
     if path.resolve() in (Path(out).resolve(), sidecar_path(out).resolve()):
         raise LlmError(f"{journal}: is where the table or its sidecar goes. Give --journal another path.")
+    check_output(path, inputs, appended=True)
     return path
 
 

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from kneekit.cache.matching import cache_command, require_pixels_for
-from kneekit.cache.store import is_cache, open_cache
+from kneekit.cache.store import Cache, is_cache, open_cache
 from kneekit.dicom.study import failure
-from kneekit.errors import CacheError, DataError, check_choice, some_of
+from kneekit.errors import CacheError, DataError, RecipeError, check_choice, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.layout import Split
 from kneekit.files.outputs import check_output
@@ -32,7 +32,8 @@ from kneekit.models.reading import Reading
 from kneekit.models.windows import Groups
 from kneekit.notices import Code, Notice, Status
 from kneekit.progress import Progress, no_progress
-from kneekit.scoring.labels import LabelTable, write_labels
+from kneekit.scoring.label_files import write_labels
+from kneekit.scoring.labels import LabelTable
 from kneekit.scoring.ranks import Combine
 from kneekit.workflows.sources import StudyList, Tally, select_studies, study_list
 
@@ -57,7 +58,7 @@ class _Input:
 
 
 def predict(
-    data: PathLike,
+    data: PathLike | Cache,
     package: PathLike,
     out: PathLike | None = None,
     *,
@@ -83,18 +84,20 @@ def predict(
     ``on_study`` is given each study's UID and, by member, its probabilities and attention.
     """
     deadline = math.inf if time_budget is None else time.monotonic() + time_budget * (1 - RESERVE_SHARE)
+    if math.isnan(deadline):
+        raise RecipeError("The time budget is not a number. Give it in seconds.")
     check_choice("combine", combine, get_args(Combine), optional=True)
     check_choice("groups", groups, get_args(Groups), optional=True)
     check_choice("average", average, ("logits", "probabilities"), optional=True)
     check_choice("precision", precision, ("auto", "fp32", "fp16", "bf16"))
     explain = [explain] if isinstance(explain, str) else explain
     if out is not None:
-        check_output(out, [data, package, only, corrections])
+        check_output(out, [*(data.folders if isinstance(data, Cache) else [data]), package, only, corrections])
     stale = _set_aside(Path(out)) if out is not None else []
     devices = find_devices(device)
     replicas = [load_package(package, own) for own in devices]
     members = [loaded.member for loaded in replicas[0]]
-    if is_cache(data):
+    if isinstance(data, Cache) or is_cache(data):
         source = _cached(data, members, only, corrections)
     else:
         needs = [member.recipe.image for member in members]
@@ -164,7 +167,9 @@ def _set_aside(out: Path) -> list[Path]:
     return [path.replace(f"{path}.stale") for path in (out, sidecar_path(out)) if path.is_file()]
 
 
-def _cached(data: PathLike, members: Sequence[Member], only: StudyList | None, corrections: PathLike | None) -> _Input:
+def _cached(
+    data: PathLike | Cache, members: Sequence[Member], only: StudyList | None, corrections: PathLike | None
+) -> _Input:
     if corrections is not None:
         raise DataError(
             f"{data}: is a cache, whose sides and slots are settled. Give --corrections to `kneekit cache`."

@@ -13,7 +13,8 @@ from kneekit.findings import REPORT, STUDY_UID
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportError, load_lexicon, load_scores, read_report
 from kneekit.reports.lexicon import LexiconPaths, lexicon_paths
-from kneekit.scoring.labels import LabelTable, read_labels, write_labels
+from kneekit.scoring.label_files import read_labels, write_labels
+from kneekit.scoring.labels import LabelTable
 from kneekit.testing.regression import Regression, compare
 from kneekit.testing.regression_extractors import Extractor, import_extractor, run_extractor
 from kneekit.testing.regression_golden import BASELINE_NAME, GoldenReport, golden_root, load_golden

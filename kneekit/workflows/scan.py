@@ -2,17 +2,15 @@
 
 from dataclasses import astuple, dataclass, fields
 from functools import partial
-from pathlib import Path
 
 from kneekit.dicom.corpus import StudySource
 from kneekit.dicom.side import SideSource
 from kneekit.dicom.study import failure, failures_as_notices, read_study
-from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike
 from kneekit.files.csv_writer import write_table
 from kneekit.files.layout import Split
 from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import Sidecar, read_sidecar, sidecar_path, write_sidecar
+from kneekit.files.sidecar import Sidecar, check_unedited, write_sidecar
 from kneekit.findings import SERIES_UID, STUDY_UID
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import plan_study
@@ -73,10 +71,7 @@ def scan(
     resolved = load_recipe(recipe, overrides)
     if out is not None:
         check_output(out, [data, None if recipe in built_in_recipes() else recipe, only, corrections])
-        if Path(out).is_file() and sidecar_path(out).is_file() and read_sidecar(out) is None:
-            raise OutputError(
-                f"{out}: has been edited, and a new scan would lose that. Choose another name, or delete it."
-            )
+        check_unedited(out)
     corpus, edits = select_studies(data, split, only, corrections, [resolved.image], workers, progress)
     jobs = [(source, edits.get(source.uid)) for source in corpus.studies]
     results = ordered_map(partial(_scan_study, resolved.image), jobs, workers, lambda job: ([], [failure(job[0].uid)]))

@@ -12,6 +12,7 @@ from kneekit.cache.store import Cache, open_cache
 from kneekit.errors import CacheError, TrainingError
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
+from kneekit.findings import REPORT, STUDY_UID
 from kneekit.imaging.fingerprint import pixel_fingerprint
 from kneekit.models.manifest import Member, read_members, uid_hash
 from kneekit.notices import Code, Notice
@@ -50,6 +51,8 @@ def train(
     device: str = "auto",
     restart: bool = False,
     replace: bool = False,
+    id_column: str = STUDY_UID,
+    report_column: str = REPORT,
     encoding: str | None = None,
     blank: float | None = None,
     grades: Iterable[str] = (),
@@ -68,7 +71,8 @@ def train(
     parents = read_members(init) if init is not None else []
     resolved = load_recipe(recipe or (parents[0].recipe if parents else opened.recipe), overrides)
     _check_cache(opened, resolved)
-    data = training_set(opened, labels, studies, resolved.train, encoding, Coding.parse(blank, grades))
+    coding = Coding.parse(blank, grades)
+    data = training_set(opened, labels, studies, resolved.train, encoding, coding, id_column, report_column)
     folds = _folds(fold, data, resolved)
     with join_team(device) as team, torch.random.fork_rng(devices=[team.device] if team.device.type == "cuda" else []):
         team.by_leader(lambda: publish.members_of(folder))
@@ -96,7 +100,7 @@ def _folds(fold: int | str, data: TrainingSet, recipe: Recipe) -> list[int | Non
     if fold == "none":
         return [None]
     if fold != "all" and not (isinstance(fold, int) and 0 <= fold < count):
-        raise TrainingError(f"There is no fold {fold}: train.folds is {count}. Give 0 to {count - 1}, all or none.")
+        raise TrainingError(f"There is no fold {fold!r}: train.folds is {count}. Give 0 to {count - 1}, all or none.")
     folds: list[int | None] = list(range(count)) if fold == "all" else [int(fold)]
     if len(used := set(data.fold.values())) == 1 and (only := used.pop()) in folds:
         raise TrainingError(

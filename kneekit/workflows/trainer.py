@@ -21,7 +21,7 @@ from kneekit.models.package import load_member
 from kneekit.progress import Progress
 from kneekit.recipe import Recipe
 from kneekit.scoring.auc import Scorecard, scorecard
-from kneekit.scoring.labels import read_labels
+from kneekit.scoring.label_files import read_labels
 from kneekit.training import publish
 from kneekit.training.batches import Batches
 from kneekit.training.checkpoint import EpochRecord

@@ -3,20 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike as OsPathLike
+from pathlib import Path
 
 import pandas as pd
 
 from kneekit.cache.store import Cache
 from kneekit.errors import TrainingError, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.tables import read_table
-from kneekit.findings import FINDINGS, STUDY_UID
+from kneekit.files.sidecar import read_sidecar
+from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.notices import Code, Notice
 from kneekit.recipe import TrainSettings
 from kneekit.reports import described_sides
 from kneekit.scoring.coding import Coding
 from kneekit.scoring.folds import assign_folds
-from kneekit.scoring.labels import LabelsLike, LabelTable, as_labels, findings_frame, name_of
+from kneekit.scoring.label_files import as_labels
+from kneekit.scoring.labels import LabelsLike, LabelTable, findings_frame, name_of
 from kneekit.scoring.ranks import holds_ranks, weighted_mean
 from kneekit.scoring.studies import StudyTable, read_study_table
 from kneekit.training.targets import Targets, make_targets
@@ -45,16 +47,19 @@ def training_set(
     settings: TrainSettings,
     encoding: str | None = None,
     coding: Coding | None = None,
+    id_column: str = STUDY_UID,
+    report_column: str = REPORT,
 ) -> TrainingSet:
-    """``coding`` applies to the label tables or, if there are none, to the study table's own labels."""
+    """``coding`` applies to the label tables that people made or, if there are none, to the study table's labels."""
     given = [labels] if isinstance(labels, LabelTable | pd.DataFrame | str | OsPathLike) else list(labels or ())
-    table = (
-        read_study_table(studies, encoding, None if given else coding)
-        if studies is not None
-        else StudyTable({}, findings_frame([], []))
-    )
-    sources, notices = _sources(given, table, cache, encoding, coding)
-    labelled = {uid for source in sources for uid in source.uids}
+    table = StudyTable({}, findings_frame([], []))
+    if studies is not None:
+        own = coding if all(map(_made_by_kneekit, given)) else None
+        table = read_study_table(studies, encoding, own, id_column, report_column)
+    read = [as_labels(one, encoding, None if _made_by_kneekit(one) else coding, id_column) for one in given]
+    sources, notices = _checked(read, given) if given else _from_study_table(table, cache)
+    notices += table.notices
+    labelled = {uid: source.line_of(uid) for source in sources for uid in source.uids}
     everything = make_targets(list(cache), sources, table.annotations, settings)
     pulled = everything.has_pull
     rows = pulled.any(1).nonzero().flatten().tolist()
@@ -66,7 +71,8 @@ def training_set(
         )
     notices += [Notice(Code.UNLABELLED_STUDY, "has no label, and is left out", u) for u in sorted(cache.keys() - uids)]
     notices += [
-        Notice(Code.UNCACHED_STUDY, "has labels but is not in the cache", u) for u in sorted(labelled - cache.keys())
+        Notice(Code.UNCACHED_STUDY, f"has labels{labelled[u]} but is not in the cache", u)
+        for u in sorted(labelled.keys() - cache.keys())
     ]
     notices += [
         Notice(Code.UNLABELLED_FINDING, "has no label, so its predictions will mean nothing", finding)
@@ -83,7 +89,7 @@ def training_set(
         )
     groupings = {"report": table.reports, "patient": {uid: cache.facts(uid).patient_hash for uid in uids}}
     if settings.group_by:
-        groupings = {settings.group_by: _grouping(settings.group_by, cache, studies, encoding)} | groupings
+        groupings = {settings.group_by: _grouping(settings.group_by, cache, table)} | groupings
     folds = assign_folds(uids, groupings, settings.folds)
     taught = any(source.sidecar is not None and source.sidecar.holds_predictions for source in sources)
     return TrainingSet(
@@ -91,20 +97,24 @@ def training_set(
     )
 
 
-def _sources(
-    given: Sequence[LabelsLike], table: StudyTable, cache: Cache, encoding: str | None, coding: Coding | None
-) -> tuple[list[LabelTable], list[Notice]]:
-    """The given label tables; else the study table's reports, read on the spot; else its annotations."""
-    if not given:
-        if any(report.strip() for report in table.reports.values()):
-            read = label_table(table.reports, {uid: cache.facts(uid).side for uid in cache})
-            return [read], list(read.sidecar.notices) if read.sidecar else []
-        if table.annotations.empty:
-            raise TrainingError(
-                "There is nothing to learn from. Pass --labels, or --studies with reports or annotations."
-            )
-        return [LabelTable(table.annotations)], []
-    sources = [as_labels(source, encoding, coding) for source in given]
+def _made_by_kneekit(labels: LabelsLike) -> bool:
+    if isinstance(labels, pd.DataFrame):
+        return False
+    sidecar = labels.sidecar if isinstance(labels, LabelTable) else Path(labels).is_file() and read_sidecar(labels)
+    return bool(sidecar and sidecar.values)
+
+
+def _from_study_table(table: StudyTable, cache: Cache) -> tuple[list[LabelTable], list[Notice]]:
+    """Its reports, read on the spot; else its annotations."""
+    if any(report.strip() for report in table.reports.values()):
+        read = label_table(table.reports, {uid: cache.facts(uid).side for uid in cache})
+        return [read], list(read.sidecar.notices) if read.sidecar else []
+    if table.annotations.empty:
+        raise TrainingError("There is nothing to learn from. Pass --labels, or --studies with reports or annotations.")
+    return [LabelTable(table.annotations)], []
+
+
+def _checked(sources: Sequence[LabelTable], given: Sequence[LabelsLike]) -> tuple[list[LabelTable], list[Notice]]:
     for source, name in zip(sources, given, strict=True):
         if holds_ranks(source):
             raise TrainingError(
@@ -117,12 +127,15 @@ def _sources(
 
 
 def _one_sided(reference: pd.DataFrame, annotations: pd.DataFrame) -> Iterator[Notice]:
-    """A column of ones and blanks usually means that its blanks were meant as negatives."""
+    """Ones and blanks usually mean that the blanks are negatives; only zeros, that --grades went astray."""
     for finding in FINDINGS:
-        values = pd.concat([reference[finding], annotations[finding]]).dropna()
-        if len(values) and (values == 1).all():
+        own = annotations[finding]
+        values = pd.concat([reference[finding], own]).dropna()
+        if (len(values) and (values == 1).all()) or (own.isna().any() and set(own.dropna()) == {1}):
             detail = "has positives but no negatives; if its blanks mean absent, pass --blank 0"
             yield Notice(Code.NO_NEGATIVES, detail, finding)
+        elif len(values) and (values == 0).all():
+            yield Notice(Code.NO_POSITIVES, "has no positives, so it cannot be learned; check any --grades", finding)
 
 
 def _report_sides(cache: Cache, uids: list[str], table: StudyTable) -> Iterator[Notice]:
@@ -136,10 +149,9 @@ def _report_sides(cache: Cache, uids: list[str], table: StudyTable) -> Iterator[
             )
 
 
-def _grouping(name: str, cache: Cache, studies: PathLike | None, encoding: str | None) -> dict[str, str]:
+def _grouping(name: str, cache: Cache, table: StudyTable) -> dict[str, str]:
     if name == "scanner":
         return {uid: cache.facts(uid).scanner for uid in cache}
-    if studies is None:
+    if table.column is None:
         raise TrainingError(f"train.group_by names the column '{name}'. Pass the table that has it as --studies.")
-    table = read_table(studies, STUDY_UID, encoding)
-    return dict(zip(table.keys(STUDY_UID), table.text(name), strict=True))
+    return table.column(name)

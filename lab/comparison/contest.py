@@ -12,7 +12,8 @@ from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS, POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
 from kneekit.scoring.coding import Coding
-from kneekit.scoring.labels import LabelTable, as_labels
+from kneekit.scoring.label_files import as_labels
+from kneekit.scoring.labels import LabelTable
 from lab.comparison.copying import copied_annotations
 from lab.comparison.delong import FEWEST_OF_A_CLASS, has_both_classes
 from lab.errors import Caution, LabError, check_range, check_share

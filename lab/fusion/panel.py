@@ -12,7 +12,8 @@ from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS
 from kneekit.notices import Notice
 from kneekit.scoring.coding import Coding
-from kneekit.scoring.labels import LabelTable, read_labels
+from kneekit.scoring.label_files import read_labels
+from kneekit.scoring.labels import LabelTable
 from lab.errors import LabError
 from lab.fusion.long_table import ITEM, long_votes
 from lab.fusion.votes import Votes

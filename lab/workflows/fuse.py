@@ -15,7 +15,8 @@ from kneekit.files.sidecar import Sidecar, write_sidecar
 from kneekit.findings import FINDINGS, SILENT_CONFIDENCE
 from kneekit.notices import Notice
 from kneekit.scoring.coding import Coding
-from kneekit.scoring.labels import LabelTable, findings_frame, write_labels
+from kneekit.scoring.label_files import write_labels
+from kneekit.scoring.labels import LabelTable, findings_frame
 from kneekit.scoring.ranks import weighted_mean
 from lab.confusion import Rates
 from lab.errors import Caution

@@ -12,7 +12,8 @@ from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.files.sidecar import Sidecar, read_sidecar
 from kneekit.findings import POSITIVE_ABOVE
-from kneekit.scoring.labels import LabelTable, findings_frame, read_labels, write_labels
+from kneekit.scoring.label_files import read_labels, write_labels
+from kneekit.scoring.labels import LabelTable, findings_frame
 from lab.errors import LabError, check_seed
 from lab.simulation.sources import Scenario, as_scenario
 from lab.tables import opinions

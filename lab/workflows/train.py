@@ -11,7 +11,7 @@ from kneekit.cache.store import Cache, open_cache
 from kneekit.errors import some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
-from kneekit.findings import FINDINGS
+from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.models.manifest import Member, read_members
 from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
@@ -58,6 +58,8 @@ def train_on_sources(
     device: str = "auto",
     restart: bool = False,
     replace: bool = False,
+    id_column: str = STUDY_UID,
+    report_column: str = REPORT,
     encoding: str | None = None,
     blank: float | None = None,
     grades: Iterable[str] = (),
@@ -72,7 +74,7 @@ def train_on_sources(
     settings, paths = settings or ConfusionSettings(), as_paths(sources)
     check_range("The number of sources", len(paths), 1, MAX_SOURCES)
     check_output(out, paths, folder=True)
-    tables, notices = read_sources(paths, encoding, Coding.parse(blank, grades))
+    tables, notices = read_sources(paths, encoding, Coding.parse(blank, grades), id_column)
     opened = open_cache(cache)
     spoke = np.array([opinions(table).reindex(list(opened)).notna().any().to_numpy() for table in tables.values()])
     if mute := [name for name, findings in zip(tables, spoke, strict=True) if not findings.any()]:
@@ -96,6 +98,8 @@ def train_on_sources(
         device=device,
         restart=restart,
         replace=replace,
+        id_column=id_column,
+        report_column=report_column,
         encoding=encoding,
         progress=progress,
         on_epoch=on_epoch,

@@ -70,7 +70,11 @@ def test_wrong_usage_is_status_2(cli, arguments):
 
 
 def test_the_shell_completes_commands_and_flags(monkeypatch, capsys):
-    for words, expected in (("kneekit pre", "plain,predict\n"), ("kneekit cache --sha", "plain,--shard\n")):
+    for words, expected in (
+        ("kneekit pre", "plain,predict\n"),
+        ("kneekit cache --sha", "plain,--shard\n"),
+        ("kneekit cache --recipe w", "plain,windows\n"),
+    ):
         for name, value in {
             "_KNEEKIT_COMPLETE": "bash_complete",
             "COMP_WORDS": words,

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from kneekit.errors import OutputError, TableError
@@ -65,3 +67,37 @@ def test_a_sidecar_takes_any_file_name_and_a_newer_one_is_refused(tmp_path):
     write_text(tmp_path / "t.csv.json", '{"format": 2, "made_by": "scan"}')
     with pytest.raises(TableError, match="Upgrade"):
         read_sidecar(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("files", "out"),
+    [
+        ({"notes.docx": b"PK"}, "notes.docx"),
+        ({"IM0001": bytes(128) + b"DICM"}, "IM0001"),
+        ({"1.study.safetensors": b"x"}, "1.study.safetensors"),
+        ({"manifest.json": b"{}"}, "manifest.json"),
+        ({"manifest.json": b"{}", "oof.csv": b"x"}, "oof.csv"),
+        ({"new.csv.json": b"{}"}, "new.csv"),
+    ],
+)
+def test_a_file_that_was_made_for_another_purpose_is_not_replaced(tmp_path, files, out):
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(OutputError, match=out):
+        check_output(tmp_path / out, [])
+
+
+def test_an_earlier_output_may_be_replaced_whatever_its_name_and_stays_private(tmp_path):
+    write_text(out := tmp_path / "labels.v2", "old")
+    write_sidecar(out, Sidecar(made_by="labels"))
+    out.chmod(0o600)
+    check_output(out, [])
+    write_text(out, "new")
+    assert (out.read_text(), out.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+def test_a_pipe_or_a_device_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for out in (tmp_path / "pipe", "/dev/stdout", "/dev/null"):
+        with pytest.raises(OutputError, match="a device or a pipe"):
+            check_output(out, [])

@@ -133,3 +133,9 @@ def test_a_header_is_never_a_formula(tmp_path):
     write_table(tmp_path / "t.csv", ["key", "=cmd"], [["1", "x"]])
     assert (tmp_path / "t.csv").read_text().startswith("key,'=cmd")
     assert read_table(tmp_path / "t.csv", "key").text("=cmd") == ["x"]
+
+
+@pytest.mark.parametrize("saved_as", ["utf-8", "utf-8-sig", "utf-16", "cp1250"])
+def test_a_code_page_is_not_forced_on_a_table_that_is_plainly_unicode(tmp_path, saved_as):
+    (tmp_path / "t.csv").write_text("key,text\n1,Großer Erguss\n", encoding=saved_as)
+    assert read_table(tmp_path / "t.csv", "key", "cp1250").text("text") == ["Großer Erguss"]

@@ -4,7 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kneekit.scoring.labels import LabelTable, findings_frame, write_labels
+from kneekit.scoring.label_files import write_labels
+from kneekit.scoring.labels import LabelTable, findings_frame
 
 
 @pytest.fixture(scope="session")

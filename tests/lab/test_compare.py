@@ -152,7 +152,8 @@ def test_blank_and_grades_are_the_truths_as_in_evaluate(files, tmp_path, cli, la
     graded.to_csv(tmp_path / "graded.csv")
     options = ["--truth", tmp_path / "graded.csv", "--blank=0", "--grades=3=1"]
     result = lab_json("compare", *files[0], *options)
-    assert result == lab_json("compare", *files[0], "--truth", files[1])
+    assert [notice["code"] for notice in result["notices"]] == ["blank-rows"]  # one study has no finding at all
+    assert result | {"notices": []} == lab_json("compare", *files[0], "--truth", files[1])
     evaluated = json.loads(cli("evaluate", files[0][0], *options, "--json").stdout)
     assert result["tables"]["a.csv"]["auc"] == pytest.approx(evaluated["auc"])
     assert lab_json("plan", *files[0], *options, "--budget=20", "--out", tmp_path / "list.csv")["cells"] == 20

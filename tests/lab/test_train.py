@@ -4,7 +4,8 @@ import pytest
 import kneekit
 import lab
 from kneekit.models.manifest import read_members
-from kneekit.scoring.labels import LabelTable, read_labels, write_labels
+from kneekit.scoring.label_files import read_labels, write_labels
+from kneekit.scoring.labels import LabelTable
 from lab.workflows.train import _health
 
 SHORT = ("train.epochs=3", "train.batch_size=8")

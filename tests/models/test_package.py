@@ -80,8 +80,10 @@ def test_a_manifest_cannot_name_a_path_outside_the_package(own_package, name):
         load_package(own_package)
 
 
-def test_a_link_cannot_lead_out_of_the_package(own_package, tmp_path):
-    (path,) = own_package.glob("*.safetensors")
+@pytest.mark.parametrize("pattern", ["*.safetensors", "manifest.json", "oof.csv", "*.oof.csv.json", ".work"])
+def test_a_link_cannot_lead_out_of_the_package(own_package, tmp_path, pattern):
+    (own_package / ".work").mkdir(exist_ok=True)
+    (path,) = own_package.glob(pattern)
     path.symlink_to(path.rename(tmp_path / "elsewhere"))
     with pytest.raises(PackageError, match="leads out of the package"):
         load_package(own_package)
@@ -108,6 +110,12 @@ def test_pickled_weights_are_never_run(own_package, tmp_path):
     with pytest.raises(PackageError, match="does not fit"):
         load_package(own_package)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_member_cannot_be_listed_twice(own_package):
+    write_members(own_package, read_members(own_package) * 2)
+    with pytest.raises(PackageError, match="lists a member twice"):
+        load_package(own_package)
 
 
 def test_a_newer_format_is_refused(own_package):

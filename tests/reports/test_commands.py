@@ -10,7 +10,7 @@ import kneekit
 from kneekit.cli.main import main
 from kneekit.files.csv_writer import write_table
 from kneekit.findings import FINDINGS
-from kneekit.scoring.labels import read_labels
+from kneekit.scoring.label_files import read_labels
 
 REPORTS = {
     "001": "The anterior cruciate ligament is torn.\nThere is no effusion, and the medial meniscus is wobbly.",

@@ -7,7 +7,8 @@ from kneekit.errors import TableError
 from kneekit.files.sidecar import Sidecar
 from kneekit.notices import Code
 from kneekit.scoring.coding import Coding
-from kneekit.scoring.labels import LabelTable, findings_frame, read_labels, write_labels
+from kneekit.scoring.label_files import read_labels, write_labels
+from kneekit.scoring.labels import LabelTable, findings_frame
 from tests.support import codes
 
 

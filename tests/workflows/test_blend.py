@@ -73,3 +73,14 @@ def test_impossible_blends_are_refused(tables, options, said):
 def test_a_misspelt_option_is_refused(tables):
     with pytest.raises(kneekit.KneekitError, match="Did you mean 'rank'"):
         kneekit.blend(tables, combine="ranks")
+
+
+def test_a_decimal_comma_is_not_taken_for_two_weights(tables, cli, tmp_path):
+    said = cli("blend", *tables, "--weight", 1, "--weight", "0,5", "--out", tmp_path / "out.csv", status=2)
+    assert "decimal point" in said.stderr
+
+
+def test_a_damaged_out_of_fold_table_is_refused(corpus, own_package):
+    (own_package / "oof.csv").write_text("".join((own_package / "oof.csv").read_text().splitlines(True)[:-1]))
+    with pytest.raises(kneekit.KneekitError, match=r"oof\.csv: does not match"):
+        kneekit.blend([corpus / "truth.csv", own_package])

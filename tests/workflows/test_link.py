@@ -46,3 +46,11 @@ def test_the_linked_table_goes_straight_to_labels(hospital, cli, tmp_path):
 def test_the_wrong_column_is_an_error(hospital):
     with pytest.raises(TableError, match="no row matches exactly one study"):
         kneekit.link(*hospital, id_column="Site")
+
+
+def test_a_linked_table_that_has_been_annotated_is_not_replaced(corpus, tmp_path):
+    arguments = corpus, corpus / "reports.csv", (out := tmp_path / "studies.csv")
+    assert kneekit.link(*arguments) == kneekit.link(*arguments)
+    out.write_text(out.read_text().replace("Report", "Report,ACL", 1))
+    with pytest.raises(kneekit.KneekitError, match="has been edited"):
+        kneekit.link(*arguments)

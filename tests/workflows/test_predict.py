@@ -188,3 +188,16 @@ def test_explain_draws_the_named_study(corpus, ensemble, cli, tmp_path):
     assert (tmp_path / f"out.explain.{uid}.png").read_bytes().startswith(b"\x89PNG")
     with pytest.raises(DataError, match="to explain"):
         predict(corpus, ensemble.package, explain=["9.9"])
+
+
+def test_a_failed_run_says_where_the_older_file_went(corpus, cli, tmp_path):
+    (out := tmp_path / "out.csv").write_text("older")
+    assert "out.csv.stale" in cli("predict", corpus, "--package", tmp_path / "nope", "--out", out, status=1).stderr
+    assert (tmp_path / "out.csv.stale").read_text() == "older"
+
+
+def test_an_open_cache_is_as_good_as_its_path_and_a_budget_must_be_a_number(cache_dir, package_dir):
+    opened = kneekit.open_cache(cache_dir)
+    assert predict(opened, package_dir).table.scores.equals(predict(cache_dir, package_dir).table.scores)
+    with pytest.raises(kneekit.KneekitError, match="not a number"):
+        predict(opened, package_dir, time_budget=float("nan"))

@@ -251,3 +251,10 @@ def test_the_filler_row_of_a_failed_study_is_not_learned(corpus, cache_dir, tmp_
     result = kneekit.train(cache_dir, tmp_path, labels=labels, fold="none", device="cpu")
     assert [notice.where for notice in result.notices if notice.code == Code.FILLED_ROW] == [lost]
     assert len(result.trained[0].member.trained_on) == 29
+
+
+def test_a_model_that_diverges_on_its_last_step_does_not_spoil_the_package(corpus, cache_dir, own_package):
+    overrides = ["train.epochs=1", "train.batch_size=64", "train.head_rate=1e30", "train.encoder_rate=1e30"]
+    with pytest.raises(TrainingError, match="NaN or infinite"):
+        kneekit.train(cache_dir, own_package, labels=corpus / "truth.csv", fold="none", overrides=overrides)
+    assert (kneekit.verify(own_package).problems, kneekit.verify(own_package).checked) == ([], 1)

@@ -10,9 +10,14 @@ from kneekit.cli.console import report_notices, say
 def _weights(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[dict[str, float]]:
     try:
         pairs = [[part.rpartition("=") for part in value.split(",")] for value in values]
-        return [{name.strip() or "*": float(number) for name, _, number in own} for own in pairs]
+        weights = [{name.strip() or "*": float(number) for name, _, number in own} for own in pairs]
+        if list(map(len, weights)) != list(map(len, pairs)):
+            raise ValueError("a weight is given twice, as a decimal comma would do")
+        return weights
     except ValueError as error:
-        raise click.BadParameter("write a number, and any exceptions after it, as in 0.5,ACL=0.3") from error
+        raise click.BadParameter(
+            "write one number with a decimal point, and any exceptions after it, as in 0.5,ACL=0.3"
+        ) from error
 
 
 @click.command("blend")

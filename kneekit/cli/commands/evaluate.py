@@ -23,6 +23,7 @@ def print_scorecard(card: "Scorecard") -> None:
 @click.command("evaluate")
 @click.argument("table", type=options.PATH)
 @click.option("--truth", type=options.PATH, required=True, help="train.csv, or any label table.")
+@options.id_column
 @options.encoding
 @options.blank
 @options.grades

@@ -7,7 +7,7 @@ import click
 from kneekit.cli import options
 from kneekit.cli.console import progress_display, say
 from kneekit.cli.summary import finish
-from kneekit.errors import count_of
+from kneekit.errors import KneekitError, count_of
 
 
 @click.command("predict")
@@ -55,8 +55,14 @@ def command(
     from kneekit.workflows.predict import predict
 
     left = time_budget and time_budget - (time.monotonic() - started)  # importing torch takes seconds
-    with progress_display() as progress:
-        result = predict(data, package, out, time_budget=left, progress=progress, **settings)
+    had_older = out.is_file()
+    try:
+        with progress_display() as progress:
+            result = predict(data, package, out, time_budget=left, progress=progress, **settings)
+    except KneekitError as error:
+        if had_older and not out.exists():
+            raise KneekitError(f"{error} The older {out} is now {out}.stale.") from error
+        raise
     for figure in result.figures:
         say(f"Wrote {figure}.")
     studies = count_of(len(result.table.uids), "study", "studies")
