@@ -20,7 +20,7 @@ from kneekit.imaging.plan import plan_study
 from kneekit.imaging.study import prepare_study
 
 SETTINGS = kneekit.load_recipe().image
-ROUNDS = {"explicit": 7, "implicit": 3, "jpeg-lossless": 3}  # the slow codecs get one
+ROUNDS = {"explicit": 7, "implicit": 3, "jpeg-lossless": 7}  # the slow codecs get one
 
 
 def with_simpleitk(slots, out):

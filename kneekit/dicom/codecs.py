@@ -7,6 +7,7 @@ from typing import Any
 
 import imagecodecs
 import numpy as np
+from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.pixels.decoders.base import Decoder, DecodeRunner, get_decoder
 
@@ -40,19 +41,26 @@ def is_available(syntax: str) -> bool:
     return syntax in DECODER_DEPENDENCIES
 
 
-def decode_frame(source: bytes, runner: DecodeRunner) -> bytes | bytearray:
+def decode_frame(source: bytes, runner: DecodeRunner) -> bytes:
     """One greyscale frame as little-endian bytes of the allocated width."""
     if runner.samples_per_pixel != 1:
         raise ValueError("only greyscale frames are decoded here")
-    dtype = np.dtype(f"<u{runner.bits_allocated // 8}")
-    # A buffer of the size that the DICOM header states keeps a damaged stream from claiming its own.
-    buffer = bytearray(runner.rows * runner.columns * dtype.itemsize)
+    shape, dtype = (runner.rows, runner.columns), np.dtype(f"<u{runner.bits_allocated // 8}")
     if runner.transfer_syntax == uid.RLELossless:
-        return bytes(imagecodecs.dicomrle_decode(source, dtype, out=buffer))
+        return bytes(imagecodecs.dicomrle_decode(source, dtype, out=_room(shape, dtype)))
+    return decode_jpeg(source, runner.transfer_syntax, shape, dtype).tobytes()
+
+
+def decode_jpeg(source: bytes, syntax: str, shape: tuple[int, int], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A greyscale stream of the JPEG family, which must be whole and of the shape that the DICOM header states."""
     if _END_OF_IMAGE not in source[-16:]:  # decoders fill the missing part of a short stream with grey or zeros
         raise ValueError("the compressed stream is cut short")
-    pixels = _CODECS[runner.transfer_syntax](source, out=buffer)
-    if pixels.shape != (runner.rows, runner.columns):
-        raise ValueError(f"the stream holds {pixels.shape} pixels, not {runner.rows} by {runner.columns}")
-    in_place = pixels.itemsize == dtype.itemsize and np.little_endian and np.may_share_memory(pixels, buffer)
-    return buffer if in_place else pixels.astype(dtype).tobytes()
+    pixels: NDArray[Any] = _CODECS[syntax](source, out=_room(shape, dtype))
+    if pixels.shape != shape:
+        raise ValueError(f"the stream holds {pixels.shape} pixels, not {shape[0]} by {shape[1]}")
+    return pixels.astype(dtype, copy=False)
+
+
+def _room(shape: tuple[int, int], dtype: np.dtype[Any]) -> bytearray:
+    """A buffer of the size that the DICOM header states keeps a damaged stream from claiming its own."""
+    return bytearray(shape[0] * shape[1] * dtype.itemsize)

@@ -13,12 +13,15 @@ Pixels: TypeAlias = NDArray[Any]
 
 # A lossy decoder may overshoot the stored range a little, and masking would wrap that from white to black.
 _LOSSY_SYNTAXES = frozenset(f"1.2.840.10008.1.2.4.{suffix}" for suffix in (50, 51, 81, 91, 203))
+_JPEG_LOSSLESS = ("1.2.840.10008.1.2.4.57", "1.2.840.10008.1.2.4.70")
 
 
 def read_pixels(frame: Frame, rows: slice = slice(None)) -> Pixels:
     """``(rows, columns)`` integers in native byte order, with unused bits cleared and the rescale not yet applied."""
     encoding = frame.encoding
-    if encoding.syntax not in NATIVE_SYNTAXES:
+    if encoding.syntax in _JPEG_LOSSLESS and frame.frames_in_file == 1:
+        pixels = _jpeg_lossless(frame)[rows]
+    elif encoding.syntax not in NATIVE_SYNTAXES:
         pixels = _decompress(frame)[rows]
     elif encoding.syntax == DEFLATED or (encoding.syntax == EXPLICIT_BIG and encoding.bits_allocated != 16):
         pixels = _through_pydicom(frame)[rows]
@@ -42,6 +45,21 @@ def _read_rows(frame: Frame, rows: slice) -> Pixels:
     if unfilled:
         raise DicomError("is cut short inside its pixels")
     return pixels.byteswap(inplace=True) if (encoding.syntax == EXPLICIT_BIG) == np.little_endian else pixels
+
+
+def _jpeg_lossless(frame: Frame) -> Pixels:
+    """The commonest compression needs none of pydicom's corrections, whose set-up costs a tenth of its decoding."""
+    from pydicom.encaps import generate_fragments
+
+    from kneekit.dicom import codecs, fallback
+
+    grid, encoding = frame.grid, frame.encoding
+    with fallback.opened(frame.path) as file:
+        file.seek(frame.pixel_offset)
+        _offset_table, *fragments = generate_fragments(file)
+        dtype = np.dtype(f"u{encoding.bits_allocated // 8}")
+        pixels = codecs.decode_jpeg(b"".join(fragments), encoding.syntax, (grid.rows, grid.columns), dtype)
+    return pixels.view(f"i{dtype.itemsize}") if encoding.signed else pixels
 
 
 def _decompress(frame: Frame) -> Pixels:

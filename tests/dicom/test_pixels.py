@@ -1,9 +1,11 @@
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
 from pydicom.data import get_testdata_file
 from pydicom.encaps import encapsulate, generate_frames
 
+from kneekit.dicom import pixels
 from kneekit.dicom.headers import read_frames
 from kneekit.dicom.pixels import read_pixels
 from kneekit.errors import DicomError
@@ -71,3 +73,23 @@ def test_a_file_that_shrinks_after_its_header_was_read_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(DicomError, match="cut short"):
         read_pixels(frame)
+
+
+@pytest.mark.parametrize("fragments", [1, 3])
+@pytest.mark.parametrize(
+    ("signed", "stored", "allocated"), [(0, 12, 16), (1, 12, 16), (1, 16, 16), (0, 8, 8), (1, 8, 8)]
+)
+def test_the_short_way_through_jpeg_lossless_agrees_with_pydicoms(
+    make_study, monkeypatch, signed, stored, allocated, fragments
+):
+    path = make_study("jpeg-lossless").stacks[0].files[0]
+    dataset = pydicom.dcmread(path)
+    words = np.random.default_rng(0).integers(2**stored, size=(dataset.Rows, dataset.Columns))
+    stream = imagecodecs.jpeg8_encode(words.astype(f"u{allocated // 8}"), lossless=True, bitspersample=stored)
+    dataset.PixelData = encapsulate([bytes(stream)], fragments, has_bot=fragments > 1)
+    dataset.PixelRepresentation, dataset.BitsStored, dataset.BitsAllocated = signed, stored, allocated
+    dataset.save_as(path)
+    short = pixels_of(path)
+    assert np.array_equal(short, words - signed * 2**stored * (words >= 2 ** (stored - 1)))
+    monkeypatch.setattr(pixels, "_JPEG_LOSSLESS", ())
+    np.testing.assert_array_equal(short, pixels_of(path), strict=True)
