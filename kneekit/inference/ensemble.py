@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from kneekit.findings import FINDINGS
 from kneekit.scoring.labels import findings_frame
@@ -14,7 +13,7 @@ NO_IDEA = 0.5  # for every study, when none was read and so there is no median
 
 
 def combine_members(
-    by_member: Mapping[str, Mapping[str, NDArray[np.float64]]], uids: list[str], combine: Combine
+    by_member: Mapping[str, Mapping[str, list[float]]], uids: list[str], combine: Combine
 ) -> pd.DataFrame:
     """A study gets the mean of the members that read it, and one that none read gets each column's median."""
     tables = [findings_frame(list(rows), list(rows.values())) for rows in by_member.values() if rows]

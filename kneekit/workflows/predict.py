@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from kneekit.cache.matching import cache_command, require_pixels_for
@@ -110,7 +108,7 @@ def predict(
 
     figures = []
     ladder = efforts([member.recipe for member in members], groups)
-    by_member: dict[str, dict[str, NDArray[np.float64]]] = {member.name: {} for member in members}
+    by_member: dict[str, dict[str, list[float]]] = {member.name: {} for member in members}
     receipt: dict[str, JsonValue] = {}
     tally = Tally(notices=list(source.notices))
     with closing(source.feed):
@@ -119,7 +117,8 @@ def predict(
         ):
             uid = study.decoded.uid
             for name, reading in study.readings.items():
-                by_member[name][uid] = reading.probabilities
+                # A list, because each small array that is kept would split a large block of the heap for good.
+                by_member[name][uid] = reading.probabilities.tolist()
             receipt[uid] = {name: len(reading.windows) for name, reading in study.readings.items()}
             tally.add(uid, _study_notices(study, members, ladder[0]))
             if uid in explain and study.readings:
@@ -217,8 +216,6 @@ def _study_notices(study: Predicted, members: Sequence[Member], full: Effort) ->
         yield Notice(Code.REDONE_IN_FP32, "overflowed in half precision, and was read again", uid)
 
 
-def _in_sample(
-    uids: list[str], members: Sequence[Member], by_member: dict[str, dict[str, NDArray[np.float64]]]
-) -> list[str]:
+def _in_sample(uids: list[str], members: Sequence[Member], by_member: dict[str, dict[str, list[float]]]) -> list[str]:
     seen = {member.name: set(member.trained_on) for member in members}
     return [uid for uid in uids if any(uid in by_member[name] and uid_hash(uid) in own for name, own in seen.items())]
