@@ -23,7 +23,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# All of them take about an hour on two cores; choose with K, as in `make bench K=test_cache`.
+# All of them take over two hours on two cores; choose with K, as in `make bench K=test_cache`.
 bench: $(READY)
 	$(BIN)/pytest -q benchmarks -m "not gpu" -k "$(K)"
 
