@@ -12,8 +12,10 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
 SLOW_WAIT_S = 0.001  # a local disk answers in a tenth of this, and a network mount takes several times as long
 THREADS = 64
+
 _overlapping = ContextVar("overlapping", default=False)
 
 

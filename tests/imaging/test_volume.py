@@ -82,12 +82,14 @@ def test_the_resampler_matches_its_plain_version(shape, spacing, size):
     ratios = crop_mm / size / np.array(spacing)
     blurred = ndimage.gaussian_filter(image, np.sqrt(np.maximum(ratios**2 - 1, 0)) / 2, mode="nearest")
     at = [(n - 1) / 2 + (np.arange(size) - (size - 1) / 2) * ratio for n, ratio in zip(shape, ratios, strict=True)]
-    inside = np.outer(*(np.abs(axis - (n - 1) / 2) <= n / 2 + 1e-3 for axis, n in zip(at, shape, strict=True)))
+    reach = np.array(shape) / 2 + 1e-3 * ratios  # with a thousandth of an output pixel for rounding
+    inside = np.outer(*(np.abs(axis - (n - 1) / 2) <= far for axis, n, far in zip(at, shape, reach, strict=True)))
     values = ndimage.map_coordinates(blurred, np.meshgrid(*at, indexing="ij"), order=1, mode="nearest")
     error = np.abs(out - np.clip((values - 100) / 800, 0, 1) * 255 * inside)
     # OpenCV 4 may round positions to 1/32 pixel: on each axis, 1/64 of the greatest step between neighbours.
+    # On average the offset is half of that, and the step a third.
     rounding = 2 * (1000 / 64) * (255 / 800) if cv2.__version__.startswith("4.") else 0
-    assert error.max() < 4 + rounding and error.mean() < 1
+    assert error.max() < 4 + rounding and error.mean() < 1 + rounding / 6
 
 
 @given(
