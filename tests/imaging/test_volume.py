@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
@@ -82,8 +82,9 @@ def test_the_resampler_matches_its_plain_version(shape, spacing, size):
     ratios = crop_mm / size / np.array(spacing)
     blurred = ndimage.gaussian_filter(image, np.sqrt(np.maximum(ratios**2 - 1, 0)) / 2, mode="nearest")
     at = [(n - 1) / 2 + (np.arange(size) - (size - 1) / 2) * ratio for n, ratio in zip(shape, ratios, strict=True)]
-    reach = np.array(shape) / 2 + 1e-3 * ratios  # with a thousandth of an output pixel for rounding
-    inside = np.outer(*(np.abs(axis - (n - 1) / 2) <= far for axis, n, far in zip(at, shape, reach, strict=True)))
+    beyond = [(np.abs(axis - (n - 1) / 2) - n / 2) / ratio for axis, n, ratio in zip(at, shape, ratios, strict=True)]
+    assume(all(np.abs(pixels - 1e-3).min() > 1e-9 for pixels in beyond))  # a tie with the allowance for rounding
+    inside = np.outer(*(pixels <= 1e-3 for pixels in beyond))
     values = ndimage.map_coordinates(blurred, np.meshgrid(*at, indexing="ij"), order=1, mode="nearest")
     error = np.abs(out - np.clip((values - 100) / 800, 0, 1) * 255 * inside)
     # OpenCV 4 may round positions to 1/32 pixel: on each axis, 1/64 of the greatest step between neighbours.
