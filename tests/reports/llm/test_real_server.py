@@ -25,7 +25,7 @@ def command(tmp_path):
 
 def test_a_real_answer_keeps_to_the_schema_and_is_paid_for_once(cli, command, tmp_path, monkeypatch):
     written, complete = [], Server.complete
-    monkeypatch.setattr(Server, "complete", lambda *call: written.append(complete(*call)) or written[-1])
+    monkeypatch.setattr(Server, "complete", lambda *a, **k: written.append(complete(*a, **k)) or written[-1])
     cli(*command)
     first = (tmp_path / "labels.csv").read_bytes()
     cli(*command)
