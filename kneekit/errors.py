@@ -51,6 +51,10 @@ def unreadable(error: OSError) -> str:
     return f"{UNREADABLE} ({error.strerror})"
 
 
+def unwritable(path: object, error: OSError) -> OutputError:
+    return OutputError(f"{path}: cannot be written ({error.strerror or error}). Check the folder and its free space.")
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, with a leading space, or nothing when none is near."""
     nearest = get_close_matches(word, list(choices), n=1, cutoff=0.5)

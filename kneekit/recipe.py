@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from kneekit.arguments import as_list
 from kneekit.errors import RecipeError, did_you_mean
 from kneekit.vocabulary import Plane
 
@@ -153,7 +154,7 @@ def parse_overrides(overrides: Overrides) -> dict[str, object]:
     if isinstance(overrides, Mapping):
         return dict(overrides)
     parsed: dict[str, object] = {}
-    for override in [overrides] if isinstance(overrides, str) else overrides:
+    for override in as_list(overrides):
         key, equals, text = (part.strip() for part in override.partition("="))
         if not equals:
             raise RecipeError(f"--set {override}: has no value. Write KEY=VALUE, as in image.size=224.")

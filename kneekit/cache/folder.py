@@ -1,6 +1,5 @@
 """Making a folder ready to be a cache: it is ours, it has the room, and it says which recipe it follows."""
 
-import shutil
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -11,7 +10,7 @@ from kneekit.cache.recipe_file import RECIPE_FILE, read_stored_recipe, write_sto
 from kneekit.cache.store import entry_files
 from kneekit.errors import CacheError, OutputError
 from kneekit.files.atomic import PARTIAL_SUFFIX
-from kneekit.files.outputs import check_own_folder
+from kneekit.files.outputs import check_own_folder, free_bytes
 from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings, Recipe
 
@@ -26,9 +25,7 @@ def prepare_folder(folder: Path, recipe: Recipe, uids: Collection[str]) -> None:
     image = recipe.image
     most = len(image.slots) * image.slices * image.size**2 + HEADER_BYTES
     needed = sum(_growth(entry_path(folder, uid), image, most) for uid in uids)
-    free = shutil.disk_usage(
-        next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-    ).free
+    free = free_bytes(folder)
     if needed > free:
         raise OutputError(
             f"{folder}: the cache needs up to {needed / 1e9:.1f} GB more, and the disk has {free / 1e9:.1f} GB free. "

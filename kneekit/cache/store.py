@@ -1,10 +1,10 @@
 """Opening a cache. It works moved, read-only, without its DICOM, and as several folders given together."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from kneekit.arguments import as_list
 from kneekit.cache.entry import SUFFIX, Entry, read_entry
 from kneekit.cache.memory import free_memory_bytes
 from kneekit.cache.recipe_file import RECIPE_FILE, read_stored_recipe
@@ -72,7 +72,7 @@ def open_cache(path: PathLike | Sequence[PathLike] | Cache) -> Cache:
     """Open one cache folder, or several as one. Studies that were built with different settings are refused."""
     if isinstance(path, Cache):
         return path
-    folders = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(folder) for folder in path]
+    folders = [Path(folder) for folder in as_list(path)]
     entries: dict[str, Entry] = {}
     first = None
     for folder in folders:

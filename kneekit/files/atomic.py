@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
-from kneekit.errors import OutputError
+from kneekit.errors import unwritable
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -30,9 +30,7 @@ def atomic_file(path: PathLike) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         partial.replace(target)
     except OSError as error:
-        raise OutputError(
-            f"{target}: cannot be written ({error.strerror or error}). Check the folder and its free space."
-        ) from error
+        raise unwritable(target, error) from error
     finally:
         with suppress(OSError):
             partial.unlink()

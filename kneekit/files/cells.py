@@ -53,9 +53,9 @@ class Table:
         """An error about the row with this index."""
         return TableError(f"{self.path}, line {self.lines[row]}: {problem}")
 
-    def text(self, column: str) -> list[str]:
-        """A column's cells as they were typed."""
-        cells = self._cells(column)
+    def text(self, column: str, *, if_missing: str = "") -> list[str]:
+        """A column's cells as they were typed. ``if_missing`` is what to do if there is no such column."""
+        cells = self._cells(column, if_missing)
         if not self.encoding_known:
             for row, cell in enumerate(cells):
                 if not cell.isascii():
@@ -110,12 +110,12 @@ class Table:
             words.append(spelling.get(key, ""))
         return words
 
-    def _cells(self, column: str) -> list[str]:
+    def _cells(self, column: str, if_missing: str = "") -> list[str]:
         places = [place for place, name in enumerate(self.header) if column_key(name) == column_key(column)]
         if not places:
             raise TableError(
                 f"{self.path}: has no column '{column}'.{did_you_mean(column, self.header)} "
-                f"Its columns are {some_of(self.header, 15)}."
+                f"Its columns are {some_of(self.header, 15)}. {if_missing}".rstrip()
             )
         if len(places) > 1:
             raise TableError(f"{self.path}: has {len(places)} columns named '{column}'. Keep one.")

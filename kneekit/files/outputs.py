@@ -1,6 +1,7 @@
 """The checks, made before any work, that keep an output away from the inputs and from a user's other files."""
 
 import os
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -73,3 +74,8 @@ def check_own_folder(folder: PathLike, markers: Iterable[str], kind: str) -> Non
         return
     if any(not entry.name.startswith(".") and entry.name != "lost+found" for entry in path.iterdir()):
         raise OutputError(f"{folder}: holds other files and is not a {kind}. Choose a new or empty folder.")
+
+
+def free_bytes(folder: Path) -> int:
+    """On the disk of a folder that may not exist yet."""
+    return shutil.disk_usage(next(path for path in (folder, *folder.absolute().parents) if path.exists())).free

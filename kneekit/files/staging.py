@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from kneekit.errors import OutputError
+from kneekit.errors import OutputError, unwritable
 from kneekit.files.atomic import PARTIAL_SUFFIX
 
 _LOCK, _STAGING = ".kneekit.lock", ".kneekit-staging"
@@ -35,9 +35,7 @@ def staging_folder(folder: Path) -> Iterator[Path]:
     except Timeout as error:
         raise OutputError(f"{folder}: another process is writing it. Wait for it, or choose another folder.") from error
     except OSError as error:
-        raise OutputError(
-            f"{folder}: cannot be written ({error.strerror or error}). Check the folder and its free space."
-        ) from error
+        raise unwritable(folder, error) from error
     finally:
         if not existed:
             with suppress(OSError):

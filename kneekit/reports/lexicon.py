@@ -1,6 +1,5 @@
 """The union lexicon: every language's terms in one index, loaded from validated TOML files."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -9,6 +8,7 @@ from typing import Annotated, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, RootModel, StringConstraints
 
+from kneekit.arguments import as_list
 from kneekit.errors import did_you_mean
 from kneekit.files.atomic import PathLike
 from kneekit.reports.datafiles import read_toml
@@ -199,14 +199,9 @@ def _one_dropped(word: str) -> Iterator[str]:
     return (word[:at] + word[at + 1 :] for at in range(2, len(word) - 1))
 
 
-def lexicon_paths(given: LexiconPaths) -> list[PathLike]:
-    """One path is a list of one, and not of its characters."""
-    return [given] if isinstance(given, str | os.PathLike) else list(given)
-
-
 def load_lexicon(extra: LexiconPaths = ()) -> Lexicon:
     """The built-in languages and the file or files ``extra``, whose terms replace equal ones of the same language."""
-    paths = lexicon_paths(extra)
+    paths = as_list(extra)
     return Lexicon([*sorted(LEXICONS.glob("*.toml")), *paths]) if paths else _built_in()
 
 

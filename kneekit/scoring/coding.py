@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from kneekit.arguments import as_list
 from kneekit.errors import TableError, did_you_mean
 from kneekit.files.cells import Table, column_key
 from kneekit.findings import FINDINGS
@@ -25,7 +26,7 @@ class Coding:
             raise TableError(f"--blank is {blank}. Give a score from 0 to 1.")
         general: dict[str, dict[str, float]] = {}
         specific: dict[str, dict[str, float]] = {}
-        for text in [grades] if isinstance(grades, str) else grades:
+        for text in as_list(grades):
             name, _, pairs = text.rpartition(":")
             findings = [finding for finding in FINDINGS if not name or column_key(finding) == column_key(name)]
             if not findings:

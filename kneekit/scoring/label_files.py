@@ -54,8 +54,9 @@ def as_labels(
     if isinstance(source, pd.DataFrame):
         return _labels_in(_frame_table(source.rename(columns={id_column: STUDY_UID})), STUDY_UID, coding)
     labels = _labels_in(*read_by_study(source, id_column, encoding), coding)
-    sidecar = read_sidecar(source, _digest(labels.scores))
-    if sidecar is None and sidecar_path(source).is_file():
+    if not sidecar_path(source).is_file():
+        return labels
+    if (sidecar := read_sidecar(source, _digest(labels.scores))) is None:
         detail = "has changed since its sidecar was written, so nothing says which rows are in-sample, failed or ranks"
         return replace(labels, notices=(*labels.notices, Notice(Code.STALE_SIDECAR, detail, Path(source).name)))
     return replace(labels, sidecar=sidecar)

@@ -1,6 +1,5 @@
 """The folder that a corpus is written to: what in it is ours to replace, and replacing it."""
 
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from kneekit.errors import OutputError
 from kneekit.files.atomic import write_text
 from kneekit.files.checksums import sha256_of
-from kneekit.files.outputs import check_output, check_own_folder
+from kneekit.files.outputs import check_output, check_own_folder, free_bytes
 from kneekit.files.staging import staging_folder
 from kneekit.synth.answers import MANIFEST
 from kneekit.synth.corpus import SPLITS, TABLES
@@ -31,8 +30,7 @@ def check_root(root: Path, studies: int, size: Size) -> None:
             raise OutputError(
                 f"{path}: is not as `kneekit synth` wrote it, and would be lost. Move it away, or choose a new folder."
             )
-    nearest = next(folder for folder in (root, *root.absolute().parents) if folder.exists())
-    needed_mb, free_mb = studies * STUDY_MB[size], shutil.disk_usage(nearest).free // 10**6
+    needed_mb, free_mb = studies * STUDY_MB[size], free_bytes(root) // 10**6
     if needed_mb > free_mb:
         raise OutputError(
             f"{root}: {studies} {size} studies need about {needed_mb:,} MB, and {free_mb:,} MB are free. "

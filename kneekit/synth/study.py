@@ -7,7 +7,8 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.errors import OutputError, RecipeError, check_choice
+from kneekit.arguments import as_list
+from kneekit.errors import RecipeError, check_choice, unwritable
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output, check_own_folder
 from kneekit.findings import FINDINGS
@@ -70,9 +71,7 @@ class _Folder:
                 self._made.add(path.parent)
             path.write_bytes(content)
         except OSError as error:
-            raise OutputError(
-                f"{path}: cannot be written ({error.strerror}). Check the folder and its free space."
-            ) from error
+            raise unwritable(path, error) from error
         return path
 
 
@@ -176,7 +175,7 @@ def write_study(
         check_choice("side", side, (Side.LEFT, Side.RIGHT))
     plan = draw_study((seed, 0, 0), size, lesions, side=None if side is None else Side(side), complete=True)
     if findings is not None:
-        planted = [findings] if isinstance(findings, str) else list(findings)
+        planted = as_list(findings)
         for finding in planted:
             check_choice("A finding", finding, FINDINGS)
         plan.subject = plan.subject._replace(severities=tuple(0.8 * (finding in planted) for finding in FINDINGS))

@@ -5,6 +5,7 @@ from functools import partial
 
 from hypothesis import strategies as st
 
+from kneekit.arguments import as_list
 from kneekit.errors import RecipeError
 from kneekit.synth.answers import ExpectedStudy
 from kneekit.synth.quirks import QUIRKS, resolve_quirks
@@ -25,8 +26,7 @@ def quirk_sets(
     names: Iterable[str] | str | None = None, *, same_pixels: bool = False, max_size: int = 4
 ) -> st.SearchStrategy[tuple[str, ...]]:
     """Quirks that can hold together, from ``names`` or from all. ``same_pixels`` keeps those that change no pixel."""
-    names = [names] if isinstance(names, str) else names
-    pool = list(QUIRKS) if names is None else [resolve_quirks(name)[0] for name in names]
+    pool = list(QUIRKS) if names is None else [resolve_quirks(name)[0] for name in as_list(names)]
     pool = [name for name in pool if QUIRKS[name].same_pixels or not same_pixels]
     if not pool:
         raise RecipeError(f"There is no quirk to draw. Name one or more{' that keep the pixels' * same_pixels}.")

@@ -1,11 +1,11 @@
 """``kneekit bundle``: everything that an offline notebook needs to score with a package."""
 
 import math
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from kneekit.arguments import as_list
 from kneekit.bundling.contents import NOTEBOOK, PACKAGE, WHEELS, check_replaceable, move_in, write_contents
 from kneekit.bundling.errors import BundleError
 from kneekit.bundling.notebook import notebook_json
@@ -70,7 +70,7 @@ def bundle(
 
 
 def _texts(given: Iterable[PathLike] | PathLike) -> list[str]:
-    return [str(item) for item in ([given] if isinstance(given, str | os.PathLike) else given)]
+    return [str(item) for item in as_list(given)]
 
 
 def _loadable_members(package: Path, progress: Progress) -> list[Member]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from kneekit.arguments import as_list
 from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike
 from kneekit.files.csv_writer import write_table
@@ -15,7 +16,7 @@ from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportCode, load_lexicon, read_reports
 from kneekit.reports.gaps import language_of, unmatched_near_anatomy
-from kneekit.reports.lexicon import SHARED, LexiconPaths, lexicon_paths
+from kneekit.reports.lexicon import SHARED, LexiconPaths
 from kneekit.reports.reader import analyse
 from kneekit.workflows.labels import read_report_table
 
@@ -61,7 +62,7 @@ def coverage(
         raise OutputError(f"{plot}: the heat map is a PNG. Give a name that ends in .png.")
     for path, other in ((out, plot), (plot, out)):
         if path is not None:
-            check_output(path, [studies, other, *lexicon_paths(lexicons)])
+            check_output(path, [studies, other, *as_list(lexicons)])
     lexicon = load_lexicon(lexicons)
     reports = read_report_table(studies, encoding, id_column, report_column)
     readings = read_reports(reports, lexicon=lexicon, progress=progress)

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import JsonValue
 
-from kneekit.errors import TableError, did_you_mean, some_of
+from kneekit.arguments import as_list
+from kneekit.errors import TableError, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.cells import column_key
 from kneekit.files.checksums import sha256_of
@@ -16,7 +17,7 @@ from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.notices import Notice, Status
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportCode, ReportReading, load_lexicon, load_scores, read_reports
-from kneekit.reports.lexicon import LexiconPaths, lexicon_paths
+from kneekit.reports.lexicon import LexiconPaths
 from kneekit.reports.llm import ask_about_reports
 from kneekit.scoring.label_files import write_labels
 from kneekit.scoring.labels import LabelTable, findings_frame
@@ -73,7 +74,7 @@ def labels(
         proxy=proxy,
         request=request,
     )
-    inputs = [studies, sides, scores, *lexicon_paths(lexicons)]
+    inputs = [studies, sides, scores, *as_list(lexicons)]
     check_output(out, inputs)
     reports = read_report_table(studies, encoding, id_column, report_column)
     scanned = None if sides is None else read_sides(sides, reports, id_column)
@@ -113,7 +114,7 @@ def _settings(
 ) -> dict[str, JsonValue]:
     return {
         "reader": reader,
-        "lexicons_sha256": [sha256_of(path) for path in lexicon_paths(lexicons)],
+        "lexicons_sha256": [sha256_of(path) for path in as_list(lexicons)],
         "scores_sha256": None if scores is None else sha256_of(scores),
         "sides_given": sides is not None,
     }
@@ -148,12 +149,8 @@ def read_report_table(
     if column_key(id_column) == column_key(report_column):
         raise TableError(f"{path}: '{id_column}' is given as both the id and the report. Name two columns.")
     table = read_table(path, id_column, encoding)
-    if report_column not in table:
-        raise TableError(
-            f"{path}: has no column '{report_column}'.{did_you_mean(report_column, table.header)} Its columns are "
-            f"{some_of(table.header, 15)}. Name the one that holds the reports with --report-column."
-        )
-    reports = dict(zip(table.keys(id_column), table.text(report_column), strict=True))
+    texts = table.text(report_column, if_missing="Name the one that holds the reports with --report-column.")
+    reports = dict(zip(table.keys(id_column), texts, strict=True))
     if not reports:
         raise TableError(f"{path}: has a header but no reports. Check that it is the right file.")
     return reports

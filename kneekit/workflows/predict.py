@@ -11,6 +11,7 @@ from typing import Literal, get_args
 
 from pydantic import JsonValue
 
+from kneekit.arguments import as_list
 from kneekit.cache.matching import cache_command, require_pixels_for
 from kneekit.cache.store import Cache, is_cache, open_cache
 from kneekit.dicom.study import failure
@@ -88,7 +89,7 @@ def predict(
     check_choice("groups", groups, get_args(Groups), optional=True)
     check_choice("average", average, ("logits", "probabilities"), optional=True)
     check_choice("precision", precision, ("auto", "fp32", "fp16", "bf16"))
-    explain = [explain] if isinstance(explain, str) else explain
+    explain = as_list(explain)
     if out is not None:
         check_output(out, [*(data.folders if isinstance(data, Cache) else [data]), package, only, corrections])
     stale = _set_aside(Path(out)) if out is not None else []

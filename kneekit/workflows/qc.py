@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from kneekit.arguments import as_list
 from kneekit.cache.store import Cache, open_cache
 from kneekit.cache.survey import Doubt, survey
 from kneekit.errors import DataError, some_of
@@ -27,7 +28,7 @@ def qc(
 
     Returns every study, the most doubtful first.
     """
-    studies = [studies] if isinstance(studies, str) else studies
+    studies = as_list(studies)
     if not 0 <= max(sheets, len(studies)) <= MAX_SHEETS:
         raise DataError(f"A page holds at most {MAX_SHEETS} contact sheets. Ask for fewer.")
     opened = open_cache(cache)

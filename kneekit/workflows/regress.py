@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from kneekit.arguments import as_list
 from kneekit.errors import OutputError, TableError, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.csv_writer import write_table
@@ -12,7 +13,7 @@ from kneekit.files.outputs import check_output
 from kneekit.findings import REPORT, STUDY_UID
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportError, load_lexicon, load_scores, read_report
-from kneekit.reports.lexicon import LexiconPaths, lexicon_paths
+from kneekit.reports.lexicon import LexiconPaths
 from kneekit.scoring.label_files import read_labels, write_labels
 from kneekit.scoring.labels import LabelTable
 from kneekit.testing.regression import Regression, compare
@@ -41,7 +42,7 @@ def regress(
     check_one_reader(extractor, table, lexicons, scores)
     root = golden_root(golden)
     if save is not None:
-        _check_table_output(save, root, [table, scores, *lexicon_paths(lexicons)])
+        _check_table_output(save, root, [table, scores, *as_list(lexicons)])
     reports = load_golden(root)
     if baseline is None and extractor is None and table is None and (root / BASELINE_NAME).is_file():
         baseline = root / BASELINE_NAME

@@ -53,10 +53,10 @@ def training_set(
     """``coding`` applies to the label tables, or to the study table if kneekit made all of those."""
     given = [labels] if isinstance(labels, LabelTable | pd.DataFrame | str | OsPathLike) else list(labels or ())
     table = StudyTable({}, findings_frame([], []))
-    own = coding if studies is not None and all(map(_made_by_kneekit, given)) else None
+    codes_studies = studies is not None and all(map(_made_by_kneekit, given))
     if studies is not None:
-        table = read_study_table(studies, encoding, own, id_column, report_column)
-    read = [as_labels(one, encoding, coding if own is None else None, id_column) for one in given]
+        table = read_study_table(studies, encoding, coding if codes_studies else None, id_column, report_column)
+    read = [as_labels(one, encoding, None if codes_studies else coding, id_column) for one in given]
     sources, notices = _checked(read, given) if given else _from_study_table(table, cache)
     notices += table.notices
     labelled = {uid: source.line_of(uid) for source in sources for uid in source.uids}

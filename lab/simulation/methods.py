@@ -8,6 +8,7 @@ from statistics import fmean, stdev
 import numpy as np
 from numpy.typing import NDArray
 
+from kneekit.arguments import as_list
 from kneekit.errors import check_choice
 from kneekit.progress import Progress, no_progress
 from kneekit.scoring.auc import roc_auc
@@ -89,7 +90,7 @@ def simulate(
 
 
 def _listed(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
+    return list(dict.fromkeys(as_list(names)))
 
 
 def _try(

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from kneekit.errors import OutputError
+from kneekit.errors import OutputError, unwritable
 from kneekit.files.atomic import PathLike
 from kneekit.reports.llm.answers import Answer
 
@@ -73,7 +73,7 @@ class Journal:
                 content = content[self._file.write(content) :]
             os.fsync(self._file.fileno())
         except OSError as error:
-            raise _unwritable(self.path, error) from error
+            raise unwritable(self.path, error) from error
 
 
 @contextmanager
@@ -89,9 +89,5 @@ def open_journal(path: PathLike) -> Iterator[Journal]:
         except Timeout as error:
             raise OutputError(f"{path}: another run is using this journal. Wait for it to end.") from error
         except OSError as error:
-            raise _unwritable(path, error) from error
+            raise unwritable(path, error) from error
         yield Journal(path, file)
-
-
-def _unwritable(path: Path, error: OSError) -> OutputError:
-    return OutputError(f"{path}: cannot be written ({error.strerror or error}). Check the folder and its free space.")

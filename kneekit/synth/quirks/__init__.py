@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import combinations
 from types import MappingProxyType
 
+from kneekit.arguments import as_list
 from kneekit.errors import RecipeError, did_you_mean
 from kneekit.synth.quirks import contrast, damage, geometry, sides, storage
 from kneekit.synth.quirks.quirk import Quirk
@@ -17,7 +18,7 @@ QUIRKS: Mapping[str, Quirk] = MappingProxyType({quirk.name: quirk for group in _
 
 def resolve_quirks(names: Iterable[str] | str) -> tuple[str, ...]:
     """The names in the order of application. An unknown name, or a pair that contradicts itself, is refused."""
-    wanted = [names] if isinstance(names, str) else list(names)
+    wanted = as_list(names)
     for name in wanted:
         if name not in QUIRKS:
             raise RecipeError(
