@@ -6,6 +6,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import PurePath
 
 
 class Code(StrEnum):
@@ -35,6 +36,7 @@ class Code(StrEnum):
     SIDE_CONFLICT = "side-conflict"
     TWO_KNEES = "two-knees"
     NOT_A_KNEE = "not-a-knee"
+    OTHER_BODY_PART = "other-body-part"
     CORRECTED = "corrected"
     UNUSED_CORRECTION = "unused-correction"
     STUDY_FAILED = "study-failed"
@@ -73,6 +75,9 @@ class Code(StrEnum):
     FILLED_ROW = "filled-row"
     PARTIAL_INPUT = "partial-input"
     TAUGHT_HOLDOUT = "taught-holdout"
+    # Outputs
+    EARLIER_KEPT = "earlier-kept"
+    SET_ASIDE = "set-aside"
     # Linking
     UNMATCHED_ROW = "unmatched-row"
     UNMATCHED_STUDY = "unmatched-study"
@@ -80,7 +85,16 @@ class Code(StrEnum):
 
 
 _DEGRADING = frozenset(
-    {Code.BAD_FILE, Code.STACK_LOST, Code.NO_GEOMETRY, Code.NO_SPACING, Code.MEMBERS_SKIPPED, Code.HURRIED}
+    {
+        Code.BAD_FILE,
+        Code.STACK_LOST,
+        Code.NO_GEOMETRY,
+        Code.NO_SPACING,
+        Code.NOT_A_KNEE,
+        Code.OTHER_BODY_PART,
+        Code.MEMBERS_SKIPPED,
+        Code.HURRIED,
+    }
 )
 
 
@@ -91,9 +105,17 @@ class Notice:
     code: str
     detail: str
     where: str = ""
+    private: str = ""
+    """What could name a person: a path, an accession number, or a library's or a server's own words. It is shown
+    on the terminal and never stored, so ``detail`` must hold none of these."""
 
     def __str__(self) -> str:
-        return f"{self.where}: {self.detail}" if self.where else self.detail
+        said = f"{self.detail} ({self.private})" if self.private else self.detail
+        return f"{self.where}: {said}" if self.where else said
+
+    def shareable(self, study: str = "") -> "Notice":
+        """The notice as it may be stored: without its private part, and with ``study`` in place of a file's path."""
+        return Notice(self.code, self.detail, study if PurePath(self.where).is_absolute() else self.where)
 
 
 class Status(StrEnum):
