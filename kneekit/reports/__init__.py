@@ -5,7 +5,7 @@ The steps, a module each: ``normalise``, ``unwrap``, ``tagging``, ``shorthand``,
 in ``scores.toml``.
 """
 
-from kneekit.reports.errors import ReportCode, ReportError
+from kneekit.reports.errors import UNREAD_CODES, ReportCode, ReportError
 from kneekit.reports.lexicon import Lexicon, load_lexicon
 from kneekit.reports.reader import MAX_REPORT_CHARACTERS, described_sides, read_report, read_reports
 from kneekit.reports.readings import Mention, Reading, ReportReading
@@ -13,6 +13,7 @@ from kneekit.reports.scores import ScoreTable, load_scores
 
 __all__ = [
     "MAX_REPORT_CHARACTERS",
+    "UNREAD_CODES",
     "Lexicon",
     "Mention",
     "Reading",

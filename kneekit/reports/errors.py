@@ -23,3 +23,7 @@ class ReportCode(StrEnum):
     GARBLED = "garbled-report"
     TWO_KNEES = "two-knee-report"
     OTHER_KNEE = "other-knee-report"
+
+
+UNREAD_CODES = frozenset(ReportCode) - {ReportCode.TWO_KNEES}
+"""The notice codes for which a report's row is no label: nothing that can be trusted was read of the scanned knee."""
