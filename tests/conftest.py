@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 import kneekit
+from kneekit.cache.pseudonyms import SECRET_VARIABLE
 from kneekit.cli.main import main
 from kneekit.workflows.synth import synthesise
 from tests.support import MICRO
@@ -24,6 +25,14 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def secret_outside_home(tmp_path_factory):
+    """Caching creates the user's secret, and tests leave the real one alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(SECRET_VARIABLE, str(tmp_path_factory.mktemp("config") / "secret"))
+        yield
 
 
 @pytest.fixture(scope="session")

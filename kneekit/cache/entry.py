@@ -45,6 +45,8 @@ class Description(BaseModel):
     source: str
     """A digest of the names, sizes and times of the study's files, its table rows and its corrections."""
     study: StudyFacts
+    pseudonyms: tuple[str, ...] = ()
+    """Of the patient; see :mod:`kneekit.cache.pseudonyms`."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,11 @@ class Entry:
             pixels[name] = np.frombuffer(content, np.uint8, math.prod(shape), offset).reshape(shape)
             offset += pixels[name].size
         return StudyImages(**vars(self.description.study), pixels=pixels)
+
+    def check(self, study: StudyImages) -> None:
+        """Refuse pixels, as :meth:`load` gave them, that are not the ones that were written."""
+        if _checksum(volume.data for volume in study.pixels.values()) != self.pixel_digest:
+            raise _damaged(self.path, "does not match its checksum")
 
 
 def entry_path(folder: Path, uid: str) -> Path:
@@ -124,8 +131,8 @@ def read_entry(path: Path, *, verify: bool = False) -> Entry:
         raise _damaged(path, "has a damaged header") from error
     if size != entry.data_offset + entry.pixel_bytes:
         raise _damaged(path, f"holds {size} bytes in place of {entry.data_offset + entry.pixel_bytes}")
-    if verify and _checksum(volume.data for volume in entry.load().pixels.values()) != entry.pixel_digest:
-        raise _damaged(path, "does not match its checksum")
+    if verify:
+        entry.check(entry.load())
     return entry
 
 
@@ -156,4 +163,4 @@ def _checksum(parts: Iterable[bytes | memoryview]) -> str:
 
 
 def _damaged(path: Path, problem: str) -> CacheError:
-    return CacheError(f"{path}: {problem}. Delete it and run `kneekit cache` again.")
+    return CacheError(f"{path}: {problem}. Run `kneekit cache` again, which rebuilds it.")

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from kneekit.arguments import as_list
 from kneekit.cache.entry import SUFFIX, Entry, read_entry
 from kneekit.cache.memory import free_memory_bytes
+from kneekit.cache.pseudonyms import pseudonyms, user_key
 from kneekit.cache.recipe_file import RECIPE_FILE, read_stored_recipe
 from kneekit.errors import CacheError
 from kneekit.files.atomic import PathLike
@@ -16,15 +18,19 @@ from kneekit.recipe import ImageSettings, Recipe, differences, load_recipe
 
 
 class Cache(Mapping[str, StudyImages]):
-    """Studies by UID. Their pixels are mapped from disk on each look-up, unless :meth:`hold` has read them."""
+    """Studies by UID. Their pixels are mapped from disk on each look-up, unless :meth:`hold` has read them.
+
+    The first look-up of a study checks its pixels against their checksum, and raises ``CacheError`` if they differ.
+    """
 
     def __init__(self, folders: Sequence[Path], entries: dict[str, Entry]) -> None:
         self.folders = tuple(folders)
         self.entries = entries
         self._held: dict[str, StudyImages] = {}
+        self._checked: set[str] = set()
 
     def __getitem__(self, uid: str) -> StudyImages:
-        return self._held.get(uid) or self.entries[uid].load()
+        return self._held.get(uid) or self._load(uid, mapped=True)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.entries)
@@ -41,6 +47,33 @@ class Cache(Mapping[str, StudyImages]):
     def facts(self, uid: str) -> StudyFacts:
         """All of a study but its pixels, with no read of its file."""
         return self.entries[uid].description.study
+
+    def patient_keys(self, uid: str) -> tuple[str, ...]:
+        """Two studies are of one patient if they share any of these. A study without a patient's ID has none."""
+        description = self.entries[uid].description
+        plain_hash = description.study.patient_hash  # only files of format 1 have one
+        if not plain_hash:
+            return description.pseudonyms
+        return plain_hash, *pseudonyms(plain_hash, self._keys_across_formats)
+
+    @cached_property
+    def _keys_across_formats(self) -> list[bytes]:
+        key = user_key() if any(entry.description.pseudonyms for entry in self.entries.values()) else None
+        return [key] if key else []
+
+    def check(self, uids: Iterable[str]) -> None:
+        """Raise ``CacheError`` now, and not at some later look-up, if the pixels of any of these are damaged."""
+        for uid in uids:
+            if uid not in self._checked:
+                self._load(uid, mapped=True)
+
+    def _load(self, uid: str, *, mapped: bool) -> StudyImages:
+        entry = self.entries[uid]
+        study = entry.load(mapped=mapped)
+        if uid not in self._checked:
+            entry.check(study)
+            self._checked.add(uid)
+        return study
 
     @property
     def settings(self) -> ImageSettings:
@@ -64,7 +97,7 @@ class Cache(Mapping[str, StudyImages]):
         entries = {uid: self.entries[uid] for uid in uids}
         if sum(entry.pixel_bytes for entry in entries.values()) > share_of_free_memory * free_memory_bytes():
             return False
-        self._held = {uid: entry.load(mapped=False) for uid, entry in entries.items()}
+        self._held = {uid: self._load(uid, mapped=False) for uid in entries}
         return True
 
 
