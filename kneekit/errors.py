@@ -1,9 +1,12 @@
 """Errors that a user can act on. Each message says where, what, and what to do."""
 
+import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 UNREADABLE = "cannot be read"
+
+_ONE_VALUE = re.compile(r"\S{0,64}( [\d.,%]{1,8})?")  # as in 1.2.840.1, moderate or grade 2
 
 
 class KneekitError(Exception):
@@ -71,6 +74,16 @@ def check_choice(name: str, value: object, choices: Collection[str], *, optional
 def count_of(count: int, one: str, several: str = "") -> str:
     """``1 member``, ``2 members``."""
     return f"{count} {one if count == 1 else several or one + 's'}"
+
+
+def quoted(cell: str) -> str:
+    """A cell's value for a message. Only a word or a number is shown, since free text may be about a patient."""
+    return repr(cell) if _ONE_VALUE.fullmatch(cell.strip()) else f"<text of {len(cell)} characters>"
+
+
+def some_ids(ids: Iterable[str], limit: int = 3) -> str:
+    """Like :func:`some_of`, for identifiers from a user's table, where a misplaced column can put free text."""
+    return some_of((one if _ONE_VALUE.fullmatch(one) else quoted(one) for one in ids), limit)
 
 
 def some_of(names: Iterable[object], limit: int = 3) -> str:

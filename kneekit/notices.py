@@ -66,7 +66,7 @@ class Code(StrEnum):
     MEMBERS_SKIPPED = "members-skipped"
     HURRIED = "hurried"
     IN_SAMPLE = "in-sample"
-    STALE_SIDECAR = "stale-sidecar"
+    COPIED_TABLE = "copied-table"
     DERIVED_TRUTH = "derived-truth"
     UNSCORED_STUDY = "unscored-study"
     UNKNOWN_STUDY = "unknown-study"
@@ -126,6 +126,10 @@ class Status(StrEnum):
     DEGRADED = "degraded"
     """Used, but with a file, a stack, its geometry or some of the reading lost."""
     FAILED = "failed"
+
+    def is_worse_than(self, other: "Status") -> bool:
+        """The statuses stand above from best to worst."""
+        return list(Status).index(self) > list(Status).index(other)
 
     @classmethod
     def of(cls, notices: Iterable[Notice]) -> "Status":

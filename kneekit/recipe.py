@@ -3,6 +3,7 @@
 Resolved recipes are stored in caches and packages, so a key added here needs a default that keeps the old behaviour.
 """
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from importlib import resources
@@ -16,6 +17,9 @@ from kneekit.errors import RecipeError, did_you_mean
 from kneekit.vocabulary import Plane
 
 DEFAULT_RECIPE = "baseline"
+SMALL_CNN = "small_cnn"
+CHECKSUM_PREFIX, LOCAL_WEIGHTS = "sha256:", "a local file"
+_PLAIN_NAME = re.compile(r"[\w .-]*")
 
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 Percent: TypeAlias = Annotated[float, Field(ge=0, le=100)]
@@ -124,6 +128,14 @@ class Recipe(_Settings):
     augment: AugmentSettings
     predict: PredictSettings
 
+    def shareable(self, weights: str = "") -> "Recipe":
+        """The recipe without local paths. ``weights``, such as the file's checksum, stands for ``model.weights``."""
+        name = self.name if _PLAIN_NAME.fullmatch(self.name) else "custom"
+        if not self.model.weights.startswith(CHECKSUM_PREFIX):
+            weights = weights or (LOCAL_WEIGHTS if self.model.weights else "")
+            return self.model_copy(update={"name": name, "model": self.model.model_copy(update={"weights": weights})})
+        return self.model_copy(update={"name": name})
+
 
 RecipeLike: TypeAlias = Recipe | str | Path
 """A recipe, a built-in recipe's name, or a TOML file."""
@@ -137,8 +149,7 @@ def built_in_recipes() -> list[str]:
 def load_recipe(recipe: RecipeLike | None = None, overrides: Overrides = ()) -> Recipe:
     """Resolve a recipe and apply overrides. A file gives only what differs from the recipe that it ``extends``."""
     values = recipe.model_dump(mode="json") if isinstance(recipe, Recipe) else _read(recipe or DEFAULT_RECIPE)
-    for key, value in parse_overrides(overrides).items():
-        _assign(values, key, value, "--set")
+    _change(values, parse_overrides(overrides), "--set")
     try:
         return Recipe.model_validate(values)
     except ValidationError as error:
@@ -191,9 +202,17 @@ def _read(source: str | Path) -> dict[str, Any]:
     if (parent := given.pop("extends", DEFAULT_RECIPE)) not in names:
         raise RecipeError(f"{source}: extends {parent!r}. Name one of {', '.join(names)}.")
     values = _read(parent)
-    for key, value in _flatten(given).items():
-        _assign(values, key, value, str(source))
+    _change(values, _flatten(given), str(source))
     return values
+
+
+def _change(values: dict[str, Any], changes: Mapping[str, object], where: str) -> None:
+    """A newly named encoder brings its own weights: what was said about the last one's does not hold for it."""
+    encoder = changes.get("model.encoder", values["model"]["encoder"])
+    if encoder != values["model"]["encoder"]:
+        values["model"] |= {"pretrained": encoder != SMALL_CNN, "weights": ""}
+    for key, value in changes.items():
+        _assign(values, key, value, where)
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, object]:

@@ -50,9 +50,20 @@ max_degraded = click.option(
 )
 only = click.option("--only", type=PATH, help="Only these studies: a table with StudyInstanceUID, or one UID a line.")
 corrections = click.option("--corrections", type=PATH, help="The table from `scan`, with sides or slots edited.")
-blank = click.option("--blank", type=click.FloatRange(0, 1), help="The score of a blank label.  [default: no opinion]")
+blank = click.option(
+    "--blank",
+    multiple=True,
+    metavar="[TABLE:]SCORE",
+    help="The score of a blank label, or 'unknown' for no opinion.  [default: no opinion]",
+)
+empty_rows = click.option(
+    "--empty-rows", type=click.Choice(["fill", "skip"]), help="Whether --blank also labels a row with no label at all."
+)
 grades = click.option(
-    "--grades", multiple=True, metavar="[FINDING:]G=S,...", help="The score of each grade, as in 0=0,1=0,2=1,3=1."
+    "--grades",
+    multiple=True,
+    metavar="[TABLE:][FINDING:]G=S,...",
+    help="The score of each grade, as in 0=0,1=0,2=1,3=1.",
 )
 lexicons = click.option(
     "--lexicon", "lexicons", type=PATH, multiple=True, metavar="FILE", help="Add a TOML file of terms."
@@ -81,6 +92,7 @@ _TRAINING = (
     report_column,
     encoding,
     blank,
+    empty_rows,
     grades,
 )
 

@@ -3,37 +3,54 @@
 import os
 import secrets
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from kneekit.errors import unwritable
 
 PathLike: TypeAlias = str | os.PathLike[str]
-
 PARTIAL_SUFFIX = ".partial"
+ORDINARY_MODE = 0o666  # the umask narrows it
+
+
+def hidden_sibling(target: Path) -> Path:
+    """A new name beside ``target``, for a file that is not finished."""
+    return target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
 
 
 @contextmanager
-def atomic_file(path: PathLike) -> Iterator[BinaryIO]:
-    """Open a hidden sibling of ``path``, and sync and rename it into place if the block ends without an error."""
-    target = Path(path)
-    partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+def _partial_file(target: Path, widest_mode: int) -> Iterator[BinaryIO]:
+    """A hidden sibling of ``target``, which is removed when the block ends unless it has been renamed."""
+    partial = hidden_sibling(target)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as file:  # not mkstemp, whose files only their owner can read
+        # Not mkstemp, whose files only their owner can read.
+        with open(partial, "xb", opener=lambda path, flags: os.open(path, flags, widest_mode)) as file:
             with suppress(FileNotFoundError, PermissionError):  # a file that its owner made private stays so
-                partial.chmod(stat.S_IMODE(target.stat().st_mode))
+                partial.chmod(stat.S_IMODE(target.stat().st_mode) & widest_mode)
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
     except OSError as error:
         raise unwritable(target, error) from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _finish(file: BinaryIO) -> Path:
+    file.flush()
+    os.fsync(file.fileno())
+    file.close()
+    return Path(file.name)
+
+
+@contextmanager
+def atomic_file(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a hidden sibling of ``path``, and sync and rename it into place if the block ends without an error."""
+    with _partial_file(Path(path), ORDINARY_MODE) as file:
+        yield file
+        _finish(file).replace(path)
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:
@@ -42,11 +59,36 @@ def write_bytes(path: PathLike, content: bytes) -> None:
         file.write(content)
 
 
-def valid_text(text: str) -> str:
-    """File names can hold bytes that are no text. They are spelled out, so that the text can be stored."""
-    return text.encode(errors="backslashreplace").decode()
-
-
 def write_text(path: PathLike, text: str) -> None:
     """Write ``text`` atomically, as UTF-8."""
     write_bytes(path, text.encode())
+
+
+def write_together(contents: Mapping[Path, bytes], widest_mode: int = ORDINARY_MODE) -> None:
+    """Write several files, all or none. After an error, the files that were there are back in place.
+
+    The last file is the first to go and the last to arrive, so that even after a kill it is never there without the
+    others that belong to it.
+    """
+    with ExitStack() as cleanup:
+        finished = {}
+        for target, content in contents.items():
+            file = cleanup.enter_context(_partial_file(target, widest_mode))
+            file.write(content)
+            finished[target] = _finish(file)
+        earlier = {target: hidden_sibling(target) for target in reversed(finished) if target.is_file()}
+        with ExitStack() as undo:
+            for target, hidden in earlier.items():
+                target.replace(hidden)
+                undo.callback(hidden.rename, target)
+            for target, partial in finished.items():
+                partial.replace(target)
+                undo.callback(target.unlink)
+            undo.pop_all()
+        for hidden in earlier.values():
+            hidden.unlink()
+
+
+def valid_text(text: str) -> str:
+    """File names can hold bytes that are no text. They are spelled out, so that the text can be stored."""
+    return text.encode(errors="backslashreplace").decode()

@@ -13,15 +13,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.errors import TableError, did_you_mean, some_of
+from kneekit.errors import TableError, did_you_mean, quoted, some_ids, some_of
 from kneekit.files.csv_writer import FORMULA
 
 _WORDS = {
-    **dict.fromkeys(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"), math.nan),
+    **dict.fromkeys(("", "na", "n/a", "#n/a", "<na>", "nan", "null"), math.nan),
     **dict.fromkeys(("true", "yes"), 1.0),
     **dict.fromkeys(("false", "no"), 0.0),
 }
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
+NONE = "none"
 _GIVE_A_FRACTION = "Give a number from 0 to 1, or a blank."
 INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
 _PADDING = INVISIBLE + "\0"  # DICOM pads a UID with a NUL, and exports keep it
@@ -30,6 +31,21 @@ _PADDING = INVISIBLE + "\0"  # DICOM pads a UID with a NUL, and exports keep it
 def column_key(name: str) -> str:
     """A header without its case, spacing and punctuation, so that ``baker’s`` finds ``Baker's``."""
     return "".join(char for char in unicodedata.normalize("NFKD", name).casefold() if char.isalnum())
+
+
+def plain_value(cell: str) -> float:
+    """A cell as a number, with yes as 1 and no as 0; NaN if it is blank, and infinity if it is any other word."""
+    word = cell.strip(INVISIBLE).lower()
+    return float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else _WORDS.get(word, math.inf)
+
+
+def none_is_negative(cells: Iterable[str]) -> bool:
+    """Whether ``none`` means absent in this column, as it does among words such as yes, small and large.
+
+    Among numbers, or true and false, it may as well be how a program wrote a missing value.
+    """
+    words = {cell.strip(INVISIBLE).lower() for cell in cells}
+    return not any(word in ("true", "false") or _NUMBER.fullmatch(word) for word in words)
 
 
 @dataclass(frozen=True)
@@ -76,9 +92,10 @@ class Table:
             if row == len(keys) - 1 and column_key(key) in ("total", "totals", "grandtotal", "sum"):
                 raise self.error(row, f"'{key}' looks like a row of totals, which is no record. Remove it.")
             if not key.isprintable():
-                raise self.error(row, f"'{column}' is {key[:80]!r}, which holds an invisible character. Retype it.")
+                raise self.error(row, f"'{column}' is {quoted(key)}, which holds an invisible character. Retype it.")
             if first.setdefault(key, row) != row and unique:
-                raise self.error(row, f"{column} {key} is also on line {self.lines[first[key]]}. Keep one of the rows.")
+                earlier = self.lines[first[key]]
+                raise self.error(row, f"{column} {some_ids([key])} is also on line {earlier}. Keep one of the rows.")
         return keys
 
     def fractions(
@@ -88,14 +105,20 @@ class Table:
 
         With ``grades``, every cell that is not blank must be one of its keys, and gets that key's value.
         """
-        values = np.empty(len(self))
-        for row, cell in enumerate(self._cells(column)):
-            word = cell.strip(INVISIBLE).lower()
-            value = float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else _WORDS.get(word, math.inf)
-            if grades and (word in grades or not math.isnan(value)):
+        cells = self._cells(column)
+        values, reads_none = np.empty(len(self)), none_is_negative(set(cells))
+        for row, cell in enumerate(cells):
+            word, value = cell.strip(INVISIBLE).lower(), plain_value(cell)
+            if word == NONE and NONE not in (grades or ()):
+                if not reads_none:
+                    raise self.error(
+                        row, f"'{column}' is {cell!r}, which may mean absent or not read. Write 0 or a blank for it."
+                    )
+                value = 0.0
+            elif grades and (word in grades or not math.isnan(value)):
                 value = grades.get(word, grades.get(f"{value:g}", math.inf))
             if value < 0 or value > 1:
-                raise self.error(row, f"'{column}' is {cell[:40]!r}. {remedy}")
+                raise self.error(row, f"'{column}' is {quoted(cell)}. {remedy}")
             values[row] = value
         return values
 
@@ -105,8 +128,8 @@ class Table:
         words = []
         for row, cell in enumerate(self._cells(column)):
             key = column_key(cell)
-            if key not in spelling and not math.isnan(_WORDS.get(cell.strip(INVISIBLE).lower(), 0)):
-                raise self.error(row, f"'{column}' is {cell[:40]!r}. Give one of {', '.join(spelling.values())}.")
+            if key not in spelling and key != NONE and not math.isnan(plain_value(cell)):
+                raise self.error(row, f"'{column}' is {quoted(cell)}. Give one of {', '.join(spelling.values())}.")
             words.append(spelling.get(key, ""))
         return words
 

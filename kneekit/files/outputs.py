@@ -1,30 +1,43 @@
-"""The checks, made before any work, that keep an output away from the inputs and from a user's other files."""
+"""The one rule for every output: kneekit replaces only a file that it wrote and that is unchanged since.
+
+A table is known by the checksum in its sidecar, and a page or a picture by the seal inside it. A command calls
+:func:`check_output` before any work, which refuses anything else. What turns up while the command works is set aside.
+"""
 
 import os
 import shutil
-from collections.abc import Iterable
+import stat
+from collections.abc import Iterable, Sequence
+from itertools import count
 from pathlib import Path
 
-from kneekit.errors import OutputError
-from kneekit.files.atomic import PathLike
+from kneekit.errors import OutputError, TableError, count_of, unwritable
+from kneekit.files.atomic import ORDINARY_MODE, PathLike, hidden_sibling, write_bytes, write_together
+from kneekit.files.csv_writer import format_table
+from kneekit.files.seals import is_sealed, sealed
+from kneekit.files.sidecar import Sidecar, read_sidecar, sidecar_bytes, sidecar_path
+from kneekit.notices import Code, Notice, Status
 
-_ROOT_TABLES = ["train", "test", "train_series", "test_series", "sample_submission", "truth", "reports"]
-_DEVICE_FOLDERS = (Path("/dev"), Path("/dev/fd"))  # /dev/stdout can lead to an ordinary file
-_TABLES, _PICTURES = ("", ".csv", ".tsv", ".txt"), (".html", ".htm", ".png", ".svg", ".pdf")
+MAX_PAGE_BYTES = 2**30  # a larger file is no page of ours, and is not read to find out
 
 
 def check_output(out: PathLike, inputs: Iterable[object], *, folder: bool = False, appended: bool = False) -> None:
-    """Refuse, before any work, an output that is one of the inputs, lies inside one, or is of the wrong kind.
+    """Refuse, before any work, an output that lies in an input, cannot be written, or would lose something.
 
-    Inputs that are no paths, such as None or a table in memory, are passed over. A file that is ``appended`` to may
-    be there already under any name, and its writer must look at what it holds.
+    Inputs that are no paths, such as None or a table in memory, are passed over. What a ``folder`` or a file that is
+    ``appended`` to already holds is for its own writer to judge.
     """
-    for source in inputs:
-        if isinstance(source, str | os.PathLike):
-            _check_apart(Path(out), Path(source))
-    _check_kind(Path(out), folder)
-    if not folder and not appended:
-        _check_replaceable(Path(out))
+    path = Path(out)
+    try:
+        for source in inputs:
+            if isinstance(source, str | os.PathLike):
+                _check_apart(path, Path(source))
+        _check_kind(path, folder)
+        if not folder and not appended:
+            _check_replaceable(path)
+        _probe(path if folder else path.parent)
+    except OSError as error:
+        raise unwritable(path, error) from error
 
 
 def _check_apart(out: Path, source: Path) -> None:
@@ -32,14 +45,14 @@ def _check_apart(out: Path, source: Path) -> None:
     if target.is_relative_to(origin):
         relation = "is" if target == origin else "lies inside"
         raise OutputError(f"{out}: this output {relation} the input {source}. Choose a path outside it.")
-    if Path(f"{out}.json").resolve() == origin or target == Path(f"{source}.json").resolve():
+    if sidecar_path(out).resolve() == origin or target == sidecar_path(source).resolve():
         raise OutputError(f"{out}: it or its sidecar would replace {source} or its sidecar. Choose another name.")
 
 
 def _check_kind(out: Path, folder: bool) -> None:
     if not folder and out.suffix.lower() in (".xlsx", ".xls", ".parquet"):
         raise OutputError(f"{out}: tables are written as CSV. Give a name that ends in .csv.")
-    if not out.is_dir() and (out.absolute().parent in _DEVICE_FOLDERS or out.exists() != out.is_file()):
+    if out.exists() and not out.is_dir() and not out.is_file():
         raise OutputError(f"{out}: is a device or a pipe, and outputs are renamed into place. Give a file's name.")
     if out.exists() and out.is_dir() != folder:
         found, wanted = ("file", "folder") if folder else ("folder", "file")
@@ -47,24 +60,119 @@ def _check_kind(out: Path, folder: bool) -> None:
 
 
 def _check_replaceable(out: Path) -> None:
-    """A file may replace a table, a page or a picture, but nothing that was surely made for another purpose."""
-    sidecar, suffix = Path(f"{out}.json"), out.suffix.lower()
-    has_ours = b'"made_by"' in _start(sidecar)
-    if sidecar.exists() and not has_ours and suffix not in _PICTURES:
-        raise OutputError(f"{sidecar}: is no sidecar of kneekit's, and would be lost. Move it, or choose another name.")
-    if start := _start(out):
-        if suffix == ".csv" and out.stem in _ROOT_TABLES and any(out.parent.glob("t*_series/")):
-            raise OutputError(f"{out}: is one of a competition root's own tables. Choose another path.")
-        in_package = out.name.endswith("oof.csv") and out.with_name("manifest.json").exists()
-        if in_package or start[128:132] == b"DICM" or not (has_ours or suffix in _TABLES + _PICTURES):
-            raise OutputError(f"{out}: is there already, and is no earlier output. Choose another name, or delete it.")
+    sidecar = _own_sidecar(out)
+    if sidecar is None and os.path.lexists(sidecar_path(out)):
+        raise OutputError(
+            f"{sidecar_path(out)}: is no sidecar of kneekit's, and would be lost. Move it, or choose another name."
+        )
+    if out.is_symlink():
+        raise OutputError(f"{out}: is a link, which would be lost. Give the file's own name, or delete the link.")
+    if not _is_replaceable(out):
+        why = "is not an unchanged output of kneekit's" if sidecar is None else "has been edited since it was written"
+        raise OutputError(f"{out}: {why}, and would be lost. Choose another name, or move or delete it.")
 
 
-def _start(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(256)
+def _is_replaceable(path: Path) -> bool:
+    """Whether nothing is lost with this file: it is not there, is empty, or is just as kneekit wrote it."""
+    if not os.path.lexists(path):
+        return True
+    if path.is_symlink() or not path.is_file():
+        return False
+    size, sidecar = path.stat().st_size, _own_sidecar(path)
+    if size == 0 or (sidecar is not None and sidecar.describes(path)):
+        return True
+    return size <= MAX_PAGE_BYTES and is_sealed(path.read_bytes())
+
+
+def _own_sidecar(table: Path) -> Sidecar | None:
+    try:
+        return read_sidecar(table)
+    except TableError:
+        return None
+
+
+def _probe(folder: Path) -> None:
+    """Make and remove a file, since permission bits say nothing of read-only mounts, quotas and access lists."""
+    probe = hidden_sibling(_nearest_existing(folder) / "kneekit")
+    probe.touch(exist_ok=False)
+    probe.unlink()
+
+
+def _nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.absolute().parents) if path.exists())
+
+
+def set_aside(path: PathLike, tag: str = "earlier") -> Path:
+    """Move a file with its sidecar, or a folder, to a free name: ``a.csv.earlier``, ``a.csv.earlier-2`` and so on."""
+    old = Path(path)
+    names = (old.with_name(f"{old.name}.{tag}" + (f"-{number}" if number > 1 else "")) for number in count(1))
+    new = next(name for name in names if not os.path.lexists(name) and not os.path.lexists(sidecar_path(name)))
+    old.rename(new)
+    if sidecar_path(old).is_file():
+        sidecar_path(old).rename(sidecar_path(new))
+    return new
+
+
+def _make_room(path: Path) -> list[Notice]:
+    if _is_replaceable(path):
+        return []
+    detail = "was changed while the command ran, so it has been moved aside"
+    return [Notice(Code.SET_ASIDE, detail, path.name, private=f"to {set_aside(path)}")]
+
+
+def write_page(path: PathLike, content: bytes) -> list[Notice]:
+    """Write HTML, SVG, PDF or PNG with a seal in it. Returns a notice if a file was in the way."""
+    notices = _make_room(Path(path))
+    write_bytes(path, sealed(content))
+    return notices
+
+
+def write_table_output(
+    path: PathLike,
+    header: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    sidecar: Sidecar,
+    *,
+    sources: Iterable[object] = (),
+) -> list[Notice]:
+    """Write a table and its sidecar, both or neither. Returns a notice if an earlier file was kept beside them.
+
+    Nobody can read them who could not read the files among ``sources``.
+    """
+    table, content = Path(path), format_table(header, rows).encode()
+    notices = _make_room(table) or keep_if_better(table, sidecar)
+    files = {sidecar_path(table): sidecar_bytes(sidecar, content), table: content}
+    write_together(files, widest_mode(sources))
+    return notices
+
+
+def keep_if_better(table: Path, new: Sidecar, *, stored_at: Path | None = None) -> list[Notice]:
+    """Set an earlier table aside if some of its studies fared better than they do now, and say so.
+
+    ``stored_at`` is where that table is, if it has been moved already.
+    """
+    earlier = _own_sidecar(stored_at or table) if (stored_at or table).is_file() else None
+    if earlier is None:
+        return []
+    worse = [uid for uid, status in new.status.items() if status.is_worse_than(earlier.status.get(uid, Status.FAILED))]
+    if not worse:
+        return []
+    detail = f"{count_of(len(worse), 'study', 'studies')} fared better in the earlier table, which is therefore kept"
+    return [Notice(Code.EARLIER_KEPT, detail, table.name, private=f"as {stored_at or set_aside(table)}")]
+
+
+def widest_mode(sources: Iterable[object]) -> int:
+    """The widest permissions for a file made from the files among ``sources``."""
+    mode = ORDINARY_MODE
+    for source in sources:
+        if isinstance(source, str | os.PathLike) and Path(source).is_file():
+            found = Path(source).stat()
+            if not found.st_mode & stat.S_IROTH:
+                mode &= ~stat.S_IRWXO
+                # The new file gets this process's group, whose members may be other people than the source's.
+                if not found.st_mode & stat.S_IRGRP or found.st_gid != os.getegid():
+                    mode &= ~stat.S_IRWXG
+    return mode
 
 
 def check_own_folder(folder: PathLike, markers: Iterable[str], kind: str) -> None:
@@ -78,4 +186,4 @@ def check_own_folder(folder: PathLike, markers: Iterable[str], kind: str) -> Non
 
 def free_bytes(folder: Path) -> int:
     """On the disk of a folder that may not exist yet."""
-    return shutil.disk_usage(next(path for path in (folder, *folder.absolute().parents) if path.exists())).free
+    return shutil.disk_usage(_nearest_existing(folder)).free

@@ -1,19 +1,23 @@
-"""The JSON file beside each table that kneekit writes. A table without one is still valid."""
+"""The JSON file beside each table that kneekit writes. A table without one is still valid.
 
+A sidecar marks studies and findings by name, so its marks hold however the table is later edited or saved.
+"""
+
+import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, JsonValue, ValidationError
+from pydantic import BaseModel, Field, JsonValue, ValidationError, model_validator
 
-from kneekit.errors import OutputError, TableError
-from kneekit.files.atomic import PathLike, valid_text, write_text
+from kneekit.errors import TableError
+from kneekit.files.atomic import PathLike, valid_text
 from kneekit.files.checksums import check_seal, sealed_json, sha256_of
 from kneekit.notices import Notice, Status
 from kneekit.version import __version__
 
-SIDECAR_FORMAT = 1
+SIDECAR_FORMAT = 2
 
 
 class Sidecar(BaseModel):
@@ -24,8 +28,7 @@ class Sidecar(BaseModel):
     made_by: str
     """The command, such as ``predict``."""
     table_sha256: str = ""
-    scores_sha256: str = ""
-    """Of a label table's studies and scores, by which it is still recognised when saved again in another form."""
+    """Empty if the user saved the table, so that no command replaces it."""
     values: Literal["probabilities", "ranks"] | None = None
     """None for a table that holds no scores."""
     settings: dict[str, JsonValue] = {}
@@ -34,10 +37,49 @@ class Sidecar(BaseModel):
     """Whether an image model's predictions went into it."""
     in_sample: list[str] = []
     """Studies that a model behind the table was trained on."""
+    unscored: list[str] = []
+    """Studies that no model scored. Their rows are blank or, in a submission, filled in."""
+    unscored_findings: list[str] = []
+    """Findings that no model had learned. Their columns are blank or, in a submission, filled in."""
+    report_sides: dict[str, Literal["L", "R", "both"]] = {}
+    """The knee that each study's report describes, where it names one."""
+    report_groups: dict[str, str] = {}
+    """For each study whose report another study has too: the least id among those that have it."""
     status: dict[str, Status] = {}
     windows_read: dict[str, JsonValue] = {}
     """For a prediction, the receipt: how many windows of each study each member looked at."""
     notices: list[Notice] = []
+    written: dict[str, str] = {}
+    """For a label table: each study's scores and then its confidences, as written. Edits and copies are told by it."""
+
+    @model_validator(mode="after")
+    def _mark_fillers_of_format_1(self) -> Self:
+        """In format 1, only its status told that a row of predictions was filled in."""
+        if self.format == 1 and self.holds_predictions:
+            self.unscored = [uid for uid, status in self.status.items() if status is Status.FAILED]
+        return self
+
+    def describes(self, table: PathLike) -> bool:
+        """Whether the file is, byte for byte, the one that this sidecar was written with."""
+        return self.table_sha256 == sha256_of(table)
+
+
+def inherited_marks(sidecars: Iterable[Sidecar | None]) -> dict[str, Any]:
+    """The fields of a :class:`Sidecar` that a table made from other tables carries on from theirs."""
+    from scipy.cluster.hierarchy import DisjointSet  # scipy takes long to import, and `predict` does without it
+
+    known = [sidecar for sidecar in sidecars if sidecar is not None]
+    groups = DisjointSet()
+    for uid, leader in (pair for sidecar in known for pair in sidecar.report_groups.items()):
+        groups.add(uid)
+        groups.add(leader)
+        groups.merge(uid, leader)
+    return {
+        "holds_predictions": any(sidecar.holds_predictions for sidecar in known),
+        "in_sample": sorted({uid for sidecar in known for uid in sidecar.in_sample}),
+        "report_sides": {uid: side for sidecar in known for uid, side in sidecar.report_sides.items()},
+        "report_groups": {uid: min(group) for group in groups.subsets() for uid in sorted(group)},
+    }
 
 
 def sidecar_path(table: PathLike) -> Path:
@@ -45,41 +87,36 @@ def sidecar_path(table: PathLike) -> Path:
     return Path(f"{Path(table)}.json")
 
 
-def write_sidecar(table: PathLike, sidecar: Sidecar) -> None:
-    """Write the sidecar of a table that has just been written, tied to it by its checksum."""
-    notices = [Notice(n.code, valid_text(n.detail), valid_text(n.where)) for n in sidecar.notices]
-    tied = sidecar.model_copy(update={"table_sha256": sha256_of(table), "notices": notices})
-    write_text(sidecar_path(table), sealed_json(tied.model_dump(mode="json")))
+def sidecar_bytes(sidecar: Sidecar, table: bytes | None) -> bytes:
+    """The file's content, tied by a checksum to the table's content if that is given. It holds nothing private."""
+    content = sidecar.model_dump(mode="json", exclude={"notices": True})
+    content |= {"format": SIDECAR_FORMAT, "table_sha256": "" if table is None else hashlib.sha256(table).hexdigest()}
+    shareable = (notice.shareable() for notice in sidecar.notices)
+    notices = [{"code": str(n.code), "detail": valid_text(n.detail), "where": valid_text(n.where)} for n in shareable]
+    return sealed_json(content | {"notices": notices}).encode()
 
 
-def read_sidecar(table: PathLike, scores_sha256: str | None = None) -> Sidecar | None:
-    """A table's sidecar, or None if it has none, or if both the table's bytes and its scores have changed since."""
+def read_sidecar(table: PathLike) -> Sidecar | None:
+    """A table's sidecar, whether or not the table has changed since; None if it has none."""
     path = sidecar_path(table)
     if not path.is_file():
         return None
     try:
-        sidecar = Sidecar.model_validate_json(path.read_bytes())
+        return Sidecar.model_validate_json(path.read_bytes())
     except ValidationError as error:
         raise TableError(
             f"{path}: is not a sidecar that kneekit {__version__} can read. Upgrade, or move it away."
         ) from error
-    return sidecar if sidecar.scores_sha256 == scores_sha256 or sidecar.table_sha256 == sha256_of(table) else None
 
 
 def sidecar_problems(table: Path) -> Iterator[str]:
     """What is wrong with a table and its sidecar, if both are there, down to a single bit of either."""
-    if table.is_file() and (path := sidecar_path(table)).is_file():
+    path = sidecar_path(table)
+    if table.is_file() and path.is_file():
         try:
-            check_seal(stored := json.loads(path.read_bytes()))
+            stored = json.loads(path.read_bytes())
+            check_seal(stored)
             if stored["table_sha256"] != sha256_of(table):
                 yield f"{table}: does not match the checksum in its sidecar"
         except (ValueError, LookupError, TypeError, RecursionError):
             yield f"{path}: is damaged or has been edited"
-
-
-def check_unedited(table: PathLike) -> None:
-    """For the tables that people go on to edit, whose edits a second run would lose."""
-    if Path(table).is_file() and sidecar_path(table).is_file() and read_sidecar(table) is None:
-        raise OutputError(
-            f"{table}: has been edited, and a new run would lose that. Choose another name, or delete it."
-        )

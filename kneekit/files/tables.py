@@ -3,7 +3,9 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from kneekit.files.sheets import PARQUET_MAGIC, WORKBOOK_MAGIC, read_sheets
 MAX_TABLE_BYTES = 512 * 2**20  # a hundred times the competition's largest table
 HEADER_WITHIN_ROWS = 50  # title rows that may stand above the header
 
+NEAR_MISS = 0.6  # the likeness of StudyUID to StudyInstanceUID is 0.67
 _DELIMITERS = ",;\t|"
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -131,10 +134,17 @@ def _delimiter(path: Path, text: str, key: str) -> str:
         widths[delimiter] = next((len(cells) for cells in top if _is_header(cells, key)), 0)
     best = max(widths, key=widths.__getitem__)
     if widths[best] == 0:
-        start = text.lstrip().partition("\n")[0][:100].strip()
-        found = f"The file starts with {start!r}." if start else "The file is empty."
-        raise MissingKeyError(f"{path}: no header row has the column '{key}'. {found} {_RENAME}")
+        raise MissingKeyError(f"{path}: no header row has the column '{key}'. {_likely_cause(text, key)}")
     return best
+
+
+def _likely_cause(text: str, key: str) -> str:
+    """Nothing of the first line is quoted but a near miss of ``key``: without a header, that line is a patient's."""
+    if not text.strip():
+        return "The file is empty."
+    cells = re.split(f"[{_DELIMITERS}]", text.lstrip()[: 2**16].partition("\n")[0])
+    near = get_close_matches(key, [cell.strip(f'{INVISIBLE}"') for cell in cells], n=1, cutoff=NEAR_MISS)
+    return f"Did you mean '{near[0]}'? {_RENAME}" if near else f"{_RENAME} If it has no header row, add one."
 
 
 def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:

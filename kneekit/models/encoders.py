@@ -9,9 +9,7 @@ from torch import Tensor, nn
 from kneekit.errors import ModelError, did_you_mean
 from kneekit.models.small_cnn import SmallCnn
 from kneekit.models.weights import DINOV2, download_weights, read_weights
-from kneekit.recipe import ModelSettings
-
-SMALL_CNN = "small_cnn"
+from kneekit.recipe import SMALL_CNN, ModelSettings
 
 
 class Encoder(nn.Module):

@@ -2,12 +2,13 @@
 
 import base64
 import io
-from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from kneekit.files.atomic import PathLike, write_bytes
+from kneekit.files.atomic import PathLike
+from kneekit.files.outputs import write_page
+from kneekit.notices import Notice
 
 BLUE, ORANGE, GREY = "#2563a8", "#d9730d", "#7a828c"
 DPI = 110
@@ -33,6 +34,5 @@ def data_uri(png: bytes) -> str:
     return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
 
-def save_figure(figure: Figure, path: PathLike) -> Path:
-    write_bytes(path, png_bytes(figure))
-    return Path(path)
+def save_figure(figure: Figure, path: PathLike) -> list[Notice]:
+    return write_page(path, png_bytes(figure))

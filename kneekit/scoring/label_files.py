@@ -1,6 +1,6 @@
 """Reading label tables from files and DataFrames, and writing them."""
 
-import hashlib
+import math
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,15 +11,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from kneekit.errors import TableError, some_of
-from kneekit.files.atomic import PathLike
+from kneekit.files.atomic import PathLike, write_together
 from kneekit.files.cells import Table, column_key
-from kneekit.files.csv_writer import format_table, write_table
+from kneekit.files.csv_writer import format_table
+from kneekit.files.outputs import write_table_output
 from kneekit.files.sheets import cell_text
-from kneekit.files.sidecar import read_sidecar, sidecar_path, write_sidecar
+from kneekit.files.sidecar import Sidecar, read_sidecar, sidecar_bytes, sidecar_path
 from kneekit.files.tables import MissingKeyError, read_table
 from kneekit.findings import FINDINGS, STUDY_UID, State
 from kneekit.notices import Code, Notice
-from kneekit.scoring.coding import Coding
+from kneekit.scoring.coding import Blank, Coding, EmptyRows
+from kneekit.scoring.edits import original_of, record, with_edits_as_labels
 from kneekit.scoring.labels import LabelsLike, LabelTable, findings_frame
 
 CONFIDENCE_SUFFIX = "__conf"
@@ -31,15 +33,16 @@ def read_labels(
     *,
     id_column: str = STUDY_UID,
     encoding: str | None = None,
-    blank: float | None = None,
+    blank: Blank = None,
     grades: Iterable[str] = (),
+    empty_rows: EmptyRows | None = None,
 ) -> LabelTable:
     """Read a label table and its sidecar. A finding without a column is blank, and a blank confidence is 1.
 
     A DataFrame is held to the same rules as a file; its UIDs are a column or its index. ``blank`` and ``grades`` say
     what the table's blanks and grades mean.
     """
-    return as_labels(source, encoding, Coding.parse(blank, grades), id_column)
+    return as_labels(source, encoding, Coding.parse(blank, grades, empty_rows, [source]), id_column)
 
 
 def as_labels(
@@ -52,14 +55,23 @@ def as_labels(
         coded = as_labels(source.scores.dropna(axis=1, how="all").rename_axis(STUDY_UID), coding=coding)
         return replace(source, scores=coded.scores, notices=source.notices + coded.notices)
     if isinstance(source, pd.DataFrame):
-        return _labels_in(_frame_table(source.rename(columns={id_column: STUDY_UID})), STUDY_UID, coding)
+        table = _frame_table(source.rename(columns={id_column: STUDY_UID}))
+        return with_edits_as_labels(_labels_in(table, STUDY_UID, coding))
     labels = _labels_in(*read_by_study(source, id_column, encoding), coding)
-    if not sidecar_path(source).is_file():
+    return with_edits_as_labels(_with_sidecar(Path(source), labels))
+
+
+def _with_sidecar(path: Path, labels: LabelTable) -> LabelTable:
+    """The table with its own sidecar or, if it is a copy that has none, with that of its original."""
+    sidecar = read_sidecar(path)
+    if sidecar is not None:
+        return replace(labels, sidecar=sidecar)
+    original = original_of(path, labels)
+    if original is None:
         return labels
-    if (sidecar := read_sidecar(source, _digest(labels.scores))) is None:
-        detail = "has changed since its sidecar was written, so nothing says which rows are in-sample, failed or ranks"
-        return replace(labels, notices=(*labels.notices, Notice(Code.STALE_SIDECAR, detail, Path(source).name)))
-    return replace(labels, sidecar=sidecar)
+    detail = "has the scores of another table in its folder, and so takes that table's marks"
+    notice = Notice(Code.COPIED_TABLE, detail, private=f"{path.name} from {original[0].name}")
+    return replace(labels, sidecar=original[1], notices=(*labels.notices, notice))
 
 
 def read_by_study(path: PathLike, id_column: str, encoding: str | None) -> tuple[Table, str]:
@@ -101,12 +113,6 @@ def _labels_in(table: Table, key: str, coding: Coding | None) -> LabelTable:
     return LabelTable(scores, confidence, states, notices=notices, lines=dict(zip(uids, table.lines, strict=True)))
 
 
-def _digest(scores: pd.DataFrame) -> str:
-    """The same for every way of saving these scores, in any order of rows and columns."""
-    rows = scores.astype(float).sort_index().itertuples(name=None)
-    return hashlib.sha256(format_table([], rows).encode()).hexdigest()
-
-
 def _refuse_near_misses(table: Table) -> None:
     """A table may lack findings, so one whose column is called ``Bakers cyst`` would be dropped without a word."""
     for finding in (finding for finding in FINDINGS if finding not in table):
@@ -118,17 +124,26 @@ def _refuse_near_misses(table: Table) -> None:
 
 
 def scores_in(table: Table, uids: Sequence[str], coding: Coding | None) -> tuple[pd.DataFrame, tuple[Notice, ...]]:
-    """The twelve findings, and a notice if whole rows were made up from ``coding.blank``."""
+    """The twelve findings, and a notice if whole rows were made up from ``--blank``."""
     scores = _columns(table, uids, "", coding.scores if coding else Table.fractions)
-    if coding is None or coding.blank is None:
+    blank = coding.blank_score(table.path) if coding else None
+    if coding is None or blank is None or math.isnan(blank):
         return scores, ()
-    empty = np.flatnonzero(scores.isna().all(axis=1))
-    detail = (
-        f"{len(empty)} of its {len(uids)} rows have no label at all, and --blank gives them {coding.blank:g} for every "
-        f"finding; if nobody labelled them, leave it out (lines {some_of(table.lines[row] for row in empty)})"
-    )
-    filled = scores.fillna({finding: coding.blank for finding in FINDINGS if finding in table})
-    return filled, (Notice(Code.BLANK_ROWS, detail, table.path.name),) if len(empty) else ()
+    empty = scores.isna().all(axis=1).to_numpy()
+    filled = scores.fillna({finding: blank for finding in FINDINGS if finding in table})
+    if not empty.any():
+        return filled, ()
+    found = f"{empty.sum()} of its {len(uids)} rows have no label at all"
+    if coding.empty_rows is None:
+        raise TableError(
+            f"{table.path}: {found} (lines {some_of(table.lines[row] for row in np.flatnonzero(empty))}). If those "
+            f"studies were read and are {blank:g} for every finding, add --empty-rows fill. If nobody labelled them, "
+            "add --empty-rows skip."
+        )
+    if coding.empty_rows == "skip":
+        filled.loc[empty] = np.nan
+        return filled, ()
+    return filled, (Notice(Code.BLANK_ROWS, f"{found}, and are {blank:g} for every finding", private=table.path.name),)
 
 
 def _columns(table: Table, uids: Sequence[str], suffix: str, read: Callable[[Table, str], ArrayLike]) -> pd.DataFrame:
@@ -139,10 +154,26 @@ def _columns(table: Table, uids: Sequence[str], suffix: str, read: Callable[[Tab
 
 
 def write_labels(path: PathLike, labels: LabelTable | pd.DataFrame, *, id_column: str = STUDY_UID) -> None:
-    """Write the scores, then any confidences and states, and the sidecar if the table has one."""
-    labels = as_labels(labels)
+    """Save a table of your own, as ``DataFrame.to_csv`` would: the scores, then any confidences and states.
+
+    Its sidecar, if it has one, is saved beside it. The file counts as yours, so no command will replace it.
+    """
+    labels, table = as_labels(labels), Path(path)
+    earlier = read_sidecar(table)
+    sidecar = labels.sidecar or earlier  # scores that were taken out of a table, changed and put back keep its marks
+    files = {} if sidecar is None else {sidecar_path(table): sidecar_bytes(sidecar, None)}
+    write_together(files | {table: format_table(*_cells(labels, id_column)).encode()})
+
+
+def save_labels(
+    path: PathLike, labels: LabelTable, *, id_column: str = STUDY_UID, sources: Iterable[object] = ()
+) -> list[Notice]:
+    """Write a command's label table with its sidecar, by the rule for outputs. Returns that rule's notices."""
+    sidecar = (labels.sidecar or Sidecar(made_by="kneekit")).model_copy(update={"written": record(labels)})
+    return write_table_output(path, *_cells(labels, id_column), sidecar, sources=sources)
+
+
+def _cells(labels: LabelTable, id_column: str) -> tuple[list[str], Iterable[Sequence[object]]]:
     parts = {"": labels.scores, CONFIDENCE_SUFFIX: labels.confidence, STATE_SUFFIX: labels.states}
     frame = pd.concat([part.add_suffix(suffix) for suffix, part in parts.items() if part is not None], axis=1)
-    write_table(path, [id_column, *frame.columns], frame.itertuples(name=None))
-    if labels.sidecar is not None:
-        write_sidecar(path, labels.sidecar.model_copy(update={"scores_sha256": _digest(labels.scores)}))
+    return [id_column, *frame.columns], frame.itertuples(name=None)

@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from kneekit.errors import TableError
 from kneekit.files.atomic import PathLike
 from kneekit.files.sidecar import Sidecar
-from kneekit.findings import FINDINGS, STUDY_UID
-from kneekit.notices import Notice, Status
+from kneekit.findings import FINDINGS, SILENT_CONFIDENCE, STUDY_UID, State
+from kneekit.notices import Notice
 
 
 def findings_frame(uids: Sequence[str], values: ArrayLike) -> pd.DataFrame:
@@ -39,6 +39,8 @@ class LabelTable:
     """About the file that it was read from."""
     lines: Mapping[str, int] = field(default_factory=dict, repr=False)
     """Each study's line in that file."""
+    edited: pd.DataFrame | None = field(default=None, repr=False)
+    """True where the user has changed a score since kneekit wrote it."""
 
     def __post_init__(self) -> None:
         for frame in (self.scores, self.confidence, self.states):
@@ -54,19 +56,33 @@ class LabelTable:
 
     @property
     def failed(self) -> list[str]:
-        """The studies whose rows, by the sidecar, are fillers and not opinions."""
-        status = self.sidecar.status if self.sidecar else {}
-        return [uid for uid in self.uids if status.get(uid) is Status.FAILED]
+        """The studies that, by the sidecar, no model scored. Any numbers in their rows are only filled in."""
+        unscored = set(self.sidecar.unscored if self.sidecar else ())
+        return [uid for uid in self.uids if uid in unscored]
+
+    @property
+    def in_sample(self) -> list[str]:
+        """The studies that, by the sidecar, a model behind the table was trained on."""
+        seen = set(self.sidecar.in_sample if self.sidecar else ())
+        return [uid for uid in self.uids if uid in seen]
 
     def line_of(self, uid: str) -> str:
         """`` (line 7)``, for a message, or nothing if the table was not read from a file."""
         return f" (line {self.lines[uid]})" if uid in self.lines else ""
 
     def without_fillers(self) -> pd.DataFrame:
-        """The scores, with the rows of failed studies blank."""
+        """The scores, blank wherever a submission is only filled in: for failed studies and unlearned findings."""
         scores = self.scores.copy()
         scores.loc[self.failed] = np.nan
+        scores.loc[:, scores.columns.isin(self.sidecar.unscored_findings if self.sidecar else ())] = np.nan
         return scores
+
+    def opinions(self) -> pd.DataFrame:
+        """Like :meth:`without_fillers`, and blank too wherever the table is silent."""
+        scores = self.without_fillers()
+        if self.states is not None:
+            scores = scores.mask(self.states == State.SILENT.value)
+        return scores if self.confidence is None else scores.mask(self.confidence <= SILENT_CONFIDENCE)
 
 
 LabelsLike: TypeAlias = LabelTable | pd.DataFrame | PathLike

@@ -33,7 +33,8 @@ def read_study_table(
     report_column: str = REPORT,
 ) -> StudyTable:
     """Read a table that has reports, annotations or both."""
-    if (sidecar := read_sidecar(path)) and sidecar.values:
+    sidecar = read_sidecar(path)
+    if sidecar is not None and sidecar.values:
         raise TableError(
             f"{path}: was written by `kneekit {sidecar.made_by}`, and holds scores, not annotations. Use --labels."
         )

@@ -7,13 +7,12 @@ from itertools import islice
 
 from kneekit.dicom.corpus import StudySource, find_studies
 from kneekit.dicom.headers import read_frames
-from kneekit.errors import DataError, TableError, some_of
+from kneekit.errors import DataError, TableError, some_ids, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.cells import column_key
-from kneekit.files.csv_writer import write_table
 from kneekit.files.layout import Split
-from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import Sidecar, check_unedited, write_sidecar
+from kneekit.files.outputs import check_output, write_table_output
+from kneekit.files.sidecar import Sidecar
 from kneekit.files.tables import read_table
 from kneekit.findings import REPORT, STUDY_UID
 from kneekit.notices import Code, Notice
@@ -52,7 +51,6 @@ def link(
     """
     if out is not None:
         check_output(out, [data, table])
-        check_unedited(out)
     read = read_table(table, id_column, encoding)
     names = [name for name in read.header if column_key(name) not in ("", column_key(STUDY_UID))]
     if report_column is not None:
@@ -75,7 +73,7 @@ def link(
         if len(numbers) == 1:
             studies[key(numbers[0])].append(source.uid)
         elif numbers:
-            notices.append(Notice(Code.AMBIGUOUS, f"has the accession numbers {some_of(numbers)}", source.uid))
+            notices.append(Notice(Code.AMBIGUOUS, "has several accession numbers", source.uid, some_ids(numbers)))
         else:
             notices.append(Notice(Code.UNMATCHED_STUDY, "has no accession number", source.uid))
         progress("Reading accession numbers", done, len(sources))
@@ -93,8 +91,8 @@ def link(
     header = [REPORT if report_column and column_key(name) == column_key(report_column) else name for name in names]
     result = LinkResult([STUDY_UID, *header], [[uid, *cells[row]] for uid, row in pairs], notices)
     if out is not None:
-        write_table(out, result.header, result.rows)
-        write_sidecar(out, Sidecar(made_by="link", settings={"id_column": id_column}, notices=notices))
+        sidecar = Sidecar(made_by="link", settings={"id_column": id_column}, notices=notices)
+        notices += write_table_output(out, result.header, result.rows, sidecar, sources=[table])
     return result
 
 
@@ -112,15 +110,14 @@ def _mismatches(rows: dict[str, list[int]], studies: dict[str, list[str]], lines
     for number, own in rows.items():
         where, uids = f"line {', '.join(str(lines[row]) for row in own)}", studies.get(number, [])
         if not uids:
-            twin = padded.get(number.lstrip("0"))
-            hint = (
-                f", but one has {twin}; if a spreadsheet dropped the zeros, pass --ignore-leading-zeros" if twin else ""
-            )
-            yield Notice(Code.UNMATCHED_ROW, f"no study has the number '{number}'{hint}", where)
+            twin, detail = padded.get(number.lstrip("0")), "no study has its number"
+            if twin:
+                detail += ", but one has it with other leading zeros; if a spreadsheet dropped them, pass "
+                detail += "--ignore-leading-zeros"
+            yield Notice(Code.UNMATCHED_ROW, detail, where, private=some_ids(filter(None, (number, twin))))
         elif len(own) > 1 or len(uids) > 1:
-            yield Notice(
-                Code.AMBIGUOUS, f"{number} is on {len(own)} rows and {len(uids)} studies ({some_of(uids)})", where
-            )
+            detail = f"its number is on {len(own)} rows and {len(uids)} studies: {some_of(uids)}"
+            yield Notice(Code.AMBIGUOUS, detail, where, private=some_ids([number]))
     for number, uids in studies.items():
         for uid in () if number in rows else uids:
-            yield Notice(Code.UNMATCHED_STUDY, f"no row has its number {number}", uid)
+            yield Notice(Code.UNMATCHED_STUDY, "no row has its number", uid, private=number)

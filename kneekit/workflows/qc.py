@@ -1,14 +1,13 @@
 """``kneekit qc``: one page that shows whether a cache is what it should be."""
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
 
 from kneekit.arguments import as_list
 from kneekit.cache.store import Cache, open_cache
 from kneekit.cache.survey import Doubt, survey
 from kneekit.errors import DataError, some_of
-from kneekit.files.atomic import PathLike, write_text
-from kneekit.files.outputs import check_output
+from kneekit.files.atomic import PathLike
+from kneekit.files.outputs import check_output, write_page
 from kneekit.plots.page import render_page
 from kneekit.plots.qc import qc_sections
 from kneekit.progress import Progress, no_progress
@@ -31,15 +30,13 @@ def qc(
     studies = as_list(studies)
     if not 0 <= max(sheets, len(studies)) <= MAX_SHEETS:
         raise DataError(f"A page holds at most {MAX_SHEETS} contact sheets. Ask for fewer.")
-    opened = open_cache(cache)
-    if Path(out).suffix.lower() not in (".html", ".htm"):  # a page may lie in the cache, but may replace none of it
-        check_output(out, opened.folders)
     check_output(out, [])
+    opened = open_cache(cache)
     if missing := [uid for uid in studies if uid not in opened]:
         raise DataError(f"{opened.folders[0]}: has no study {some_of(missing)}. Give its StudyInstanceUID.")
     found, image = survey(opened, progress), opened.settings
     lead = (
         f"{len(opened)} studies at {image.size} px over {image.crop_mm:g} mm, with up to {image.slices} slices a slot."
     )
-    write_text(out, render_page("Cache quality", lead, qc_sections(opened, found, studies, sheets)))
+    write_page(out, render_page("Cache quality", lead, qc_sections(opened, found, studies, sheets)).encode())
     return found.doubts

@@ -7,10 +7,9 @@ from kneekit.dicom.corpus import StudySource
 from kneekit.dicom.side import SideSource
 from kneekit.dicom.study import failure, failures_as_notices, read_study
 from kneekit.files.atomic import PathLike
-from kneekit.files.csv_writer import write_table
 from kneekit.files.layout import Split
-from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import Sidecar, check_unedited, write_sidecar
+from kneekit.files.outputs import check_output, write_table_output
+from kneekit.files.sidecar import Sidecar
 from kneekit.findings import SERIES_UID, STUDY_UID
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import plan_study
@@ -71,7 +70,6 @@ def scan(
     resolved = load_recipe(recipe, overrides)
     if out is not None:
         check_output(out, [data, None if recipe in built_in_recipes() else recipe, only, corrections])
-        check_unedited(out)
     corpus, edits = select_studies(data, split, only, corrections, [resolved.image], workers, progress)
     jobs = [(source, edits.get(source.uid)) for source in corpus.studies]
     results = ordered_map(partial(_scan_study, resolved.image), jobs, workers, lambda job: ([], [failure(job[0].uid)]))
@@ -82,9 +80,10 @@ def scan(
         progress("Reading headers", len(tally.status), len(jobs))
     tally.require_any(data)
     if out is not None:
-        write_table(out, [STUDY_UID, SERIES_UID, *(field.name for field in fields(StackRow)[2:])], map(astuple, stacks))
-        settings = {"recipe": resolved.model_dump(mode="json")}
-        write_sidecar(out, Sidecar(made_by="scan", settings=settings, status=tally.status, notices=tally.notices))
+        header = [STUDY_UID, SERIES_UID, *(field.name for field in fields(StackRow)[2:])]
+        settings = {"recipe": resolved.shareable().model_dump(mode="json")}
+        sidecar = Sidecar(made_by="scan", settings=settings, status=tally.status, notices=tally.shareable_notices())
+        tally.notices += write_table_output(out, header, map(astuple, stacks), sidecar)
     return ScanResult(stacks, tally)
 
 

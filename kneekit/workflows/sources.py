@@ -26,11 +26,18 @@ class Tally:
 
     status: dict[str, Status] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
+    _study_of: dict[str, str] = field(default_factory=dict, repr=False)
+    """The study behind each place that a notice names."""
 
     def add(self, uid: str, notices: Iterable[Notice]) -> None:
         own = list(notices)
         self.status[uid] = Status.of(own)
         self.notices += own
+        self._study_of |= {notice.where: uid for notice in own}
+
+    def shareable_notices(self) -> list[Notice]:
+        """The notices for a sidecar, in which a file is known only by its study."""
+        return [notice.shareable(self._study_of.get(notice.where, "")) for notice in self.notices]
 
     def count(self, status: Status) -> int:
         return sum(value is status for value in self.status.values())
