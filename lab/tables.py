@@ -1,7 +1,7 @@
 """Reading several label tables at once: their names, their opinions, and the studies that they share."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
@@ -9,10 +9,10 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from kneekit.errors import count_of, some_of
+from kneekit.errors import count_of, some_ids, some_of
 from kneekit.files.atomic import PathLike, valid_text
 from kneekit.files.checksums import sha256_of
-from kneekit.findings import FINDINGS, SILENT_CONFIDENCE, STUDY_UID, State
+from kneekit.findings import FINDINGS, STUDY_UID
 from kneekit.models.manifest import OUT_OF_FOLD
 from kneekit.notices import Code, Notice
 from kneekit.scoring.coding import Coding
@@ -24,6 +24,7 @@ from lab.errors import Caution, LabError
 Paths: TypeAlias = PathLike | Sequence[PathLike]
 
 MADE_BY_FUSE = "lab fuse"
+SURELY_A_COPY = 30  # different scores: two sources may share their zeros and ones, but not so many graded scores
 
 
 def as_paths(given: Paths) -> list[PathLike]:
@@ -39,23 +40,28 @@ def as_paths(given: Paths) -> list[PathLike]:
     return paths
 
 
-def read_tables(
-    paths: Sequence[PathLike], encoding: str | None = None, coding: Coding | None = None, id_column: str = STUDY_UID
-) -> dict[str, LabelTable]:
-    """The tables by name: the file's own, or the path where two files share one. A package stands for its ``oof.csv``.
-
-    A file that is given twice is read twice, and the second is numbered.
-    """
+def named(paths: Sequence[PathLike]) -> dict[str, PathLike]:
+    """The paths by name: the file's own, or the path where two files share one. A path given again is numbered."""
     names = [Path(os.path.normpath(Path(path).absolute())).name for path in paths]
     if len(set(names)) < len(names):
         names = [str(path) for path in paths]
-    tables = {}
+    found: dict[str, PathLike] = {}
     for place, (name, path) in enumerate(zip(map(valid_text, names), paths, strict=True), 1):
-        table = as_labels(_table_of(Path(path)), encoding, coding, id_column)
-        if table.scores.isna().all(axis=None):
+        found[f"{name} ({place})" if name in found else name] = path
+    return found
+
+
+def read_tables(
+    paths: Sequence[PathLike], encoding: str | None = None, coding: Coding | None = None, id_column: str = STUDY_UID
+) -> dict[str, LabelTable]:
+    """The tables under the names that :func:`named` gives. A package stands for its out-of-fold table."""
+    tables = {}
+    for name, path in named(paths).items():
+        table = as_labels(table_file(path), encoding, coding, id_column)
+        if table.without_fillers().isna().all(axis=None):
             lack = "its finding columns are blank" if table.uids else "it has no rows"
             raise LabError(f"{path}: holds no score, as {lack}. Give a table that has some.")
-        tables[f"{name} ({place})" if name in tables else name] = table
+        tables[name] = table
     return tables
 
 
@@ -63,18 +69,63 @@ def read_sources(
     paths: Sequence[PathLike], encoding: str | None, coding: Coding, id_column: str = STUDY_UID
 ) -> tuple[dict[str, LabelTable], list[Notice]]:
     """Tables that are to vote, and the notices of where each abstains wholesale."""
-    tables = read_tables(paths, encoding, coding, id_column)
-    notices = file_notices(tables)
-    for name, table in tables.items():
+    read = read_tables(paths, encoding, coding, id_column)
+    originals = _originals(read, paths)
+    tables: dict[str, LabelTable] = {}
+    notices = []
+    for name, table in read.items():
+        if originals[name] != name:
+            detail = "is given twice, and votes only once"
+            notices.append(Notice(Caution.DEPENDENT_SOURCES, detail, originals[name], private=f"again as {name}"))
+            continue
         if holds_ranks(table):
             raise LabError(
                 f"{name}: holds ranks, which call half of all studies positive. Make it with --combine probability."
             )
-        tables[name] = replace(table, scores=table.without_fillers(), notices=())  # or training would repeat them
-        if failed := table.failed:
-            detail = f"abstains on {count_of(len(failed), 'failed study', 'failed studies')} ({some_of(failed, 1)})"
-            notices.append(Notice(Code.FILLED_ROW, detail, name))
-    return tables, [*notices, *mismatches(tables, "it abstains on them"), *_unspoken_findings(tables)]
+        tables[name] = replace(table, scores=_votes_of(name, table), notices=())  # or training would repeat them
+        notices += [*file_notices({name: table}), *_abstentions(name, table)]
+    check_overlap(tables)
+    return tables, [*notices, *_mismatches(tables), *_unspoken_findings(tables)]
+
+
+def _originals(tables: Mapping[str, LabelTable], paths: Sequence[PathLike]) -> dict[str, str]:
+    """For each table, the first one that is the same file, or that has the very same graded scores."""
+    files = {name: table_file(path) for name, path in named(paths).items()}
+
+    def are_one(first: str, second: str) -> bool:
+        scores = tables[first].scores
+        if files[first].samefile(files[second]):
+            return True
+        return len(np.unique(scores)) > SURELY_A_COPY and scores.sort_index().equals(tables[second].scores.sort_index())
+
+    return {name: next(other for other in tables if are_one(other, name)) for name in tables}
+
+
+def _votes_of(name: str, table: LabelTable) -> pd.DataFrame:
+    """A model's score for a study that it trained on only repeats the labels that it was taught, so it is no vote."""
+    scores = table.without_fillers()
+    scores.loc[table.in_sample] = np.nan
+    if scores.isna().all(axis=None):
+        raise LabError(
+            f"{name}: every study that it scores is in-sample, so it would only repeat its model's training labels. "
+            "Give the package, whose out-of-fold predictions then vote."
+        )
+    return scores
+
+
+def _abstentions(name: str, table: LabelTable) -> Iterator[Notice]:
+    if table.failed:
+        studies = count_of(len(table.failed), "failed study", "failed studies")
+        yield Notice(Code.FILLED_ROW, f"abstains on {studies} ({some_ids(table.failed, 1)})", name)
+    if table.in_sample:
+        studies = count_of(len(table.in_sample), "study", "studies")
+        yield Notice(Code.IN_SAMPLE, f"abstains on {studies} that its model trained on", name)
+
+
+def without_names(notices: Iterable[Notice], sources: Sequence[str]) -> list[Notice]:
+    """The notices as a sidecar keeps them, with each source known by its place. A file's name can name a person."""
+    places = {name: f"source {place}" for place, name in enumerate(sources, 1)}
+    return [Notice(notice.code, notice.detail, places.get(notice.where, notice.where)) for notice in notices]
 
 
 def file_notices(tables: Mapping[str, LabelTable]) -> list[Notice]:
@@ -82,7 +133,7 @@ def file_notices(tables: Mapping[str, LabelTable]) -> list[Notice]:
 
 
 def _unspoken_findings(tables: Mapping[str, LabelTable]) -> Iterator[Notice]:
-    spoke = np.array([opinions(table).notna().any() for table in tables.values()])
+    spoke = np.array([table.opinions().notna().any() for table in tables.values()])
     for name, own in zip(tables, spoke, strict=True):
         if lacking := np.array(FINDINGS)[spoke.any(0) & ~own].tolist():
             yield Notice(Code.PARTIAL_INPUT, f"has no opinion on {some_of(lacking, 12)}", name)
@@ -90,35 +141,41 @@ def _unspoken_findings(tables: Mapping[str, LabelTable]) -> Iterator[Notice]:
 
 def checksums(paths: Sequence[PathLike]) -> list[str | None]:
     """They tell a table whatever it is called. A pipe has none, as it cannot be read again."""
-    return [sha256_of(file) if (file := _table_of(Path(path))).is_file() else None for path in paths]
+    return [sha256_of(file) if file.is_file() else None for file in map(table_file, paths)]
 
 
-def _table_of(path: Path) -> Path:
+def table_file(given: PathLike) -> Path:
+    """The table itself, or a package's out-of-fold table."""
+    path = Path(given)
     if path.is_dir() and not (path / OUT_OF_FOLD).is_file():
         raise LabError(f"{path}: is a folder with no {OUT_OF_FOLD}. Give a table, or a package trained with a holdout.")
     return path / OUT_OF_FOLD if path.is_dir() else path
 
 
-def opinions(table: LabelTable) -> pd.DataFrame:
-    """A table's scores, blank wherever it is silent. Training draws the same line."""
-    scores = table.scores
-    if table.states is not None:
-        scores = scores.mask(table.states == State.SILENT.value)
-    return scores if table.confidence is None else scores.mask(table.confidence <= SILENT_CONFIDENCE)
+def input_files(paths: Sequence[PathLike]) -> list[PathLike]:
+    """What an output must keep away from: the paths, and the tables that the packages among them stand for."""
+    return [*paths, *map(table_file, paths)]
 
 
-def mismatches(tables: Mapping[str, LabelTable], consequence: str) -> list[Notice]:
-    """A notice for each table that lacks some of the others' studies. One that shares none is refused."""
-    studies = {name: set(table.uids) for name, table in tables.items()}
-    notices = []
-    for name, own in studies.items():
-        others = set[str]().union(*(uids for other, uids in studies.items() if other != name))
-        if others and not own & others:
+def _studies_of_the_others(tables: Mapping[str, LabelTable], name: str) -> set[str]:
+    return {uid for other, table in tables.items() if other != name for uid in table.uids}
+
+
+def check_overlap(tables: Mapping[str, LabelTable]) -> None:
+    """Refuse a table that shares no study with the others."""
+    for name, table in tables.items():
+        others = _studies_of_the_others(tables, name)
+        if others and others.isdisjoint(table.uids):
             raise LabError(
-                f"{name}: shares no study with the other tables. It has {some_of(sorted(own), 1)}; they have "
-                f"{some_of(sorted(others), 1)}. Give tables of the same studies."
+                f"{name}: shares no study with the other tables. It has {some_ids(sorted(table.uids), 1)}; they have "
+                f"{some_ids(sorted(others), 1)}. Give tables of the same studies."
             )
-        if missing := sorted(others - own):
-            detail = f"lacks {len(missing)} studies that another table has ({some_of(missing, 1)}); {consequence}"
-            notices.append(Notice(Caution.MISMATCHED_STUDIES, detail, name))
-    return notices
+
+
+def _mismatches(tables: Mapping[str, LabelTable]) -> Iterator[Notice]:
+    for name, table in tables.items():
+        if missing := sorted(_studies_of_the_others(tables, name) - set(table.uids)):
+            detail = (
+                f"lacks {len(missing)} studies that another table has ({some_ids(missing, 1)}); it abstains on them"
+            )
+            yield Notice(Caution.MISMATCHED_STUDIES, detail, name)

@@ -17,6 +17,7 @@ SHOWN = 10
 @shared.plot
 @options.encoding
 @options.blank
+@options.empty_rows
 @options.grades
 @options.as_json
 @shared.unused_seed

@@ -24,6 +24,7 @@ MACRO = "macro"
 @shared.plot
 @options.encoding
 @shared.truth_blank
+@options.empty_rows
 @options.grades
 @options.as_json
 def command(tables: tuple[Path, ...], truth: Path, plot: Path | None, as_json: bool, **settings: Any) -> None:
@@ -61,22 +62,26 @@ def _gap(gap: "Gap") -> list[str]:
 
 def _show(result: "Comparison") -> None:
     cards = list(result.tables.values())
-    shared.line(f"AUC on {result.studies} annotated studies, with 95% Hanley-McNeil intervals")
+    title = "AUC" if result.measures == "accuracy" else "Agreement with a derived truth, as AUC,"
+    shared.line(f"{title} on {result.studies} annotated studies, with 95% Hanley-McNeil intervals")
     rows = [
-        [finding, str(score.positives), *(_auc(card.findings[finding].estimate) for card in cards)]
-        for finding, score in cards[0].findings.items()
-        if score.estimate
+        [finding, str(max(card.findings[finding].positives for card in cards))]
+        + [_auc(card.findings[finding].estimate) for card in cards]
+        for finding in cards[0].findings
+        if finding not in result.dropped
     ]
     print_table(["finding", "positives", *result.tables], [*rows, [MACRO, "", *(_auc(card.macro) for card in cards)]])
     header = ["finding", "difference", "paired DeLong", "paired bootstrap"]
     header += ["prediction-powered"] * bool(result.worklist_cells) + ["p (Holm)"]
     for pair in result.pairs:
+        if pair.macro is None:
+            continue
         shared.line(f"\n{pair.first} minus {pair.second}, with 95% intervals")
         print_table(header, ([name, *_gap(gap)] for name, gap in (pair.findings | {MACRO: pair.macro}).items()))
     shared.line()
     for pair in result.pairs:
         shared.line(f"Verdict on {pair.first} and {pair.second}: {pair.verdict}, because {pair.reason}.")
     if not result.worklist_cells and any(
-        not (pair.better or pair.obstacle) and pair.macro.delong.se for pair in result.pairs
+        not (pair.better or pair.obstacle) and pair.macro and pair.macro.delong.se for pair in result.pairs
     ):
         shared.line("`kneekit lab plan` lists the cells whose annotation would best settle it.")

@@ -25,5 +25,6 @@ def command(out: Path, lam: tuple[float, ...], as_json: bool, **settings: Any) -
     from lab.workflows.explore import LAMBDAS, explore
 
     with progress_display() as progress:
-        runs = explore(out, lams=lam or LAMBDAS, progress=progress, **settings).runs
-    shared.report(as_json, {"out": str(out), "runs": runs}, lambda: shared.line(f"{out}: a page of {runs} runs."))
+        page = explore(out, lams=lam or LAMBDAS, progress=progress, **settings)
+    summary = f"{out}: a page of {page.runs} runs."
+    shared.report(as_json, {"out": str(out), "runs": page.runs}, lambda: shared.line(summary), page.notices)

@@ -16,6 +16,7 @@ from lab.cli import shared
 @shared.plot
 @options.encoding
 @options.blank
+@options.empty_rows
 @options.grades
 @options.as_json
 @shared.unused_seed

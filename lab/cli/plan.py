@@ -19,6 +19,7 @@ from lab.cli import shared
 @shared.plot
 @options.encoding
 @shared.truth_blank
+@options.empty_rows
 @options.grades
 @options.as_json
 def command(

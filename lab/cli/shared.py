@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
+from io import BytesIO
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,7 @@ import click
 from kneekit.cli import options
 from kneekit.cli.console import plain, print_json, print_table, say
 from kneekit.errors import OutputError
-from kneekit.files.atomic import atomic_file
-from kneekit.files.outputs import check_output
+from kneekit.files.outputs import check_output, write_page
 from kneekit.notices import Notice
 
 if TYPE_CHECKING:
@@ -27,10 +27,13 @@ plot = click.option("--plot", type=options.PATH, metavar="FILE", help="Draw a fi
 tables = click.argument("tables", type=options.PATH, nargs=-1, required=True)
 truth = click.option("--truth", type=options.PATH, required=True, help="The annotations, as in train.csv.")
 truth_blank = click.option(
-    "--blank", type=click.FloatRange(0, 1), help="What a blank in the truth means.  [default: not annotated]"
+    "--blank",
+    multiple=True,
+    metavar="[TABLE:]SCORE",
+    help="What a blank means in the truth, or in the table that is named.  [default: not annotated]",
 )
 blank_score = click.option(
-    "--blank-score", type=click.FloatRange(0, 1), help="The score of a table's blank.  [default: left out for all]"
+    "--blank-score", type=click.FloatRange(0, 1), default=0.5, show_default=True, help="The score of a table's blank."
 )
 unused_seed = click.option("--seed", type=int, expose_value=False, help="Changes nothing: no chance is involved.")
 
@@ -58,17 +61,18 @@ class Numbers(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 def check_plot(path: Path | None, others: Iterable[Path | None] = ()) -> None:
     """Refuse a figure's path before the work is done. ``others`` are the command's inputs and other outputs."""
     if path is not None:
-        check_output(path, others)
         if path.suffix.lower() not in FIGURE_FORMATS:
             raise OutputError(f"{path}: is no name for a figure. End it in one of {', '.join(FIGURE_FORMATS)}.")
+        check_output(path, others)
 
 
 def save_plot(figure: "Figure", path: Path) -> None:
     from matplotlib import rc_context
 
-    suffix = path.suffix.lower()
-    with atomic_file(path) as file, rc_context({"svg.hashsalt": "lab"}):
-        figure.savefig(file, format=suffix[1:], metadata={FIGURE_FORMATS[suffix]: None})
+    suffix, picture = path.suffix.lower(), BytesIO()
+    with rc_context({"svg.hashsalt": "lab"}):
+        figure.savefig(picture, format=suffix[1:], metadata={FIGURE_FORMATS[suffix]: None})
+    _warn(write_page(path, picture.getvalue()))
     say(f"Figure: {path}")
 
 
@@ -88,16 +92,20 @@ def report(
         print_json({**result, "notices": [asdict(notice) for notice in notices]})
     else:
         show()
+    _warn(notices)
+
+
+def _warn(notices: Iterable[Notice]) -> None:
     for notice in notices:
         say(f"Warning ({notice.code}): {notice}.")
 
 
 def rates_as_json(rates: Mapping[str, Mapping[str, "Rates"]]) -> dict[str, dict[str, Any]]:
-    """By source: the mean over findings, and each finding's own."""
+    """By source: the mean over findings, and each finding's own. A source with no known rate has None."""
     return {
         source: {
-            "fpr": fmean(each.fpr for each in own.values()),
-            "fnr": fmean(each.fnr for each in own.values()),
+            "fpr": fmean(each.fpr for each in own.values()) if own else None,
+            "fnr": fmean(each.fnr for each in own.values()) if own else None,
             "findings": {finding: asdict(each) for finding, each in own.items()},
         }
         for source, own in rates.items()

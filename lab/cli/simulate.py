@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 SCENARIOS = ("decent", "unequal", "shared-errors", "one-report")
 METHODS = ("truth", "mean", "majority", "dawid-skene", "confusion", "joint", "hsic", "unconstrained")
 FOR_COMPARING = ("methods", "studies", "annotated", "seeds", "plot")
-FOR_WRITING = ("encoding", "blank", "grades")
+FOR_WRITING = ("encoding", "blank", "empty_rows", "grades")
 
 
 @click.command("simulate")
@@ -40,6 +40,7 @@ FOR_WRITING = ("encoding", "blank", "grades")
 @shared.plot
 @options.encoding
 @shared.truth_blank
+@options.empty_rows
 @options.grades
 @options.as_json
 def command(truth: Path | None, out: Path | None, plot: Path | None, as_json: bool, **settings: Any) -> None:
@@ -98,7 +99,9 @@ def _write(truth: Path, out: Path, scenario: "Scenario", as_json: bool, settings
     written = write_sources(truth, out, scenario=scenario, **{key: settings[key] for key in ("seed", *FOR_WRITING)})
     rows = [[each.path, *map(shared.number, (each.fpr, each.fnr, each.silence))] for each in written]
     header = ["table", "false-positive rate", "false-negative rate", "silence"]
-    shared.report(as_json, {"sources": [asdict(each) for each in written]}, lambda: print_table(header, rows))
+    sources = [{"path": each.path, "fpr": each.fpr, "fnr": each.fnr, "silence": each.silence} for each in written]
+    notices = [notice for each in written for notice in each.notices]
+    shared.report(as_json, {"sources": sources}, lambda: print_table(header, rows), notices)
 
 
 def _compare(scenarios: dict[str, "Scenario"], plot: Path | None, as_json: bool, settings: dict[str, Any]) -> None:

@@ -1,6 +1,7 @@
 """What a comparison found, and its verdicts in words."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from kneekit.notices import Notice
 from kneekit.scoring.auc import Scorecard
@@ -8,6 +9,8 @@ from lab.comparison.difference import Difference
 
 CANNOT_TELL = "cannot tell"
 LEVEL = 0.05
+
+_UNMEASURED = dict.fromkeys(("difference", "se", "low", "high", "p", "bootstrap", "prediction_powered", "p_adjusted"))
 
 
 @dataclass(frozen=True)
@@ -37,14 +40,15 @@ class Gap:
 class Pair:
     first: str
     second: str
-    macro: Gap
+    macro: Gap | None
+    """None, and ``findings`` is empty, where one of the two shares its content with the truth."""
     findings: dict[str, Gap]
     obstacle: str | None
     """Why no verdict can be given, whatever the figures say."""
 
     @property
     def better(self) -> str | None:
-        if self.obstacle or self.macro.p_adjusted >= LEVEL:
+        if self.obstacle or self.macro is None or self.macro.p_adjusted >= LEVEL:
             return None
         return self.first if self.macro.deciding.difference > 0 else self.second
 
@@ -54,10 +58,10 @@ class Pair:
 
     @property
     def reason(self) -> str:
+        if self.obstacle or self.macro is None:
+            return self.obstacle or "they were not measured"
         gap = self.macro.deciding
         interval = f"the 95% interval of the difference, {gap.low:+.3f} to {gap.high:+.3f},"
-        if self.obstacle:
-            return self.obstacle
         if self.better:
             return f"{interval} excludes 0"
         if gap.se == 0:
@@ -70,11 +74,11 @@ class Pair:
         return {
             "first": self.first,
             "second": self.second,
-            **self.macro.as_json(),
+            **(self.macro.as_json() if self.macro else _UNMEASURED),
             "verdict": self.verdict,
             "better": self.better,
             "reason": self.reason,
-            "decided_by": "prediction-powered" if self.macro.powered else "delong",
+            "decided_by": "prediction-powered" if self.macro and self.macro.powered else "delong",
             "findings": {finding: gap.as_json() for finding, gap in self.findings.items()},
         }
 
@@ -82,17 +86,20 @@ class Pair:
 @dataclass(frozen=True)
 class Comparison:
     studies: int
-    """Annotated, and in every table."""
+    """The annotated ones that were compared."""
     tables: dict[str, Scorecard]
     pairs: list[Pair]
     dropped: list[str]
     """Findings that could not be scored."""
     worklist_cells: int
+    measures: Literal["accuracy", "agreement"]
+    """Agreement, where the truth is itself a reader's or a model's table."""
     notices: list[Notice]
 
     def as_json(self) -> dict[str, object]:
         return {
             "studies": self.studies,
+            "measures": self.measures,
             "tables": {name: card.as_json() for name, card in self.tables.items()},
             "pairs": [pair.as_json() for pair in self.pairs],
             "dropped_findings": self.dropped,

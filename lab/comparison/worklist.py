@@ -4,25 +4,27 @@ It shows no table's score, so that the reader is not swayed.
 """
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import hypergeom
 
-from kneekit.errors import OutputError, TableError
+from kneekit.errors import TableError, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.cells import Table
-from kneekit.files.checksums import short_hash
-from kneekit.files.csv_writer import write_table
+from kneekit.files.outputs import write_table_output
+from kneekit.files.sidecar import Sidecar
 from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS, STUDY_UID
-from kneekit.notices import Notice
+from kneekit.notices import Code, Notice
 from lab.comparison.contest import Contest
 from lab.comparison.planning import FEWEST_CELLS, Planner
+from lab.comparison.pools import Pool
 from lab.errors import Caution
+from lab.label_words import yes_no_scores
 
 FINDING, LABEL, CHANCE, PLAN = "finding", "label", "draw_chance", "plan"
 COLUMNS = [STUDY_UID, FINDING, LABEL, CHANCE, PLAN]
@@ -40,51 +42,41 @@ class Answers:
 
     labels: NDArray[np.float64]
     chance: NDArray[np.float64]
+    findings: list[str]
+    """Those of the contest that the plan drew from."""
     notices: list[Notice]
 
 
-def write_worklist(path: PathLike, contest: Contest, planner: Planner) -> None:
+def write_worklist(path: PathLike, contest: Contest, planner: Planner, inputs: Sequence[PathLike]) -> list[Notice]:
     """A study's cells stand together, and the studies are shuffled, so a list filled from the top is still a sample.
 
-    Each row names the plan, by its size and its studies, since a file beside the list would not survive the editing.
+    Each row names the plan, by its size and its studies, since the filled list often comes back without its sidecar.
     """
-    plan = f"n{planner.budget}-{_digest(contest)}"
+    plan = f"n{planner.budget}-{contest.pool.digest}"
     rows = (
         [contest.uids[row], contest.findings[column], None, planner.chance_[row, column], plan]
         for row in np.random.default_rng([planner.seed, 1]).permutation(len(contest.uids))
         for column in np.flatnonzero(planner.chosen_[row])
     )
-    write_table(path, COLUMNS, rows)
-
-
-def check_replaceable(path: PathLike) -> None:
-    """A list is hours of a reader's work, however it was saved, so only one that is plainly untouched is replaced."""
-    if not Path(path).is_file() or not Path(path).stat().st_size:
-        return
-    with suppress(TableError):
-        table = read_table(path, CHANCE)
-        if table.header == COLUMNS and not any(cell.strip() for cell in table.text(LABEL)):
-            return
-    raise OutputError(f"{path}: is not an empty worklist, and its content would be lost. Choose another path.")
+    sidecar = Sidecar(made_by="lab plan", settings={"plan": plan, "seed": planner.seed})
+    return write_table_output(path, COLUMNS, rows, sidecar, sources=inputs)
 
 
 def read_worklist(path: PathLike, contest: Contest, encoding: str | None = None) -> Answers:
     table = read_table(path, STUDY_UID, encoding)
-    planned = _planned_cells(table, contest)
-    row_of = {uid: row for row, uid in enumerate(contest.uids)}
-    column_of = {finding: column for column, finding in enumerate(contest.findings)}
-    labels, chances = np.full((2, *contest.truth.shape), np.nan)
+    planned, pool = _plan_of(table, contest)
+    row_of = {uid: row for row, uid in enumerate(pool.uids)}
+    column_of = {finding: column for column, finding in enumerate(pool.findings)}
+    labels, chances = np.full((2, *pool.drawable.shape), np.nan)
     seen: dict[tuple[str, str], int] = {}
     columns = table.keys(STUDY_UID, unique=False), table.choices(FINDING, FINDINGS)
-    given, drawn = table.fractions(LABEL, remedy=_HOW_TO_LABEL), table.fractions(CHANCE, remedy=_RESTORE)
+    given, drawn = yes_no_scores(table, LABEL, _HOW_TO_LABEL), table.fractions(CHANCE, remedy=_RESTORE)
     for row, (uid, finding, label, chance) in enumerate(zip(*columns, given, drawn, strict=True)):
         if seen.setdefault((uid, finding), row) != row:
-            raise table.error(row, f"{finding} of {uid} is also on line {table.lines[seen[uid, finding]]}. Keep one.")
+            raise table.error(row, f"this cell is also on line {table.lines[seen[uid, finding]]}. Keep one.")
         cell = row_of.get(uid, -1), column_of.get(finding, -1)
-        if -1 in cell or np.isnan(contest.scores[0][cell]):
-            raise table.error(
-                row, f"'{finding}' of {uid} is not a cell of this plan. Restore the row as it was written."
-            )
+        if -1 in cell or not pool.drawable[cell]:
+            raise table.error(row, "this is not a cell of this plan. Restore the row as it was written.")
         if not chance > 0:
             raise table.error(row, f"'{CHANCE}' is blank or 0. {_RESTORE}")
         if 0 < label < 1:
@@ -107,7 +99,29 @@ def read_worklist(path: PathLike, contest: Contest, encoding: str | None = None)
             "for want of time, and not because they were hard"
         )
         notices.append(Notice(Caution.UNFILLED_CELLS, detail, str(path)))
-    return Answers(labels, np.where(np.isnan(labels), np.nan, chances * filled / planned), notices)
+    chances = np.where(np.isnan(labels), np.nan, chances * filled / planned)
+    findings = [finding for finding in contest.findings if finding in pool.findings]
+    notices += _out_of_reach(pool, contest, findings)
+    return Answers(_aligned(labels, pool, contest), _aligned(chances, pool, contest), findings, notices)
+
+
+def _aligned(values: NDArray[np.float64], pool: Pool, contest: Contest) -> NDArray[np.float64]:
+    """A value for each of the pool's cells, as one for each of the contest's. It is NaN outside the pool."""
+    frame = pd.DataFrame(values, index=pool.uids, columns=pool.findings)
+    return frame.reindex(index=contest.uids, columns=contest.findings).to_numpy(float)
+
+
+def _out_of_reach(pool: Pool, contest: Contest, findings: list[str]) -> Iterator[Notice]:
+    """A stored plan may have passed over the cells on which a table is blank."""
+    if lacking := [finding for finding in contest.findings if finding not in findings]:
+        yield Notice(Code.UNSCORED_FINDING, "left out, as the worklist was not planned for it", some_of(lacking, 12))
+    drawable = _aligned(pool.drawable.astype(float), pool, contest) == 1
+    if count := int((~drawable & np.isnan(contest.truth) & np.isin(contest.findings, findings)).sum()):
+        detail = (
+            f"the plan could not draw {count} cells on which a table is blank, so their truth is predicted from the "
+            "tables and not corrected; a new plan would draw from them too"
+        )
+        yield Notice(Caution.UNFILLED_CELLS, detail)
 
 
 def _check_sample(
@@ -130,20 +144,16 @@ def _check_sample(
         )
 
 
-def _planned_cells(table: Table, contest: Contest) -> int:
+def _plan_of(table: Table, contest: Contest) -> tuple[int, Pool]:
+    """How many cells were drawn, and from what."""
     plans = set(table.keys(PLAN, unique=False))
     match = _PLAN.fullmatch(plans.pop().lower()) if len(plans) == 1 else None
     if match is None:
         raise TableError(f"{table.path}: is not one list from `kneekit lab plan`. Give one, with its '{PLAN}' column.")
-    if match[2] != _digest(contest):
-        raise TableError(
-            f"{table.path}: was planned for other cells than these tables and annotations give, so its chances do "
-            "not hold. Give the tables, the truth and the --blank-score that `kneekit lab plan` was given."
-        )
-    return int(match[1])
-
-
-def _digest(contest: Contest) -> str:
-    """Of what was drawn from. The scores are not in it: the sample stays valid for any tables of these cells."""
-    unscored = np.packbits(np.isnan(contest.scores[0])).tobytes().hex()
-    return short_hash("\n".join([*contest.findings, *contest.uids, unscored]))[:8]
+    for pool in (contest.pool, *contest.earlier_pools):
+        if pool.digest == match[2]:
+            return int(match[1]), pool
+    raise TableError(
+        f"{table.path}: was planned for other cells than these tables and annotations give, so its chances do "
+        "not hold. Give the tables and the truth that `kneekit lab plan` was given."
+    )

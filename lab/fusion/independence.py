@@ -58,15 +58,18 @@ def dependence_notices(votes: Mapping[str, Votes], models: Mapping[str, DawidSke
         "taken for the truth": significant & (excess > PLAIN_EXCESS * pairs.shared),
         "are silent on the same items, as readers of one report are": silence > SHARED_SILENCE,
     }
-    found = []
+    found, named = [], set[int]()
     for sign, flagged in signs.items():
-        if named := [f"{names[chosen[i]]} and {names[chosen[j]]}" for i, j in np.argwhere(flagged & testable)]:
-            found.append(f"{some_of(named)} {sign}")
+        places = [(chosen[i], chosen[j]) for i, j in np.argwhere(flagged & testable)]
+        if places:
+            found.append(f"sources {some_of(f'{i + 1} and {j + 1}' for i, j in places)} {sign}")
+            named.update(*places[:3])
     detail = (
         f"the sources' errors do not look independent: {'. Also, '.join(found)}. A vote counts a shared error twice, "
         f"and Dawid-Skene takes it for the truth. {advice}"
     )
-    return [Notice(Caution.DEPENDENT_SOURCES, detail)] if found else []
+    key = ", ".join(f"{place + 1} is {names[place]}" for place in sorted(named))
+    return [Notice(Caution.DEPENDENT_SOURCES, detail, private=key)] if found else []
 
 
 def _pair_counts(grid: NDArray[np.int8], model: DawidSkene, chosen: list[int]) -> NDArray[np.float64]:

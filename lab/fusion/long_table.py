@@ -1,26 +1,25 @@
 """The votes in one long table, with the columns ``item``, ``source``, ``label`` and optionally ``finding``."""
 
 import re
-import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kneekit.errors import TableError, some_of
+from kneekit.errors import TableError, count_of, some_of
 from kneekit.files.cells import Table, column_key
-from kneekit.findings import FINDINGS, POSITIVE_ABOVE, State
+from kneekit.findings import FINDINGS, POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
 from lab.errors import Caution
 from lab.fusion.votes import BINARY, MAX_CLASSES, Votes
+from lab.label_words import MISSING_OR_A_NAME, NO, YES, is_number, label_words, spelling, word_scores
 
 ITEM, SOURCE, LABEL, FINDING = "item", "source", "label", "finding"
 MAX_FINDINGS = 1000
 RARE_SHARE = 0.01  # a class with fewer of the votes is more likely a typing mistake
 
-_ABSTENTIONS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", State.SILENT.value}
 _WHOLE = re.compile(r"\+?0*(\d+)(?:[.,]0*)?")
 _FRACTION = re.compile(r"0?[.,]\d*[1-9]\d*")
 _FINDING_BY_KEY = {column_key(finding): finding for finding in FINDINGS}
@@ -28,31 +27,28 @@ _FINDING_BY_KEY = {column_key(finding): finding for finding in FINDINGS}
 
 def long_votes(table: Table) -> tuple[dict[str, Votes], list[Notice]]:
     """The votes by finding, or under ``""`` if the table names none, and the signs of slips in it."""
-    items = np.array(_names(table, ITEM), dtype=object)
-    source, sources = pd.factorize(np.array(_names(table, SOURCE), dtype=object))
-    names = _names(table, FINDING) if FINDING in table else [""] * len(table)
-    spelling = {name: _FINDING_BY_KEY.get(column_key(name), name) for name in set(names)}
-    finding, findings = pd.factorize(np.array([spelling[name] for name in names], dtype=object))
+    item_names, source_names = _names(table, ITEM), _names(table, SOURCE)
+    notices = [*_twins(table, ITEM, item_names, source_names), *_twins(table, SOURCE, source_names, item_names)]
+    items = np.array(item_names, dtype=object)
+    source, sources = pd.factorize(np.array(source_names, dtype=object))
+    finding, findings = pd.factorize(np.array(_findings(table), dtype=object))
     if len(findings) > MAX_FINDINGS:
         raise TableError(f"{table.path}: has {len(findings)} findings, and the limit is {MAX_FINDINGS}. Split it.")
-    classes, label, score = _labels(table)
+    rows_by_finding = [np.flatnonzero(finding == place) for place in range(len(findings))]
+    words = label_words(table, LABEL, [rows.tolist() for rows in rows_by_finding])
+    classes, label, score = _labels(table, words)
     votes = {}
-    for place, name in enumerate(findings):
-        rows = np.flatnonzero(finding == place)
+    for name, rows in zip(findings, rows_by_finding, strict=True):
         item, own_items = pd.factorize(items[rows])
         spoke = label[rows] >= 0
         if spoke.any():
             rows = rows[spoke]
             scores = None if score is None else score[rows]
             votes[name] = Votes(list(own_items), list(sources), classes, item[spoke], source[rows], label[rows], scores)
-    notices = list(_doubts(table, votes, classes, label))
-    for column, distinct in ((ITEM, set(items)), (SOURCE, set(sources)), (FINDING, set(findings))):
-        spellings = Counter(name.casefold() for name in distinct)
-        if twins := sorted(name for name in distinct if spellings[name.casefold()] > 1):
-            detail = f"in '{column}', {some_of(twins, 4)} differ only in case, and are kept apart; mend any slip"
-            notices.append(Notice(Caution.SIMILAR_NAMES, detail, str(table.path)))
+    notices += _doubts(table, votes, classes, label)
     if mute := sources[np.setdiff1d(source, source[label >= 0])].tolist():
-        notices.append(Notice(Code.PARTIAL_INPUT, f"every label from {some_of(mute)} is blank", str(table.path)))
+        detail = f"every label from {count_of(len(mute), 'source')} is blank"
+        notices.append(Notice(Code.PARTIAL_INPUT, detail, private=some_of(mute)))
     return votes, notices
 
 
@@ -60,21 +56,48 @@ def _names(table: Table, column: str) -> list[str]:
     return [" ".join(key.split()) for key in table.keys(column, unique=False)]
 
 
-def _word(cell: str) -> str:
-    """Labels that look the same are the same. They may be blank, so they cannot be read as keys."""
-    words = unicodedata.normalize("NFKC", cell).casefold().split()
-    word = "".join(filter(str.isprintable, " ".join(words))).strip()
-    return "" if word in _ABSTENTIONS else word
+def _findings(table: Table) -> list[str]:
+    """Each row's finding, spelt as kneekit spells it, or else as its first row does."""
+    names = _names(table, FINDING) if FINDING in table else [""] * len(table)
+    first_spelling: dict[str, str] = {}
+    spelt = {
+        name: _FINDING_BY_KEY.get(column_key(name), first_spelling.setdefault(name.casefold(), name))
+        for name in dict.fromkeys(names)
+    }
+    return [spelt[name] for name in names]
 
 
-def _labels(table: Table) -> tuple[Sequence[str], NDArray[np.intp], NDArray[np.float64] | None]:
+def _twins(table: Table, column: str, names: list[str], partners: list[str]) -> Iterator[Notice]:
+    """Names that differ only in case. ``partners`` has each row's source if they are items, and the other way round.
+
+    Two items that one source labelled are two items. Where nothing shows that, they are as likely one item whose
+    votes would be split, so the user is asked.
+    """
+    spellings = Counter(name.casefold() for name in set(names))
+    rows_of: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for row, name in enumerate(names):
+        if spellings[name.casefold()] > 1:
+            rows_of[name.casefold()][name].append(row)
+    for twins in rows_of.values():
+        met = Counter(partner for rows in twins.values() for partner in {partners[row] for row in rows})
+        if max(met.values()) == 1:
+            first, second, *_ = (rows[0] for rows in twins.values())
+            raise table.error(
+                second,
+                f"'{column}' differs only in case from the one on line {table.lines[first]}. "
+                "Spell them alike if they are one, and rename one if they are two.",
+            )
+    if rows_of:
+        lines = [table.lines[rows[0]] for twins in rows_of.values() for rows in twins.values()]
+        detail = f"in '{column}', names differ only in case, and are kept apart (lines {some_of(lines, 4)})"
+        yield Notice(Caution.SIMILAR_NAMES, detail, private=str(table.path))
+
+
+def _labels(table: Table, words: list[str]) -> tuple[Sequence[str], NDArray[np.intp], NDArray[np.float64] | None]:
     """The classes, each row's class or -1, and each row's score if the labels are numbers from 0 to 1."""
-    cells = table.text(LABEL)
-    word_of = {cell: _word(cell) for cell in set(cells)}
-    words = [word_of[cell] for cell in cells]
-    cleaned = Table(table.path, [LABEL], [[word] for word in words], table.lines, True)
+    _refuse_stray_words(table, words)
     try:
-        score = cleaned.fractions(LABEL, remedy="Among scores, give a number from 0 to 1 or a blank.")
+        score = word_scores(table, LABEL, words, "Among scores, give a number from 0 to 1 or a blank.")
     except TableError:
         if any(map(_FRACTION.fullmatch, set(words))):  # scores with a mistake among them, not names of classes
             raise
@@ -91,15 +114,38 @@ def _labels(table: Table) -> tuple[Sequence[str], NDArray[np.intp], NDArray[np.f
     return classes, np.array([number.get(word, -1) for word in words], dtype=np.intp), None
 
 
+def _refuse_stray_words(table: Table, words: list[str]) -> None:
+    """One mistyped word among yes and no would make named classes of them all, and part ``yes`` from ``1``."""
+    strays = {word for word in set(words) - YES - NO - {""} if not is_number(word)}
+    rows = [row for row, word in enumerate(words) if word in strays]
+    graded = any(_WHOLE.fullmatch(word) and float(word.replace(",", ".")) > 1 for word in set(words))
+    if rows and len(rows) < RARE_SHARE * sum(map(bool, words)) and not graded:
+        raise table.error(
+            rows[0], f"'{LABEL}' is neither yes, no nor a score, as nearly all the others are. Mend it, or blank it."
+        )
+
+
 def _doubts(table: Table, votes: dict[str, Votes], classes: Sequence[str], label: NDArray[np.intp]) -> Iterator[Notice]:
+    path = str(table.path)
     repeats = sum(
         len(each.item) - len(np.unique(each.item * len(each.sources) + each.source)) for each in votes.values()
     )
     if repeats:
-        detail = f"{repeats} rows repeat an item and source; fusing counts each as a vote, and kappa takes the first"
-        yield Notice(Caution.REPEATED_LABEL, detail, str(table.path))
-    for place, name in enumerate(classes if len(classes) > 2 else ()):
+        detail = (
+            f"{repeats} rows repeat an item and source; in a mean or a majority they share that source's one vote, "
+            "Dawid-Skene takes each for a new reading, and kappa takes the first"
+        )
+        yield Notice(Caution.REPEATED_LABEL, detail, private=path)
+    if tuple(classes) != BINARY:
+        cells = Counter(table.text(LABEL))
+        if missing := sum(count for cell, count in cells.items() if spelling(cell) in MISSING_OR_A_NAME):
+            detail = f"NA, N/A and null are abstentions, on {count_of(missing, 'row')}; if one is a class, rename it"
+            yield Notice(Caution.NO_OPINION, detail, private=path)
+    for place in range(len(classes)) if len(classes) > 2 else ():
         rows = np.flatnonzero(label == place)
         if len(rows) == 1 or len(rows) < RARE_SHARE * len(label):
-            detail = f"the label '{name}' is on only {len(rows)} rows; it counts as a class, so mend it if it is a slip"
-            yield Notice(Caution.RARE_CLASS, detail, f"{table.path}, line {table.lines[rows[0]]}")
+            detail = (
+                f"the label of line {table.lines[rows[0]]} is on only {count_of(len(rows), 'row')}; "
+                "it counts as a class, so mend it if it is a slip"
+            )
+            yield Notice(Caution.RARE_CLASS, detail, private=path)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lab.fusion.votes import Votes, normalised
+from lab.fusion.votes import Votes, leaders, normalised
 
 
 @dataclass
@@ -18,5 +18,5 @@ class MajorityVote:
 
     def fit(self, votes: Votes) -> Self:
         counts = votes.tally()
-        self.probabilities_ = normalised(counts * (counts == counts.max(1, keepdims=True)))
+        self.probabilities_ = normalised(counts * leaders(counts))
         return self

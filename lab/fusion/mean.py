@@ -20,7 +20,8 @@ class MeanVote:
         if votes.score is None:
             counts = votes.tally()
         else:
-            sums = [np.bincount(votes.item, part, len(votes.items)) for part in (1 - votes.score, votes.score)]
+            parts = np.array([1 - votes.score, votes.score]) * votes.weights()
+            sums = [np.bincount(votes.item, part, len(votes.items)) for part in parts]
             counts = np.column_stack(sums)
         self.probabilities_ = normalised(counts)
         return self

@@ -13,6 +13,7 @@ from lab.errors import LabError, check_range
 BINARY = ("0", "1")
 ABSTAINED = -1
 MAX_CLASSES = 50
+TIED_WITHIN = 1e-9  # the mean of 0.1, 0.7 and 0.7 is not 0.5 to the last bit
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,17 @@ class Votes:
         score = values[item, source]
         return cls(items, sources, BINARY, item, source, (score > POSITIVE_ABOVE).astype(np.intp), score)
 
+    def weights(self) -> NDArray[np.float64]:
+        """``(votes,)``: 1, or an equal share of it where a source has labelled an item more than once."""
+        _, pair, repeats = np.unique(
+            self.item * len(self.sources) + self.source, return_inverse=True, return_counts=True
+        )
+        return np.asarray(1 / repeats[pair])
+
     def tally(self) -> NDArray[np.float64]:
-        """``(items, classes)``: the number of votes."""
+        """``(items, classes)``: the number of votes, of which a source has one for each item."""
         shape = len(self.items), len(self.classes)
-        counts = np.bincount(self.item * shape[1] + self.label, minlength=shape[0] * shape[1])
+        counts = np.bincount(self.item * shape[1] + self.label, self.weights(), minlength=shape[0] * shape[1])
         return counts.reshape(shape).astype(np.float64)
 
     def grid(self, sources: Sequence[int]) -> NDArray[np.int8]:
@@ -74,6 +82,11 @@ def normalised(counts: NDArray[np.float64]) -> NDArray[np.float64]:
     """Rows that sum to 1, or are NaN where there was nothing to count."""
     totals = counts.sum(-1, keepdims=True)
     return np.asarray(counts / np.where(totals > 0, totals, np.nan))
+
+
+def leaders(counts: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """``(items, classes)``: which classes have the most. More than one in a row is a tie."""
+    return np.asarray(counts >= counts.max(1, keepdims=True) - TIED_WITHIN)
 
 
 def _numbered(count: int) -> list[str]:

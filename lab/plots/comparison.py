@@ -16,9 +16,14 @@ MOST_PANELS = 15  # the pairs of six tables
 def forest_figure(result: Comparison) -> Figure:
     pairs = result.pairs[:MOST_PANELS]
     across, down = min(len(pairs), PANELS_ACROSS), -(-len(pairs) // PANELS_ACROSS)
-    figure = new_figure(2 + 4.6 * across, down * (1.9 + 0.3 * len(pairs[0].findings)))
+    figure = new_figure(2 + 4.6 * across, down * (1.9 + 0.3 * max(len(pair.findings) for pair in pairs)))
     panels = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
     for axes, pair in zip(panels, pairs, strict=False):
+        verdict = f"{literal(pair.better)} is better" if pair.better else pair.verdict
+        axes.set_title(f"{literal(pair.first)} minus {literal(pair.second)}\n{verdict}", fontsize=10)
+        if pair.macro is None:
+            tidy(axes).text(0.5, 0.5, "not measured:\none is in the truth", ha="center", transform=axes.transAxes)
+            continue
         gaps = pair.findings | {"macro": pair.macro}
         name_rows(axes, list(gaps)).axvline(0, color=GREY, lw=0.8)
         axes.axhline(len(gaps) - 1.5, color=GREY, lw=0.4)
@@ -28,8 +33,6 @@ def forest_figure(result: Comparison) -> Figure:
                 if own is not None:
                     axes.plot([own.low, own.high], [y, y], color=colour)
                     axes.plot(own.difference, y, "D" if gap is pair.macro else "o", color=colour, ms=5)
-        verdict = f"{literal(pair.better)} is better" if pair.better else pair.verdict
-        axes.set_title(f"{literal(pair.first)} minus {literal(pair.second)}\n{verdict}", fontsize=10)
     for axes in panels[len(pairs) :]:
         axes.set_axis_off()
     if len(pairs) < len(result.pairs):

@@ -35,6 +35,7 @@ def kappa_figure(result: Agreement) -> Figure:
 def rates_figure(rates: Mapping[str, Mapping[str, Rates]]) -> Figure:
     figure = new_figure(6.5, 5)
     axes, marks = tidy(figure.subplots()), []
+    rates = {name: own for name, own in rates.items() if own}
     for place, own in enumerate(rates.values()):
         points = np.array([(each.fpr, each.fnr) for each in own.values()])
         colour = f"C{place}" if len(rates) <= NAMED_SOURCES else BLUE
@@ -42,7 +43,7 @@ def rates_figure(rates: Mapping[str, Mapping[str, Rates]]) -> Figure:
         marks += axes.plot(*points.mean(0), "o", color=colour, ms=9, mec="white")
     axes.set(xlabel="false-positive rate", ylabel="false-negative rate", xlim=(-0.01, None), ylim=(-0.01, None))
     axes.set_title("Learned error rates: each source, and its findings")
-    if len(rates) <= NAMED_SOURCES:
+    if 0 < len(rates) <= NAMED_SOURCES:
         axes.legend(marks, [literal(name) for name in rates], frameon=False)
     return figure
 

@@ -3,24 +3,24 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import combinations
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
 from kneekit.errors import some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.csv_writer import write_table
-from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import Sidecar, write_sidecar
+from kneekit.files.outputs import check_output, write_table_output
+from kneekit.files.sidecar import Sidecar
 from kneekit.findings import STUDY_UID
 from kneekit.notices import Notice
-from kneekit.scoring.coding import Coding
+from kneekit.scoring.coding import Blank, Coding, EmptyRows
 from lab.errors import Caution, check_range
 from lab.fusion.kappa import Kappa, cohen_kappa
 from lab.fusion.long_table import FINDING, ITEM
-from lab.fusion.panel import read_panel
+from lab.fusion.panel import Panel, read_panel
 from lab.fusion.votes import ABSTAINED
-from lab.tables import Paths, as_paths
+from lab.tables import Paths, as_paths, input_files, without_names
 
 MAX_SOURCES = 200  # every pair is reported
 
@@ -68,17 +68,19 @@ def agree(
     out: PathLike | None = None,
     *,
     encoding: str | None = None,
-    blank: float | None = None,
+    blank: Blank = None,
     grades: Iterable[str] = (),
+    empty_rows: EmptyRows | None = None,
 ) -> Agreement:
     """Cohen's kappa by finding, for label tables or one long table. ``out`` gets the list of disagreements.
 
-    ``blank`` and ``grades`` say what the label tables' blanks and grades mean.
+    ``blank``, ``grades`` and ``empty_rows`` say what the label tables' blanks and grades mean, for all of them or, as
+    in ``grades=["c.csv:0=0,1=0,2=1,3=1"]``, for one.
     """
     paths = as_paths(tables)
     if out is not None:
-        check_output(out, paths)
-    panel = read_panel(paths, encoding, Coding.parse(blank, grades))
+        check_output(out, input_files(paths))
+    panel = read_panel(paths, encoding, Coding.parse(blank, grades, empty_rows, paths))
     sources = panel.sources
     check_range("The number of sources", len(sources), 2, MAX_SOURCES)
     pairs, disagreements = {}, []
@@ -98,7 +100,19 @@ def agree(
         detail = "there is no kappa: the sources give only one class, or no two of them label the same item"
         result.notices.append(Notice(Caution.ONE_CLASS, detail, some_of(filter(None, undefined), 12)))
     if out is not None:
-        rows = ([each.item, each.finding, *map(each.labels.get, sources)] for each in disagreements)
-        write_table(out, [STUDY_UID if panel.tables else ITEM, FINDING, *sources], rows)
-        write_sidecar(out, Sidecar(made_by="lab agree", settings={"sources": list(sources)}, notices=result.notices))
+        result.notices.extend(_write(out, result, panel, paths))
     return result
+
+
+def _write(out: PathLike, result: Agreement, panel: Panel, paths: Sequence[PathLike]) -> list[Notice]:
+    columns = list(result.sources)
+    if panel.tables and any(Path(name).name != name for name in columns):  # known by path, as they share a name
+        columns = [f"{Path(name).name} ({place})" for place, name in enumerate(columns, 1)]
+    rows = ([each.item, each.finding, *map(each.labels.get, result.sources)] for each in result.disagreements)
+    sidecar = Sidecar(
+        made_by="lab agree",
+        settings={"sources": len(columns), "inputs_sha256": list(panel.checksums)},
+        notices=without_names(result.notices, result.sources),
+    )
+    header = [STUDY_UID if panel.tables else ITEM, FINDING, *columns]
+    return write_table_output(out, header, rows, sidecar, sources=input_files(paths))

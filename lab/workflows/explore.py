@@ -17,8 +17,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
 
 from kneekit.errors import OutputError
-from kneekit.files.atomic import PathLike, write_text
-from kneekit.files.outputs import check_output
+from kneekit.files.atomic import PathLike
+from kneekit.files.outputs import check_output, write_page
+from kneekit.notices import Notice
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
 from kneekit.version import __version__
@@ -40,6 +41,7 @@ BAND_POINTS = 100
 class ExplorerPage:
     path: Path
     runs: int
+    notices: list[Notice]
 
 
 def explore(
@@ -52,9 +54,9 @@ def explore(
     progress: Progress = no_progress,
 ) -> ExplorerPage:
     """Train every preset from every start at each of ``lams``, and write the page."""
-    check_output(out, [])
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise OutputError(f"{out}: is no name for a page. End it in .html.")
+    check_output(out, [])
     lams = sorted(set(lams))
     check_range("The number of lambdas", len(lams), 1, MAX_LAMBDAS)
     check_range("The number of steps", steps, 1, MAX_STEPS)
@@ -80,8 +82,7 @@ def explore(
         seed=seed,
         version=__version__,
     )
-    write_text(out, page)
-    return ExplorerPage(Path(out), len(runs))
+    return ExplorerPage(Path(out), len(runs), write_page(out, page.encode()))
 
 
 def _order(scene: Scene) -> NDArray[np.intp]:

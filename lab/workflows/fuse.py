@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from kneekit.errors import check_choice, count_of, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.csv_writer import write_table
-from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import Sidecar, write_sidecar
-from kneekit.findings import FINDINGS, SILENT_CONFIDENCE
-from kneekit.notices import Notice
-from kneekit.scoring.coding import Coding
-from kneekit.scoring.label_files import write_labels
+from kneekit.files.outputs import check_output, write_table_output
+from kneekit.files.sidecar import Sidecar, inherited_marks
+from kneekit.findings import FINDINGS, POSITIVE_ABOVE, SILENT_CONFIDENCE
+from kneekit.notices import Notice, Status
+from kneekit.scoring.coding import Blank, Coding, EmptyRows
+from kneekit.scoring.label_files import save_labels
 from kneekit.scoring.labels import LabelTable, findings_frame
 from kneekit.scoring.ranks import weighted_mean
 from lab.confusion import Rates
@@ -26,13 +25,11 @@ from lab.fusion.long_table import FINDING, ITEM, LABEL
 from lab.fusion.majority import MajorityVote
 from lab.fusion.mean import MeanVote
 from lab.fusion.panel import Panel, read_panel
-from lab.fusion.votes import BINARY, Votes
-from lab.tables import MADE_BY_FUSE, Paths, as_paths, checksums
+from lab.fusion.votes import BINARY, Votes, leaders
+from lab.tables import MADE_BY_FUSE, Paths, as_paths, input_files, without_names
 
 Method: TypeAlias = Literal["mean", "majority", "dawid-skene"]
 Probabilities: TypeAlias = dict[str, NDArray[np.float64]]
-
-TIED_WITHIN = 1e-9  # the mean of 0.1, 0.7 and 0.7 is not 0.5 to the last bit
 
 
 @dataclass(frozen=True)
@@ -97,18 +94,20 @@ def fuse(
     *,
     method: Method = "mean",
     encoding: str | None = None,
-    blank: float | None = None,
+    blank: Blank = None,
     grades: Iterable[str] = (),
+    empty_rows: EmptyRows | None = None,
 ) -> Fused:
     """Fuse two or more label tables into a label table, or one long table into a row for each item and finding.
 
-    ``blank`` and ``grades`` say what the label tables' blanks and grades mean.
+    ``blank``, ``grades`` and ``empty_rows`` say what the label tables' blanks and grades mean, for all of them or, as
+    in ``grades=["c.csv:0=0,1=0,2=1,3=1"]``, for one.
     """
     check_choice("method", method, get_args(Method))
     paths = as_paths(tables)
     if out is not None:
-        check_output(out, paths)
-    panel = read_panel(paths, encoding, Coding.parse(blank, grades))
+        check_output(out, input_files(paths))
+    panel = read_panel(paths, encoding, Coding.parse(blank, grades, empty_rows, paths))
     models = {finding: DawidSkene().fit(votes) for finding, votes in panel.votes.items()}
     advice = "Keep one source of each kind, or train through them with `kneekit lab train`"
     notices = panel.notices + dependence_notices(panel.votes, models, advice)
@@ -121,47 +120,44 @@ def fuse(
     else:
         voter = MeanVote if method == "mean" else MajorityVote
         probabilities, models = {name: voter().fit(votes).probabilities_ for name, votes in panel.votes.items()}, {}
-    notices += _gaps(panel, probabilities, method)
-    sidecar = _sidecar(panel, paths, method, notices)
+    notices += _gaps(panel, probabilities)
+    sidecar = _sidecar(panel, method, notices)
     labels = _label_table(panel, probabilities, sidecar) if panel.tables else None
     fused = Fused(method, panel.votes, probabilities, models, labels, notices)
     if out is not None and labels is not None:
-        write_labels(out, labels)
+        fused.notices.extend(save_labels(out, labels, sources=input_files(paths)))
     elif out is not None:
-        _write_long(out, fused)
-        write_sidecar(out, sidecar)
+        fused.notices.extend(write_table_output(out, *_long_cells(fused), sidecar, sources=paths))
     return fused
 
 
 def _tied(probabilities: NDArray[np.float64]) -> NDArray[np.bool_]:
-    return np.asarray((probabilities >= probabilities.max(1, keepdims=True) - TIED_WITHIN).sum(1) > 1)
+    return np.asarray(leaders(probabilities).sum(1) > 1)
 
 
-def _gaps(panel: Panel, probabilities: Probabilities, method: Method) -> Iterator[Notice]:
+def _gaps(panel: Panel, probabilities: Probabilities) -> Iterator[Notice]:
     if unspoken := sum(int(np.isnan(each[:, 0]).sum()) for each in probabilities.values()):
         yield Notice(Caution.NO_OPINION, f"no source has an opinion on {unspoken} cells, so they stay blank or silent")
     ties = sum(int(_tied(each).sum()) for each in probabilities.values())
-    if ties and (method == "majority" or not panel.tables):
-        outcome = "0.5" if panel.tables else "a blank label"
+    if ties:
+        outcome = "0.5, at the confidence of silence" if panel.tables else "a blank label"
         yield Notice(Caution.TIE, f"the vote is tied on {count_of(ties, 'cell')}, which gives {outcome}")
     if constant := [finding for finding, votes in panel.votes.items() if len(np.unique(votes.label)) == 1]:
         yield Notice(Caution.ONE_CLASS, "every vote is for the same class", some_of(filter(None, constant)))
 
 
-def _sidecar(panel: Panel, paths: Sequence[PathLike], method: Method, notices: list[Notice]) -> Sidecar:
-    """What a model has seen stays known, so that scoring or training on the result still draws its warning."""
-    sidecars = [table.sidecar for table in panel.tables.values() if table.sidecar]
+def _sidecar(panel: Panel, method: Method, notices: list[Notice]) -> Sidecar:
+    """The sources' marks carry on. The sources themselves are known only by their order and their checksums."""
     return Sidecar(
         made_by=MADE_BY_FUSE,
         values="probabilities",
-        settings={"method": method, "sources": list(panel.sources), "inputs_sha256": list(checksums(paths))},
-        holds_predictions=any(each.holds_predictions for each in sidecars),
-        in_sample=sorted({uid for each in sidecars for uid in each.in_sample}),
-        notices=notices,
+        settings={"method": method, "sources": len(panel.sources), "inputs_sha256": list(panel.checksums)},
+        notices=without_names(notices, panel.sources),
+        **inherited_marks(table.sidecar for table in panel.tables.values()),
     )
 
 
-def _write_long(out: PathLike, fused: Fused) -> None:
+def _long_cells(fused: Fused) -> tuple[list[str], Iterable[Sequence[object]]]:
     named = "" not in fused.votes
     header = [ITEM, *[FINDING] * named, LABEL, *(f"p_{name}" for name in fused.classes)]
     rows = (
@@ -169,15 +165,21 @@ def _write_long(out: PathLike, fused: Fused) -> None:
         for finding, each in fused.probabilities.items()
         for item, row, tied in zip(fused.votes[finding].items, each, _tied(each), strict=True)
     )
-    write_table(out, header, rows)
+    return header, rows
 
 
 def _label_table(panel: Panel, probabilities: Probabilities, sidecar: Sidecar) -> LabelTable:
-    """Where every source is silent, so is the result: it keeps their mean score, at the confidence of silence."""
+    """A tie is no opinion, so it gets the confidence of silence, as does the mean of sources that are all silent."""
     uids = next(iter(panel.votes.values())).items
     blank = np.full((len(uids), 2), np.nan)
-    spoken = findings_frame(uids, np.column_stack([probabilities.get(name, blank)[:, 1] for name in FINDINGS]))
+    by_finding = [probabilities.get(name, blank) for name in FINDINGS]
+    tied = np.column_stack([_tied(each) for each in by_finding])
+    spoken = findings_frame(uids, np.where(tied, POSITIVE_ABOVE, np.column_stack([each[:, 1] for each in by_finding])))
     scores = spoken.fillna(weighted_mean([table.scores for table in panel.tables.values()]))
-    silent = (spoken.isna() & scores.notna()).to_numpy()
+    silent = tied | (spoken.isna() & scores.notna()).to_numpy()
     confidence = findings_frame(uids, np.where(silent, SILENT_CONFIDENCE, 1.0)) if silent.any() else None
-    return LabelTable(scores, confidence, sidecar=sidecar)
+
+    failed = {uid for table in panel.tables.values() for uid in table.failed}
+    unscored = [uid for uid in scores.index[scores.isna().all(axis=1)] if uid in failed]
+    marks = {"unscored": unscored, "status": dict.fromkeys(unscored, Status.FAILED)}
+    return LabelTable(scores, confidence, sidecar=sidecar.model_copy(update=marks))

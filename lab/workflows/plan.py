@@ -11,14 +11,15 @@ from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.notices import Notice
 from kneekit.scoring.auc import Z_95
-from kneekit.scoring.coding import Coding
+from kneekit.scoring.coding import Blank, Coding, EmptyRows
+from kneekit.workflows.evaluate import BLANK_SCORE
 from lab.comparison.contest import line_up
 from lab.comparison.delong import PairedDeLong
 from lab.comparison.planning import Planner
 from lab.comparison.powered import share_of_earlier
-from lab.comparison.worklist import check_replaceable, write_worklist
+from lab.comparison.worklist import write_worklist
 from lab.errors import LabError
-from lab.tables import as_paths
+from lab.tables import as_paths, input_files
 
 
 @dataclass(frozen=True)
@@ -47,23 +48,26 @@ def plan(
     out: PathLike,
     *,
     budget: int,
-    blank_score: float | None = None,
+    blank_score: float = BLANK_SCORE,
     seed: int = 0,
     encoding: str | None = None,
-    blank: float | None = None,
+    blank: Blank = None,
     grades: Iterable[str] = (),
+    empty_rows: EmptyRows | None = None,
 ) -> Plan:
     """Draw ``budget`` (study, finding) cells, and write them as a list to fill in and give to :func:`lab.compare`.
 
-    ``blank_score``, ``blank`` and ``grades`` are as there, and it must be given the same.
+    ``blank_score``, ``blank``, ``grades`` and ``empty_rows`` are as there.
     """
-    check_output(out, [*as_paths(tables), *as_paths(truth)])
-    check_replaceable(out)
-    contest = line_up(tables, truth, blank_score, encoding, Coding.parse(blank, grades))
-    if reason := next(iter(contest.unfair.values()), None):
+    inputs = [*input_files(as_paths(tables)), *as_paths(truth)]
+    check_output(out, inputs)
+    coding = Coding.parse(blank, grades, empty_rows, [*as_paths(tables), truth])
+    contest = line_up(tables, truth, blank_score, encoding, coding)
+    reason = next(iter(contest.circular.values()), contest.derived)
+    if reason:
         raise LabError(f"No plan can be made: {reason}. Give tables and annotations that were made apart.")
     planner = Planner(budget, seed).fit(contest.scores, contest.truth)
-    write_worklist(out, contest, planner)
+    notices = contest.notices + write_worklist(out, contest, planner, inputs)
     pairs = combinations(zip(contest.names, contest.scores, strict=True), 2)
     outlooks, annotated = [], int((~np.isnan(contest.truth)).sum())
     for ((first, a), (second, b)), planned_se in zip(pairs, planner.errors_, strict=True):
@@ -71,4 +75,4 @@ def plan(
         weight = share_of_earlier(se, planned_se, annotated, budget)
         outlooks.append(Outlook(first, second, Z_95 * se, Z_95 * math.hypot(weight * se, (1 - weight) * planned_se)))
     by_finding = dict(zip(contest.findings, planner.chosen_.sum(0).tolist(), strict=True))
-    return Plan(budget, int(planner.chosen_.any(1).sum()), by_finding, outlooks, contest.notices)
+    return Plan(budget, int(planner.chosen_.any(1).sum()), by_finding, outlooks, notices)

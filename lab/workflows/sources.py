@@ -1,7 +1,7 @@
 """``kneekit lab simulate --out``: noisy label tables for a corpus whose truth is known."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import Sidecar, read_sidecar
+from kneekit.files.sidecar import Sidecar, inherited_marks
 from kneekit.findings import POSITIVE_ABOVE
-from kneekit.scoring.label_files import read_labels, write_labels
+from kneekit.notices import Notice
+from kneekit.scoring.coding import Blank, EmptyRows
+from kneekit.scoring.label_files import read_labels, save_labels
 from kneekit.scoring.labels import LabelTable, findings_frame
 from lab.errors import LabError, check_seed
 from lab.simulation.sources import Scenario, as_scenario
-from lab.tables import opinions
 
 MADE_BY = "lab simulate"
 
@@ -29,6 +30,7 @@ class WrittenSource:
     fpr: float | None
     fnr: float | None
     silence: float | None
+    notices: list[Notice]
 
 
 def write_sources(
@@ -38,12 +40,14 @@ def write_sources(
     scenario: Scenario | str = "unequal",
     seed: int = 0,
     encoding: str | None = None,
-    blank: float | None = None,
+    blank: Blank = None,
     grades: Iterable[str] = (),
+    empty_rows: EmptyRows | None = None,
 ) -> list[WrittenSource]:
     """Write ``source-1.csv`` and so on into the folder ``out``, with a blank for silence.
 
-    ``scenario`` is your own, or a built-in one's name. ``blank`` and ``grades`` say what the truth's mean.
+    ``scenario`` is your own, or a built-in one's name. ``blank``, ``grades`` and ``empty_rows`` say what the truth's
+    blanks and grades mean.
     """
     scenario = as_scenario(scenario)
     check_seed(seed)
@@ -51,11 +55,10 @@ def write_sources(
     paths = [Path(out) / f"source-{number + 1}.csv" for number in range(len(scenario.sources))]
     for path in paths:
         check_output(path, [truth])
-        if path.exists() and not ((sidecar := read_sidecar(path)) and sidecar.made_by == MADE_BY):
-            raise OutputError(f"{path}: is not a simulated table, and would be lost. Choose another folder.")
     if stale := sorted(set(Path(out).glob("source-*.csv")) - set(paths)):
         raise OutputError(f"{stale[0]}: would pass for one of this run's sources. Remove it, or choose another folder.")
-    scores = opinions(read_labels(truth, encoding=encoding, blank=blank, grades=grades)).dropna(how="all")
+    table = read_labels(truth, encoding=encoding, blank=blank, grades=grades, empty_rows=empty_rows)
+    scores = table.opinions().dropna(how="all")
     if scores.empty:
         raise LabError(f"{truth}: has no labels to add noise to. Give the truth.csv of `kneekit synth`.")
     known = scores.notna().to_numpy()
@@ -64,11 +67,15 @@ def write_sources(
     written = []
     for path, own in zip(paths, labels.transpose(1, 0, 2), strict=True):
         spoke = ~np.isnan(own)
-        rates = _mean(own[spoke & ~present]), _mean(1 - own[spoke & present]), _mean(1.0 - spoke[known])
-        written.append(WrittenSource(str(path), *rates))
-        counted = {key: value for key, value in asdict(written[-1]).items() if key != "path"}
-        sidecar = Sidecar(made_by=MADE_BY, values="probabilities", settings={"seed": seed, **counted})
-        write_labels(path, LabelTable(findings_frame(list(scores.index), own), sidecar=sidecar))
+        fpr, fnr, silence = _mean(own[spoke & ~present]), _mean(1 - own[spoke & present]), _mean(1.0 - spoke[known])
+        sidecar = Sidecar(
+            made_by=MADE_BY,
+            values="probabilities",
+            settings={"seed": seed, "fpr": fpr, "fnr": fnr, "silence": silence},
+            **inherited_marks([table.sidecar]),
+        )
+        noisy = LabelTable(findings_frame(list(scores.index), own), sidecar=sidecar)
+        written.append(WrittenSource(str(path), fpr, fnr, silence, save_labels(path, noisy, sources=[truth])))
     return written
 
 

@@ -16,7 +16,7 @@ from kneekit.models.manifest import Member, read_members
 from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, RecipeLike, load_recipe
-from kneekit.scoring.coding import Coding
+from kneekit.scoring.coding import Blank, Coding, EmptyRows
 from kneekit.scoring.labels import LabelTable
 from kneekit.training.checkpoint import EpochRecord
 from kneekit.workflows.train import TrainResult, train
@@ -28,7 +28,7 @@ from lab.fusion.panel import table_votes
 from lab.health import EXPLANATIONS, failure
 from lab.learning.objective import ConfusionObjective
 from lab.learning.settings import ConfusionSettings
-from lab.tables import Paths, as_paths, opinions, read_sources
+from lab.tables import Paths, as_paths, input_files, read_sources
 
 MAX_SOURCES = 100
 AT_LIMIT = 0.48  # of a rate that column dominance holds under 0.5
@@ -61,8 +61,9 @@ def train_on_sources(
     id_column: str = STUDY_UID,
     report_column: str = REPORT,
     encoding: str | None = None,
-    blank: float | None = None,
+    blank: Blank = None,
     grades: Iterable[str] = (),
+    empty_rows: EmptyRows | None = None,
     progress: Progress = no_progress,
     on_epoch: Callable[[str, EpochRecord], None] = lambda name, record: None,
 ) -> SourcesResult:
@@ -73,10 +74,10 @@ def train_on_sources(
     """
     settings, paths = settings or ConfusionSettings(), as_paths(sources)
     check_range("The number of sources", len(paths), 1, MAX_SOURCES)
-    check_output(out, paths, folder=True)
-    tables, notices = read_sources(paths, encoding, Coding.parse(blank, grades), id_column)
+    check_output(out, input_files(paths), folder=True)
+    tables, notices = read_sources(paths, encoding, Coding.parse(blank, grades, empty_rows, paths), id_column)
     opened = open_cache(cache)
-    spoke = np.array([opinions(table).reindex(list(opened)).notna().any().to_numpy() for table in tables.values()])
+    spoke = np.array([table.opinions().reindex(list(opened)).notna().any().to_numpy() for table in tables.values()])
     if mute := [name for name, findings in zip(tables, spoke, strict=True) if not findings.any()]:
         raise LabError(
             f"{mute[0]}: has no opinion on any of the {len(opened)} cached studies (such as {some_of(opened, 1)}). "

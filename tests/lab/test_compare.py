@@ -1,5 +1,6 @@
 import json
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,6 @@ import lab
 from kneekit.errors import KneekitError
 from kneekit.files.sidecar import Sidecar
 from kneekit.findings import FINDINGS
-from kneekit.notices import Status
 from lab.comparison.difference import Difference
 from lab.comparison.results import Gap, Pair
 from lab.simulation.world import ANNOTATED_PREVALENCE, RivalTables, draw_truth
@@ -83,9 +83,20 @@ def test_copied_annotations_are_called_out(files, table, tmp_path, cells):
     tables = [files[0][0], table("copied.csv", copied)]
     result = compare(tables, files[1])
     assert [(notice.code, notice.where) for notice in result.notices] == [("copied-annotations", "copied.csv")]
-    assert result.pairs[0].verdict == "cannot tell"
+    assert (result.pairs[0].verdict, result.pairs[0].macro) == ("cannot tell", None)
+    assert set(result.tables["copied.csv"].auc.values()) == {None}
     with pytest.raises(KneekitError, match="copied into it"):
         lab.plan(tables, files[1], tmp_path / "worklist.csv", budget=10)
+
+
+def test_a_copy_has_no_figures_and_leaves_the_other_tables_theirs(files, table, cli, lab_json):
+    arguments = [table("copied.csv", TRUTH), *files[0], "--truth", files[1]]
+    result, alone = lab_json("compare", *arguments), lab_json("compare", *arguments[1:])
+    assert result["pairs"][2] == alone["pairs"][0]
+    assert result["pairs"][0].keys() == alone["pairs"][0].keys()
+    assert (result["pairs"][0]["difference"], result["tables"]["copied.csv"]["macro_auc"]) == (None, None)
+    shown = cli("lab", "compare", *arguments).stdout
+    assert "a.csv minus b.csv" in shown and "copied.csv minus" not in shown
 
 
 def test_a_good_table_of_hard_labels_is_no_copy_and_a_disguised_copy_is_suspected(files, table):
@@ -100,12 +111,45 @@ def test_what_is_left_out_is_named(table):
     holed[:4, 0] = np.nan
     arguments = [table("a.csv", A), table("b.csv", holed, first=5)], table("train.csv", truth)
     result = compare(*arguments)
-    assert (result.studies, result.dropped) == (53, ["MCL", "Fracture"])
-    assert codes(result) == ["mismatched-studies", "unscored-study", "blank-score", "unscored-finding", "one-class"]
-    assert result.tables["a.csv"].auc["ACL"] == pytest.approx(roc_auc_score(truth[9:, 0], A[9:58, 0]))
-    filled = compare(*arguments, blank_score=0.5).tables["b.csv"].auc
-    assert filled["ACL"] == pytest.approx(roc_auc_score(truth[5:, 0], np.nan_to_num(holed[:53, 0], nan=0.5)))
+    assert (result.studies, result.dropped) == (58, ["MCL", "Fracture"])
+    assert codes(result) == ["mismatched-studies", "blank-score", "unscored-finding", "one-class"]
+    assert result.tables["a.csv"].auc["ACL"] == pytest.approx(roc_auc_score(truth[:, 0], A[:58, 0]))
+    filled = compare(*arguments, blank_score=0.2).tables["b.csv"].auc
+    assert filled["ACL"] == pytest.approx(roc_auc_score(truth[:, 0], np.where(np.arange(58) < 9, 0.2, B[:58, 0])))
     assert filled["Fracture"] is None
+
+
+@pytest.mark.parametrize("way", ["blank", "failed", "deleted"])
+def test_a_table_gains_nothing_by_passing_over_its_worst_studies(files, table, way):
+    worst = np.argsort(abs(B - TRUTH).sum(1)[:58])[-15:]
+    uids, halves = [f"1.2.{row}" for row in worst], B.copy()
+    halves[worst] = 0.5
+    shy = table("shy.csv", B, sidecar=Sidecar(made_by="predict", unscored=uids) if way == "failed" else None)
+    frame = pd.read_csv(shy, index_col=0)
+    if way != "failed":
+        frame.drop(uids).reindex(frame.index if way == "blank" else None).to_csv(shy)
+    result = compare([files[0][0], shy], files[1])
+    assert result.studies == 58
+    assert result.tables["shy.csv"].macro_auc == pytest.approx(roc_auc_score(TRUTH[:58], halves[:58]))
+
+
+def test_folds_are_compared_on_the_studies_that_they_held_out(files, table):
+    folds = table("oof.csv", A[10:], first=10, sidecar=Sidecar(made_by="train", holds_predictions=True))
+    result = compare([folds, table("poor.csv", POOR)], files[1])
+    assert (result.studies, result.pairs[0].verdict) == (48, "oof.csv is better")
+
+
+def test_a_table_of_a_part_is_measured_on_it_but_cannot_win(table):
+    truth = table("train.csv", TRUTH)
+    ahead = compare([table("part.csv", A[:150]), table("poor.csv", POOR)], truth)
+    assert ahead.tables["part.csv"].macro_auc == pytest.approx(roc_auc_score(TRUTH[:150], A[:150]))
+    assert (ahead.pairs[0].macro.delong.low > 0, ahead.pairs[0].verdict) == (True, "cannot tell")
+    assert compare([table("part.csv", POOR[:150]), table("a.csv", A)], truth).pairs[0].verdict == "a.csv is better"
+
+
+def test_a_plan_for_a_pilot_run_stays_within_it(files, table, tmp_path):
+    lab.plan([files[0][0], table("pilot.csv", B[:100])], files[1], tmp_path / "list.csv", budget=50)
+    assert max(int(uid[4:]) for uid in pd.read_csv(tmp_path / "list.csv").StudyInstanceUID) < 100
 
 
 @pytest.mark.parametrize(
@@ -141,7 +185,7 @@ def test_tables_with_nothing_to_compare(files, table):
     for values, message in [
         (np.nan * A, "b.csv: holds no score"),
         (A[:, :1], "share a finding"),
-        (late, "--blank-score"),
+        (late, "blank on every annotated cell"),
     ]:
         with pytest.raises(KneekitError, match=message):
             compare([table("a.csv", np.where(np.arange(12) > 0, A, np.nan)), table("b.csv", values)], files[1])
@@ -150,7 +194,7 @@ def test_tables_with_nothing_to_compare(files, table):
 def test_blank_and_grades_are_the_truths_as_in_evaluate(files, tmp_path, cli, lab_json):
     graded = pd.read_csv(files[1], index_col=0).replace({0: np.nan, 1: 3})
     graded.to_csv(tmp_path / "graded.csv")
-    options = ["--truth", tmp_path / "graded.csv", "--blank=0", "--grades=3=1"]
+    options = ["--truth", tmp_path / "graded.csv", "--blank=0", "--grades=3=1", "--empty-rows=fill"]
     result = lab_json("compare", *files[0], *options)
     assert [notice["code"] for notice in result["notices"]] == ["blank-rows"]  # one study has no finding at all
     assert result | {"notices": []} == lab_json("compare", *files[0], "--truth", files[1])
@@ -159,18 +203,20 @@ def test_blank_and_grades_are_the_truths_as_in_evaluate(files, tmp_path, cli, la
     assert lab_json("plan", *files[0], *options, "--budget=20", "--out", tmp_path / "list.csv")["cells"] == 20
 
 
-def test_fillers_and_edited_tables_are_named(files, table):
-    failed = table("failed.csv", A, sidecar=Sidecar(made_by="predict", status={"1.2.3": Status.FAILED}))
-    table("edited.csv", A, sidecar=Sidecar(made_by="predict"))
-    assert codes(compare([failed, table("edited.csv", B)], files[1])) == ["stale-sidecar", "filled-row"]
+def test_grades_reach_a_compared_table_only_by_its_name(files, table, tmp_path):
+    grades = np.digitize(B, np.quantile(B, [0.4, 0.6, 0.8]))
+    pd.read_csv(files[0][1], index_col=0).mul(0).add(grades).to_csv(tmp_path / "graded.csv")
+    result = compare([files[0][0], tmp_path / "graded.csv"], files[1], grades=["graded.csv:0=0,1=0.2,2=0.6,3=1"])
+    assert result.tables["graded.csv"].macro_auc == pytest.approx(roc_auc_score(TRUTH[:58], grades[:58]))
 
 
 def test_a_fused_truth_judges_only_tables_that_are_not_in_it(files, table, tmp_path):
     tables, fused = [files[0][0], table("poor.csv", POOR)], tmp_path / "fused.csv"
-    for third, verdict in [(files[1], "a.csv is better"), (tables[0], "cannot tell")]:
-        lab.fuse([files[1], files[1], third], fused, method="majority")
+    for third, verdict in [(table("third.csv", TRUTH[:58]), "a.csv is better"), (tables[0], "cannot tell")]:
+        lab.fuse([files[1], table("second.csv", TRUTH[:58]), third], fused, method="majority")
         result = compare(tables, fused)
-        assert (result.pairs[0].verdict, codes(result)) == (verdict, ["derived-truth"])
+        assert (result.pairs[0].verdict, codes(result)[-1]) == (verdict, "derived-truth")
+        assert (result.tables["a.csv"].macro_auc is None) == (third == tables[0])
 
 
 def test_a_models_predictions_are_never_the_judge(files, table):
@@ -178,6 +224,7 @@ def test_a_models_predictions_are_never_the_judge(files, table):
     result = compare([files[0][0], table("poor.csv", POOR)], predictions)
     assert result.pairs[0].macro.delong.low > 0
     assert (result.pairs[0].verdict, codes(result)) == ("cannot tell", ["derived-truth"])
+    assert (result.measures, compare(*files).measures) == ("agreement", "accuracy")
 
 
 def test_packages_are_compared_out_of_sample(files, table, tmp_path):
@@ -218,6 +265,13 @@ def test_a_worklist_survives_a_spreadsheet(files, worklist):
     assert compare(*files, worklist=worklist(retyped, sep=";")).pairs[0].macro.powered == plain
 
 
+@pytest.mark.parametrize("words", [("yes", "none"), ("present", "absent"), ("Positive", "nil"), ("1", "negative")])
+def test_a_worklist_can_be_filled_in_words(files, worklist, words):
+    plain = compare(*files, worklist=worklist()).pairs[0].macro
+    worded = worklist(lambda cells: cells.assign(label=cells.label.map(dict(zip("10", words, strict=True)))))
+    assert compare(*files, worklist=worded).pairs[0].macro == plain
+
+
 def test_rows_left_blank_or_deleted_widen_the_interval_alike(files, worklist):
     whole = compare(*files, worklist=worklist())
     deleted = compare(*files, worklist=worklist(lambda cells: cells[:600]))
@@ -240,6 +294,8 @@ def test_planned_cells_merged_into_the_truth_are_not_counted_as_annotations(file
     ("edit", "message"),
     [
         (lambda cells: cells.assign(label=""), "0 of 1500 cells"),
+        (lambda cells: cells.assign(label=cells.label.replace("0", "None")), "can mean absent, or no answer"),
+        (lambda cells: cells.assign(label="ask Jane Doe"), "line 2: 'label' is <text of 12 characters>"),
         (lambda cells: cells.assign(label="0.5"), "line 2: 'label' is 0.5"),
         (lambda cells: cells.assign(label="maybe"), "line 2: 'label' is 'maybe'. Give 1 for present"),
         (lambda cells: cells.assign(draw_chance=cells.draw_chance.astype(float).round(2)), "has been rounded"),
@@ -270,15 +326,23 @@ def test_a_chance_that_is_round_by_rights_is_taken(table, tmp_path):
     assert compare(*arguments, worklist=tmp_path / "list.csv").worklist_cells == 78
 
 
-def test_cells_that_the_plan_could_not_draw_are_not_scored_later(files, worklist, table, tmp_path):
+def test_a_plan_draws_blank_cells_too(files, table, tmp_path):
     holed = B.copy()
-    holed[300:, 0] = np.nan
-    arguments = [files[0][0], table("holed.csv", holed)], files[1]
-    lab.plan(*arguments, tmp_path / "list.csv", budget=20)
-    pd.read_csv(tmp_path / "list.csv", dtype=str).assign(label=[0, 1] * 10).to_csv(tmp_path / "list.csv")
-    assert compare(*arguments, worklist=tmp_path / "list.csv").worklist_cells == 20
-    with pytest.raises(KneekitError, match="planned for other cells"):
-        compare(*arguments, worklist=tmp_path / "list.csv", blank_score=0.5)
+    holed[200:, 0] = np.nan
+    lab.plan([files[0][0], table("holed.csv", holed)], files[1], tmp_path / "list.csv", budget=300)
+    assert any(int(uid[4:]) >= 200 for uid in pd.read_csv(tmp_path / "list.csv").query("finding == 'ACL'").iloc[:, 0])
+
+
+@pytest.mark.parametrize(("name", "findings"), [("worklist.csv", 2), ("worklist-blank-score.csv", 3)])
+def test_worklists_that_the_first_release_planned_are_taken(name, findings):
+    """Table a has blank cells and lacks two studies; b has a failed study and an in-sample one."""
+    folder = Path(__file__).with_name("planned_by_0.1.0")
+    tables, truth = [folder / "a.csv", folder / "b.csv"], folder / "truth.csv"
+    result = compare(tables, truth, worklist=folder / name)
+    assert (result.worklist_cells, result.studies, len(result.pairs[0].findings)) == (20, 24, findings)
+    assert result.pairs[0].findings["ACL"].delong == compare(tables, truth).pairs[0].findings["ACL"].delong
+    assert result.pairs[0].macro.powered.se > 0
+    assert ("unfilled-cells" in codes(result)) == (name == "worklist.csv")
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_blanks_abstain(sources, tmp_path, method, expected):
     assert written.scores.ACL.tolist() == pytest.approx(expected, nan_ok=True)
     assert written.scores.MCL.isna().all()
     assert written.sidecar.settings["method"] == method
-    assert codes(fused) == ["no-opinion", "tie"][: 1 + (method == "majority")]
+    assert codes(fused) == ["no-opinion", "tie"]
 
 
 def test_silence_is_no_vote_and_stays_silence(table, tmp_path):
@@ -78,29 +78,57 @@ def test_silence_is_no_vote_and_stays_silence(table, tmp_path):
     assert (written.scores.ACL.tolist(), written.confidence.ACL.tolist()) == ([0.9, 0.2], [1, 0.05])
 
 
-def test_in_sample_rows_stay_marked(table, tmp_path):
-    seen = table(
-        "a.csv",
-        [0.2, 0.7],
-        sidecar=Sidecar(made_by="predict", values="probabilities", holds_predictions=True, in_sample=["1.2.1"]),
-    )
-    fuse([seen, table("b.csv", [0.1, 0.9])], tmp_path / "fused.csv")
-    assert read_sidecar(tmp_path / "fused.csv").in_sample == ["1.2.1"]
-    assert read_sidecar(tmp_path / "fused.csv").holds_predictions
+def predictions(**marks):
+    return Sidecar(made_by="predict", values="probabilities", holds_predictions=True, **marks)
 
 
-def test_the_filler_of_a_failed_study_is_no_vote(table):
-    filled = table("a.csv", [0.1, 0.7], sidecar=Sidecar(made_by="predict", status={"1.2.0": Status.FAILED}))
-    tables = [filled, table("b.csv", [0.9, 0.3])]
-    assert fuse(tables).labels.scores.ACL.tolist() == pytest.approx([0.9, 0.5])
+@pytest.mark.parametrize("method", ["mean", "majority"])
+def test_a_tie_is_no_vote_for_absent_later_on(table, tmp_path, method):
+    fuse([table("a.csv", [1, 1, 0]), table("b.csv", [0, 1, 0])], tmp_path / "fused.csv", method=method)
+    written = read_labels(tmp_path / "fused.csv")
+    assert (written.scores.ACL.tolist(), written.confidence.ACL.tolist()) == ([0.5, 1, 0], [0.05, 1, 1])
+    assert agree([tmp_path / "fused.csv", tmp_path / "a.csv"]).disagreements == []
+
+
+@pytest.mark.parametrize(("mark", "code"), [("in_sample", "in-sample"), ("unscored", "filled-row")])
+def test_fillers_and_in_sample_predictions_do_not_vote_even_after_an_edit(table, mark, code):
+    marked = table("a.csv", [0.1, 0.7], sidecar=predictions(**{mark: ["1.2.0"]}))
+    marked.write_text(marked.read_text().replace("0.7", "0.9"))
+    tables = [marked, table("b.csv", [0.9, 0.3])]
+    assert fuse(tables).labels.scores.ACL.tolist() == pytest.approx([0.9, 0.6])
     assert [each.item for each in agree(tables).disagreements] == ["1.2.1"]
-    assert codes(fuse(tables)) == ["filled-row"]
+    assert codes(fuse(tables)) == [code]
 
 
-def test_an_edited_table_is_named(table):
-    edited = table("a.csv", [0.1, 0.7], sidecar=Sidecar(made_by="predict"))
-    edited.write_text(edited.read_text().replace("0.7", "0.8"))
-    assert codes(fuse([edited, table("b.csv", [0.2, 0.9])])) == ["stale-sidecar"]
+def test_a_source_that_is_wholly_in_sample_is_refused(table):
+    seen = table("a.csv", [0.2, 0.7], sidecar=predictions(in_sample=["1.2.0", "1.2.1"]))
+    with pytest.raises(KneekitError, match=r"a\.csv: every study that it scores is in-sample"):
+        fuse([seen, table("b.csv", [0.1, 0.9])])
+
+
+def test_marks_carry_through(table, tmp_path):
+    seen = table("a.csv", [0.2, 0.7, 0.5, 0.5], sidecar=predictions(in_sample=["1.2.1"], unscored=["1.2.2", "1.2.3"]))
+    reports = {"report_sides": {"1.2.0": "R"}, "report_groups": {"1.2.0": "1.2.0", "1.2.1": "1.2.0"}}
+    read = table("b.csv", [0.1, 0.9, 0.9, NAN], sidecar=Sidecar(made_by="labels", **reports))
+    fuse([seen, read], tmp_path / "fused.csv")
+    sidecar = read_sidecar(tmp_path / "fused.csv")
+    assert (sidecar.in_sample, sidecar.holds_predictions) == (["1.2.1"], True)
+    assert (sidecar.unscored, sidecar.status) == (["1.2.3"], {"1.2.3": Status.FAILED})
+    assert sidecar.model_dump(include=set(reports)) == reports
+
+
+def test_a_table_that_is_given_twice_votes_once(table, tmp_path):
+    scores = np.linspace(0.01, 0.4, 40) ** 2
+    first, copy, other = table("a.csv", scores), table("copy.csv", scores), table("b.csv", 1 - scores / 2)
+    (tmp_path / "link.csv").symlink_to(first)
+    once = fuse([first, other]).labels.scores
+    for again in (first, copy, tmp_path / "link.csv"):
+        fused = fuse([first, again, other])
+        assert fused.labels.scores.equals(once) and "dependent-sources" in codes(fused)
+    with pytest.raises(KneekitError, match="is still one source"):
+        agree([first, first])
+    flawless = [table(name, np.arange(40) % 2) for name in ("c.csv", "d.csv")]
+    assert len(fuse(flawless).sources) == 2
 
 
 def test_a_source_that_says_nothing_is_named(table, long_table):
@@ -115,11 +143,29 @@ def test_a_source_that_says_nothing_is_named(table, long_table):
 def test_blanks_and_grades_can_be_given_a_meaning(table, long_table, tmp_path, cli):
     (tmp_path / "graded.csv").write_text("StudyInstanceUID,ACL\n1.2.0,3\n1.2.1,\n")
     options = [tmp_path / "graded.csv", table("b.csv", [1, 1]), "--grades=1=1,3=1", "--blank=0"]
+    assert "--empty-rows" in cli("lab", "agree", *options, status=1).stderr
+    options.append("--empty-rows=fill")
     cli("lab", "fuse", *options, "--out", tmp_path / "fused.csv")
     assert read_labels(tmp_path / "fused.csv").scores.ACL.tolist() == [1, 0.5]
     assert "1 disagreement." in cli("lab", "agree", *options).stdout
     with pytest.raises(KneekitError, match="are for label tables"):
         fuse(long_table("item,source,label\n1,a,1\n1,b,\n"), blank=0)
+
+
+def test_grades_and_blanks_are_given_for_one_table(table, tmp_path, cli):
+    (tmp_path / "c.csv").write_text("StudyInstanceUID,ACL,MCL\n1.2.0,1,3\n1.2.1,3,\n1.2.2,2,1\n")
+    tables = [
+        table("a.csv", [[1, 1], [1, 1], [0, NAN]]),
+        table("b.csv", [[1, 1], [0, 1], [0, NAN]]),
+        tmp_path / "c.csv",
+    ]
+    command = ["lab", "fuse", *tables, "--out", tmp_path / "fused.csv"]
+    assert "would erase" in cli(*command, "--grades=0=0,1=0,2=1,3=1", status=1).stderr
+    assert not (tmp_path / "fused.csv").exists()
+    cli(*command, "--grades=c.csv:0=0,1=0,2=1,3=1", "--grades=c.csv:MCL:1=1,3=1", "--blank=c.csv:0")
+    fused = read_labels(tmp_path / "fused.csv").scores
+    assert (3 * fused[["ACL", "MCL"]].T).to_numpy() == pytest.approx(np.array([[2, 2, 1], [3, 2, 3]]), abs=1e-4)
+    assert fuse(tables[:2], blank=0).labels.scores.MCL.tolist() == [1, 1, 0]
 
 
 def test_named_classes_have_no_false_positives(long_table):
@@ -140,8 +186,8 @@ def test_what_is_not_a_list_of_paths(long_table):
 
 
 def test_a_file_name_that_is_no_text(table, tmp_path):
-    fuse([table("a\udcff.csv", [0, 1]), table("b.csv", [0, 1])], tmp_path / "fused.csv")
-    assert read_sidecar(tmp_path / "fused.csv").settings["sources"] == ["a\\udcff.csv", "b.csv"]
+    agree([table("a\udcff.csv", [0, 1]), table("b.csv", [1, 1])], tmp_path / "disputes.csv")
+    assert list(pd.read_csv(tmp_path / "disputes.csv").columns[2:]) == ["a\\udcff.csv", "b.csv"]
 
 
 def test_votes_made_by_hand_are_checked():
@@ -202,7 +248,63 @@ def test_names_that_look_the_same_are_the_same_and_case_is_queried(long_table):
     rows = ["case 1,Zo\u00e9,1", "case\u00a01,Zoe\u0308,1", "case  1\0,Zo\u00eb,0", "case 1,llm,1", "case 1,LLM,1"]
     fused = fuse(long_table("\n".join(["item,source,label", *rows])))
     assert (fused.items, list(fused.sources)) == (1, ["Zo\u00e9", "Zo\u00eb", "llm", "LLM"])
-    assert codes(fused) == ["repeated-label", "similar-names"]
+    assert codes(fused) == ["similar-names", "repeated-label"]
+
+
+@pytest.mark.parametrize(("rows", "column"), [("k1,a,1 K1,b,0 k2,a,0", "item"), ("1,llm,1 2,LLM,0 1,b,1", "source")])
+def test_names_that_may_be_one_are_asked_about(long_table, rows, column):
+    with pytest.raises(KneekitError, match=f"line 3: '{column}' differs only in case from the one on line 2"):
+        fuse(long_table("\n".join(["item,source,label", *rows.split()])))
+
+
+def test_a_finding_is_one_whatever_its_case(long_table):
+    assert list(fuse(long_table("item,finding,source,label\n1,Cyst,a,1\n1,cyst,b,1\n")).votes) == ["Cyst"]
+
+
+@pytest.mark.parametrize(("method", "positive"), [("mean", 1 / 3), ("majority", 0)])
+def test_a_source_that_repeats_itself_has_one_vote(long_table, method, positive):
+    fused = fuse(long_table("item,source,label\n" + "1,a,1\n" * 3 + "1,b,0\n1,c,0\n"), method=method)
+    assert fused.probabilities[""][0, 1] == pytest.approx(positive)
+
+
+def votes_on_one_item(labels):
+    return "item,source,label\n" + "".join(f"NA,{source},{label}\n" for source, label in enumerate(labels.split()))
+
+
+@pytest.mark.parametrize(
+    ("labels", "shares"),
+    [
+        *((f"{word} {word} yes", {"0": 2 / 3, "1": 1 / 3}) for word in ("none", "None", "nil", "absent", "negative")),
+        ("none no Absent present", {"0": 3 / 4, "1": 1 / 4}),
+        ("none absent present", {"0": 2 / 3, "1": 1 / 3}),
+        ("absent 0 positive 1 NA", {"0": 1 / 2, "1": 1 / 2}),
+        ("none none large", {"large": 1 / 3, "none": 2 / 3}),
+        ("absent absent present", {"absent": 2 / 3, "present": 1 / 3}),
+        ("none none", {"none": 1}),
+    ],
+)
+def test_words_for_absent_are_votes(long_table, labels, shares):
+    fused = fuse(long_table(votes_on_one_item(labels)))
+    assert dict(zip(fused.classes, fused.probabilities[""][0], strict=True)) == pytest.approx(shares)
+    assert fused.votes[""].items == ["NA"]
+
+
+@pytest.mark.parametrize("labels", ["1 None 0", "0.3 none", "3 None 2", "True None False", "1 nil"])
+def test_none_that_a_program_may_have_written_is_asked_about(long_table, labels):
+    with pytest.raises(KneekitError, match=r"line 3: .* can mean absent, or no answer"):
+        fuse(long_table(votes_on_one_item(labels)))
+
+
+def test_none_is_read_beside_the_labels_of_its_own_finding(long_table):
+    rows = ["ACL,a,none", "ACL,b,no", "ACL,c,yes", "Effusion,a,none", "Effusion,b,large", "Effusion,c,none"]
+    fused = fuse(long_table("finding,source,label,item\n" + "".join(f"{row},1\n" for row in rows)))
+    assert [fused.classes[each.argmax()] for each in fused.probabilities.values()] == ["no", "none"]
+
+
+def test_na_among_named_classes_is_counted_and_a_stray_word_among_yes_and_no_is_refused(long_table):
+    assert codes(fuse(long_table(votes_on_one_item("mild mild severe NA"))))[0] == "no-opinion"
+    with pytest.raises(KneekitError, match="line 2: 'label' is neither yes, no nor a score"):
+        fuse(long_table(votes_on_one_item("yse" + " yes 1 no 0" * 30)))
 
 
 def test_whole_numbers_are_one_class_however_they_are_typed(long_table):
