@@ -88,6 +88,9 @@ _DEGRADING = frozenset(
     {
         Code.BAD_FILE,
         Code.STACK_LOST,
+        Code.GAP,
+        Code.BLANK_SLICE,
+        Code.WIDE_FIELD,
         Code.NO_GEOMETRY,
         Code.NO_SPACING,
         Code.NOT_A_KNEE,

@@ -1,19 +1,20 @@
 """Caching one study: decide whether its file is current, and build it if not. This runs in the workers."""
 
-import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
-from kneekit.cache.entry import Entry, NewerCacheError, entry_path, read_entry, write_entry
+from kneekit.cache.entry import Entry, entry_path, rewrite_description, write_entry
+from kneekit.cache.identity import source_digest
+from kneekit.cache.losses import loss_since
+from kneekit.cache.pseudonyms import made_with_any, pseudonyms
+from kneekit.cache.remembered import follows, recovered_corrections
+from kneekit.cache.versions import built_with, is_sound, put_in_use, read_versions, retire
 from kneekit.dicom.corpus import StudySource
-from kneekit.dicom.study import failure, failures_as_notices, read_study
-from kneekit.errors import UNREADABLE, CacheError
-from kneekit.files.checksums import short_hash
-from kneekit.files.overlap import overlap_waits
+from kneekit.dicom.study import Study, failure, failures_as_notices, read_study
+from kneekit.files.walk import Withheld
 from kneekit.imaging.corrections import Corrections
-from kneekit.imaging.fingerprint import pixel_fingerprint
-from kneekit.imaging.study import prepare_study
+from kneekit.imaging.study import StudyFacts, prepare_study
 from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings
 
@@ -22,6 +23,8 @@ class Outcome(StrEnum):
     BUILT = "built"
     REBUILT = "rebuilt"
     REUSED = "reused"
+    KEPT = "kept"
+    """The data now gives less than the cached file holds."""
     FAILED = "failed"
 
 
@@ -30,7 +33,16 @@ class Job:
     source: StudySource
     folder: Path
     settings: ImageSettings
+    keys: tuple[bytes, ...] = field(repr=False)
+    """For the patient's pseudonyms."""
     corrections: Corrections | None = None
+    """None keeps the ones that the cached file was built with."""
+    aside: tuple[Path, ...] = ()
+    """The study's earlier files."""
+
+    @property
+    def path(self) -> Path:
+        return entry_path(self.folder, self.source.uid)
 
 
 @dataclass(frozen=True)
@@ -41,88 +53,100 @@ class Cached:
 
 
 def cache_study(job: Job) -> Cached:
-    """Bring one study's file up to date."""
-    result = failures_as_notices(job.source.uid, lambda: _cache_study(job))
-    return _failed(job, result) if isinstance(result, Notice) else result
+    """Bring one study's file up to date, unless that would make it worse."""
+    versions = read_versions(job.path, job.aside, job.keys)
+    result = failures_as_notices(job.source.uid, lambda: _cache_study(job, versions))
+    return _failed(job, versions, result) if isinstance(result, Notice) else result
 
 
 def crashed(job: Job) -> Cached:
     """The result for a study that kills the process that reads it."""
-    return _failed(job, failure(job.source.uid))
+    return _failed(job, read_versions(job.path, job.aside, job.keys), failure(job.source.uid))
 
 
-def _failed(job: Job, notice: Notice) -> Cached:
-    """An older file of a study that now fails is set aside, so that it cannot pass for current."""
-    path = entry_path(job.folder, job.source.uid)
-    if path.exists():
-        path.replace(path.with_name(f"{path.name}.stale"))
-    return Cached(job.source.uid, Outcome.FAILED, (notice,))
-
-
-def _cache_study(job: Job) -> Cached:
-    uid, path = job.source.uid, entry_path(job.folder, job.source.uid)
-    if not job.source.folder.is_dir() and (entry := _current(path, job.settings)):
-        gone = Notice(Code.LEFTOVER_STUDY, "its folder is gone, and its cached file is kept as it is", uid)
-        return Cached(uid, Outcome.REUSED, (*entry.description.study.notices, gone))
+def _cache_study(job: Job, versions: list[Entry]) -> Cached:
+    uid = job.source.uid
     listing = job.source.list_files()
     paths = [*listing[0], *(notice.where for notice in listing[1])]
-    names = _relative_names(paths)
-    source = _source_identity(job, paths, names)
-    existed = path.exists()
-    if existed and (entry := _current(path, job.settings)) and _is_final(entry, source):
-        notices = entry.description.study.notices
-        return Cached(uid, Outcome.REUSED, _renamed(notices, dict(zip(map(_alias, names), paths, strict=True))))
+    # File and folder names often hold a patient's name, so a stored notice has the file's place in the listing.
+    aliases = {path: f"file {number}" for number, path in enumerate(paths, 1)}
+    source = source_digest(paths, job.source.hints)
+    candidates = _candidates(job, versions)
+    if candidates and candidates[0].path == job.path and candidates[0].description.source == source:
+        _renew_pseudonyms(job, candidates[0])
+        paths_by_alias = {alias: path for path, alias in aliases.items()}
+        return Cached(uid, Outcome.REUSED, _renamed(candidates[0].description.study.notices, paths_by_alias))
 
-    study = prepare_study(read_study(job.source, listing), job.settings, job.corrections)
-    aliases = {path: _alias(name) for path, name in zip(paths, names, strict=True) if study.notices}
-    write_entry(job.folder, replace(study, notices=_renamed(study.notices, aliases)), job.settings, source)
-    path.with_name(f"{path.name}.stale").unlink(missing_ok=True)
-    return Cached(uid, Outcome.REBUILT if existed else Outcome.BUILT, study.notices)
+    study = read_study(job.source, listing)
+    corrections = _corrections(job, versions) or recovered_corrections(versions[0].description, study)
+    images = prepare_study(study, job.settings, corrections.within(job.settings))
+    losses = {e.path: loss_since(e.description, study, images, same_request=e in candidates) for e in versions}
+    for entry in candidates:
+        if losses[entry.path]:
+            return _keep(job, entry, Notice(Code.EARLIER_KEPT, losses[entry.path]))
 
-
-def _current(path: Path, settings: ImageSettings) -> Entry | None:
-    """The study's file, if it is whole and was built with these settings and this preprocessing."""
-    try:
-        entry = read_entry(path)
-    except NewerCacheError:
-        raise
-    except CacheError:
-        return None
-    stored = entry.description
-    return entry if stored.image == settings and stored.fingerprint.matches(pixel_fingerprint(settings)) else None
-
-
-def _is_final(entry: Entry, source: str) -> bool:
-    """Whether building again would give the same. A file that a mount or its permissions withheld may now be there."""
-    withheld = any(notice.detail.startswith(UNREADABLE) for notice in entry.description.study.notices)
-    return entry.description.source == source and not withheld
-
-
-def _relative_names(paths: list[str]) -> list[str]:
-    """Names below the folder that holds all of the study, so that moving the data rebuilds nothing."""
-    shared = os.path.commonprefix(paths).rfind(os.sep) + 1  # noqa: RUF071 - cut back to a whole folder here
-    return [path[shared:] for path in paths]
-
-
-def _source_identity(job: Job, paths: list[str], names: list[str]) -> str:
-    def size_and_time(path: str) -> tuple[int, int] | None:
-        try:
-            status = os.stat(path)  # noqa: PTH116
-        except OSError:
-            return None
-        return status.st_size, status.st_mtime_ns
-
-    hints = sorted(
-        (uid, str(hint.plane), hint.fluid_sensitive, hint.fat_suppressed) for uid, hint in job.source.hints.items()
+    outcome, notices = Outcome.REBUILT if job.path.exists() else Outcome.BUILT, images.notices
+    if losses.get(job.path):
+        detail = f"is built again, but {losses[job.path]}, so its earlier file is set aside"
+        notices += tuple(retire(job.path, detail, uid))
+    withheld = any(isinstance(notice, Withheld) for notice in images.notices)
+    write_entry(
+        job.folder,
+        replace(images, notices=_renamed(images.notices, aliases)),
+        job.settings,
+        "" if withheld else source,
+        pseudonyms=_pseudonyms(job, study, images),
+        corrections=corrections,
+        images=study.images,
     )
-    edits = job.corrections or Corrections()
-    corrections = sorted(edits.slots.items()), sorted((stack, str(side)) for stack, side in edits.sides.items())
-    return short_hash(repr((names, overlap_waits(size_and_time, paths), hints, corrections)))
+    for path in job.aside:
+        if path in losses and not losses[path]:
+            path.unlink(missing_ok=True)
+    return Cached(uid, outcome, notices)
 
 
-def _alias(name: str) -> str:
-    """File and folder names often hold a patient's name, so the cache keeps a digest in their place."""
-    return f"file {short_hash(name)}"
+def _corrections(job: Job, versions: list[Entry]) -> Corrections | None:
+    """The given ones, or else the latest file's. None if that was built in format 1."""
+    return job.corrections or (versions[0].description.corrections if versions else Corrections())
+
+
+def _candidates(job: Job, versions: list[Entry]) -> list[Entry]:
+    """The files that are sound, and are what this run asks for."""
+    wanted = _corrections(job, versions)
+    return [e for e in versions if built_with(e, job.settings) and follows(e.description, wanted) and is_sound(e)]
+
+
+def _failed(job: Job, versions: list[Entry], notice: Notice) -> Cached:
+    """A study that cannot be built has failed only if the cache has no good file of it."""
+    uid, candidates = job.source.uid, _candidates(job, versions)
+    if not candidates:
+        return Cached(uid, Outcome.FAILED, (notice,))
+    if job.source.folder.exists():
+        return _keep(job, candidates[0], notice)
+    put_in_use(candidates[0], job.path)
+    gone = Notice(Code.LEFTOVER_STUDY, "its folder is gone, and its cached file is kept as it is", uid)
+    return Cached(uid, Outcome.REUSED, (*candidates[0].description.study.notices, gone))
+
+
+def _keep(job: Job, entry: Entry, why: Notice) -> Cached:
+    put_in_use(entry, job.path)
+    detail = f"keeps its cached file (delete that to accept the study as it is now), because {why.detail}"
+    kept = Notice(Code.EARLIER_KEPT, detail, job.source.uid, why.private)
+    return Cached(job.source.uid, Outcome.KEPT, (*entry.description.study.notices, kept))
+
+
+def _pseudonyms(job: Job, study: Study, facts: StudyFacts) -> tuple[str, ...]:
+    first = next(iter(facts.slots.values())).stack_id
+    patient_hash = next((stack.acquisition.patient_hash for stack in study.stacks if stack.id == first), "")
+    return pseudonyms(patient_hash, job.keys)
+
+
+def _renew_pseudonyms(job: Job, entry: Entry) -> None:
+    """If both keys have changed since the file was built, it could not be matched with the patient's new studies."""
+    stored = entry.description.pseudonyms
+    if stored and not made_with_any(stored, job.keys):
+        renewed = (*stored, *_pseudonyms(job, read_study(job.source), entry.description.study))
+        rewrite_description(entry, entry.description.model_copy(update={"pseudonyms": renewed}))
 
 
 def _renamed(notices: tuple[Notice, ...], names: dict[str, str]) -> tuple[Notice, ...]:

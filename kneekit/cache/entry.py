@@ -7,10 +7,11 @@ numpy. A test opens these files with the library.
 import json
 import math
 import mmap
+import os
 import re
 import struct
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +21,13 @@ from pydantic import BaseModel
 from kneekit.errors import CacheError
 from kneekit.files.atomic import atomic_file
 from kneekit.files.checksums import short_hash
+from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.fingerprint import PixelFingerprint, pixel_fingerprint
 from kneekit.imaging.study import StudyFacts, StudyImages
 from kneekit.recipe import ImageSettings
 from kneekit.version import __version__
 
-CACHE_FORMAT = 1
+CACHE_FORMAT = 2
 SUFFIX = ".study.safetensors"
 MAX_HEADER_BYTES = 16 * 2**20
 
@@ -43,10 +45,14 @@ class Description(BaseModel):
     image: ImageSettings
     fingerprint: PixelFingerprint
     source: str
-    """A digest of the names, sizes and times of the study's files, its table rows and its corrections."""
+    """See :func:`kneekit.cache.identity.source_digest`. Empty if the same files could give more on another try."""
     study: StudyFacts
     pseudonyms: tuple[str, ...] = ()
     """Of the patient; see :mod:`kneekit.cache.pseudonyms`."""
+    corrections: Corrections | None = None
+    """None if the pixels were made in format 1, which did not store them."""
+    images: int = 0
+    """How many the study had, in all its stacks; 0 if that is not known."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,9 @@ class Entry:
     shapes: dict[str, tuple[int, ...]]
     data_offset: int
     pixel_digest: str
+    format: int
+    file_bytes: int
+    written_ns: int
 
     @property
     def pixel_bytes(self) -> int:
@@ -89,51 +98,97 @@ def entry_path(folder: Path, uid: str) -> Path:
     return folder / f"{uid if _SAFE_NAME.fullmatch(uid) else '_' + short_hash(uid)}{SUFFIX}"
 
 
-def write_entry(folder: Path, study: StudyImages, settings: ImageSettings, source: str) -> None:
+def write_entry(
+    folder: Path,
+    study: StudyImages,
+    settings: ImageSettings,
+    source: str,
+    *,
+    pseudonyms: tuple[str, ...] = (),
+    corrections: Corrections | None = None,
+    images: int = 0,
+) -> None:
     """Write a study's file and rename it into place, so that concurrent writers need no lock."""
     facts = StudyFacts(**{field.name: getattr(study, field.name) for field in fields(StudyFacts)})
-    description = Description(image=settings, fingerprint=pixel_fingerprint(settings), source=source, study=facts)
+    description = Description(
+        image=settings,
+        fingerprint=pixel_fingerprint(settings),
+        source=source,
+        study=replace(facts, patient_hash="", notices=tuple(notice.shareable(study.uid) for notice in facts.notices)),
+        pseudonyms=pseudonyms,
+        corrections=corrections or Corrections(),
+        images=images,
+    )
+    shapes = {name: volume.shape for name, volume in study.pixels.items()}
+    pixels = [volume.data for volume in study.pixels.values()]
+    _write(entry_path(folder, study.uid), description, shapes, _checksum(pixels), pixels)
+
+
+def rewrite_description(entry: Entry, description: Description) -> Entry:
+    """Give a file another description. Its pixels and their checksum are copied, so damage stays detectable."""
+    try:
+        pixels = entry.path.read_bytes()[entry.data_offset :]
+    except OSError as error:
+        raise _damaged(entry.path, "can no longer be read") from error
+    if read_header(entry.path) == entry:  # else another shard's job has got there first
+        _write(entry.path, description, entry.shapes, entry.pixel_digest, [pixels])
+    return read_header(entry.path)
+
+
+def _write(
+    path: Path,
+    description: Description,
+    shapes: dict[str, tuple[int, ...]],
+    pixel_digest: str,
+    pixels: Iterable[bytes | memoryview],
+) -> None:
     text = description.model_dump_json()
     metadata = {
         "format": str(CACHE_FORMAT),
         "description": text,
-        "pixels_xxh3": _checksum(v.data for v in study.pixels.values()),
+        "pixels_xxh3": pixel_digest,
         "description_xxh3": _checksum([text.encode()]),
     }
-    header = _header({name: volume.shape for name, volume in study.pixels.items()}, metadata)
-    with atomic_file(entry_path(folder, study.uid)) as file:
-        file.write(header)
-        for volume in study.pixels.values():
-            file.write(volume.data)
+    with atomic_file(path) as file:
+        file.write(_header(shapes, metadata))
+        for part in pixels:
+            file.write(part)
 
 
 def read_entry(path: Path, *, verify: bool = False) -> Entry:
     """Read a study file's header and check its length; with ``verify``, check every byte of it."""
+    entry = read_header(path)
+    if entry.file_bytes != entry.data_offset + entry.pixel_bytes:
+        raise _damaged(path, f"holds {entry.file_bytes} bytes in place of {entry.data_offset + entry.pixel_bytes}")
+    if verify:
+        entry.check(entry.load())
+    return entry
+
+
+def read_header(path: Path) -> Entry:
+    """What a study file says of itself, whatever has become of its pixels."""
     try:
         with path.open("rb") as file:
+            status = os.fstat(file.fileno())
             start = file.read(8)
             (length,) = struct.unpack("<Q", start)
             stored = start + file.read(min(length, MAX_HEADER_BYTES))
         tensors = json.loads(stored[8:])
         metadata = tensors.pop("__metadata__")
-        refuse_newer(path, int(metadata["format"]))
+        version = int(metadata["format"])
+        refuse_newer(path, version)
         description = Description.model_validate_json(metadata["description"])
         shapes = {name: tuple(tensors[name]["shape"]) for name in description.study.slots}
-        entry = Entry(path, description, shapes, len(stored), metadata["pixels_xxh3"])
-        if int(metadata["format"]) < 1 or stored != _header(shapes, {key: metadata[key] for key in _METADATA}):
+        if version < 1 or stored != _header(shapes, {key: metadata[key] for key in _METADATA}):
             raise ValueError("the header is not as it was written")
         if _checksum([metadata["description"].encode()]) != metadata["description_xxh3"]:
             raise ValueError("the description does not match its checksum")
-        size = path.stat().st_size
     except OSError as error:
         raise _damaged(path, f"cannot be read ({error.strerror})") from error
     except (struct.error, ValueError, LookupError, TypeError, AttributeError) as error:
         raise _damaged(path, "has a damaged header") from error
-    if size != entry.data_offset + entry.pixel_bytes:
-        raise _damaged(path, f"holds {size} bytes in place of {entry.data_offset + entry.pixel_bytes}")
-    if verify:
-        entry.check(entry.load())
-    return entry
+    pixel_digest = metadata["pixels_xxh3"]
+    return Entry(path, description, shapes, len(stored), pixel_digest, version, status.st_size, status.st_mtime_ns)
 
 
 def refuse_newer(path: Path, version: int) -> None:

@@ -1,28 +1,31 @@
 """Making a folder ready to be a cache: it is ours, it has the room, and it says which recipe it follows."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from kneekit.cache.entry import SUFFIX, NewerCacheError, entry_path, read_entry
-from kneekit.cache.recipe_file import RECIPE_FILE, read_stored_recipe, write_stored_recipe
-from kneekit.cache.store import entry_files
+from kneekit.cache.entry import SUFFIX, entry_path, read_entry
+from kneekit.cache.recipe_file import RECIPE_FILE, recipe_if_sound, write_stored_recipe
+from kneekit.cache.versions import retire
 from kneekit.errors import CacheError, OutputError
 from kneekit.files.atomic import PARTIAL_SUFFIX
 from kneekit.files.outputs import check_own_folder, free_bytes
-from kneekit.notices import Code, Notice
+from kneekit.notices import Notice
 from kneekit.recipe import ImageSettings, Recipe
 
 ABANDONED_AFTER_S = 3600.0  # a younger partial file may belong to another process that writes to this folder
 HEADER_BYTES = 8192
 
 
-def prepare_folder(folder: Path, recipe: Recipe, uids: Collection[str]) -> None:
-    """Refuse a folder that is not a cache or a disk that is too small, before any study is read."""
-    if not _has_our_recipe(folder):
-        check_own_folder(folder, [f"*{SUFFIX}"], "cache")
-    image = recipe.image
+def check_folder(folder: Path) -> None:
+    """Refuse a folder that holds something and is not a cache, or is the cache of a later release."""
+    if recipe_if_sound(folder) is None:
+        check_own_folder(folder, [f"*{SUFFIX}*"], "cache")
+
+
+def check_room(folder: Path, image: ImageSettings, uids: Collection[str]) -> None:
+    """Refuse a disk that is too small, before any study is read."""
     most = len(image.slots) * image.slices * image.size**2 + HEADER_BYTES
     needed = sum(_growth(entry_path(folder, uid), image, most) for uid in uids)
     free = free_bytes(folder)
@@ -31,22 +34,23 @@ def prepare_folder(folder: Path, recipe: Recipe, uids: Collection[str]) -> None:
             f"{folder}: the cache needs up to {needed / 1e9:.1f} GB more, and the disk has {free / 1e9:.1f} GB free. "
             "Free some space, lower image.size or image.slices, or spread the studies over disks with --shard."
         )
-    write_stored_recipe(folder / RECIPE_FILE, recipe)
+
+
+def record_recipe(folder: Path, recipe: Recipe) -> list[Notice]:
+    """Write ``cache.json``. One that is damaged may hold the user's edits, and is set aside."""
+    path, notices = folder / RECIPE_FILE, []
+    if path.exists() and recipe_if_sound(folder) is None:
+        detail = "is damaged or edited, and is set aside; without --recipe, only the image settings are recovered"
+        notices = retire(path, detail, str(path))
+    write_stored_recipe(path, recipe)
+    return notices
+
+
+def remove_abandoned_files(folder: Path) -> None:
     for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
         with suppress(OSError):
             if time.time() - partial.stat().st_mtime > ABANDONED_AFTER_S:
                 partial.unlink()
-
-
-def _has_our_recipe(folder: Path) -> bool:
-    """Other programs call files ``cache.json`` too."""
-    try:
-        read_stored_recipe(folder / RECIPE_FILE)
-    except NewerCacheError:
-        raise
-    except (CacheError, OSError):
-        return False
-    return True
 
 
 def _growth(path: Path, image: ImageSettings, most: int) -> int:
@@ -57,11 +61,3 @@ def _growth(path: Path, image: ImageSettings, most: int) -> int:
         if read_entry(path).description.image == image:
             return 0
     return max(0, most - path.stat().st_size)
-
-
-def leftovers(folder: Path, uids: Collection[str]) -> Iterator[Notice]:
-    """Cached studies that are not among ``uids``. They are kept, since they may come from another split."""
-    known = {entry_path(folder, uid) for uid in uids}
-    for path in entry_files(folder):
-        if path not in known:
-            yield Notice(Code.LEFTOVER_STUDY, "is in the cache but not in the data, and is kept as it is", str(path))

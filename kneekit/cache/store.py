@@ -118,7 +118,7 @@ def open_cache(path: PathLike | Sequence[PathLike] | Cache) -> Cache:
             shared = {"image": first.description.image, "fingerprint": first.description.fingerprint}
             entry = replace(entry, description=entry.description.model_copy(update=shared))
             twin = entries.setdefault(entry.description.study.uid, entry)
-            if twin.description.study != entry.description.study:
+            if _content(twin) != _content(entry):
                 raise CacheError(f"{twin.path} and {entry.path}: are different versions of one study. Delete one.")
     if not entries:
         raise CacheError("No cache folder was given. Name at least one.")
@@ -131,6 +131,12 @@ def entry_files(folder: PathLike) -> list[Path]:
 
 def is_cache(folder: PathLike) -> bool:
     return (Path(folder) / RECIPE_FILE).is_file() or any(Path(folder).glob(f"*{SUFFIX}"))
+
+
+def _content(entry: Entry) -> object:
+    """What two copies of a study must agree on, in whichever format each is."""
+    study = entry.description.study
+    return study.side, study.slots, study.status
 
 
 def _check_alike(first: Entry, other: Entry) -> None:

@@ -16,7 +16,15 @@ THUMBNAIL_PX = 24  # anatomy shows at this size, and lesions and noise do not
 MIRROR_MARGIN = 0.05  # of correlation: more than two views of the same side differ by
 MIN_PEERS = 8  # the mean of fewer studies is mostly the study that is being compared with it
 
-_DOUBTING = {Code.SIDE_CONFLICT, Code.TWO_KNEES, Code.NOT_A_KNEE, Code.WIDE_FIELD, Code.BLANK_SLICE, Code.GAP}
+_DOUBTING = {
+    Code.SIDE_CONFLICT,
+    Code.TWO_KNEES,
+    Code.NOT_A_KNEE,
+    Code.OTHER_BODY_PART,
+    Code.WIDE_FIELD,
+    Code.BLANK_SLICE,
+    Code.GAP,
+}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kneekit.dicom.failures import StudyError
 from kneekit.dicom.headers import read_frames
 from kneekit.errors import DataError, some_of
 from kneekit.files.atomic import PathLike
@@ -33,7 +34,7 @@ class StudySource:
         if self.files is not None:
             return list(self.files), []
         if not self.folder.is_dir():
-            raise DataError(f"its folder {self.folder} is missing")
+            raise StudyError("its folder is missing", str(self.folder))
         return list_files(self.folder)
 
 
@@ -84,10 +85,8 @@ def _competition(layout: CompetitionLayout) -> Corpus:
     if unsafe := [uid for uid in uids if Path(uid).name != uid or uid == ".."]:
         raise DataError(f"{layout.study_table}: {some_of(unsafe)} cannot be a study's folder. Mend the row.")
     hints = layout.series_hints()
-    notices = [
-        Notice(Code.UNLISTED_STUDY, f"has a folder but no row in {layout.study_table.name}, and is left out", uid)
-        for uid in sorted(set(folders) - set(uids))
-    ]
+    detail = f"has a folder but no row in {layout.study_table.name}, and is left out"
+    notices = [Notice(Code.UNLISTED_STUDY, detail, str(layout.images / name)) for name in sorted({*folders} - {*uids})]
     return Corpus([StudySource(uid, layout.images / uid, None, hints.get(uid, {})) for uid in uids], True, notices)
 
 

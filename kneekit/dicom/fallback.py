@@ -13,6 +13,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 
+from kneekit.dicom.failures import FileError
 from kneekit.dicom.scanner import stored_pixel_bytes
 from kneekit.dicom.tags import (
     BINARY,
@@ -25,7 +26,7 @@ from kneekit.dicom.tags import (
     Elements,
     RawFile,
 )
-from kneekit.errors import DicomError, unreadable
+from kneekit.errors import DicomError
 
 MAX_INFLATED_BYTES = 256 * 2**20  # pydicom inflates a whole file at once, so a small one could claim any size
 
@@ -55,9 +56,7 @@ def opened(path: str) -> Iterator[_BoundedFile]:
     except DicomError:
         raise
     except Exception as error:
-        if isinstance(error, OSError) and error.errno:
-            raise DicomError(unreadable(error)) from error
-        raise DicomError(f"is damaged ({type(error).__name__}: {' '.join(str(error).split())[:160]})") from error
+        raise FileError("is damaged", f"{type(error).__name__}: {' '.join(str(error).split())[:160]}") from error
 
 
 def parse_file(path: str) -> RawFile:
@@ -89,7 +88,7 @@ def _check_deflated(file: _BoundedFile) -> bool:
         while chunk := file.read(2**14):
             total += len(inflater.decompress(chunk))
             if total > MAX_INFLATED_BYTES:
-                raise DicomError(f"inflates past the limit of {MAX_INFLATED_BYTES // 2**20} MB")
+                raise FileError(f"inflates past the limit of {MAX_INFLATED_BYTES // 2**20} MB")
     file.seek(0)
     return bool(deflated)
 

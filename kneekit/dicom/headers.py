@@ -7,11 +7,12 @@ from pathlib import PurePath
 from typing import TypeVar
 
 from kneekit.dicom import tags
+from kneekit.dicom.failures import FileError, bad_file
 from kneekit.dicom.records import Acquisition, Encoding, Frame, Grid, Vector
 from kneekit.dicom.scanner import scan_file
 from kneekit.dicom.tags import Elements, RawFile
 from kneekit.dicom.values import ascii_text, number, numbers, text, tokens
-from kneekit.errors import DicomError, unreadable
+from kneekit.errors import DicomError
 from kneekit.files.checksums import short_hash
 from kneekit.notices import Code, Notice
 
@@ -33,7 +34,7 @@ _ENHANCED_SEQUENCES = {"SPIN": {"SE"}, "GRADIENT": {"GR"}, "BOTH": {"SE", "GR"}}
 Record = TypeVar("Record")
 
 
-class _NotMrError(DicomError):
+class _NotMrError(FileError):
     """A sound file that holds no greyscale MR image."""
 
 
@@ -53,11 +54,9 @@ def read_frames(path: str) -> list[Frame] | Notice:
             raw = parse_file(path)
         return frames_of(path, raw)
     except _NotMrError as error:
-        return Notice(Code.NOT_MR, str(error), path)
-    except DicomError as error:
-        return Notice(Code.BAD_FILE, str(error), path)
-    except OSError as error:
-        return Notice(Code.BAD_FILE, unreadable(error), path)
+        return Notice(Code.NOT_MR, error.detail, path, error.private)
+    except (DicomError, OSError) as error:
+        return bad_file(path, error)
 
 
 def _not_dicom(path: str, start: bytes) -> Notice:
@@ -73,20 +72,20 @@ def frames_of(path: str, raw: RawFile) -> list[Frame]:
     first = raw.frames[0]
     acquisition = _acquisition(first)
     if raw.pixel_offset is None:
-        raise DicomError("ends before its pixel data")
+        raise FileError("ends before its pixel data")
     encoding, grid = _encoding(first), _grid(first)
     if not acquisition.study_uid or not acquisition.series_uid:
-        raise DicomError("has no study UID or no series UID")
+        raise FileError("has no study UID or no series UID")
     count = int(number(first, "NumberOfFrames") or 1)
     if not 1 <= count <= MAX_FRAMES:
-        raise DicomError(f"claims {count} frames; the limit is {MAX_FRAMES}")
+        raise FileError(f"claims {count} frames; the limit is {MAX_FRAMES}")
     if len(raw.frames) not in (1, count):
-        raise DicomError(f"claims {count} frames but describes {len(raw.frames)}")
+        raise FileError(f"claims {count} frames but describes {len(raw.frames)}")
     needed = count * grid.rows * grid.columns * encoding.bits_allocated // 8
     if encoding.syntax in tags.NATIVE_SYNTAXES and raw.pixel_bytes < needed:
-        raise DicomError(f"is cut short: it holds {raw.pixel_bytes} of its {needed} bytes of pixels")
+        raise FileError(f"is cut short: it holds {raw.pixel_bytes} of its {needed} bytes of pixels")
     if not raw.pixel_bytes:
-        raise DicomError("is cut short: its compressed pixels do not end")
+        raise FileError("is cut short: its compressed pixels do not end")
 
     frames = []
     for index in range(count):
@@ -133,9 +132,9 @@ def _acquisition(elements: Elements) -> Acquisition:
     modality = ascii_text(elements, "Modality")
     if kind and kind not in _MR_CLASSES and not (kind.startswith(_CAPTURE_CLASS) and modality == "MR"):
         if not any(known.startswith(kind) for known in _MR_CLASSES):  # else the file is cut short inside this UID
-            raise _NotMrError(f"is no MR image (SOP class {kind})")
+            raise _NotMrError("is no MR image", f"SOP class {kind}")
     elif not kind and modality not in ("", "MR"):
-        raise _NotMrError(f"is no MR image (modality {modality})")
+        raise _NotMrError("is no MR image", f"modality {modality}")
     options = {table.get(ascii_text(elements, keyword), "") for keyword, table in _ENHANCED_OPTIONS.items()} - {""}
     patient = text(elements, "PatientID")
     scanner = (text(elements, name) for name in ("Manufacturer", "ManufacturerModelName", "MagneticFieldStrength"))
@@ -174,7 +173,7 @@ def _encoding(elements: Elements) -> Encoding:
     allocated = int(number(elements, "BitsAllocated") or 0)
     stored = int(number(elements, "BitsStored") or allocated)
     if allocated not in (8, 16, 32) or stored > allocated:
-        raise DicomError(f"stores {stored} bits in {allocated}; 8, 16 and 32 bits can be read")
+        raise FileError(f"stores {stored} bits in {allocated}; 8, 16 and 32 bits can be read")
     signed = number(elements, "PixelRepresentation") == 1
     return Encoding(ascii_text(elements, "TransferSyntaxUID"), allocated, stored, signed, photometric == "MONOCHROME1")
 
@@ -183,7 +182,7 @@ def _encoding(elements: Elements) -> Encoding:
 def _grid(elements: Elements) -> Grid:
     rows, columns = int(number(elements, "Rows") or 0), int(number(elements, "Columns") or 0)
     if not (0 < rows <= MAX_SIDE_PX and 0 < columns <= MAX_SIDE_PX):
-        raise DicomError(f"claims {rows} by {columns} pixels; the limit is {MAX_SIDE_PX} a side")
+        raise FileError(f"claims {rows} by {columns} pixels; the limit is {MAX_SIDE_PX} a side")
     spacing = numbers(elements.get("PixelSpacing"), 2)
     plausible = spacing and all(SPACING_RANGE_MM[0] <= step <= SPACING_RANGE_MM[1] for step in spacing)
     return Grid(rows, columns, (spacing[0], spacing[1]) if spacing and plausible else None, _axes(elements))

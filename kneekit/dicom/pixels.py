@@ -5,9 +5,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from kneekit.dicom.failures import FileError
 from kneekit.dicom.records import Encoding, Frame
 from kneekit.dicom.tags import DEFLATED, EXPLICIT_BIG, NATIVE_SYNTAXES
-from kneekit.errors import DicomError, unreadable
 
 Pixels: TypeAlias = NDArray[Any]
 
@@ -41,9 +41,9 @@ def _read_rows(frame: Frame, rows: slice) -> Pixels:
             while unfilled and (count := file.readinto(unfilled)):
                 unfilled = unfilled[count:]
     except OSError as error:
-        raise DicomError(unreadable(error)) from error
+        raise FileError("cannot be read", str(error.strerror)) from error
     if unfilled:
-        raise DicomError("is cut short inside its pixels")
+        raise FileError("is cut short inside its pixels")
     return pixels.byteswap(inplace=True) if (encoding.syntax == EXPLICIT_BIG) == np.little_endian else pixels
 
 
@@ -67,7 +67,7 @@ def _decompress(frame: Frame) -> Pixels:
 
     encoding = frame.encoding
     if not codecs.is_available(encoding.syntax):
-        raise DicomError(f"has the transfer syntax {encoding.syntax}, which cannot be decoded")
+        raise FileError("has a transfer syntax that cannot be decoded", encoding.syntax)
     options: dict[str, Any] = {
         "rows": frame.grid.rows,
         "columns": frame.grid.columns,

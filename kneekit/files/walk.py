@@ -2,14 +2,24 @@
 
 import os
 
-from kneekit.errors import unreadable
 from kneekit.files.atomic import PathLike
 from kneekit.notices import Code, Notice
 
 
+class Withheld(Notice):
+    """The notice of a file that the system would not give us. Unlike damage, that may pass."""
+
+    __slots__ = ()
+
+
+def withheld(path: str, error: OSError) -> Withheld:
+    return Withheld(Code.BAD_FILE, "cannot be read", path, error.strerror or str(error))
+
+
 def list_files(folder: PathLike) -> tuple[list[str], list[Notice]]:
     """Every regular file under a folder, sorted, and notices for what could not be listed. Links are followed once."""
-    files, notices = [], []
+    files: list[str] = []
+    notices: list[Notice] = []
     seen: set[tuple[int, int]] = set()
     pending = [os.fspath(folder)]
     while pending:
@@ -28,5 +38,5 @@ def list_files(folder: PathLike) -> tuple[list[str], list[Notice]]:
                     elif entry.is_symlink():
                         notices.append(Notice(Code.BAD_FILE, "is a link to nothing", entry.path))
         except OSError as error:
-            notices.append(Notice(Code.BAD_FILE, unreadable(error), path))
+            notices.append(withheld(path, error))
     return sorted(files), notices

@@ -22,6 +22,11 @@ class Corrections:
     slots: dict[str, str] = field(default_factory=dict)
     """The empty string keeps a stack out of every slot."""
 
+    def within(self, settings: ImageSettings) -> "Corrections":
+        """Without the edits to slots that these settings do not have."""
+        names = ("", *settings.slot_names)
+        return Corrections(self.sides, {stack: name for stack, name in self.slots.items() if name in names})
+
 
 def read_corrections(path: PathLike, *settings: ImageSettings) -> dict[str, Corrections]:
     """An edited series table, by study UID. Slot names are checked against those of ``settings``."""

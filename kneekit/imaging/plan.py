@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
+from kneekit.dicom.failures import StudyError
 from kneekit.dicom.side import Knee, SideSource
 from kneekit.dicom.stacks import Stack
 from kneekit.dicom.study import Study
-from kneekit.errors import DataError, some_of
+from kneekit.errors import some_of
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.slots import assumptions, fill_slots
 from kneekit.notices import Code, Notice
@@ -31,9 +32,7 @@ def plan_study(
     """Decide from headers and corrections alone. ``lost`` names stacks whose pixels turned out to be unreadable."""
     corrections = corrections or Corrections()
     if unknown := {*corrections.slots, *corrections.sides} - {stack.id for stack in study.stacks}:
-        raise DataError(
-            f"the corrections name stacks that it does not have ({some_of(sorted(unknown))}); scan it again"
-        )
+        raise StudyError("the corrections name stacks that it does not have; scan it again", some_of(sorted(unknown)))
     knees = tuple(_with_corrected_side(knee, corrections) for knee in study.knees)
     knee, slots = _choose(knees, settings, lost)
     notices = [Notice(Code.CORRECTED, f"its side is set to {k.side}", study.uid) for k in knees if k not in study.knees]
@@ -60,7 +59,7 @@ def _with_corrected_side(knee: Knee, corrections: Corrections) -> Knee:
     """Editing any one row of a knee is enough: the rows that still say what the scan said are not edits."""
     edits = {corrections.sides.get(stack.id, knee.side) for stack in knee.stacks} - {knee.side}
     if len(edits) > 1:
-        raise DataError(f"the corrections call one knee both {' and '.join(sorted(edits))}")
+        raise StudyError(f"the corrections call one knee both {' and '.join(sorted(edits))}")
     return Knee(edits.pop(), SideSource.USER, knee.stacks) if edits else knee
 
 
@@ -80,9 +79,9 @@ def _with_corrected_slots(
         claims = [s for s in study.stacks if corrections.slots.get(s.id) == slot.name and s.id not in lost]
         edited = [stack for stack in claims if stack is not standing]
         if len(edited) > 1:
-            raise DataError(f"the corrections put {len(edited)} stacks into {slot.name}")
+            raise StudyError(f"the corrections put {len(edited)} stacks into {slot.name}")
         if edited and edited[0].grid.axes_lps and edited[0].plane is not slot.plane:
-            raise DataError(f"the corrections put the {edited[0].plane} stack {edited[0].id} into {slot.name}")
+            raise StudyError(f"the corrections put the {edited[0].plane} stack {edited[0].id} into {slot.name}")
         if edited:
             slots[slot.name] = replace(edited[0], plane=slot.plane)
         elif standing and (claims or standing.id not in corrections.slots):
@@ -90,7 +89,7 @@ def _with_corrected_slots(
     ids = {stack.id for stack in slots.values()}
     owners = [knee for knee in knees if ids & {stack.id for stack in knee.stacks}]
     if len(owners) > 1:
-        raise DataError("the corrections mix stacks of its two knees; clear the slots of one")
+        raise StudyError("the corrections mix stacks of its two knees; clear the slots of one")
     return owners[0] if owners else chosen, slots
 
 

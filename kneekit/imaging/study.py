@@ -7,9 +7,10 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from kneekit.dicom.failures import StudyError
 from kneekit.dicom.stacks import Stack
 from kneekit.dicom.study import Study
-from kneekit.errors import DataError, some_of
+from kneekit.errors import some_of
 from kneekit.files.overlap import overlap_waits
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import Plan, plan_study
@@ -45,6 +46,7 @@ class StudyFacts:
     slots: dict[str, SlotOrigin]
     """The present slots, in the recipe's order."""
     patient_hash: str
+    """Empty, except in a cache file of format 1. ``Cache.patient_keys`` tells which studies are of one patient."""
     scanner: str
     notices: tuple[Notice, ...]
 
@@ -75,15 +77,18 @@ def prepare_study(study: Study, settings: ImageSettings, corrections: Correction
     kept = {name: (stack, volumes[stack.id]) for name, stack in plan.slots.items()}
     losses = [notice for stack_id in sorted(lost) for notice in volumes[stack_id].notices]
     if not kept:
-        reasons = [*map(str, losses[-1:]), *(_why_unused(stack, settings) for stack in study.stacks)]
-        raise DataError(f"none of its {len(study.stacks)} stacks fills a slot ({some_of(dict.fromkeys(reasons))})")
+        reasons = [
+            *(f"one {notice.detail}" for notice in losses[-1:]),
+            *(_why_unused(stack, settings) for stack in study.stacks),
+        ]
+        raise StudyError(f"none of its {len(study.stacks)} stacks fills a slot ({some_of(dict.fromkeys(reasons))})")
     acquisition = next(iter(plan.slots.values())).acquisition
     return StudyImages(
         uid=study.uid,
         side=plan.knee.side,
         side_source=plan.knee.source,
         slots={name: _origin(stack, volume) for name, (stack, volume) in kept.items()},
-        patient_hash=acquisition.patient_hash,
+        patient_hash="",
         scanner=acquisition.scanner,
         notices=(*study.notices, *plan.notices, *losses, *(n for _, volume in kept.values() for n in volume.notices)),
         pixels={name: volume.pixels for name, (_, volume) in kept.items() if volume.pixels is not None},

@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from kneekit.dicom.failures import bad_file
 from kneekit.dicom.pixels import Pixels, read_pixels
 from kneekit.dicom.records import Frame
 from kneekit.dicom.stacks import Stack
@@ -22,6 +23,8 @@ from kneekit.vocabulary import Plane, Side
 
 ASSUMED_FIELD_MM = 160.0  # without a spacing: the commonest field of view of a knee protocol
 ASSUMED_STEP_MM = 3.3  # without positions: the commonest step
+KNEE_WIDTH_MM = 180.0  # wider than a large knee, and narrower than two side by side
+ONE_KNEE_SHARE = 0.9  # of a slice's tissue lies within that width of its middle, if it shows one knee there
 
 ReadPixels: TypeAlias = Callable[[Frame, slice], Pixels]
 
@@ -66,7 +69,12 @@ def render_volume(
         resampler.render(turn.apply(image.astype(np.float32, copy=False)), black, white, out)
 
     field_mm = (grid.rows * spacing[0], grid.columns * spacing[1])[::flip]
-    notices += [Notice(*remark, stack.id) for remark in _remarks(slabs, pixels, stack, field_mm, resampler.padded)]
+    off_centre = False
+    if stack.may_span_both_knees:
+        middle = stack.frames[slabs[len(slabs) // 2][0]]
+        off_centre = not _shows_one_central_knee(middle, turn.apply(read(middle, slice(None))), column_mm)
+    remarks = _remarks(slabs, pixels, field_mm, resampler.padded, off_centre)
+    notices += [Notice(code, detail, stack.id) for code, detail in remarks]
     centres = [round(sum(positions[index] for index in slab) / len(slab), 3) for slab in slabs]
     return Volume(pixels, centres if stack.positions_mm else None, notices)
 
@@ -80,7 +88,7 @@ def _read_kept(
         try:
             return read(stack.frames[index])
         except DicomError as error:
-            return Notice(Code.BAD_FILE, str(error), stack.frames[index].path)
+            return bad_file(stack.frames[index].path, error)
 
     crops: dict[int, Pixels] = {}
     failures: dict[int, Notice] = {}
@@ -120,14 +128,21 @@ def _comparable(
     return [sum(map(brightness, slab[1:]), brightness(slab[0])) / len(slab) for slab in slabs], True
 
 
+def _shows_one_central_knee(frame: Frame, image: Pixels, column_mm: float) -> bool:
+    """``image`` is the whole of a coronal or axial frame, turned so that its rows run from side to side."""
+    rising = (frame.slope > 0) != frame.encoding.inverted
+    tissue = (image > image.mean() if rising else image < image.mean()).sum(axis=0)
+    return bool(tissue[cropped(len(tissue), column_mm, KNEE_WIDTH_MM)].sum() >= ONE_KNEE_SHARE * tissue.sum())
+
+
 def _remarks(
-    slabs: list[list[int]], pixels: NDArray[np.uint8], stack: Stack, field_mm: tuple[float, ...], padded: bool
+    slabs: list[list[int]], pixels: NDArray[np.uint8], field_mm: tuple[float, ...], padded: bool, off_centre: bool
 ) -> Iterator[tuple[Code, str]]:
     field = f"has a field of {field_mm[0]:.0f} by {field_mm[1]:.0f} mm"
     if padded:
         yield Code.PADDED, f"{field}, and is padded to the crop"
-    if stack.may_span_both_knees:
-        yield Code.WIDE_FIELD, f"{field}, so the central crop may miss the knee"
+    if off_centre:
+        yield Code.WIDE_FIELD, f"{field} with much of its tissue to the sides, so the central crop may miss the knee"
     if (thickest := max(map(len, slabs))) > 1:
         yield Code.SLABS, f"has thin slices, averaged {thickest} to a slab"
     if (distinct := len({slab[0] for slab in slabs})) < len(slabs):

@@ -5,16 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kneekit.cache.build import Job, Outcome, cache_study, crashed
-from kneekit.cache.folder import leftovers, prepare_folder
+from kneekit.cache.entry import entry_path
+from kneekit.cache.folder import check_folder, check_room, record_recipe, remove_abandoned_files
+from kneekit.cache.pseudonyms import pseudonym_keys
+from kneekit.cache.remembered import remembered_recipe, remembered_split
+from kneekit.cache.versions import is_outdated, settle, study_files
 from kneekit.errors import DataError
 from kneekit.files.atomic import PathLike
 from kneekit.files.layout import Split
 from kneekit.files.outputs import check_output
 from kneekit.imaging.study import settings_notices
+from kneekit.notices import Code, Notice, Status
 from kneekit.parallel import cluster_map, ordered_map
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, RecipeLike, load_recipe
-from kneekit.workflows.sources import StudyList, Tally, select_studies
+from kneekit.workflows.sources import StudyList, Tally, select_studies, study_list
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ def build_cache(
     data: PathLike,
     out: PathLike,
     *,
-    split: Split = "train",
+    split: Split | None = None,
     recipe: RecipeLike | None = None,
     overrides: Overrides = (),
     only: StudyList | None = None,
@@ -39,32 +44,63 @@ def build_cache(
 ) -> CacheResult:
     """Write a file for each study under ``data`` that has none in ``out``, or whose source or settings have changed.
 
+    A ``recipe``, ``split`` or ``corrections`` that is left out is as the cache in ``out`` has it, and ``overrides``
+    apply on top. A good file is never replaced by a worse one.
+
     ``shard=(i, n)`` takes every n-th study from the i-th, for jobs that write to one folder at once. ``scheduler`` is
     the address of a Dask cluster whose workers see ``data`` and ``out`` under the same paths.
     """
     if not 0 <= shard[0] < shard[1]:
         raise DataError(f"There is no shard {shard[0]}/{shard[1]}. Shards count from 0, as in 0/4 to 3/4.")
-    resolved, folder = load_recipe(recipe, overrides), Path(out).absolute()
+    folder = Path(out).absolute()
     check_output(out, [data], folder=True)
-    corpus, edits = select_studies(data, split, only, corrections, [resolved.image], workers, progress)
+    check_folder(folder)
+    resolved = load_recipe(recipe or remembered_recipe(folder), overrides)
+    wanted = None if only is None else study_list(only)
+    split = split or remembered_split(folder, Path(data))
+    corpus, edits = select_studies(data, split, None, corrections, [resolved.image], workers, progress)
+    chosen = corpus if wanted is None else corpus.only(wanted)
+    cached = study_files(folder)
+    sources = chosen.studies[shard[0] :: shard[1]]
+    if wanted is not None:  # studies with other settings would keep the cache from opening, listed or not
+        listed = set(wanted)
+        others = [source for source in corpus.studies[shard[0] :: shard[1]] if source.uid not in listed]
+        sources += [source for source in others if is_outdated(entry_path(folder, source.uid), cached, resolved.image)]
+    check_room(folder, resolved.image, [source.uid for source in sources])
+    keys = pseudonym_keys(corpus.studies)
     jobs = [
-        Job(source, folder, resolved.image, edits.get(source.uid)) for source in corpus.studies[shard[0] :: shard[1]]
+        Job(s, folder, resolved.image, keys, edits.get(s.uid), cached.get(entry_path(folder, s.uid), ()))
+        for s in sources
     ]
-    prepare_folder(folder, resolved, [job.source.uid for job in jobs])
 
     outcomes: Counter[Outcome] = Counter()
-    tally = Tally(notices=[*settings_notices(resolved.image), *corpus.notices])
+    unused = [notice for notice in corpus.notices if notice.code == Code.UNUSED_CORRECTION]
+    tally = Tally(notices=[*settings_notices(resolved.image), *(corpus.notices if wanted is None else unused)])
     results = (
         cluster_map(cache_study, jobs, scheduler, crashed)
         if scheduler
         else ordered_map(cache_study, jobs, workers, crashed)
     )
+    recorded = False
     for result in results:
+        # Not before, so that a run which fails changes nothing; not later, so that one which is stopped can resume.
+        if not recorded and result.outcome is not Outcome.FAILED:
+            tally.notices += record_recipe(folder, resolved)
+            recorded = True
         outcomes[result.outcome] += 1
         tally.add(result.uid, result.notices)
         progress("Caching", len(tally.status), len(jobs))
-    if only is None:
-        tally.notices += leftovers(folder, [source.uid for source in corpus.studies])
     if jobs:
         tally.require_any(data)
+    else:
+        tally.notices += record_recipe(folder, resolved)
+
+    for job in jobs:
+        if tally.status[job.source.uid] is Status.FAILED:
+            unchanged = Notice(Code.EARLIER_KEPT, "keeps its cached file, with the earlier corrections", job.source.uid)
+            tally.notices += settle(job.path, job.aside, resolved.image, keys, kept=unchanged)
+    for path in sorted(cached.keys() - {entry_path(folder, source.uid) for source in corpus.studies}):
+        leftover = Notice(Code.LEFTOVER_STUDY, "is in the cache but not in the data, and is kept as it is", str(path))
+        tally.notices += settle(path, cached[path], resolved.image, keys, kept=leftover if wanted is None else None)
+    remove_abandoned_files(folder)
     return CacheResult(outcomes, tally)

@@ -9,7 +9,7 @@ import pytest
 from safetensors.numpy import load_file
 
 import kneekit
-from kneekit.cache import build, entry, recipe_file, store
+from kneekit.cache import build, entry, recipe_file, store, versions
 from kneekit.cache.store import entry_files
 from kneekit.errors import CacheError, DataError, OutputError
 from kneekit.imaging import fingerprint
@@ -69,9 +69,9 @@ def test_free_memory_respects_a_limit_on_the_process(monkeypatch):
 
 def test_only_what_has_changed_is_rebuilt(run, own_corpus, tmp_path):
     assert (run().outcomes, run().outcomes) == ({"built": 5}, {"reused": 5})
-    touched, shortened, *_ = (next(folder.rglob("*.dcm")) for folder in study_folders(own_corpus))
+    touched, renamed, *_ = (next(folder.rglob("*.dcm")) for folder in study_folders(own_corpus))
     os.utime(touched, ns=(0, 0))
-    shortened.unlink()
+    renamed.rename(renamed.with_name("other.dcm"))
     assert run().outcomes == {"rebuilt": 2, "reused": 3}
 
     first, second, *_ = entry_files(tmp_path / "cache")
@@ -90,7 +90,7 @@ def test_only_what_has_changed_is_rebuilt(run, own_corpus, tmp_path):
 def test_a_new_version_of_the_preprocessing_rebuilds(run, monkeypatch):
     run()
     monkeypatch.setattr(
-        build, "pixel_fingerprint", lambda s: fingerprint.pixel_fingerprint(s).model_copy(update={"version": 2})
+        versions, "pixel_fingerprint", lambda s: fingerprint.pixel_fingerprint(s).model_copy(update={"version": 2})
     )
     assert run().outcomes == {"rebuilt": 5}
 
@@ -130,7 +130,8 @@ def test_a_bad_file_costs_a_slice_and_a_bad_study_a_study(own_corpus, cli, tmp_p
     for path in second.rglob("*.dcm"):
         path.write_bytes(b"")
     shutil.rmtree(third)
-    entry.entry_path(tmp_path / "cache", third.name).unlink()
+    for study in (second, third):
+        entry.entry_path(tmp_path / "cache", study.name).unlink()
     said = cli(*command, status=3).stderr
     assert (
         "2 ok, 1 degraded, 2 failed" in said
@@ -239,11 +240,11 @@ def test_a_changed_recipe_file_is_refused_until_the_cache_is_run_again(run, cli,
 
 def test_a_newer_format_is_refused_and_not_replaced(run, tmp_path, monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr(entry, "CACHE_FORMAT", 2)
-        later.setattr(recipe_file, "CACHE_FORMAT", 2)
+        later.setattr(entry, "CACHE_FORMAT", 3)
+        later.setattr(recipe_file, "CACHE_FORMAT", 3)
         run()
     before = contents(tmp_path / "cache")
     for attempt in (run, lambda: kneekit.open_cache(tmp_path / "cache")):
-        with pytest.raises(CacheError, match=r"cache format 2.*Upgrade"):
+        with pytest.raises(CacheError, match=r"cache format 3.*Upgrade"):
             attempt()
     assert contents(tmp_path / "cache") == before

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -16,7 +17,7 @@ def test_a_competition_root_keeps_its_tables_order_and_reads_no_file(own_corpus,
     monkeypatch.setattr(corpus_module, "read_frames", None)
     found = find_studies(own_corpus, "test")
     assert [study.uid for study in found.studies] == [row["StudyInstanceUID"] for row in rows[:0:-1]]
-    assert [(n.code, n.where) for n in found.notices] == [(Code.UNLISTED_STUDY, rows[0]["StudyInstanceUID"])]
+    assert [(n.code, Path(n.where).name) for n in found.notices] == [(Code.UNLISTED_STUDY, rows[0]["StudyInstanceUID"])]
 
 
 def test_a_missing_split_names_the_other(own_corpus):

@@ -110,19 +110,3 @@ def test_another_studys_file_is_left_out(tmp_path):
     write_series(tmp_path, number=2, offsets_mm=[0], StudyInstanceUID="9.9")
     study = study_in(tmp_path)
     assert (len(study.stacks), codes(study.notices)) == (1, [Code.FOREIGN_FILE])
-
-
-@pytest.mark.parametrize(
-    ("header", "doubted"),
-    [
-        ({"StudyDescription": "MRI SHOULDER"}, True),
-        ({"ReceiveCoilName": "Head 32"}, True),
-        ({"spacing_mm": (10, 10)}, True),
-        ({"BodyPartExamined": "SHOULDER", "StudyDescription": "RM RODILLA"}, False),
-        ({"BodyPartExamined": "HEAD", "ReceiveCoilName": "TxRx_15Ch_Knee"}, False),
-        ({}, False),
-    ],
-)
-def test_what_is_probably_no_knee_gets_a_notice(tmp_path, header, doubted):
-    write_series(tmp_path, **header)
-    assert codes(study_in(tmp_path).notices) == [Code.NOT_A_KNEE] * doubted

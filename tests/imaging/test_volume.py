@@ -191,8 +191,8 @@ def test_a_blank_stack_gives_way_to_the_next_and_is_never_cached(tmp_path):
         ({"PixelSpacing": None, "Laterality": "L"}, Code.NO_SPACING, Status.DEGRADED),
         ({"centre_mm": (0, 0, 0)}, Code.SIDE_UNKNOWN, Status.SIDE_UNKNOWN),
         ({"offsets_mm": [0, 9, 18]}, Code.SLICES_REPEATED, Status.OK),
-        ({"plane": "Coronal", "spacing_mm": (8, 8)}, Code.WIDE_FIELD, Status.OK),
-        ({"each": lambda index: {"PixelData": bytes(3200)} if index == 5 else {}}, Code.BLANK_SLICE, Status.OK),
+        ({"plane": "Coronal", "spacing_mm": (8, 8)}, Code.WIDE_FIELD, Status.DEGRADED),
+        ({"each": lambda index: {"PixelData": bytes(3200)} if index == 5 else {}}, Code.BLANK_SLICE, Status.DEGRADED),
     ],
 )
 def test_every_fallback_leaves_a_notice(tmp_path, header, code, status):
@@ -204,3 +204,19 @@ def test_every_fallback_leaves_a_notice(tmp_path, header, code, status):
 @pytest.mark.parametrize(("size", "expected"), [(336, []), (260, []), (224, [Code.COARSE_PITCH])])
 def test_a_pitch_over_half_a_millimetre_gets_a_notice(size, expected):
     assert codes(settings_notices(image_settings(size=size))) == expected
+
+
+@pytest.mark.parametrize(
+    ("centres_mm", "whole"), [([0], True), ([-100, 100], False), ([-60, 60], False), ([90], False)]
+)
+def test_a_wide_field_degrades_unless_one_knee_lies_in_its_middle(tmp_path, centres_mm, whole):
+    def legs(points):
+        return 20 + sum((np.abs(points[..., 0] - x) < 59) * (800 + points[..., 2]) for x in centres_mm)
+
+    write_series(tmp_path, "Coronal", spacing_mm=(8, 8), scene=legs)
+    assert images_in(tmp_path).status is (Status.OK if whole else Status.DEGRADED)
+
+
+def test_a_gap_degrades(tmp_path):
+    write_series(tmp_path, offsets_mm=[3 * step for step in range(13) if step != 6])
+    assert images_in(tmp_path).status is Status.DEGRADED

@@ -19,7 +19,9 @@ def _shard(ctx: click.Context, parameter: click.Parameter, value: str) -> tuple[
 @click.command("cache")
 @click.argument("data", type=options.PATH)
 @click.option("--out", type=options.PATH, required=True, help="The cache folder.")
-@options.split("train")
+@click.option(
+    "--split", type=click.Choice(["train", "test"]), help="Of a competition root.  [default: the cache's, or train]"
+)
 @options.recipe
 @options.overrides
 @options.only
@@ -32,8 +34,9 @@ def _shard(ctx: click.Context, parameter: click.Parameter, value: str) -> tuple[
 def command(data: Path, out: Path, max_failed: int, max_degraded: int | None, **settings: Any) -> None:
     """Decode every study once, into the canonical view.
 
-    Running it again resumes: it builds only the studies that are new, whose files or settings have changed, or
-    whose files could not all be opened.
+    Running it again resumes: it builds only the studies that are new, whose files or settings have changed, whose
+    files could not all be opened, or whose cached pixels are damaged. The cache's own recipe and corrections hold
+    unless others are given, and a good study is never replaced by a worse one.
 
     Example: kneekit cache data --out cache --set image.size=224
     """

@@ -1,0 +1,49 @@
+"""Telling whether a study's files have changed, without keeping their names or times, which can identify a patient."""
+
+import hmac
+import os
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from kneekit.files.layout import SeriesHint
+from kneekit.files.overlap import overlap_waits
+
+SAMPLE_BYTES = 4096
+
+
+def source_digest(paths: list[str], hints: Mapping[str, SeriesHint]) -> str:
+    """A digest of the files' names, sizes and times, and of the study's rows in the series table.
+
+    Its key is a sample of the largest file, so a guess at a name or a date cannot be tested without that file.
+    """
+    stamps = overlap_waits(_size_and_time, paths)
+    rows = sorted((uid, str(hint.plane), hint.fluid_sensitive, hint.fat_suppressed) for uid, hint in hints.items())
+    text = repr((_relative_names(paths), stamps, rows))
+    key = _sample(paths, [size for size, _ in stamps])
+    return hmac.new(key, text.encode(errors="backslashreplace"), "sha256").hexdigest()[:32]
+
+
+def _size_and_time(path: str) -> tuple[int, int]:
+    try:
+        status = os.stat(path)  # noqa: PTH116 - a Path for each file would cost more than the call
+    except OSError:
+        return -1, -1
+    return status.st_size, status.st_mtime_ns
+
+
+def _relative_names(paths: list[str]) -> list[str]:
+    """Names below the folder that holds all of the study, so that moving the data rebuilds nothing."""
+    shared = os.path.commonprefix(paths).rfind(os.sep) + 1  # noqa: RUF071 - cut back to a whole folder here
+    return [path[shared:] for path in paths]
+
+
+def _sample(paths: list[str], sizes: list[int]) -> bytes:
+    """The start of the largest file that can be read, which is header, and its middle, which is pixels."""
+    for size, path in sorted(zip(sizes, paths, strict=True), reverse=True):
+        with suppress(OSError), Path(path).open("rb", buffering=0) as file:
+            start = file.read(SAMPLE_BYTES)
+            file.seek(size // 2)
+            return start + file.read(SAMPLE_BYTES)
+    return secrets.token_bytes(32)
