@@ -28,17 +28,29 @@ class PredictionPowered:
     findings_: list[Difference] = field(init=False, repr=False)
     macro_: Difference = field(init=False, repr=False)
 
-    def fit(self, first: Cells, second: Cells, truth: Cells, planned: Cells, chance: Cells) -> Self:
+    def fit(
+        self,
+        first: Cells,
+        second: Cells,
+        truth: Cells,
+        planned: Cells,
+        chance: Cells,
+        unreached: NDArray[np.bool_] | None = None,
+    ) -> Self:
         """All are ``(studies, findings)``, with every study of the tables.
 
         ``truth`` holds the earlier annotations and ``planned`` the new ones, each NaN elsewhere. ``chance`` is each
-        planned cell's probability of having been drawn.
+        planned cell's probability of having been drawn. ``unreached`` marks the cells that the plan could not draw.
         """
         earlier, drawn = PairedDeLong().fit(first, second, truth), ~np.isnan(planned)
         fair = (chance > 0) & (chance <= 1) & np.isin(planned, (0, 1)) & np.isnan(truth) & ~np.isnan(first + second)
         if not drawn.any() or not fair[drawn].all():
             raise LabError("Give planned cells that are scored, new, labelled 0 or 1, and have a chance above 0.")
         findings, macro = _from_plan(first, second, truth, planned, np.where(drawn, chance, 1))
+        if unreached is not None:
+            shares = _share_of_dispute(first, second, unreached)
+            findings = [_widened(*each) for each in zip(findings, earlier.findings_, shares, strict=True)]
+            macro = _widened(macro, earlier.macro_, float(shares.mean()))
         weight = share_of_earlier(earlier.macro_.se, macro.se, int((~np.isnan(truth)).sum()), int(drawn.sum()))
         self.findings_ = [_pooled(old, new, weight) for old, new in zip(earlier.findings_, findings, strict=True)]
         self.macro_ = _pooled(earlier.macro_, macro, weight)
@@ -52,6 +64,18 @@ def share_of_earlier(earlier_se: float, planned_se: float, earlier_cells: int, p
     """
     by_precision = planned_se**2 / (planned_se**2 + earlier_se**2) if planned_se else 0.0
     return min(by_precision, earlier_cells / (earlier_cells + planned_cells))
+
+
+def _share_of_dispute(first: Cells, second: Cells, cells: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """By finding, the share of the squared differences in rank that lies in these cells."""
+    ranks = table_ranks(np.array([first, second]))
+    dispute = np.nan_to_num(ranks[0] - ranks[1]) ** 2
+    return np.asarray((dispute * cells).sum(0) / np.where(dispute.any(0), dispute.sum(0), 1))
+
+
+def _widened(planned: Difference, earlier: Difference, share: float) -> Difference:
+    """Only the earlier annotations tell of cells that the plan could not draw, so their share of that error stays."""
+    return Difference(planned.difference, math.hypot(planned.se, math.sqrt(share) * earlier.se))
 
 
 def _pooled(old: Difference, new: Difference, weight: float) -> Difference:

@@ -42,6 +42,8 @@ class Answers:
 
     labels: NDArray[np.float64]
     chance: NDArray[np.float64]
+    unreached: NDArray[np.bool_]
+    """The cells that are not annotated, and that the plan could not draw."""
     findings: list[str]
     """Those of the contest that the plan drew from."""
     notices: list[Notice]
@@ -101,8 +103,10 @@ def read_worklist(path: PathLike, contest: Contest, encoding: str | None = None)
         notices.append(Notice(Caution.UNFILLED_CELLS, detail, str(path)))
     chances = np.where(np.isnan(labels), np.nan, chances * filled / planned)
     findings = [finding for finding in contest.findings if finding in pool.findings]
-    notices += _out_of_reach(pool, contest, findings)
-    return Answers(_aligned(labels, pool, contest), _aligned(chances, pool, contest), findings, notices)
+    drawable = _aligned(pool.drawable.astype(float), pool, contest) == 1
+    unreached = ~drawable & np.isnan(contest.truth) & np.isin(contest.findings, findings)
+    notices += _out_of_reach(contest, findings, int(unreached.sum()))
+    return Answers(_aligned(labels, pool, contest), _aligned(chances, pool, contest), unreached, findings, notices)
 
 
 def _aligned(values: NDArray[np.float64], pool: Pool, contest: Contest) -> NDArray[np.float64]:
@@ -111,15 +115,14 @@ def _aligned(values: NDArray[np.float64], pool: Pool, contest: Contest) -> NDArr
     return frame.reindex(index=contest.uids, columns=contest.findings).to_numpy(float)
 
 
-def _out_of_reach(pool: Pool, contest: Contest, findings: list[str]) -> Iterator[Notice]:
+def _out_of_reach(contest: Contest, findings: list[str], unreached: int) -> Iterator[Notice]:
     """A stored plan may have passed over the cells on which a table is blank."""
     if lacking := [finding for finding in contest.findings if finding not in findings]:
         yield Notice(Code.UNSCORED_FINDING, "left out, as the worklist was not planned for it", some_of(lacking, 12))
-    drawable = _aligned(pool.drawable.astype(float), pool, contest) == 1
-    if count := int((~drawable & np.isnan(contest.truth) & np.isin(contest.findings, findings)).sum()):
+    if unreached:
         detail = (
-            f"the plan could not draw {count} cells on which a table is blank, so their truth is predicted from the "
-            "tables and not corrected; a new plan would draw from them too"
+            f"the plan could not draw {unreached} cells on which a table is blank, so the interval is wider; "
+            "a new plan would draw from them too"
         )
         yield Notice(Caution.UNFILLED_CELLS, detail)
 

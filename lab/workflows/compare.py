@@ -102,7 +102,12 @@ def _planned_findings(answers: Answers, contest: Contest) -> tuple[Answers, Cont
     dropped = [finding for finding in FINDINGS if finding not in answers.findings]
     scores, truth = contest.scores[..., kept], contest.truth[:, kept]
     return (
-        replace(answers, labels=answers.labels[:, kept], chance=answers.chance[:, kept]),
+        replace(
+            answers,
+            labels=answers.labels[:, kept],
+            chance=answers.chance[:, kept],
+            unreached=answers.unreached[:, kept],
+        ),
         replace(contest, findings=answers.findings, dropped=dropped, scores=scores, truth=truth),
     )
 
@@ -132,7 +137,9 @@ def _gaps(
     delong, powered = PairedDeLong().fit(*annotated), None
     bootstrap.fit(*annotated)
     if answers is not None:
-        fitted = PredictionPowered().fit(first, second, contest.truth, answers.labels, answers.chance)
+        fitted = PredictionPowered().fit(
+            first, second, contest.truth, answers.labels, answers.chance, answers.unreached
+        )
         powered = [fitted.macro_, *fitted.findings_]
     parts = zip([delong.macro_, *delong.findings_], [bootstrap.macro_, *bootstrap.findings_], strict=True)
     return [Gap(own, interval, powered[place] if powered else None, 1.0) for place, (own, interval) in enumerate(parts)]
