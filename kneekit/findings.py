@@ -19,6 +19,9 @@ FINDINGS: Final = (
 )
 """The order of every column list and of every model's outputs."""
 
+SIDED_FINDINGS: Final = ("MCL", "Medial Meniscus", "Lateral Meniscus", "Medial OA", "Lateral OA")
+"""Those that a mirrored knee turns into their opposite number."""
+
 STUDY_UID: Final = "StudyInstanceUID"
 SERIES_UID: Final = "SeriesInstanceUID"
 REPORT: Final = "Report"

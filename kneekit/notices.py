@@ -53,8 +53,6 @@ class Code(StrEnum):
     UNLABELLED_STUDY = "unlabelled-study"
     UNCACHED_STUDY = "uncached-study"
     UNLABELLED_FINDING = "unlabelled-finding"
-    NO_NEGATIVES = "no-negatives"
-    NO_POSITIVES = "no-positives"
     BLANK_ROWS = "blank-rows"
     FOLD_BY_UID = "fold-by-uid"
     NO_REPORTS = "no-reports"
@@ -143,6 +141,11 @@ class Status(StrEnum):
         if codes & _DEGRADING:
             return cls.DEGRADED
         return cls.SIDE_UNKNOWN if Code.SIDE_UNKNOWN in codes else cls.OK
+
+
+def shows_another_part(notices: Iterable[Notice]) -> bool:
+    """Whether a study is known to be no knee. It is then neither trained on nor scored."""
+    return any(notice.code == Code.OTHER_BODY_PART for notice in notices)
 
 
 def by_code(notices: Iterable[Notice]) -> dict[str, list[Notice]]:

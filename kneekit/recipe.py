@@ -19,6 +19,8 @@ from kneekit.vocabulary import Plane
 DEFAULT_RECIPE = "baseline"
 SMALL_CNN = "small_cnn"
 CHECKSUM_PREFIX, LOCAL_WEIGHTS = "sha256:", "a local file"
+SPEED_SETTINGS = {"train": {"memory_share", "recompute", "compile"}}
+"""These decide how fast a model trains, and not what it learns."""
 _PLAIN_NAME = re.compile(r"[\w .-]*")
 
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
@@ -210,7 +212,8 @@ def _change(values: dict[str, Any], changes: Mapping[str, object], where: str) -
     """A newly named encoder brings its own weights: what was said about the last one's does not hold for it."""
     encoder = changes.get("model.encoder", values["model"]["encoder"])
     if encoder != values["model"]["encoder"]:
-        values["model"] |= {"pretrained": encoder != SMALL_CNN, "weights": ""}
+        values["model"]["weights"] = ""
+        values["model"]["pretrained"] |= encoder != SMALL_CNN  # which has none to bring
     for key, value in changes.items():
         _assign(values, key, value, where)
 

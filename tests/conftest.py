@@ -76,6 +76,7 @@ def package_dir(corpus, cache_dir):
 
 @pytest.fixture
 def own_package(package_dir, tmp_path):
+    shutil.copytree(f"{package_dir}.runs", tmp_path / "package.runs")
     return Path(shutil.copytree(package_dir, tmp_path / "package"))
 
 

@@ -24,6 +24,7 @@ def test_overrides_are_toml_or_plain_text():
     assert differences(load_recipe("tiny"), recipe) == {
         "image.band": ([0.1, 0.9], [0.2, 0.8]),
         "model.encoder": ("small_cnn", "resnet18.a1_in1k"),
+        "model.pretrained": (False, True),
         "train.compile": (False, True),
     }
 
@@ -61,3 +62,16 @@ def test_a_bad_file_is_named(tmp_path, text, said):
     (tmp_path / "mine.toml").write_text(text)
     with pytest.raises(RecipeError, match=f"mine.toml.*{said}"):
         load_recipe(tmp_path / "mine.toml")
+
+
+def test_a_named_encoder_brings_its_weights_unless_the_user_says_otherwise(tmp_path):
+    def model(recipe, *overrides):
+        settings = load_recipe(recipe, overrides).model
+        return settings.pretrained, settings.weights
+
+    named = "model.encoder=resnet18.a1_in1k"
+    (tmp_path / "mine.toml").write_text('extends = "tiny"\n[model]\nencoder = "resnet18.a1_in1k"')
+    assert model("tiny", named) == model(tmp_path / "mine.toml") == (True, "")
+    assert model("tiny", "model.pretrained=false", named) == (False, "")
+    own = load_recipe("tiny", [named, "model.weights=resnet.safetensors"])
+    assert (model(own, named), model(own, "model.encoder=resnet50")) == ((True, "resnet.safetensors"), (True, ""))

@@ -92,14 +92,14 @@ def test_split_heading():
     assert (reading["Baker's"].state, reading["Medial Meniscus"].state) == ("absent", "present")
 
 
-@guards(folds.assign_folds, "_hash(least[find(uid)][1])", "_hash(uid)")
+@guards(folds.assign_folds, "joined.merge(members[0], uid)", "groupings, values = {}, {}")
 def test_shared_report_across_folds():
     reports = {f"1.{number}": "Normal knee." if number < 37 else f"Report {number}" for number in range(200)}
     fold = folds.assign_folds(list(reports), {"report": reports}, 5).fold
     assert len({fold[f"1.{number}"] for number in range(37)}) == 1
 
 
-@guards(trainer.Trainer._annotated, "if uid_hash(uid) not in seen", "")
+@guards(trainer.Trainer.plan, " if digest not in seen", "")
 def test_annotated_training_studies_in_the_check(tmp_path, corpus, cache_dir, package_dir):
     """Starting from the member of fold 0 puts trained-on studies into the holdout of fold 0 of 2."""
     options = {"labels": corpus / "truth.csv", "studies": corpus / "train.csv", "overrides": ["train.folds=2"]}

@@ -12,7 +12,7 @@ import click
 from kneekit.notices import Code, Notice, by_code
 from kneekit.progress import Progress
 
-NAMED_AT_MOST = 20  # lost files and studies named on screen; the sidecar or cache names them all
+NAMED_AT_MOST = 20  # lost files and studies named on screen; --log names them all
 LOG_EVERY_S = 30.0  # between progress lines when stderr is a log file
 
 _ALWAYS_NAMED = (
@@ -22,6 +22,9 @@ _ALWAYS_NAMED = (
     Code.UNMATCHED_ROW,
     Code.UNMATCHED_STUDY,
     Code.AMBIGUOUS,
+    Code.OTHER_BODY_PART,
+    Code.EARLIER_KEPT,
+    Code.SET_ASIDE,
 )
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 

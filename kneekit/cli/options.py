@@ -48,6 +48,9 @@ max_degraded = click.option(
     type=click.IntRange(min=0),
     help="Exit with 3 if more studies lose a file, a stack or their geometry.  [default: no limit]",
 )
+log = click.option(
+    "--log", type=PATH, metavar="CSV", help="Write every notice, with its paths, to a table that only you can read."
+)
 only = click.option("--only", type=PATH, help="Only these studies: a table with StudyInstanceUID, or one UID a line.")
 corrections = click.option("--corrections", type=PATH, help="The table from `scan`, with sides or slots edited.")
 blank = click.option(
@@ -87,7 +90,7 @@ _TRAINING = (
     click.option("--init", type=PATH, metavar="PACKAGE", help="Fine-tune this package, with its recipe."),
     device,
     click.option("--restart", is_flag=True, help="Drop an unfinished run in place of resuming it."),
-    click.option("--replace", is_flag=True, help="Drop the package's other members when the new ones are in."),
+    click.option("--replace", is_flag=True, help="Set aside the package's other members when the new ones are in."),
     id_column,
     report_column,
     encoding,

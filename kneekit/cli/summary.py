@@ -1,17 +1,35 @@
 """The end of a command that works study by study: the counts, the notices and the exit status."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import astuple
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from kneekit.cli.console import report_notices, say
-from kneekit.notices import Status
+from kneekit.notices import Notice, Status
 
 if TYPE_CHECKING:
     from kneekit.workflows.sources import Tally
 
 TOO_MANY_FAILED = 3
+
+
+@contextmanager
+def notice_log(path: Path | None, others: Iterable[Path | None]) -> Iterator[list[Notice]]:
+    """A list for the block to put its notices in. With ``path``, they are written there in full, private parts too."""
+    from kneekit.files.outputs import check_output, write_table_output
+    from kneekit.files.sidecar import Sidecar
+
+    if path is not None:
+        check_output(path, others)
+    notices: list[Notice] = []
+    yield notices
+    if path is not None:
+        header = ["code", "detail", "where", "private"]
+        report_notices(write_table_output(path, header, map(astuple, notices), Sidecar(made_by="log"), private=True))
 
 
 def finish(headline: str, tally: "Tally", max_failed: int, max_degraded: int | None) -> None:

@@ -7,17 +7,19 @@ A table is known by the checksum in its sidecar, and a page or a picture by the 
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from kneekit.errors import OutputError, TableError, count_of, unwritable
+from kneekit.errors import KneekitError, OutputError, TableError, count_of, unwritable
 from kneekit.files.atomic import ORDINARY_MODE, PathLike, hidden_sibling, write_bytes, write_together
 from kneekit.files.csv_writer import format_table
 from kneekit.files.seals import is_sealed, sealed
 from kneekit.files.sidecar import Sidecar, read_sidecar, sidecar_bytes, sidecar_path
 from kneekit.notices import Code, Notice, Status
 
+OWNER_ONLY = 0o600
 MAX_PAGE_BYTES = 2**30  # a larger file is no page of ours, and is not read to find out
 
 
@@ -116,7 +118,7 @@ def set_aside(path: PathLike, tag: str = "earlier") -> Path:
 def _make_room(path: Path) -> list[Notice]:
     if _is_replaceable(path):
         return []
-    detail = "was changed while the command ran, so it has been moved aside"
+    detail = "is not as kneekit wrote it, so it has been moved aside"
     return [Notice(Code.SET_ASIDE, detail, path.name, private=f"to {set_aside(path)}")]
 
 
@@ -134,31 +136,63 @@ def write_table_output(
     sidecar: Sidecar,
     *,
     sources: Iterable[object] = (),
+    private: bool = False,
 ) -> list[Notice]:
     """Write a table and its sidecar, both or neither. Returns a notice if an earlier file was kept beside them.
 
-    Nobody can read them who could not read the files among ``sources``.
+    Nobody can read them who could not read the files among ``sources``, and only their owner if ``private``.
     """
     table, content = Path(path), format_table(header, rows).encode()
-    notices = _make_room(table) or keep_if_better(table, sidecar)
-    files = {sidecar_path(table): sidecar_bytes(sidecar, content), table: content}
-    write_together(files, widest_mode(sources))
+    notices = _make_room(table)
+    worse = _studies_now_worse(table, sidecar)
+    if worse:
+        notices.append(_kept(table, set_aside(table), worse))
+    mode = widest_mode(sources) & (OWNER_ONLY if private else ORDINARY_MODE)
+    write_together({sidecar_path(table): sidecar_bytes(sidecar, content), table: content}, mode)
     return notices
 
 
-def keep_if_better(table: Path, new: Sidecar, *, stored_at: Path | None = None) -> list[Notice]:
-    """Set an earlier table aside if some of its studies fared better than they do now, and say so.
+@contextmanager
+def earlier_table_hidden(out: PathLike | None) -> Iterator[list[Notice]]:
+    """Rename an earlier table to ``.stale`` while the block makes a new one, so that a crash leaves nothing to mistake.
 
-    ``stored_at`` is where that table is, if it has been moved already.
+    It is removed when the new table is there and is no worse. The list that the block gets holds notices afterwards.
     """
-    earlier = _own_sidecar(stored_at or table) if (stored_at or table).is_file() else None
-    if earlier is None:
-        return []
-    worse = [uid for uid, status in new.status.items() if status.is_worse_than(earlier.status.get(uid, Status.FAILED))]
-    if not worse:
-        return []
-    detail = f"{count_of(len(worse), 'study', 'studies')} fared better in the earlier table, which is therefore kept"
-    return [Notice(Code.EARLIER_KEPT, detail, table.name, private=f"as {stored_at or set_aside(table)}")]
+    if out is None:
+        yield []
+        return
+    path = Path(out)
+    notices = _make_room(path)
+    stale = set_aside(path, "stale") if path.is_file() else None
+    try:
+        yield notices
+    except KneekitError as error:
+        if stale is not None:
+            error.args = (f"{error} The older {path} is now {stale}.",)
+        raise
+    new = read_sidecar(path)
+    if stale is not None and new is not None:
+        worse = _studies_now_worse(stale, new)
+        notices += [_kept(path, stale, worse)] if worse else remove_output(stale)
+
+
+def remove_output(table: Path) -> list[Notice]:
+    """Remove a table of ours with its sidecar. One that has been changed is set aside, with a notice."""
+    notices = _make_room(table)
+    table.unlink(missing_ok=True)
+    sidecar_path(table).unlink(missing_ok=True)
+    return notices
+
+
+def _studies_now_worse(table: Path, new: Sidecar) -> int:
+    earlier = _own_sidecar(table) if table.is_file() else None
+    before = earlier.status if earlier else {}
+    return sum(status.is_worse_than(before.get(uid, Status.FAILED)) for uid, status in new.status.items())
+
+
+def _kept(table: Path, kept_as: Path, worse: int) -> Notice:
+    detail = f"{count_of(worse, 'study', 'studies')} fared better in the earlier table, which is therefore kept"
+    return Notice(Code.EARLIER_KEPT, detail, table.name, private=f"as {kept_as}")
 
 
 def widest_mode(sources: Iterable[object]) -> int:

@@ -18,6 +18,7 @@ from kneekit.notices import Notice, Status
 from kneekit.version import __version__
 
 SIDECAR_FORMAT = 2
+_UNREAD_IN_FORMAT_1 = ("empty-report", "unknown-language", "garbled-report", "nothing-read", "other-knee-report")
 
 
 class Sidecar(BaseModel):
@@ -38,7 +39,7 @@ class Sidecar(BaseModel):
     in_sample: list[str] = []
     """Studies that a model behind the table was trained on."""
     unscored: list[str] = []
-    """Studies that no model scored. Their rows are blank or, in a submission, filled in."""
+    """Studies that got no scores. Their rows are blank or, as in a submission, only filled in."""
     unscored_findings: list[str] = []
     """Findings that no model had learned. Their columns are blank or, in a submission, filled in."""
     report_sides: dict[str, Literal["L", "R", "both"]] = {}
@@ -54,9 +55,11 @@ class Sidecar(BaseModel):
 
     @model_validator(mode="after")
     def _mark_fillers_of_format_1(self) -> Self:
-        """In format 1, only its status told that a row of predictions was filled in."""
-        if self.format == 1 and self.holds_predictions:
+        """Format 1 gave numbers to a failed study and to an unread report, and only a status or a notice told."""
+        if self.format == 1 and self.made_by == "predict":
             self.unscored = [uid for uid, status in self.status.items() if status is Status.FAILED]
+        elif self.format == 1 and self.made_by == "labels":
+            self.unscored = sorted({notice.where for notice in self.notices if notice.code in _UNREAD_IN_FORMAT_1})
         return self
 
     def describes(self, table: PathLike) -> bool:

@@ -7,9 +7,10 @@ from functools import partial
 from kneekit.cache.store import Cache
 from kneekit.dicom.corpus import StudySource
 from kneekit.dicom.study import failure, failures_as_notices, read_study
+from kneekit.errors import CacheError
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.study import StudyImages, prepare_study
-from kneekit.notices import Code, Notice
+from kneekit.notices import Code, Notice, shows_another_part
 from kneekit.parallel import ordered_map
 from kneekit.recipe import ImageSettings
 
@@ -21,11 +22,19 @@ class Decoded:
     """One decode for each distinct need. Empty if the study failed."""
     notices: tuple[Notice, ...] = ()
 
+    @property
+    def shows_another_part(self) -> bool:
+        return shows_another_part(self.notices)
+
 
 def from_cache(cache: Cache, uids: Sequence[str]) -> Generator[Decoded, None, None]:
     for uid in uids:
-        study = cache[uid]
-        yield Decoded(uid, {cache.settings: study}, study.notices)
+        try:
+            study = cache[uid]
+        except CacheError as error:
+            yield Decoded(uid, notices=(Notice(Code.STUDY_FAILED, "its cached file is damaged", uid, str(error)),))
+        else:
+            yield Decoded(uid, {cache.settings: study}, study.notices)
 
 
 def from_dicom(

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from queue import SimpleQueue
 from threading import Lock
@@ -12,6 +12,7 @@ from threading import Lock
 import numpy as np
 import torch
 
+from kneekit.findings import FINDINGS
 from kneekit.inference.budget import Effort, Pacer
 from kneekit.inference.feed import Decoded
 from kneekit.models.devices import compute_dtype
@@ -30,7 +31,8 @@ class Predicted:
     decoded: Decoded
     effort: Effort
     readings: dict[str, Reading]
-    """By member name. A member is missing if it was skipped, or if it gave no finite answer."""
+    """By member name. A member is missing if it was skipped, or if it gave no finite answer.
+    Its probability is NaN for a finding that it has not learned."""
 
 
 def predict_stream(
@@ -86,10 +88,11 @@ def _read_batch(
     for loaded, groups in zip(members, effort.groups, strict=False):
         recipe = loaded.member.recipe
         settings = PredictSettings.model_validate({"groups": groups, "average": average or recipe.predict.average})
-        if suited := [study for study in batch if recipe.image in study.images]:
+        if suited := [study for study in batch if recipe.image in study.images and not study.shows_another_part]:
             pixels = [study.images[recipe.image].pixels for study in suited]
             results = read_studies(loaded.model, pixels, settings, compute_dtype(device, precision), turn)
             for study, reading in zip(suited, results, strict=True):
                 if np.isfinite(reading.probabilities).all():
-                    readings[study.uid][loaded.member.name] = reading
+                    learned = np.where(np.isin(FINDINGS, loaded.member.unlearned), np.nan, reading.probabilities)
+                    readings[study.uid][loaded.member.name] = replace(reading, probabilities=learned)
     return [Predicted(study, effort, readings[study.uid]) for study in batch]

@@ -84,7 +84,7 @@ class Encoder(nn.Module):
 
 def build_encoder(settings: ModelSettings, size: int, *, pretrained: bool) -> Encoder:
     """Without ``pretrained`` this reads no file and uses no network, whatever the settings name."""
-    local = Path(settings.weights).expanduser() if pretrained and settings.weights else None
+    local = Path(settings.weights) if pretrained and settings.weights else None
     if settings.encoder != SMALL_CNN:
         return _timm_encoder(settings, size, local, download=pretrained and settings.pretrained and not local)
     if local:

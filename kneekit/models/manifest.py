@@ -11,13 +11,13 @@ from kneekit.errors import PackageError
 from kneekit.files.atomic import PathLike, write_text
 from kneekit.files.checksums import check_seal, sealed_json, sha256_of, short_hash
 from kneekit.imaging.fingerprint import PixelFingerprint
-from kneekit.recipe import Recipe
+from kneekit.recipe import SPEED_SETTINGS, Recipe
 from kneekit.version import __version__
 
-PACKAGE_FORMAT = 1
+PACKAGE_FORMAT = 2
 MANIFEST = "manifest.json"
 OUT_OF_FOLD = "oof.csv"
-WORK_FOLDER = ".work"
+FORMAT_1_WORK = ".work"  # where a package of format 1 has its checkpoints
 MAX_MANIFEST_BYTES = 256 * 2**20
 
 PlainName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,150}$")]
@@ -38,10 +38,20 @@ class Member(BaseModel):
     holdout_auc: float | None
     trained_on: list[str]
     """Hashes of the UIDs of the studies that shaped it, through the member that it started from too."""
+    unlearned: list[str] = []
+    """The findings that it had no labels to learn from. Its outputs for them mean nothing, and are never shown."""
     attachments: dict[PlainName, str] = {}
-    """The SHA-256 of its metrics log and its out-of-fold predictions, by file name. Prediction needs neither."""
+    """The SHA-256 of its metrics log and its out-of-fold predictions, by their names in the runs folder."""
     objective: dict[str, JsonValue] = {}
     """What the objective was, and what it learned, such as each source's error rates."""
+    objective_settings: list[str] = ["name"]
+    """The keys of ``objective`` that were set, and not learned."""
+
+    def supersedes(self, other: "Member") -> bool:
+        """Whether both have one recipe, objective, fold and seed, so that they can differ only in their data."""
+        ours, theirs = (member.recipe.model_dump(exclude={"name": True, **SPEED_SETTINGS}) for member in (self, other))
+        same_objective = all(self.objective[key] == other.objective.get(key) for key in self.objective_settings)
+        return self.fold == other.fold and ours == theirs and same_objective
 
     @property
     def oof_file(self) -> str:
@@ -93,28 +103,28 @@ def read_members(folder: PathLike) -> list[Member]:
 
 def _refuse_links_out(folder: Path) -> None:
     """Among the files that are read or written beside the weights, whose own links are checked with them."""
-    for pattern in (MANIFEST, f"*{OUT_OF_FOLD}*", WORK_FOLDER, f"{WORK_FOLDER}/*"):
+    for pattern in (MANIFEST, f"*{OUT_OF_FOLD}*", FORMAT_1_WORK, f"{FORMAT_1_WORK}/*"):
         for path in folder.glob(pattern):
             if not path.resolve().is_relative_to(folder.resolve()):
                 raise PackageError(f"{path}: is a link that leads out of the package. Put a copy in its place.")
 
 
 def write_members(folder: Path, members: list[Member]) -> None:
-    content = {"format": PACKAGE_FORMAT, "members": [member.model_dump(mode="json") for member in members]}
+    """A member that a package of format 1 brings along loses the paths in its recipe here."""
+    shareable = [member.model_copy(update={"recipe": member.recipe.shareable()}) for member in members]
+    content = {"format": PACKAGE_FORMAT, "members": [member.model_dump(mode="json") for member in shareable]}
     write_text(folder / MANIFEST, sealed_json(content))
 
 
-def file_problems(folder: Path, member: Member, *, attachments: bool = False) -> Iterator[str]:
-    """What is wrong with a member's weights and, if asked, with those of its attachments that are still there."""
-    extra = {name: digest for name, digest in member.attachments.items() if attachments and (folder / name).exists()}
-    for name, digest in {member.weights: member.sha256, **extra}.items():
-        path = folder / name
-        if not path.is_file():
-            yield f"{path}: is missing"
-        elif not path.resolve().is_relative_to(folder.resolve()):
-            yield f"{path}: is a link that leads out of the package"
-        elif sha256_of(path) != digest:
-            yield f"{path}: does not match its checksum"
+def file_problems(folder: Path, member: Member) -> Iterator[str]:
+    """What is wrong with a member's weights."""
+    path = folder / member.weights
+    if not path.is_file():
+        yield f"{path}: is missing"
+    elif not path.resolve().is_relative_to(folder.resolve()):
+        yield f"{path}: is a link that leads out of the package"
+    elif sha256_of(path) != member.sha256:
+        yield f"{path}: does not match its checksum"
 
 
 def _damaged(path: Path, problem: str) -> PackageError:

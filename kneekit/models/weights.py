@@ -33,11 +33,18 @@ def download_weights(repository: str) -> Path:
     return Path(cached if isinstance(cached, str) else hf_hub_download(repository, "model.safetensors"))
 
 
-def read_weights(path: Path) -> dict[str, Tensor]:
-    """A safetensors file, or a folder with ``model.safetensors``, under timm's names."""
+def weights_file(path: Path) -> Path:
+    """The file that ``model.weights`` names: a safetensors file, or a folder with ``model.safetensors``."""
+    path = path.expanduser()
     file = path / "model.safetensors" if path.is_dir() else path
     if not file.is_file():
         raise ModelError(f"{file}: model.weights names no file. Check the path.")
+    return file
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    """The tensors of :func:`weights_file`, under timm's names."""
+    file = weights_file(path)
     try:
         weights = load_file(file)
     except SafetensorError as error:

@@ -25,6 +25,9 @@ def attended_slices(reading: Reading, pixels: Mapping[str, NDArray[np.uint8]], t
         reading.attention,
         strict=True,
     ):
+        if np.isnan(probability):
+            panel.suptitle(f"{finding}: not learned")
+            continue
         panel.suptitle(f"{finding}: {probability:.2f}", fontweight="bold")
         shares: dict[tuple[str, int], float] = defaultdict(float)
         for window, weight in zip(reading.windows, weights, strict=True):

@@ -46,6 +46,8 @@ class Coding:
     blanks: tuple[_BlankRule, ...] = ()
     grades: tuple[_GradeRule, ...] = ()
     empty_rows: EmptyRows | None = None
+    is_shared: bool = False
+    """Whether what names no table applies to several."""
 
     @classmethod
     def parse(
@@ -65,14 +67,12 @@ class Coding:
         paths = [Path(table) for table in given if isinstance(table, str | os.PathLike)]
         texts = [] if blank is None else as_list(blank) if isinstance(blank, str | Sequence) else [str(blank)]
         rules = [_grade_rule(text, paths) for text in as_list(grades)]
-        if len(given) == len(paths) == 1:  # there is no doubt which table is meant
-            rules = [replace(rule, table=paths[0].absolute()) for rule in rules]
-        return cls(tuple(_blank_rule(text, paths) for text in texts), tuple(rules), empty_rows)
+        return cls(tuple(_blank_rule(text, paths) for text in texts), tuple(rules), empty_rows, len(given) > 1)
 
     def only_where_named(self) -> "Coding":
         """For a table that the options apply to only if they name it."""
         blanks = tuple(rule for rule in self.blanks if rule.table)
-        return replace(self, blanks=blanks, grades=tuple(rule for rule in self.grades if rule.table))
+        return replace(self, blanks=blanks, grades=tuple(rule for rule in self.grades if rule.table), is_shared=True)
 
     def blank_score(self, table: Path) -> float | None:
         """The score of a blank in this table: NaN if it is said to be no opinion, and None if nothing is said."""
@@ -86,17 +86,18 @@ class Coding:
             for rule in reversed(self.grades)
             if rule.table in (None, table.path.absolute()) and rule.finding in (None, finding)
         ]
+        scope = f"{table.path.name}:{finding}" if self.is_shared else finding
         if not rules:
-            example = f'--grades "{table.path.name}:{finding}:0=0,1=0,2=1,3=1"'
+            example = f'--grades "{scope}:0=0,1=0,2=1,3=1"'
             return table.fractions(finding, remedy=f"Give a number from 0 to 1, or say what grades mean: {example}.")
         rule = max(rules, key=lambda rule: (rule.finding is not None, rule.table is not None))
         scores = table.fractions(finding, rule.scores, remedy="Add it to --grades.")
-        if not (rule.table and rule.finding):
-            _refuse_erasing(table, finding, scores)
+        if rule.finding is None or (rule.table is None and self.is_shared):
+            _refuse_erasing(table, finding, scores, scope)
         return scores
 
 
-def _refuse_erasing(table: Table, finding: str, scores: NDArray[np.float64]) -> None:
+def _refuse_erasing(table: Table, finding: str, scores: NDArray[np.float64], scope: str) -> None:
     """Grades that were meant for another column or table would turn every 1 and "yes" of this one into 0."""
     plain = np.array([plain_value(cell) for cell in table.text(finding)])
     is_graded = (plain > 1).any()
@@ -105,8 +106,8 @@ def _refuse_erasing(table: Table, finding: str, scores: NDArray[np.float64]) -> 
         raise TableError(
             f"{table.path}: '{finding}' has no grade above 1, so --grades would erase all {positive.sum()} of its "
             f'positives. Say which table and finding the grades are for, as in --grades "TABLE.csv:0=0,1=0,2=1,3=1" '
-            f'or --grades "FINDING:0=0,1=0,2=1,3=1". If its ones do mean absent, name both: '
-            f'--grades "{table.path.name}:{finding}:0=0,1=0".'
+            f'or --grades "FINDING:0=0,1=0,2=1,3=1". If its ones do mean absent, say so: '
+            f'--grades "{scope}:0=0,1=0".'
         )
 
 

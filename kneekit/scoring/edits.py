@@ -63,7 +63,7 @@ def with_edits_as_labels(labels: LabelTable) -> LabelTable:
         reset = edited = ~same & ~np.isnan(scores) & was_written
         if labels.confidence is not None:
             reset = edited & _is_same(labels.confidence.to_numpy(float), written_confidence, 1)
-    states = np.where(scores > POSITIVE_ABOVE, State.PRESENT.value, State.ABSENT.value)
+    states = labels.scores.map(lambda score: (State.PRESENT if score > POSITIVE_ABOVE else State.ABSENT).value)
     return replace(
         labels,
         confidence=None if labels.confidence is None else labels.confidence.mask(reset, 1.0),

@@ -1,14 +1,15 @@
-"""Folds that keep related studies together. A hash decides, so no seed and no row order can change them."""
+"""Folds that keep related studies together. No seed and no row order can change them."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+
+from scipy.cluster.hierarchy import DisjointSet
 
 from kneekit.notices import Code, Notice
 
-SWALLOWING_SHARE = 0.5  # a patient with over half of all studies is a placeholder, and would leave nothing to hold out
-SWALLOWING_MIN_STUDIES = 4
+SIZEABLE_GROUP = 4  # studies; fewer can be one patient's, or most of a handful, by chance
 
 
 @dataclass(frozen=True)
@@ -17,46 +18,77 @@ class Folds:
     notices: list[Notice]
 
 
-def assign_folds(uids: Sequence[str], groupings: Mapping[str, Mapping[str, str]], folds: int) -> Folds:
-    """Studies that share a non-empty value of any grouping, directly or through other studies, share a fold.
+def assign_folds(
+    uids: Sequence[str],
+    groupings: Mapping[str, Mapping[str, str]],
+    folds: int,
+    links: Mapping[str, Mapping[str, Collection[str]]] | None = None,
+    required: str = "",
+) -> Folds:
+    """Studies that share a non-empty value of any grouping or link, directly or through other studies, share a fold.
 
-    ``groupings`` maps a name, such as ``report`` or ``patient``, to each study's value. A group's fold is the hash of
-    its least value of the first grouping that it has. A study with no value at all is hashed by its UID.
+    ``groupings`` maps a name, such as ``report``, to each study's value. A group's fold is the hash of its least value
+    of the first grouping that it has, or else of its least UID, so it stays the same when other studies are added.
+    ``links`` are values that join studies but must not decide a fold, as they differ from machine to machine.
+
+    A value that every study has is a placeholder and joins nothing, unless its grouping is the ``required`` one. Where
+    hashing would leave a fold of that grouping empty, or one group has most of the studies, groups are dealt by size.
     """
-    leader = {uid: uid for uid in uids}
+    values = {
+        name: {uid: text for uid in uids if (text := " ".join(own.get(uid, "").split()))}
+        for name, own in groupings.items()
+    }
+    holders: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for name, own in values.items():
+        for uid, text in own.items():
+            holders[name, text.casefold() if name == required else text].append(uid)
+    for name, keys in (links or {}).items():
+        for uid in uids:
+            for key in keys.get(uid, ()):
+                holders[name, key].append(uid)
 
-    def find(uid: str) -> str:
-        while leader[uid] != uid:
-            leader[uid] = leader[leader[uid]]
-            uid = leader[uid]
-        return uid
+    joined, related, placeholders = DisjointSet(uids), set(), set()
+    for (name, _), members in holders.items():
+        if name != required and len(set(members)) == len(uids) >= SIZEABLE_GROUP:
+            placeholders.add(name)
+            continue
+        related.update(members)
+        for uid in members:
+            joined.merge(members[0], uid)
 
-    notices = []
-    keys: dict[str, list[tuple[int, str]]] = {uid: [] for uid in uids}
-    for priority, (name, values) in enumerate(groupings.items()):
-        own = {uid: value for uid in uids if (value := " ".join(values.get(uid, "").split()))}
-        sizes = Counter(own.values())
-        first: dict[str, str] = {}
-        ignored = {v for v, n in sizes.items() if n >= SWALLOWING_MIN_STUDIES and n > SWALLOWING_SHARE * len(uids)}
-        for value in ignored:
-            detail = f"{sizes[value]} of {len(uids)} studies have the same {name}, which therefore does not group them"
-            notices.append(Notice(Code.GROUP_IGNORED, detail))
-        for uid, value in own.items():
-            if value not in ignored:
-                keys[uid].append((priority, value))
-                leader[find(uid)] = find(first.setdefault(value, uid))
+    deciding = [own for name, own in values.items() if name not in placeholders]
+    groups = {_group_key(group, deciding): group for group in joined.subsets()}
+    fold_of = {key: _hash(key[1]) % folds for key in groups}
+    largest = max(map(len, groups.values()), default=0)
+    is_lopsided = largest >= SIZEABLE_GROUP and largest > len(uids) / 2
+    if is_lopsided or (required and len(set(fold_of.values())) < folds):
+        fold_of = _dealt(groups, folds)
 
-    least: dict[str, tuple[int, str]] = {}
-    for uid in uids:
-        if not keys[uid]:
-            notices.append(Notice(Code.FOLD_BY_UID, "has no report and no patient, so its UID gives its fold", uid))
-        key = min(keys[uid], default=(len(groupings), uid))
-        least[find(uid)] = min(key, least.get(find(uid), key))
-    largest = max(Counter(map(find, uids)).values(), default=0)
-    if largest >= SWALLOWING_MIN_STUDIES and largest > len(uids) / folds:
+    notices = [
+        Notice(Code.GROUP_IGNORED, f"every study has the same {name}, a placeholder") for name in sorted(placeholders)
+    ]
+    lonely = "has no report and no patient, so its UID gives its fold"
+    notices += [Notice(Code.FOLD_BY_UID, lonely, uid) for uid in uids if uid not in related]
+    if largest >= SIZEABLE_GROUP and largest > len(uids) / folds:
         detail = f"{largest} of {len(uids)} studies are linked into one group, so the folds are uneven"
         notices.append(Notice(Code.LARGE_GROUP, detail))
-    return Folds({uid: _hash(least[find(uid)][1]) % folds for uid in uids}, notices)
+    fold = {uid: fold_of[key] for key, group in groups.items() for uid in group}
+    return Folds({uid: fold[uid] for uid in uids}, notices)
+
+
+def _group_key(group: set[str], groupings: Sequence[Mapping[str, str]]) -> tuple[int, str]:
+    keys = [(priority, own[uid]) for priority, own in enumerate(groupings) for uid in group if uid in own]
+    return min(keys, default=(len(groupings), min(group)))
+
+
+def _dealt(groups: Mapping[tuple[int, str], set[str]], folds: int) -> dict[tuple[int, str], int]:
+    """Each group in turn, the largest first, to the smallest fold. The largest gets the last, so fold 0 is modest."""
+    sizes = Counter(dict.fromkeys(range(min(folds, len(groups))), 0))
+    fold_of = {}
+    for key in sorted(groups, key=lambda key: (-len(groups[key]), key)):
+        fold_of[key] = min(sizes, key=lambda fold: (sizes[fold], -fold))
+        sizes[fold_of[key]] += len(groups[key])
+    return fold_of
 
 
 def _hash(text: str) -> int:

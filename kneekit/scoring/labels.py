@@ -56,7 +56,7 @@ class LabelTable:
 
     @property
     def failed(self) -> list[str]:
-        """The studies that, by the sidecar, no model scored. Any numbers in their rows are only filled in."""
+        """The studies that, by the sidecar, got no scores. Any numbers in their rows are only filled in."""
         unscored = set(self.sidecar.unscored if self.sidecar else ())
         return [uid for uid in self.uids if uid in unscored]
 
@@ -75,7 +75,9 @@ class LabelTable:
         scores = self.scores.copy()
         scores.loc[self.failed] = np.nan
         scores.loc[:, scores.columns.isin(self.sidecar.unscored_findings if self.sidecar else ())] = np.nan
-        return scores
+        if self.edited is None or (self.sidecar and self.sidecar.holds_predictions):
+            return scores
+        return scores.mask(self.edited, self.scores)  # the user's own labels
 
     def opinions(self) -> pd.DataFrame:
         """Like :meth:`without_fillers`, and blank too wherever the table is silent."""

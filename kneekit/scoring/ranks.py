@@ -32,6 +32,11 @@ def weighted_mean(tables: Sequence[pd.DataFrame], weights: Sequence[pd.Series | 
     return total / weight_sum.where(weight_sum > 0)
 
 
+def filled_in(scores: pd.DataFrame) -> pd.DataFrame:
+    """For a submission, which may have no blank: each column's median, or a half where the whole column is blank."""
+    return scores.fillna(scores.median().fillna(0.5))
+
+
 def holds_ranks(labels: LabelTable) -> bool:
     """Whether a table's sidecar says ranks or, without one, whether its columns look like ranks or a mean of ranks."""
     if labels.sidecar is not None:

@@ -69,7 +69,8 @@ def read_checkpoint(path: Path, identity: dict[str, str]) -> Checkpoint | None:
         raise TrainingError(
             f"{path}: is damaged ({str(error)[:100]}). Pass --restart to train from the start."
         ) from error
-    if changed := [name for name, digest in identity.items() if journal.identity.get(name) != digest]:
+    changed = [name for name, digest in journal.identity.items() if identity.get(name) != digest]
+    if changed:
         raise TrainingError(
             f"{path}: is an unfinished run with different {' and '.join(changed)}. "
             "Run the earlier command to finish it, or pass --restart to drop it."

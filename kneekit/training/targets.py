@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from kneekit.findings import SILENT_CONFIDENCE, State
+from kneekit.findings import FINDINGS, SILENT_CONFIDENCE, State
 from kneekit.recipe import TrainSettings
 from kneekit.scoring.labels import LabelTable
 
@@ -38,6 +38,13 @@ class Targets(NamedTuple):
     def has_pull(self) -> Tensor:
         """``(studies, 12)``: whether anything pulls on that output."""
         return (self.weights.sum(1) + self.annotation_weights) > 0
+
+    def unlearnable(self) -> list[str]:
+        """The findings on which no source speaks, or whose labels are all 0 or all 1."""
+        labels = torch.cat([self.scores, self.annotations[:, None]], dim=1).flatten(0, 1)
+        speaks = torch.cat([self.spoken, self.annotation_weights[:, None]], dim=1).flatten(0, 1) > 0
+        has_both = (speaks & (labels > 0)).any(0) & (speaks & (labels < 1)).any(0)
+        return [finding for finding, learnable in zip(FINDINGS, has_both.tolist(), strict=True) if not learnable]
 
 
 def make_targets(

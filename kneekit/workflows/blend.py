@@ -9,17 +9,17 @@ from typing import TypeAlias, get_args
 import pandas as pd
 from pydantic import JsonValue
 
-from kneekit.errors import PackageError, TableError, check_choice, did_you_mean, some_of
+from kneekit.errors import TableError, check_choice, did_you_mean, some_ids, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.checksums import sha256_of
 from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import Sidecar, sidecar_problems
+from kneekit.files.sidecar import Sidecar, inherited_marks
 from kneekit.findings import FINDINGS
-from kneekit.models.manifest import OUT_OF_FOLD, read_members, uid_hash
+from kneekit.models.runs import table_or_out_of_fold
 from kneekit.notices import Code, Notice
-from kneekit.scoring.label_files import as_labels, read_labels, write_labels
+from kneekit.scoring.label_files import as_labels, save_labels
 from kneekit.scoring.labels import LabelTable
-from kneekit.scoring.ranks import Combine, as_ranks, holds_ranks, weighted_mean
+from kneekit.scoring.ranks import Combine, as_ranks, filled_in, holds_ranks, weighted_mean
 
 Weight: TypeAlias = float | Mapping[str, float]
 """One number, or numbers by finding, with ``"*"`` for the findings that are not named (default 1)."""
@@ -47,7 +47,7 @@ def blend(
         raise TableError("A blend records its inputs' files. Save each table with write_labels, and give its path.")
     if out is not None:
         check_output(out, inputs)
-    paths = [_table_of(Path(given)) for given in inputs]
+    paths = [table_or_out_of_fold(given) for given in inputs]
     tables = [as_labels(path, encoding) for path in paths]
     by_finding = [_by_finding(weight) for weight in weights or [1.0] * len(inputs)]
     if unweighted := [finding for finding in FINDINGS if not any(own[finding] for own in by_finding)]:
@@ -58,9 +58,7 @@ def blend(
     opinions = [table.without_fillers() for table in tables]
     scores = weighted_mean([as_ranks(own) for own in opinions] if combine == "rank" else opinions, by_finding)
     confidence = None
-    if combine == "rank":
-        scores = scores.fillna(scores.median())
-    elif any(table.confidence is not None for table in tables):
+    if combine == "probability" and any(table.confidence is not None for table in tables):
         each = [
             (1.0 if t.confidence is None else t.confidence) + 0 * own for t, own in zip(tables, opinions, strict=True)
         ]
@@ -69,28 +67,22 @@ def blend(
         made_by="blend",
         values="ranks" if combine == "rank" else "probabilities",
         settings={"combine": combine, "inputs": list(map(_record, paths, tables, by_finding))},
-        holds_predictions=any(table.sidecar is not None and table.sidecar.holds_predictions for table in tables),
+        unscored=list(scores.index[scores.isna().all(axis=1)]),
+        unscored_findings=list(scores.columns[scores.isna().all()]),
         notices=[*(notice for table in tables for notice in table.notices), *_gaps(paths, opinions, scores)],
+        **inherited_marks(table.sidecar for table in tables),
     )
-    blended = LabelTable(scores, confidence, sidecar=sidecar)
+    blended = LabelTable(
+        filled_in(scores) if all(map(_is_complete_prediction, tables)) else scores, confidence, None, sidecar
+    )
     if out is not None:
-        write_labels(out, blended)
+        sidecar.notices += save_labels(out, blended, sources=paths)
     return blended
 
 
-def _table_of(path: Path) -> Path:
-    if not path.is_dir():
-        return path
-    members = read_members(path)
-    if not (path / OUT_OF_FOLD).is_file():
-        why = "no member held anything out" if all(m.fold is None for m in members) else f"its {OUT_OF_FOLD} is gone"
-        raise TableError(f"{path}: has no out-of-fold predictions, as {why}. Train it with --fold all.")
-    for problem in sidecar_problems(path / OUT_OF_FOLD):
-        raise PackageError(f"{problem}. Restore the package from a copy, or train again.")
-    trained_on_by_all = set.intersection(*(set(member.trained_on) for member in members))
-    if seen := [uid for uid in read_labels(path / OUT_OF_FOLD).uids if uid_hash(uid) in trained_on_by_all]:
-        raise _in_sample(path, seen)
-    return path / OUT_OF_FOLD
+def _is_complete_prediction(table: LabelTable) -> bool:
+    """Only such a table can be a submission, and a blend of submissions must be complete too."""
+    return bool(table.sidecar and table.sidecar.holds_predictions and table.scores.notna().all(axis=None))
 
 
 def _in_sample(path: Path, uids: Sequence[str]) -> TableError:
@@ -111,21 +103,20 @@ def _by_finding(weight: Weight) -> pd.Series:
 
 
 def _check(path: Path, table: LabelTable, first: LabelTable, combine: Combine) -> None:
-    if table.sidecar is not None and table.sidecar.in_sample:
-        raise _in_sample(path, table.sidecar.in_sample)
+    if table.in_sample:
+        raise _in_sample(path, table.in_sample)
     if combine == "probability" and holds_ranks(table):
         raise TableError(f"{path}: holds ranks, which cannot be averaged with probabilities. Pass --combine rank.")
     own, others = set(table.uids), set(first.uids)
     if own.isdisjoint(others) or (combine == "rank" and own != others):
         raise TableError(
             f"{path}: differs from the first input in {len(own ^ others)} studies, "
-            f"such as {min(own ^ others)}. Give tables of the same studies."
+            f"such as {some_ids([min(own ^ others)])}. Give tables of the same studies."
         )
 
 
 def _record(path: Path, table: LabelTable, weights: pd.Series) -> JsonValue:
     return {
-        "file": path.name,
         "sha256": sha256_of(path),
         "made_by": table.sidecar.made_by if table.sidecar else None,
         "weights": {finding: float(weights[finding]) for finding in FINDINGS},
@@ -133,7 +124,7 @@ def _record(path: Path, table: LabelTable, weights: pd.Series) -> JsonValue:
 
 
 def _gaps(paths: Sequence[Path], opinions: Sequence[pd.DataFrame], scores: pd.DataFrame) -> Iterator[Notice]:
-    for path, own in zip(paths, opinions, strict=True):
+    for number, (path, own) in enumerate(zip(paths, opinions, strict=True), 1):
         if missing := len(scores) - len(own.dropna(how="all")):
             detail = f"has no opinion on {missing} of the {len(scores)} studies, which the other inputs decide"
-            yield Notice(Code.PARTIAL_INPUT, detail, path.name)
+            yield Notice(Code.PARTIAL_INPUT, detail, f"input {number}", private=str(path))

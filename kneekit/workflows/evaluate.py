@@ -1,17 +1,19 @@
 """``kneekit evaluate``: how well a table's scores order the studies whose truth is known."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
-from kneekit.errors import TableError
+from kneekit.errors import TableError, some_ids
 from kneekit.findings import FINDINGS, STUDY_UID
-from kneekit.notices import Code, Notice
+from kneekit.models.runs import table_or_out_of_fold
+from kneekit.notices import Code, Notice, by_code
 from kneekit.scoring.auc import Scorecard, scorecard
-from kneekit.scoring.coding import Coding
+from kneekit.scoring.coding import Blank, Coding, EmptyRows
 from kneekit.scoring.label_files import as_labels
-from kneekit.scoring.labels import LabelsLike, LabelTable, name_of
+from kneekit.scoring.labels import LabelsLike, name_of
 
 BLANK_SCORE = 0.5  # a table must not gain by having no opinion on the hard studies
 
@@ -29,6 +31,11 @@ class Evaluation:
     def auc(self) -> dict[str, float | None]:
         return self.card.auc
 
+    def as_json(self) -> dict[str, object]:
+        """The scorecard, the number of studies left out as ``in_sample``, and the count of each notice."""
+        counts = {code: len(group) for code, group in by_code(self.notices).items()}
+        return self.card.as_json() | {"in_sample": counts.get(Code.IN_SAMPLE, 0), "notices": counts}
+
 
 def evaluate(
     table: LabelsLike,
@@ -36,29 +43,49 @@ def evaluate(
     *,
     id_column: str = STUDY_UID,
     encoding: str | None = None,
-    blank: float | None = None,
+    blank: Blank = None,
     grades: Iterable[str] = (),
+    empty_rows: EmptyRows | None = None,
 ) -> Evaluation:
-    """Score a submission or a label table against ``train.csv`` or another label table.
+    """Score a submission, a label table or a package's out-of-fold predictions against ``train.csv`` or another table.
 
-    Blank truth is left out. A blank score counts as 0.5, unless its whole column is blank. ``blank`` and
-    ``grades`` say what the truth's blanks and grades mean.
+    Studies that the model was trained on are left out, as is truth that is blank or silent. A blank score counts as
+    0.5, unless its whole column is blank, and so does a failed study in a submission. ``blank``, ``grades`` and
+    ``empty_rows`` say what the truth's blanks and grades mean.
     """
-    scored = as_labels(table, encoding, id_column=id_column)
-    reference = as_labels(truth, encoding, Coding.parse(blank, grades), id_column)
-    known = reference.scores.dropna(how="all")
+    source = table_or_out_of_fold(table) if isinstance(table, str | os.PathLike) else table
+    scored = as_labels(source, encoding, id_column=id_column)
+    reference = as_labels(truth, encoding, Coding.parse(blank, grades, empty_rows, [truth]), id_column)
+    known = reference.opinions().dropna(how="all")
     names = name_of(table, "the table"), name_of(truth, "the truth")
     if known.empty:
         raise TableError(f"{names[1]}: has no labelled study. Give a table whose findings are filled in.")
-    scores = scored.scores[scored.scores.index.isin(known.index)]
+    opinions = scored.without_fillers()
+    shared = opinions[opinions.index.isin(known.index)]
+    if shared.empty:
+        raise TableError(
+            f"{names[0]}: has none of the {len(known)} studies that {names[1]} labels, such as "
+            f"{some_ids(known.index[:1])}. Check that both are of the same split."
+        )
+    in_sample = list(shared.index.intersection(scored.in_sample))
+    scores = shared.drop(in_sample)
     if scores.empty:
         raise TableError(
-            f"{names[0]}: has none of the {len(known)} studies that {names[1]} labels, such as {known.index[0]}. "
-            "Check that both are of the same split."
+            f"{names[0]}: its model was trained on all {len(shared)} studies that {names[1]} labels, or on labels that "
+            "came from them, so an AUC would measure memory. Evaluate studies that it has not seen, or a package's "
+            "out-of-fold predictions."
         )
+    if scores.isna().all(axis=None):
+        raise TableError(f"{names[0]}: has no score for any of the {len(scores)} studies that {names[1]} labels.")
     filled = scores.fillna({finding: BLANK_SCORE for finding in FINDINGS if scores[finding].notna().any()})
     card = scorecard(filled, known)
-    notices = [*scored.notices, *reference.notices, *_notices(scored, scores, known, card)]
+    notices = [*scored.notices, *reference.notices, *_finding_notices(scores, known, card)]
+    by_study = (
+        (Code.IN_SAMPLE, "its model was trained on it, so it is left out", in_sample),
+        (Code.FILLED_ROW, f"got no scores, and counts as {BLANK_SCORE}", scores.index.intersection(scored.failed)),
+        (Code.UNSCORED_STUDY, "has truth but no row in the table", known.index.difference(shared.index)),
+    )
+    notices += [Notice(code, detail, uid) for code, detail, uids in by_study for uid in uids]
     for uid in scored.scores.index.difference(reference.scores.index):
         notices.append(Notice(Code.UNKNOWN_STUDY, f"is in the table{scored.line_of(uid)} but not in the truth", uid))
     if reference.sidecar is not None and reference.sidecar.values:
@@ -67,9 +94,7 @@ def evaluate(
     return Evaluation(card, notices)
 
 
-def _notices(table: LabelTable, scores: pd.DataFrame, truth: pd.DataFrame, card: Scorecard) -> Iterator[Notice]:
-    for uid in truth.index.difference(scores.index):
-        yield Notice(Code.UNSCORED_STUDY, "has truth but no row in the table", uid)
+def _finding_notices(scores: pd.DataFrame, truth: pd.DataFrame, card: Scorecard) -> Iterator[Notice]:
     for finding in FINDINGS:
         blank = int((scores[finding].isna() & truth[finding].reindex(scores.index).notna()).sum())
         if card.auc[finding] is None:
@@ -81,8 +106,3 @@ def _notices(table: LabelTable, scores: pd.DataFrame, truth: pd.DataFrame, card:
             yield Notice(Code.UNSCORED_FINDING, f"{why}, and is left out of the macro AUC", finding)
         elif blank:
             yield Notice(Code.BLANK_SCORE, f"has {blank} blank scores, which count as {BLANK_SCORE}", finding)
-    if table.sidecar is not None:
-        for uid in scores.index.intersection(table.sidecar.in_sample):
-            yield Notice(Code.IN_SAMPLE, "warning: its model was trained on it, so this AUC measures memory", uid)
-    for uid in scores.index.intersection(table.failed):
-        yield Notice(Code.FILLED_ROW, "failed, so its row is only filled in", uid)

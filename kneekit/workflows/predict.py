@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,26 +14,24 @@ from pydantic import JsonValue
 from kneekit.arguments import as_list
 from kneekit.cache.matching import cache_command, require_pixels_for
 from kneekit.cache.store import Cache, is_cache, open_cache
-from kneekit.dicom.study import failure
-from kneekit.errors import CacheError, DataError, RecipeError, check_choice, some_of
+from kneekit.errors import CacheError, DataError, RecipeError, check_choice, some_ids, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.layout import Split
-from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import Sidecar, sidecar_path
-from kneekit.inference.budget import RESERVE_SHARE, Effort, Pacer, efforts
-from kneekit.inference.ensemble import combine_members
+from kneekit.files.outputs import check_output, earlier_table_hidden
+from kneekit.inference.budget import RESERVE_SHARE, Pacer, efforts
 from kneekit.inference.feed import Decoded, from_cache, from_dicom
 from kneekit.inference.stream import Predicted, predict_stream
 from kneekit.models.devices import find_devices
-from kneekit.models.manifest import Member, uid_hash
+from kneekit.models.manifest import Member
 from kneekit.models.package import load_package
 from kneekit.models.reading import Reading
 from kneekit.models.windows import Groups
-from kneekit.notices import Code, Notice, Status
+from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
-from kneekit.scoring.label_files import write_labels
+from kneekit.scoring.label_files import save_labels
 from kneekit.scoring.labels import LabelTable
 from kneekit.scoring.ranks import Combine
+from kneekit.workflows.answers import Answers
 from kneekit.workflows.sources import StudyList, Tally, select_studies, study_list
 
 
@@ -53,6 +51,8 @@ class _Input:
     uids: list[str]
     feed: Generator[Decoded, None, None]
     is_competition: bool
+    is_submission: bool
+    """Whether these are all the test studies of a competition root."""
     notices: list[Notice]
 
 
@@ -77,6 +77,9 @@ def predict(
 ) -> PredictResult:
     """Predict every study of a competition root, a DICOM tree or a cache, and write the table to ``out`` if given.
 
+    A study that fails, and a finding that the package has not learned, are blank. Only a submission, which is the whole
+    test split of a competition root, is filled in.
+
     Several members are combined by rank on a competition root and by probability elsewhere. ``groups`` and ``average``
     overrule the members' recipes. With ``time_budget``, in seconds, less is done for each study as time runs short.
     Each study named in ``explain`` gets a picture, beside ``out``, of the slices that each finding attended to.
@@ -89,10 +92,10 @@ def predict(
     check_choice("groups", groups, get_args(Groups), optional=True)
     check_choice("average", average, ("logits", "probabilities"), optional=True)
     check_choice("precision", precision, ("auto", "fp32", "fp16", "bf16"))
-    explain = as_list(explain)
-    if out is not None:
-        check_output(out, [*(data.folders if isinstance(data, Cache) else [data]), package, only, corrections])
-    stale = _set_aside(Path(out)) if out is not None else []
+    inputs = [*(data.folders if isinstance(data, Cache) else [data]), package, only, corrections]
+    pictures = {uid: _picture_path(Path(out or "predictions"), uid) for uid in as_list(explain)}
+    for path in filter(None, (out, *pictures.values())):
+        check_output(path, inputs)
     devices = find_devices(device)
     replicas = [load_package(package, own) for own in devices]
     members = [loaded.member for loaded in replicas[0]]
@@ -102,69 +105,40 @@ def predict(
         needs = [member.recipe.image for member in members]
         corpus, edits = select_studies(data, split, only, corrections, needs, workers, progress)
         feed = from_dicom(corpus.studies, needs, edits, workers, deadline)
-        source = _Input([study.uid for study in corpus.studies], feed, corpus.is_competition, corpus.notices)
-
-    if unknown := set(explain) - set(source.uids):
+        is_submission = corpus.is_competition and split == "test" and only is None
+        uids = [study.uid for study in corpus.studies]
+        source = _Input(uids, feed, corpus.is_competition, is_submission, corpus.notices)
+    if unknown := set(pictures) - set(source.uids):
         raise DataError(f"{data}: has no study {some_of(sorted(unknown))} to explain. Give its StudyInstanceUID.")
-
-    figures = []
-    ladder = efforts([member.recipe for member in members], groups)
-    by_member: dict[str, dict[str, list[float]]] = {member.name: {} for member in members}
-    receipt: dict[str, JsonValue] = {}
-    tally = Tally(notices=list(source.notices))
-    with closing(source.feed):
-        for study in predict_stream(
-            replicas, source.feed, len(source.uids), Pacer(ladder, deadline), average, precision
-        ):
-            uid = study.decoded.uid
-            for name, reading in study.readings.items():
-                # A list, because each small array that is kept would split a large block of the heap for good.
-                by_member[name][uid] = reading.probabilities.tolist()
-            receipt[uid] = {name: len(reading.windows) for name, reading in study.readings.items()}
-            tally.add(uid, _study_notices(study, members, ladder[0]))
-            if uid in explain and study.readings:
-                figures.append(_explain(study, members, Path(out or "predictions")))
-            on_study(uid, study.readings)
-            progress("Predicting", len(tally.status), len(source.uids))
-            if time.monotonic() >= deadline:
-                break
-    if unreached := source.uids[len(tally.status) :]:
-        for uid in unreached:
-            tally.add(uid, [failure(uid, "the time budget ran out before it was read")])
-    else:  # a run that is out of time still owes a complete file, even if it has read nothing
-        tally.require_any(data)
-
     combine = combine or ("rank" if source.is_competition and len(members) > 1 else "probability")
-    sidecar = Sidecar(
-        made_by="predict",
-        values="ranks" if combine == "rank" else "probabilities",
-        settings={
-            "combine": combine,
-            "groups": groups,
-            "average": average,
-            "time_budget": time_budget,
-            "members": {m.name: {"sha256": m.sha256, "recipe": m.recipe.model_dump(mode="json")} for m in members},
-        },
-        holds_predictions=True,
-        in_sample=_in_sample(source.uids, members, by_member),
-        status=tally.status,
-        windows_read=receipt,
-        notices=tally.notices,
-    )
-    table = LabelTable(combine_members(by_member, source.uids, combine), sidecar=sidecar)
-    if out is not None:
-        write_labels(out, table)
-        for path in stale:
-            path.unlink()
-    tally.notices += [
-        Notice(Code.IN_SAMPLE, "was trained on, so its row is too good", uid) for uid in sidecar.in_sample
-    ]
-    return PredictResult(table, tally, len(members), combine, [str(own) for own in devices], figures)
+    settings: dict[str, JsonValue] = {
+        "combine": combine,
+        "groups": groups,
+        "average": average,
+        "time_budget": time_budget,
+    }
 
-
-def _set_aside(out: Path) -> list[Path]:
-    """Rename an older result, so that whatever goes wrong from here on, it cannot pass for this run's."""
-    return [path.replace(f"{path}.stale") for path in (out, sidecar_path(out)) if path.is_file()]
+    ladder = efforts([member.recipe for member in members], groups)
+    answers, figures = Answers(members, source.uids, Tally(notices=list(source.notices))), []
+    stream = predict_stream(replicas, source.feed, len(source.uids), Pacer(ladder, deadline), average, precision)
+    with earlier_table_hidden(out) as about_outputs:
+        with closing(source.feed):
+            for study in stream:
+                uid = study.decoded.uid
+                answers.add(study, ladder[0])
+                if uid in pictures and study.readings:
+                    about_outputs += _explain(study, members, pictures[uid])
+                    figures.append(pictures[uid])
+                on_study(uid, study.readings)
+                progress("Predicting", len(answers.tally.status), len(source.uids))
+                if time.monotonic() >= deadline:
+                    break
+        answers.finish(data)
+        table = answers.table(combine, settings, complete=source.is_submission)
+        if out is not None:
+            about_outputs += save_labels(out, table)
+    answers.tally.notices += about_outputs
+    return PredictResult(table, answers.tally, len(members), combine, [str(own) for own in devices], figures)
 
 
 def _cached(
@@ -184,11 +158,11 @@ def _cached(
             )
     uids = list(cache) if only is None else study_list(only)
     if missing := [uid for uid in uids if uid not in cache]:
-        raise DataError(f"{data}: lacks {len(missing)} of the listed studies: {some_of(missing)}. Check the list.")
-    return _Input(uids, from_cache(cache, uids), False, [])
+        raise DataError(f"{data}: lacks {len(missing)} of the listed studies: {some_ids(missing)}. Check the list.")
+    return _Input(uids, from_cache(cache, uids), False, False, [])
 
 
-def _explain(study: Predicted, members: Sequence[Member], out: Path) -> Path:
+def _explain(study: Predicted, members: Sequence[Member], path: Path) -> list[Notice]:
     """Draw the member that looked at the most windows, whose attention is the finest."""
     from kneekit.plots.attention import attended_slices
     from kneekit.plots.figures import save_figure
@@ -198,25 +172,8 @@ def _explain(study: Predicted, members: Sequence[Member], out: Path) -> Path:
     images = study.decoded.images[member.recipe.image]
     title = f"{uid} (side {images.side}, shown as a left knee), read by {member.name}"
     figure = attended_slices(study.readings[member.name], images.pixels, title)
-    return save_figure(figure, out.with_name(f"{out.stem}.explain.{re.sub(r'[^0-9A-Za-z.-]', '_', uid)[:100]}.png"))
+    return save_figure(figure, path)
 
 
-def _study_notices(study: Predicted, members: Sequence[Member], full: Effort) -> Iterator[Notice]:
-    uid = study.decoded.uid
-    yield from study.decoded.notices
-    if Status.of(study.decoded.notices) is Status.FAILED:
-        return
-    asked = [member for member in members[: len(study.effort.groups)] if member.recipe.image in study.decoded.images]
-    if not study.readings:
-        yield failure(uid, "no member gave a finite answer for it")
-    elif len(study.readings) < len(asked):
-        yield Notice(Code.MEMBERS_SKIPPED, "some members gave no finite answer for it", uid)
-    if study.effort != full:
-        yield Notice(Code.HURRIED, "was read by fewer windows or members, to keep to the time budget", uid)
-    if any(reading.redone_in_fp32 for reading in study.readings.values()):
-        yield Notice(Code.REDONE_IN_FP32, "overflowed in half precision, and was read again", uid)
-
-
-def _in_sample(uids: list[str], members: Sequence[Member], by_member: dict[str, dict[str, list[float]]]) -> list[str]:
-    seen = {member.name: set(member.trained_on) for member in members}
-    return [uid for uid in uids if any(uid in by_member[name] and uid_hash(uid) in own for name, own in seen.items())]
+def _picture_path(out: Path, uid: str) -> Path:
+    return out.with_name(f"{out.stem}.explain.{re.sub(r'[^0-9A-Za-z.-]', '_', uid)[:100]}.png")

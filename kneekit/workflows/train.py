@@ -1,29 +1,31 @@
 """``kneekit train``: fit members on a cache, and add them to a package."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import pandas as pd
 import torch
 
 from kneekit.cache.matching import cache_command, require_pixels_for
 from kneekit.cache.store import Cache, open_cache
 from kneekit.errors import CacheError, TrainingError
 from kneekit.files.atomic import PathLike
-from kneekit.files.outputs import check_output
 from kneekit.findings import REPORT, STUDY_UID
 from kneekit.imaging.fingerprint import pixel_fingerprint
-from kneekit.models.manifest import Member, read_members, uid_hash
-from kneekit.notices import Code, Notice
+from kneekit.models.manifest import read_members
+from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, Recipe, RecipeLike, load_recipe
-from kneekit.scoring.coding import Coding
-from kneekit.scoring.labels import LabelsLike
+from kneekit.scoring.coding import Blank, Coding, EmptyRows
+from kneekit.scoring.labels import LabelsLike, LabelTable
 from kneekit.training import publish
 from kneekit.training.checkpoint import EpochRecord
 from kneekit.training.objectives import Objective, SoftLabels
 from kneekit.training.team import join_team
+from kneekit.training.workspace import check_workspace, prepare_workspace
 from kneekit.workflows.trainer import TrainedMember, Trainer
 from kneekit.workflows.training_set import TrainingSet, training_set
 
@@ -54,8 +56,9 @@ def train(
     id_column: str = STUDY_UID,
     report_column: str = REPORT,
     encoding: str | None = None,
-    blank: float | None = None,
+    blank: Blank = None,
     grades: Iterable[str] = (),
+    empty_rows: EmptyRows | None = None,
     progress: Progress = no_progress,
     on_epoch: Callable[[str, EpochRecord], None] = lambda name, record: None,
 ) -> TrainResult:
@@ -63,26 +66,30 @@ def train(
 
     Targets come from ``labels``. ``studies`` supplies annotations and the reports that group the folds; alone, its
     reports are labelled on the spot. ``init`` is a package to fine-tune. An interrupted run resumes unless ``restart``
-    is set, and ``replace`` drops the package's other members once the new ones are in. ``blank`` and ``grades``
-    say what the labels' blanks and grades mean.
+    is set. A new member supersedes one with the same recipe, fold and seed, and with ``replace`` all the others; those
+    are set aside in ``<out>.runs``. ``blank``, ``grades`` and ``empty_rows`` say what blanks and grades mean.
     """
     opened, folder = open_cache(cache), Path(out)
-    check_output(out, [*opened.folders, init], folder=True)
+    given = [labels] if isinstance(labels, LabelTable | pd.DataFrame | str | os.PathLike) else list(labels or ())
+    check_workspace(folder, [*opened.folders, init])
     parents = read_members(init) if init is not None else []
     resolved = load_recipe(recipe or (parents[0].recipe if parents else opened.recipe), overrides)
     _check_cache(opened, resolved)
-    coding = Coding.parse(blank, grades)
-    data = training_set(opened, labels, studies, resolved.train, encoding, coding, id_column, report_column)
+    coding = Coding.parse(blank, grades, empty_rows, [*given, *([] if studies is None else [studies])])
+    data = training_set(opened, given, studies, resolved.train, encoding, coding, id_column, report_column)
     folds = _folds(fold, data, resolved)
+
     with join_team(device) as team, torch.random.fork_rng(devices=[team.device] if team.device.type == "cuda" else []):
-        team.by_leader(lambda: publish.members_of(folder))
-        held = opened.hold(data.uids, resolved.train.memory_share / team.size)
         trainer = Trainer(opened, data, resolved, objective or SoftLabels(), team, folder, init, parents)
-        trained = [trainer.member_for(own, restart, progress, on_epoch) for own in folds]
+        plans = team.by_leader(lambda: [trainer.plan(own, restart) for own in folds])
+        held = opened.hold(data.uids, resolved.train.memory_share / team.size)
+        opened.check(data.uids)
+        team.by_leader(lambda: prepare_workspace(folder))
+        trained = [trainer.member_for(plan, restart, progress, on_epoch) for plan in plans]
+        notices = list(dict.fromkeys(data.notices + [notice for each in trained for notice in each.notices]))
         if replace:
-            team.by_leader(lambda: publish.keep_only(folder, {each.member.name for each in trained}))
+            notices += team.by_leader(lambda: publish.keep_only(folder, {each.member.name for each in trained}))
         count = team.by_leader(lambda: len(read_members(folder)))
-    notices = data.notices + [notice for each in trained for notice in _member_notices(each.member, data)]
     return TrainResult(trained, count, held, str(team.device), notices)
 
 
@@ -102,26 +109,15 @@ def _folds(fold: int | str, data: TrainingSet, recipe: Recipe) -> list[int | Non
     if fold != "all" and not (isinstance(fold, int) and 0 <= fold < count):
         raise TrainingError(f"There is no fold {fold!r}: train.folds is {count}. Give 0 to {count - 1}, all or none.")
     folds: list[int | None] = list(range(count)) if fold == "all" else [int(fold)]
-    if len(used := set(data.fold.values())) == 1 and (only := used.pop()) in folds:
+    used = set(data.fold.values())
+    if len(used) == 1 and (recipe.train.group_by or used <= set(folds)):
         raise TrainingError(
-            f"All {len(data.uids)} studies fall in fold {only}, leaving none to train on. Pass --fold none."
+            f"All {len(data.uids)} studies fall in one fold, so they cannot be split. Pass --fold none"
+            + (", or group by something else than train.group_by does." if recipe.train.group_by else ".")
+        )
+    if recipe.train.group_by and not set(folds) <= used:
+        raise TrainingError(
+            f"train.group_by={recipe.train.group_by} makes only {len(used)} groups, which cannot fill {count} folds. "
+            f"Pass --set train.folds={len(used)}."
         )
     return folds
-
-
-def _member_notices(member: Member, data: TrainingSet) -> list[Notice]:
-    if member.fold is None:
-        return []
-    seen, holdout = set(member.trained_on), [uid for uid in data.uids if data.fold[uid] == member.fold]
-    notices = [
-        Notice(Code.IN_SAMPLE, "is held out, but the package given as --init was trained on it", uid)
-        for uid in holdout
-        if uid_hash(uid) in seen
-    ]
-    if data.taught:
-        detail = "its labels hold the predictions of models that saw its holdout, so its holdout AUC is too good"
-        notices.append(Notice(Code.TAUGHT_HOLDOUT, detail, member.name))
-    if member.holdout_auc is None:
-        detail = f"no finding has both classes among its {len(holdout)} held-out studies, so the last epoch is kept"
-        notices.append(Notice(Code.NO_HOLDOUT_SCORE, detail, member.name))
-    return notices

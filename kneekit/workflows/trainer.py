@@ -5,27 +5,33 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import torch
 import xxhash
 
 from kneekit.cache.store import Cache
 from kneekit.errors import TrainingError
 from kneekit.files.atomic import PathLike
-from kneekit.files.checksums import short_hash
+from kneekit.files.checksums import sha256_of, short_hash
+from kneekit.models.fingerprint import model_fingerprint
 from kneekit.models.manifest import Member, file_problems, uid_hash
 from kneekit.models.network import KneeModel
 from kneekit.models.package import load_member
+from kneekit.models.runs import run_file
+from kneekit.models.weights import weights_file
+from kneekit.notices import Code, Notice
 from kneekit.progress import Progress
-from kneekit.recipe import Recipe
+from kneekit.recipe import CHECKSUM_PREFIX, SMALL_CNN, SPEED_SETTINGS, Recipe
 from kneekit.scoring.auc import Scorecard, scorecard
 from kneekit.scoring.label_files import read_labels
-from kneekit.training import publish
+from kneekit.training import publish, workspace
 from kneekit.training.batches import Batches
 from kneekit.training.checkpoint import EpochRecord
-from kneekit.training.loop import Run, fit
+from kneekit.training.loop import Fitted, Run, fit
 from kneekit.training.objectives import Objective
 from kneekit.training.team import Team
 from kneekit.workflows.training_set import TrainingSet
@@ -38,6 +44,23 @@ class TrainedMember:
     """On the annotated studies of its holdout, if there are any. It is reported, and has decided nothing."""
     already_there: bool
     """The package had this very member, so it was not trained again."""
+    notices: list[Notice] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class FoldPlan:
+    """What one member learns from and is scored on."""
+
+    fold: int | None
+    parent: Member | None
+    """The member of ``--init`` that it starts from."""
+    rows: list[int]
+    """Its training studies, as places in the training set."""
+    holdout: list[str]
+    seen_by_parent: list[str]
+    """The studies of its fold that cannot be in the holdout, since the parent was trained on them."""
+    unlearned: list[str]
+    """The findings that its training studies cannot teach."""
 
 
 @dataclass(frozen=True)
@@ -51,56 +74,92 @@ class Trainer:
     init: PathLike | None
     parents: list[Member]
 
-    def member_for(
-        self, fold: int | None, restart: bool, progress: Progress, on_epoch: Callable[[str, EpochRecord], None]
-    ) -> TrainedMember:
-        team, data, folder = self.team, self.data, self.folder
-        # The member that held out the same fold has not seen this holdout.
-        parent = min(self.parents, key=lambda member: member.fold != fold, default=None)
-        identity = self._identity(fold, parent)
-        title = re.sub(r"[^A-Za-z0-9_-]+", "", self.recipe.name).lstrip("_-")[:40] or "recipe"
-        name = f"{title}-{publish.fold_name(fold)}-{short_hash(json.dumps(identity))[:8]}"
+    def plan(self, fold: int | None, restart: bool) -> FoldPlan:
+        """Decide a member's studies and starting point, and refuse one that could not be learned or scored."""
+        data = self.data
         rows = [row for row, uid in enumerate(data.uids) if data.fold[uid] != fold]
-        holdout = [uid for uid in data.uids if data.fold[uid] == fold]
-        batches = Batches(self.cache, [data.uids[row] for row in rows], data.targets.take(rows), self.recipe, team)
-        run = Run(name, batches, data.reference.loc[holdout], identity, publish.checkpoint_path(folder, fold))
+        held_out = {uid_hash(uid): uid for uid in data.uids if data.fold[uid] == fold}
+        parent = min(
+            self.parents,
+            key=lambda member: (len(held_out.keys() & member.trained_on), member.fold != fold),
+            default=None,
+        )
+        seen = held_out.keys() & (parent.trained_on if parent else ())
+        if held_out and len(seen) == len(held_out):
+            raise TrainingError(
+                f"{self.init}: was trained on all {len(seen)} studies of fold {fold}, so none is left to hold out. "
+                "Pass --fold none, or hold out studies that it has not seen."
+            )
+        unlearned = data.targets.take(rows).unlearnable()
+        if len(unlearned) == len(data.reference.columns):
+            raise TrainingError(
+                f"No finding has both positive and negative labels among the {len(rows)} studies to train on, so "
+                "nothing can be learned. Check the labels, and any --grades."
+            )
+        if parent is None and (restart or not workspace.has_checkpoint(self.folder, fold)):
+            _refuse_frozen_and_random(self.recipe)
+        holdout = [uid for digest, uid in held_out.items() if digest not in seen]
+        return FoldPlan(fold, parent, rows, holdout, sorted(held_out[digest] for digest in seen), unlearned)
 
+    def member_for(
+        self, plan: FoldPlan, restart: bool, progress: Progress, on_epoch: Callable[[str, EpochRecord], None]
+    ) -> TrainedMember:
+        team, run = self.team, self._run(plan)
+        notices: list[Notice] = []
         with ExitStack() as locks:
-            member = team.by_leader(lambda: self._claim(locks, run, fold, restart))
+            member = team.by_leader(lambda: self._claim(locks, run, plan.fold, restart))
             already_there = member is not None
             if member is None:
-                fitted = fit(run, self._starting_model(parent), copy.deepcopy(self.objective), progress, on_epoch)
-                seen = {*map(uid_hash, batches.uids), *(parent.trained_on if parent else ())}
-                member = team.by_leader(
-                    lambda: publish.add_member(folder, name, fitted, fold, self.cache.fingerprint, seen)
+                fitted = fit(run, self._starting_model(plan.parent), copy.deepcopy(self.objective), progress, on_epoch)
+                member, notices = team.by_leader(
+                    lambda: publish.add_member(self.folder, self._describe(run, plan, fitted), fitted, self.data.taught)
                 )
                 team.by_leader(run.checkpoint.unlink)
-        return TrainedMember(member, team.by_leader(lambda: self._annotated(member)), already_there)
+        annotated = team.by_leader(lambda: self._annotated(member))
+        return TrainedMember(member, annotated, already_there, notices + self._notices(member, plan))
+
+    def _run(self, plan: FoldPlan) -> Run:
+        data, identity = self.data, self._identity(plan)
+        title = re.sub(r"[^A-Za-z0-9_-]+", "", self.recipe.shareable().name).lstrip("_-")[:40] or "recipe"
+        name = f"{title}-{workspace.fold_name(plan.fold)}-{short_hash(json.dumps(identity))[:8]}"
+        uids = [data.uids[row] for row in plan.rows]
+        batches = Batches(self.cache, uids, data.targets.take(plan.rows), self.recipe, self.team)
+        unscored = data.reference.columns if data.taught else plan.unlearned
+        holdout = data.reference.loc[plan.holdout].assign(**dict.fromkeys(unscored, np.nan))
+        return Run(name, batches, holdout, identity, workspace.checkpoint_path(self.folder, plan.fold))
 
     def _claim(self, locks: ExitStack, run: Run, fold: int | None, restart: bool) -> Member | None:
         """Lock the fold, and return its member if an earlier run has finished it."""
-        locks.enter_context(publish.sole_trainer(self.folder, fold))
+        locks.enter_context(workspace.sole_trainer(self.folder, fold))
         if restart:
             run.checkpoint.unlink(missing_ok=True)
             return None
-        same = (member for member in publish.members_of(self.folder) if member.name == run.name)
+        same = (member for member in workspace.members_of(self.folder) if member.name == run.name)
         return next((member for member in same if not any(file_problems(self.folder, member))), None)
 
-    def _identity(self, fold: int | None, parent: Member | None) -> dict[str, str]:
-        """What decides the weights. The share of memory and gradient checkpointing only decide the speed."""
-        speed = {"train": {"memory_share", "recompute", "compile"}}
+    def _identity(self, plan: FoldPlan) -> dict[str, str]:
+        """A digest of each thing that decides the weights."""
         # Without defaults, so that the keys which a later release adds do not count.
-        recipe = self.recipe.model_dump_json(exclude=speed, exclude_defaults=True)
+        recipe = self.recipe.model_dump_json(exclude=SPEED_SETTINGS, exclude_defaults=True)
         targets = xxhash.xxh3_64(b"".join(tensor.numpy().tobytes() for tensor in self.data.targets)).hexdigest()
         parts = {
             "settings": [recipe, self.objective.settings()],
             "images": [self.cache.entries[uid].pixel_digest for uid in self.data.uids],
             "labels": targets,
-            "folds": [fold, self.data.fold],
-            "starting weights": parent and parent.sha256,
+            "folds": [plan.fold, self.data.fold],
+            "starting weights": plan.parent and plan.parent.sha256,
             "number of processes": self.team.size,
         }
+        if self._weights_checksum:
+            parts["weights file"] = self._weights_checksum
         return {name: short_hash(json.dumps(part, sort_keys=True)) for name, part in parts.items()}
+
+    @cached_property
+    def _weights_checksum(self) -> str:
+        """Of the file that ``model.weights`` names, if training starts from one."""
+        if self.parents or not self.recipe.model.weights:
+            return ""
+        return CHECKSUM_PREFIX + sha256_of(weights_file(Path(self.recipe.model.weights)))
 
     def _starting_model(self, parent: Member | None) -> KneeModel:
         torch.manual_seed(self.recipe.train.seed)
@@ -116,10 +175,55 @@ class Trainer:
             model.load_state_dict(start.state_dict())
         return model
 
+    def _describe(self, run: Run, plan: FoldPlan, fitted: Fitted) -> Member:
+        """The member's entry in the manifest, but for the checksums of its files."""
+        journal = fitted.journal
+        return Member(
+            name=run.name,
+            weights=f"{run.name}.safetensors",
+            sha256="",
+            recipe=self.recipe.shareable(self._weights_checksum),
+            model_fingerprint=model_fingerprint(fitted.model),
+            pixel_fingerprint=self.cache.fingerprint,
+            fold=plan.fold,
+            epoch=journal.best_epoch,
+            holdout_auc=journal.epochs[journal.best_epoch - 1].holdout_auc,
+            trained_on=sorted({*map(uid_hash, run.batches.uids), *(plan.parent.trained_on if plan.parent else ())}),
+            unlearned=plan.unlearned,
+            objective=fitted.objective.settings() | fitted.objective.learned(),
+            objective_settings=list(fitted.objective.settings()),
+        )
+
     def _annotated(self, member: Member) -> Scorecard | None:
-        """Only annotated studies that the member never trained on may score it."""
-        if not (path := self.folder / member.oof_file).is_file():
+        """Only annotated studies that had no part in the member may score it."""
+        path = run_file(self.folder, member.oof_file)
+        if not path.is_file():
             return None
-        scores, seen = read_labels(path).scores, set(member.trained_on)
-        card = scorecard(scores.loc[[uid for uid in scores.index if uid_hash(uid) not in seen]], self.data.annotations)
+        table = read_labels(path)
+        card = scorecard(table.scores.drop(table.in_sample), self.data.annotations)
         return card if card.studies else None
+
+    def _notices(self, member: Member, plan: FoldPlan) -> list[Notice]:
+        left_out = "is left out of the holdout, as the package given as --init was trained on it"
+        notices = [Notice(Code.IN_SAMPLE, left_out, uid) for uid in plan.seen_by_parent]
+        unlearned = "has no labels to learn from, or only one class, so it gets no scores"
+        notices += [Notice(Code.UNLABELLED_FINDING, unlearned, finding) for finding in plan.unlearned]
+        if plan.fold is not None and self.data.taught:
+            detail = "its labels hold predictions of models that saw its holdout, which therefore gets no AUC"
+            notices.append(Notice(Code.TAUGHT_HOLDOUT, f"{detail}; --fold none trains on all of it", member.name))
+        elif plan.fold is not None and member.holdout_auc is None:
+            detail = f"no finding has both classes among its {len(plan.holdout)} held-out studies"
+            notices.append(Notice(Code.NO_HOLDOUT_SCORE, f"{detail}, so the last epoch is kept", member.name))
+        return notices
+
+
+def _refuse_frozen_and_random(recipe: Recipe) -> None:
+    model = recipe.model
+    is_random = model.encoder == SMALL_CNN or not (model.pretrained or model.weights)
+    if is_random and (model.trained_blocks == 0 or recipe.train.encoder_rate == 0):
+        frozen_by = "model.trained_blocks=0" if model.trained_blocks == 0 else "train.encoder_rate=0"
+        raise TrainingError(
+            f"The encoder {model.encoder} starts from random weights, and {frozen_by} freezes it, so it would never "
+            "learn to see. Let it train, or start from weights: model.pretrained=true with a timm encoder, "
+            "model.weights, or --init."
+        )

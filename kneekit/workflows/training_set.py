@@ -1,28 +1,26 @@
 """What a training run learns from: the label sources joined to the cache, and the folds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from os import PathLike as OsPathLike
 from pathlib import Path
 
 import pandas as pd
 
 from kneekit.cache.store import Cache
-from kneekit.errors import TrainingError, some_of
+from kneekit.errors import TrainingError, some_ids, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.sidecar import read_sidecar
-from kneekit.findings import FINDINGS, REPORT, STUDY_UID
+from kneekit.files.sidecar import inherited_marks, read_sidecar
+from kneekit.findings import REPORT, STUDY_UID
 from kneekit.notices import Code, Notice
 from kneekit.recipe import TrainSettings
-from kneekit.reports import described_sides
 from kneekit.scoring.coding import Coding
-from kneekit.scoring.folds import assign_folds
+from kneekit.scoring.folds import Folds, assign_folds
 from kneekit.scoring.label_files import as_labels
 from kneekit.scoring.labels import LabelsLike, LabelTable, findings_frame, name_of
 from kneekit.scoring.ranks import holds_ranks, weighted_mean
 from kneekit.scoring.studies import StudyTable, read_study_table
+from kneekit.training.screening import screen
 from kneekit.training.targets import Targets, make_targets
-from kneekit.vocabulary import Side
 from kneekit.workflows.labels import label_table
 
 
@@ -42,7 +40,7 @@ class TrainingSet:
 
 def training_set(
     cache: Cache,
-    labels: LabelsLike | Sequence[LabelsLike] | None,
+    given: Sequence[LabelsLike],
     studies: PathLike | None,
     settings: TrainSettings,
     encoding: str | None = None,
@@ -51,50 +49,72 @@ def training_set(
     report_column: str = REPORT,
 ) -> TrainingSet:
     """``coding`` applies to the label tables, or to the study table if kneekit made all of those."""
-    given = [labels] if isinstance(labels, LabelTable | pd.DataFrame | str | OsPathLike) else list(labels or ())
     table = StudyTable({}, findings_frame([], []))
     codes_studies = studies is not None and all(map(_made_by_kneekit, given))
+    coding = replace(coding or Coding(), is_shared=len(given) > 1 and not codes_studies)
+    for_studies = coding if codes_studies else coding.only_where_named()
+    for_labels = coding.only_where_named() if codes_studies else coding
     if studies is not None:
-        table = read_study_table(studies, encoding, coding if codes_studies else None, id_column, report_column)
-    read = [as_labels(one, encoding, None if codes_studies else coding, id_column) for one in given]
+        table = read_study_table(studies, encoding, for_studies, id_column, report_column)
+    read = [as_labels(one, encoding, for_labels, id_column) for one in given]
     sources, notices = _checked(read, given) if given else _from_study_table(table, cache)
-    notices += table.notices
+    if not coding.blanks:
+        _refuse_lack_of_negatives(list(cache), sources, table.annotations)
+    screened = screen({uid: cache.facts(uid) for uid in cache}, sources, table.annotations, table.reports)
+    notices += [*table.notices, *screened.notices]
+
     labelled = {uid: source.line_of(uid) for source in sources for uid in source.uids}
-    everything = make_targets(list(cache), sources, table.annotations, settings)
-    pulled = everything.has_pull
-    rows = pulled.any(1).nonzero().flatten().tolist()
-    uids = [uid for uid, has_any in zip(cache, pulled.any(1).tolist(), strict=True) if has_any]
+    everything = make_targets(list(cache), screened.sources, screened.annotations, settings)
+    has_label = everything.has_pull.any(1)
+    uids = [uid for uid, has_any in zip(cache, has_label.tolist(), strict=True) if has_any]
     if not uids:
         raise TrainingError(
-            f"None of the {len(cache)} cached studies (such as {some_of(cache, 1)}) has a label; the tables have "
-            f"{len(labelled)} (such as {some_of(sorted(labelled), 1) or 'none'}). Pass this cache's labels."
+            f"None of the {len(cache)} cached studies (such as {some_of(cache, 1)}) has a label that can be used; the "
+            f"tables have {len(labelled)} (such as {some_ids(sorted(labelled), 1) or 'none'}). "
+            + (f"{screened.notices[0]}." if screened.notices else "Pass this cache's labels.")
         )
     notices += [Notice(Code.UNLABELLED_STUDY, "has no label, and is left out", u) for u in sorted(cache.keys() - uids)]
     notices += [
         Notice(Code.UNCACHED_STUDY, f"has labels{labelled[u]} but is not in the cache", u)
         for u in sorted(labelled.keys() - cache.keys())
     ]
-    notices += [
-        Notice(Code.UNLABELLED_FINDING, "has no label, so its predictions will mean nothing", finding)
-        for finding, has_any in zip(FINDINGS, pulled.any(0).tolist(), strict=True)
-        if not has_any
-    ]
-    reference = weighted_mean([source.scores for source in sources]).reindex(uids)
-    notices += _one_sided(reference, table.annotations)
-    notices += _report_sides(cache, uids, table)
+    folds = _folds(cache, uids, sources, table, settings)
+    return TrainingSet(
+        uids,
+        everything.take(has_label.nonzero().flatten().tolist()),
+        weighted_mean([source.scores for source in screened.sources]).reindex(uids),
+        screened.annotations,
+        folds.fold,
+        any(map(_is_taught, sources)),
+        notices + folds.notices,
+    )
 
-    if not any(map(str.strip, table.reports.values())):
-        notices.append(
-            Notice(Code.NO_REPORTS, "without the reports (--studies), two of the same can fall in different folds")
-        )
+
+def _folds(
+    cache: Cache, uids: list[str], sources: Sequence[LabelTable], table: StudyTable, settings: TrainSettings
+) -> Folds:
+    marks = inherited_marks(source.sidecar for source in sources)
+    # Only a study file of format 1 has a patient_hash. Its fold must stay, or its checkpoints would not resume.
     groupings = {"report": table.reports, "patient": {uid: cache.facts(uid).patient_hash for uid in uids}}
     if settings.group_by:
-        groupings = {settings.group_by: _grouping(settings.group_by, cache, table)} | groupings
-    folds = assign_folds(uids, groupings, settings.folds)
-    taught = any(source.sidecar is not None and source.sidecar.holds_predictions for source in sources)
-    return TrainingSet(
-        uids, everything.take(rows), reference, table.annotations, folds.fold, taught, notices + folds.notices
-    )
+        groupings = {settings.group_by: _grouping(settings.group_by, cache, table, uids)} | groupings
+    links: dict[str, dict[str, tuple[str, ...]]] = {
+        "patient": {uid: cache.patient_keys(uid) for uid in uids},
+        "report": {uid: (leader,) for uid, leader in marks["report_groups"].items()},
+    }
+    folds = assign_folds(uids, groupings, settings.folds, links, settings.group_by)
+    if not (any(map(str.strip, table.reports.values())) or marks["report_sides"] or marks["report_groups"]):
+        detail = "without the reports (--studies), two of the same can fall in different folds"
+        folds.notices.append(Notice(Code.NO_REPORTS, detail))
+    return folds
+
+
+def _is_taught(source: LabelTable) -> bool:
+    """Whether it holds predictions of a model that may have learned from these very studies."""
+    sidecar = source.sidecar
+    if sidecar is None or not sidecar.holds_predictions:
+        return False
+    return sidecar.made_by != "predict" or bool(source.in_sample)
 
 
 def _made_by_kneekit(labels: LabelsLike) -> bool:
@@ -122,36 +142,36 @@ def _checked(sources: Sequence[LabelTable], given: Sequence[LabelsLike]) -> tupl
                 "have every finding. Make it with --combine probability."
             )
     notices = [notice for source in sources for notice in source.notices]
-    notices += [Notice(Code.FILLED_ROW, "failed, so its row is not learned", u) for s in sources for u in s.failed]
+    notices += [
+        Notice(Code.FILLED_ROW, "got no scores, so its row is not learned", u) for s in sources for u in s.failed
+    ]
     return [replace(source, scores=source.without_fillers()) for source in sources], notices
 
 
-def _one_sided(reference: pd.DataFrame, annotations: pd.DataFrame) -> Iterator[Notice]:
-    """Ones and blanks usually mean that the blanks are negatives; only zeros, that --grades went astray."""
-    for finding in FINDINGS:
-        own = annotations[finding]
-        values = pd.concat([reference[finding], own]).dropna()
-        if (len(values) and (values == 1).all()) or (own.isna().any() and set(own.dropna()) == {1}):
-            detail = "has positives but no negatives; if its blanks mean absent, pass --blank 0"
-            yield Notice(Code.NO_NEGATIVES, detail, finding)
-        elif len(values) and (values == 0).all():
-            yield Notice(Code.NO_POSITIVES, "has no positives, so it cannot be learned; check any --grades", finding)
+def _refuse_lack_of_negatives(uids: list[str], sources: Sequence[LabelTable], annotations: pd.DataFrame) -> None:
+    """Ones and blanks may mean that the blanks are negatives, or that nobody looked. Only the user can say."""
+    annotations = annotations[annotations.index.isin(uids)]
+    everything = pd.concat([*(source.scores.reindex(uids) for source in sources), annotations])
+    only_ones = (everything.min() == 1) | ((annotations.min() == 1) & annotations.isna().any())
+    if only_ones.any():
+        raise TrainingError(
+            f"{some_of(only_ones.index[only_ones])}: has positives but no negatives. If its blanks mean absent, pass "
+            "--blank 0. If they mean that nobody looked, pass --blank unknown."
+        )
 
 
-def _report_sides(cache: Cache, uids: list[str], table: StudyTable) -> Iterator[Notice]:
-    for uid in uids:
-        side, described = cache.facts(uid).side, described_sides(table.reports.get(uid, ""))
-        if len(described) > 1:
-            yield Notice(Code.REPORT_SIDE, f"its report describes both knees, and its images show {side}", uid)
-        elif described and side is not Side.UNKNOWN and side not in described:
-            yield Notice(
-                Code.REPORT_SIDE, f"its report describes the other knee than its images, which show {side}", uid
-            )
-
-
-def _grouping(name: str, cache: Cache, table: StudyTable) -> dict[str, str]:
+def _grouping(name: str, cache: Cache, table: StudyTable, uids: list[str]) -> dict[str, str]:
+    """Studies whose scanner is not named could all be from one, so they are one group."""
     if name == "scanner":
-        return {uid: cache.facts(uid).scanner for uid in cache}
+        return {uid: cache.facts(uid).scanner or "unknown" for uid in uids}
     if table.column is None:
         raise TrainingError(f"train.group_by names the column '{name}'. Pass the table that has it as --studies.")
-    return table.column(name)
+    values = table.column(name)
+    lacking = [uid for uid in uids if not values.get(uid, "").strip()]
+    if lacking:
+        raise TrainingError(
+            f"train.group_by is '{name}', and {len(lacking)} of the studies have none in --studies "
+            f"({some_ids(lacking)}), so they could fall in another fold than their group. Fill it in, with a value of "
+            "its own for a study that belongs to no group."
+        )
+    return values

@@ -13,6 +13,7 @@ from kneekit.errors import DataError, KneekitError
 from kneekit.files.atomic import PathLike
 from kneekit.files.sidecar import sidecar_problems
 from kneekit.models.manifest import OUT_OF_FOLD, file_problems, is_package, read_members
+from kneekit.models.runs import run_file, run_file_problems
 from kneekit.progress import Progress, no_progress
 
 
@@ -64,9 +65,10 @@ def _verify_package(folder: Path, progress: Progress) -> Verification:
 
     members = read_members(folder)
     for done, member in enumerate(members, 1):
-        damaged = list(file_problems(folder, member, attachments=True))
-        damaged = damaged or list(sidecar_problems(folder / member.oof_file))
-        problems += damaged or _problem(partial(load_member, folder, member, torch.device("cpu")))
+        problems += run_file_problems(folder, member)
+        problems += list(file_problems(folder, member)) or _problem(
+            partial(load_member, folder, member, torch.device("cpu"))
+        )
         progress("Verifying", done, len(members))
-    problems += sidecar_problems(folder / OUT_OF_FOLD)
+    problems += sidecar_problems(run_file(folder, OUT_OF_FOLD))
     return Verification("package", len(members), problems)

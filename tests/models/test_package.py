@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import shutil
 import socket
 
 import pytest
@@ -11,7 +12,8 @@ from kneekit.imaging import fingerprint, resample
 from kneekit.models import manifest
 from kneekit.models.manifest import read_members, write_members
 from kneekit.models.package import load_package
-from tests.support import contents, flip_bit
+from kneekit.models.runs import runs_folder
+from tests.support import flip_bit
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +33,7 @@ def rewrite(package, **changes):
 def test_a_package_holds_no_pickle_and_everyone_may_read_it(package_dir, tmp_path):
     (tmp_path / "plain").touch()
     files = [path for path in package_dir.iterdir() if path.is_file()]
-    assert {path.suffix for path in files} == {".json", ".jsonl", ".csv", ".safetensors"}
+    assert {path.suffix for path in files} == {".json", ".safetensors"}
     assert {path.stat().st_mode for path in files} == {(tmp_path / "plain").stat().st_mode}
     assert len(load_package(package_dir)) == 1
 
@@ -46,7 +48,6 @@ def test_verify_names_a_damaged_file_and_predict_refuses_it(own_package, corpus,
         path.write_bytes(path.read_bytes()[:-9])
     else:
         path.unlink()
-    (tmp_path / "out.csv").write_text("older")
     assert path.name in cli("predict", corpus, "--package", own_package, "--out", tmp_path / "out.csv", status=1).stderr
     assert path.name in cli("verify", own_package, status=1).stderr
     assert not (tmp_path / "out.csv").exists()
@@ -54,13 +55,13 @@ def test_verify_names_a_damaged_file_and_predict_refuses_it(own_package, corpus,
 
 def test_verify_finds_a_flipped_bit_in_any_file_of_a_package(own_package, cli):
     assert "sound (1 member)" in cli("verify", own_package).stdout
-    files = contents(own_package)
+    files = {path: path.read_bytes() for path in own_package.parent.glob("package*/*") if path.is_file()}
     assert len(files) == 7
-    for name, whole in files.items():
+    for path, whole in files.items():
         for offset in (0, len(whole) // 3, len(whole) // 2, -5, -1):
-            flip_bit(own_package / name, offset)
-            assert name in cli("verify", own_package, status=1).stderr
-            (own_package / name).write_bytes(whole)
+            flip_bit(path, offset)
+            assert path.name in cli("verify", own_package, status=1).stderr
+            path.write_bytes(whole)
 
 
 def test_a_changed_resampler_is_refused(package_dir, monkeypatch):
@@ -82,7 +83,8 @@ def test_a_manifest_cannot_name_a_path_outside_the_package(own_package, name):
 
 @pytest.mark.parametrize("pattern", ["*.safetensors", "manifest.json", "oof.csv", "*.oof.csv.json", ".work"])
 def test_a_link_cannot_lead_out_of_the_package(own_package, tmp_path, pattern):
-    (own_package / ".work").mkdir(exist_ok=True)
+    shutil.copytree(runs_folder(own_package), own_package, dirs_exist_ok=True)  # as format 1 has them
+    (own_package / ".work").mkdir()
     (path,) = own_package.glob(pattern)
     path.symlink_to(path.rename(tmp_path / "elsewhere"))
     with pytest.raises(PackageError, match="leads out of the package"):

@@ -4,12 +4,9 @@ import pytest
 
 import kneekit
 from kneekit.errors import TableError
-from kneekit.files.sidecar import Sidecar
-from kneekit.notices import Code
 from kneekit.scoring.coding import Coding
-from kneekit.scoring.label_files import read_labels, write_labels
+from kneekit.scoring.label_files import as_labels, read_labels, write_labels
 from kneekit.scoring.labels import LabelTable, findings_frame
-from tests.support import codes
 
 
 def table(tmp_path, text, **options):
@@ -85,7 +82,9 @@ def test_a_bad_dataframe_is_refused(columns, said):
 
 def test_blanks_mean_the_same_in_a_table_that_was_read_before(tmp_path):
     truth = table(tmp_path, "ACL\n1,1\n2,\n")
-    assert [kneekit.evaluate(truth, own, blank=0).card.auc["ACL"] for own in (truth, tmp_path / "t.csv")] == [1, 1]
+    assert [
+        kneekit.evaluate(truth, own, blank=0, empty_rows="fill").card.auc["ACL"] for own in (truth, tmp_path / "t.csv")
+    ] == [1, 1]
 
 
 def test_a_label_table_cannot_be_made_with_its_findings_out_of_order():
@@ -93,13 +92,49 @@ def test_a_label_table_cannot_be_made_with_its_findings_out_of_order():
         LabelTable(findings_frame(["a"], np.zeros(12)).iloc[:, ::-1])
 
 
-def test_a_sidecar_outlives_saving_again_and_an_edit_is_counted(tmp_path):
-    path, scores = tmp_path / "t.csv", findings_frame(list("abc"), np.random.default_rng(0).random((3, 12)))
-    write_labels(path, LabelTable(scores, sidecar=Sidecar(made_by="predict", in_sample=["a"])))
-    saved = pd.read_csv(path, dtype=str).iloc[::-1, ::-1]
-    saved.to_csv(path, sep=";", encoding="utf-16", lineterminator="\r\n")
-    assert (read_labels(path).sidecar.in_sample, read_labels(path).notices) == (["a"], ())
-    saved[:2].to_csv(path)
-    assert read_labels(path).sidecar is None
-    assert Code.STALE_SIDECAR in codes(kneekit.evaluate(path, scores.round()).notices)
-    assert Code.STALE_SIDECAR in codes(kneekit.blend([path, path]).sidecar.notices)
+@pytest.mark.parametrize(
+    ("cells", "grades", "expected"),
+    [
+        ("none,None,yes", [], [0, 0, 1]),
+        ("none,small,large", ["small=0.2,large=1"], [0, 0.2, 1]),
+        ("none,2,3", ["none=0,2=1,3=1"], [0, 1, 1]),
+        ("NA,n/a,1", [], [np.nan, np.nan, 1]),
+    ],
+)
+def test_none_among_words_is_a_negative(tmp_path, cells, grades, expected):
+    text = "Effusion\n" + "".join(f"{row},{cell}\n" for row, cell in enumerate(cells.split(",")))
+    np.testing.assert_array_equal(table(tmp_path, text, grades=grades).scores.Effusion, expected)
+
+
+@pytest.mark.parametrize("other", ["1", "0.5", "True"])
+def test_none_among_numbers_is_a_question(tmp_path, other):
+    with pytest.raises(TableError, match="line 3: 'ACL' is 'None', which may mean absent or not read"):
+        table(tmp_path, f"ACL\n1,{other}\n2,None\n")
+
+
+def test_blank_does_not_label_an_empty_row_until_the_user_says(tmp_path):
+    text = "ACL,MCL\n1,1,\n2,,\n"
+    with pytest.raises(TableError, match=r"1 of its 2 rows have no label at all \(lines 3\).*--empty-rows"):
+        table(tmp_path, text, blank=0)
+    found = [table(tmp_path, text, blank=0, empty_rows=said).scores.MCL for said in ("fill", "skip")]
+    np.testing.assert_array_equal(found, [[0, 0], [0, np.nan]])
+
+
+def test_grades_and_blanks_can_be_given_for_each_table(tmp_path):
+    paths = [tmp_path / "a.csv", tmp_path / "c.csv"]
+    for path, cells in zip(paths, ("yes,0\n2,,1", "1,2\n2,3,"), strict=True):
+        path.write_text(f"StudyInstanceUID,ACL,MCL\n1,{cells}\n")
+
+    def read(blank, *grades):
+        coding = Coding.parse(blank, grades, tables=paths)
+        return [as_labels(path, coding=coding).scores[["ACL", "MCL"]] for path in paths]
+
+    for shared in ("0=0,1=0,2=1,3=1", "ACL:0=0,1=0,2=1,3=1"):
+        with pytest.raises(TableError, match=r"a\.csv: 'ACL' has no grade above 1.*erase"):
+            read(None, shared)
+    np.testing.assert_array_equal(
+        read(["a.csv:0"], f"{paths[1]}:0=0,1=0,2=1,3=1"), [[[1, 0], [0, 1]], [[0, 1], [1, np.nan]]]
+    )
+    for blank, grades in ((["b.csv:0"], []), (None, ["b.csv:1=1"]), (None, ["b.csv:ACL:1=1"])):
+        with pytest.raises(TableError, match="none of this command's tables"):
+            read(blank, *grades)

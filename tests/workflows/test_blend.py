@@ -4,6 +4,7 @@ import pytest
 import kneekit
 from kneekit.errors import TableError
 from kneekit.files.checksums import sha256_of
+from kneekit.models.runs import runs_folder
 from kneekit.notices import Code
 from tests.support import codes, write_scores
 
@@ -21,7 +22,7 @@ def test_weights_by_finding_blanks_and_the_record(tables, cli, tmp_path):
     table = kneekit.read_labels(tmp_path / "out.csv")
     np.testing.assert_allclose(table.scores[["ACL", "Baker's"]], [[0.4, 1], [0.6, 0.6], [0.3, np.nan]])
     first = table.sidecar.settings["inputs"][0]
-    assert (first["file"], first["sha256"], first["weights"]["ACL"]) == ("a.csv", sha256_of(tables[0]), 3)
+    assert (first["sha256"], first["weights"]["ACL"]) == (sha256_of(tables[0]), 3)
     assert "2 partial-input" in said.stderr
 
 
@@ -40,13 +41,16 @@ def test_submissions_are_combined_by_rank_and_the_result_cannot_pass_for_probabi
 def test_the_whole_loop_from_labels_to_a_refit(corpus, cache_dir, package_dir, tmp_path):
     labels = kneekit.labels(corpus / "train.csv", tmp_path / "labels.csv")
     blended = kneekit.blend([tmp_path / "labels.csv", package_dir], tmp_path / "blended.csv")
-    oof = kneekit.read_labels(package_dir / "oof.csv").scores
+    oof = kneekit.read_labels(runs_folder(package_dir) / "oof.csv").scores
     np.testing.assert_allclose(blended.scores.loc[oof.index], (labels.scores.loc[oof.index] + oof) / 2)
     np.testing.assert_allclose(blended.scores.drop(oof.index), labels.scores.drop(oof.index))
     np.testing.assert_allclose(blended.confidence.loc[oof.index], (labels.confidence.loc[oof.index] + 1) / 2)
     for fold, warned in (("none", False), (1, True)):
         result = kneekit.train(cache_dir, tmp_path / "refit", labels=tmp_path / "blended.csv", fold=fold, device="cpu")
         assert (Code.TAUGHT_HOLDOUT in codes(result.notices)) == warned
+        assert result.trained[0].member.holdout_auc is None
+    with pytest.raises(TableError, match="would measure memory"):
+        kneekit.evaluate(tmp_path / "refit", corpus / "truth.csv")
 
 
 def test_in_sample_predictions_are_refused(corpus, cache_dir, package_dir, tmp_path):
@@ -81,6 +85,8 @@ def test_a_decimal_comma_is_not_taken_for_two_weights(tables, cli, tmp_path):
 
 
 def test_a_damaged_out_of_fold_table_is_refused(corpus, own_package):
-    (own_package / "oof.csv").write_text("".join((own_package / "oof.csv").read_text().splitlines(True)[:-1]))
+    (runs_folder(own_package) / "oof.csv").write_text(
+        "".join((runs_folder(own_package) / "oof.csv").read_text().splitlines(True)[:-1])
+    )
     with pytest.raises(kneekit.KneekitError, match=r"oof\.csv: does not match"):
         kneekit.blend([corpus / "truth.csv", own_package])

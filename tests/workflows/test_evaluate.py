@@ -35,7 +35,12 @@ def test_blank_scores_and_missing_rows_are_counted_and_gain_nothing(truth, tmp_p
 
 def test_blank_truth_can_be_declared_negative(truth, cli, tmp_path):
     table = write_scores(tmp_path / "t.csv", {"a": 0.9, "unread": 0.1})
-    assert json.loads(cli("evaluate", table, "--truth", truth, "--blank", 0, "--json").stdout)["macro_auc"] == 1
+    assert (
+        json.loads(cli("evaluate", table, "--truth", truth, "--blank", 0, "--empty-rows", "fill", "--json").stdout)[
+            "macro_auc"
+        ]
+        == 1
+    )
 
 
 def test_tables_of_different_studies_are_refused(truth, cli, tmp_path):

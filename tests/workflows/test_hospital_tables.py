@@ -42,9 +42,11 @@ def test_the_suggested_grades_change_only_the_graded_column(studies):
     assert kneekit.read_labels(graded, grades=grades).scores.equals(kneekit.read_labels(studies).scores)
 
 
-def test_grades_that_erase_a_column_are_counted(studies, train):
-    result = train(labels=studies.assign(ACL=3 * studies.ACL), grades=["0=0,1=0,2=1,3=1"])
-    assert where(result.notices, Code.NO_POSITIVES) == list(kneekit.FINDINGS[1:])
+def test_grades_that_erase_a_column_are_refused(studies, train):
+    with pytest.raises(TableError, match="'MCL' has no grade above 1, so --grades would erase"):
+        train(labels=studies.assign(ACL=3 * studies.ACL), grades=["0=0,1=0,2=1,3=1"])
+    result = train(labels=studies, grades=["MCL:0=0,1=0"])
+    assert where(result.notices, Code.UNLABELLED_FINDING) == result.trained[0].member.unlearned == ["MCL"]
 
 
 def test_grades_reach_the_annotations_when_kneekit_made_the_labels(corpus, studies, train, tmp_path):
@@ -53,14 +55,21 @@ def test_grades_reach_the_annotations_when_kneekit_made_the_labels(corpus, studi
     assert train(studies.assign(ACL=3 * studies.ACL), labels=labels, grades=["ACL:0=0,3=1"]).trained[0].already_there
 
 
-def test_annotations_of_ones_and_blanks_are_counted_beside_reports(studies, train):
-    assert where(train(studies.assign(MCL=studies.MCL.where(studies.MCL == 1))).notices, Code.NO_NEGATIVES) == ["MCL"]
+def test_annotations_of_ones_and_blanks_are_refused_until_the_user_says_what_blanks_mean(studies, train):
+    ones = studies.assign(MCL=studies.MCL.where(studies.MCL == 1))
+    with pytest.raises(kneekit.KneekitError, match="MCL: has positives but no negatives"):
+        train(ones)
+    train(studies)
+    assert train(ones, blank=0).trained[0].already_there
+    assert not train(ones, blank="unknown").trained[0].already_there
 
 
-def test_rows_that_only_blank_has_labelled_are_counted(corpus, train):
-    assert Code.BLANK_ROWS in codes(train(studies=corpus / "train.csv", blank=0).notices)
-    assert Code.BLANK_ROWS in codes(kneekit.evaluate(corpus / "truth.csv", corpus / "train.csv", blank=0).notices)
-    assert Code.BLANK_ROWS not in codes(kneekit.evaluate(corpus / "truth.csv", corpus / "truth.csv", blank=0).notices)
+def test_blank_does_not_label_the_studies_that_nobody_annotated(corpus, train):
+    with pytest.raises(TableError, match="15 of its 30 rows have no label at all"):
+        train(studies=corpus / "train.csv", blank=0)
+    train(studies=corpus / "train.csv")
+    assert train(studies=corpus / "train.csv", blank=0, empty_rows="skip").trained[0].already_there
+    assert Code.BLANK_ROWS in codes(train(studies=corpus / "train.csv", blank=0, empty_rows="fill").notices)
 
 
 def test_other_column_names_give_the_same_member_and_the_same_score(corpus, studies, train, cli, tmp_path):

@@ -1,6 +1,7 @@
 import shutil
 import threading
 import time
+from itertools import chain
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -16,8 +17,9 @@ from kneekit.inference.budget import Pacer, efforts
 from kneekit.inference.stream import predict_stream
 from kneekit.models import reading
 from kneekit.models.package import load_package
+from kneekit.models.runs import runs_folder
 from kneekit.notices import Code
-from tests.support import MICRO, codes, rows_of
+from tests.support import MICRO, codes, contents, rows_of
 
 WINDOWS = [*MICRO, "image.slices=9", "model.encoder=small_cnn", "train.epochs=1"]
 
@@ -52,7 +54,9 @@ def test_dicom_and_the_cache_give_the_same_answer_and_in_sample_rows_are_marked(
     cached = predict(cache_dir, package_dir).table
     streamed = predict(corpus, package_dir, split="train", only=cached.uids[:6]).table
     np.testing.assert_allclose(streamed.scores, cached.scores.loc[streamed.uids], atol=1e-6)
-    assert set(cached.uids) - set(cached.sidecar.in_sample) == set(kneekit.read_labels(package_dir / "oof.csv").uids)
+    assert set(cached.uids) - set(cached.sidecar.in_sample) == set(
+        kneekit.read_labels(runs_folder(package_dir) / "oof.csv").uids
+    )
     assert Code.IN_SAMPLE in codes(kneekit.evaluate(cached, corpus / "truth.csv").notices)
 
 
@@ -77,25 +81,28 @@ def test_a_cache_that_does_not_suit_every_member_is_refused(cache_dir, ensemble)
         predict(cache_dir, ensemble.package)
 
 
-def test_a_failed_study_gets_the_medians_and_is_listed(own_corpus, package_dir, cli, tmp_path):
+def test_a_submission_gives_a_failed_study_the_medians_and_marks_it(own_corpus, package_dir, cli, tmp_path):
     lost = rows_of(own_corpus / "test.csv")[1]["StudyInstanceUID"]
     shutil.rmtree(own_corpus / "test_series" / lost)
     command = ("predict", own_corpus, "--package", package_dir, "--out", tmp_path / "out.csv", "--workers", 1)
     assert lost in cli(*command, status=3).stderr
     table = kneekit.read_labels(tmp_path / "out.csv")
     np.testing.assert_allclose(table.scores.loc[lost], table.scores.drop(lost).median(), atol=1e-8)
-    assert (table.uids[1], table.sidecar.status[lost]) == (lost, "failed")
+    assert (table.uids[1], table.sidecar.status[lost], table.failed) == (lost, "failed", [lost])
     cli(*command, "--max-failed", 1)
     assert sorted(path.name for path in tmp_path.glob("out*")) == ["out.csv", "out.csv.json"]
 
 
 def test_if_every_study_fails_an_older_file_cannot_pass_for_the_result(own_corpus, package_dir, cli, tmp_path):
-    (tmp_path / "out.csv").write_text("older")
+    command = ("predict", own_corpus, "--package", package_dir, "--out", tmp_path / "out.csv", "--workers", 1)
+    cli(*command)
+    older = (tmp_path / "out.csv").read_text()
+    (tmp_path / "out.csv.stale").write_text("older still")
     for path in own_corpus.rglob("*.dcm"):
         path.write_bytes(b"")
-    said = cli("predict", own_corpus, "--package", package_dir, "--out", tmp_path / "out.csv", "--workers", 1, status=1)
-    assert "all 5 studies failed" in said.stderr
-    assert {path.name: path.read_text() for path in tmp_path.glob("out*")} == {"out.csv.stale": "older"}
+    said = cli(*command, status=1).stderr
+    assert "all 5 studies failed" in said and "is now" in said and not (tmp_path / "out.csv").exists()
+    assert [(tmp_path / name).read_text() for name in ("out.csv.stale", "out.csv.stale-2")] == ["older still", older]
 
 
 def test_groups_can_be_chosen_and_the_receipt_counts_the_windows(cache_dir, package_dir):
@@ -143,7 +150,7 @@ def test_effort_falls_step_by_step_as_time_runs_short():
     assert [ladder.index(pacer.choose(left, now=20)) for left in (4, 5, 11, 21, 999)] == [0, 1, 2, 3, 3]
 
 
-def test_a_disk_that_slows_down_still_gives_a_complete_file_and_a_receipt(corpus, package_dir, tmp_path, monkeypatch):
+def test_a_disk_that_slows_down_still_gives_every_row_and_a_receipt(corpus, package_dir, tmp_path, monkeypatch):
     now, real = [0.0], feed.read_study
 
     def slowly(source):
@@ -156,7 +163,7 @@ def test_a_disk_that_slows_down_still_gives_a_complete_file_and_a_receipt(corpus
     predict(corpus, package_dir, tmp_path / "out.csv", split="train", groups="sliding", time_budget=200)
     table = kneekit.read_labels(tmp_path / "out.csv")
     status = list(table.sidecar.status.values())
-    assert table.scores.shape == (30, 12) and table.scores.notna().all(axis=None)
+    assert table.scores.shape == (30, 12) and list(table.scores.isna().any(axis=1)) == [s == "failed" for s in status]
     assert (status[0], status[10], status[-1]) == ("ok", "degraded", "failed") and now[0] <= 200
     assert len(table.sidecar.windows_read) == 30 - status.count("failed") >= 17
 
@@ -190,10 +197,19 @@ def test_explain_draws_the_named_study(corpus, ensemble, cli, tmp_path):
         predict(corpus, ensemble.package, explain=["9.9"])
 
 
-def test_a_failed_run_says_where_the_older_file_went(corpus, cli, tmp_path):
-    (out := tmp_path / "out.csv").write_text("older")
-    assert "out.csv.stale" in cli("predict", corpus, "--package", tmp_path / "nope", "--out", out, status=1).stderr
-    assert (tmp_path / "out.csv.stale").read_text() == "older"
+@pytest.mark.parametrize(
+    "wrong",
+    [("--package", "nope"), ("--only", "empty"), ("--explain", "9.9"), ("--device", "tpu"), ("--split", "train")],
+)
+def test_a_wrong_argument_touches_nothing(own_corpus, package_dir, cli, tmp_path, monkeypatch, wrong):
+    monkeypatch.chdir(tmp_path)
+    for name in ("empty", "out.csv.stale"):
+        (tmp_path / name).touch()
+    options = {"--package": package_dir, "--out": "out.csv", "--workers": 1}
+    cli("predict", own_corpus, *chain(*options.items()))
+    before = contents(tmp_path)
+    cli("predict", own_corpus, *chain(*(options | dict([wrong])).items()), status=1)
+    assert contents(tmp_path) == before
 
 
 def test_an_open_cache_is_as_good_as_its_path_and_a_budget_must_be_a_number(cache_dir, package_dir):

@@ -90,7 +90,7 @@ def test_nothing_is_written_inside_the_data(own_corpus, cli):
     for command in ("scan", "cache"):
         result = cli(command, own_corpus, "--split", "test", "--out", own_corpus / "test.csv", status=1)
         assert "lies inside the input" in result.stderr
-    assert "own tables" in cli("labels", own_corpus / "train.csv", "--out", own_corpus / "test.csv", status=1).stderr
+    assert "would be lost" in cli("labels", own_corpus / "train.csv", "--out", own_corpus / "test.csv", status=1).stderr
     assert contents(own_corpus) == before
 
 

@@ -21,15 +21,18 @@ def print_scorecard(card: "Scorecard") -> None:
 
 
 @click.command("evaluate")
-@click.argument("table", type=options.PATH)
+@click.argument("table", metavar="TABLE_OR_PACKAGE", type=options.PATH)
 @click.option("--truth", type=options.PATH, required=True, help="train.csv, or any label table.")
 @options.id_column
 @options.encoding
 @options.blank
+@options.empty_rows
 @options.grades
 @options.as_json
 def command(table: Path, truth: Path, as_json: bool, **settings: Any) -> None:
     """Score a submission or a label table by AUC, with intervals.
+
+    A package stands for its out-of-fold predictions. Studies that the model was trained on are left out.
 
     Example: kneekit evaluate labels.csv --truth data/train.csv
     """
@@ -37,7 +40,7 @@ def command(table: Path, truth: Path, as_json: bool, **settings: Any) -> None:
 
     result = evaluate(table, truth, **settings)
     if as_json:
-        print_json(result.card.as_json())
+        print_json(result.as_json())
     else:
         print_scorecard(result.card)
     report_notices(result.notices)

@@ -5,6 +5,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display, report_notices, say
+from kneekit.cli.summary import notice_log
 
 
 @click.command("link")
@@ -17,19 +18,21 @@ from kneekit.cli.console import progress_display, report_notices, say
 @options.split("train")
 @options.encoding
 @options.workers
-def command(data: Path, table: Path, out: Path | None, **settings: Any) -> None:
+@options.log
+def command(data: Path, table: Path, out: Path | None, log: Path | None, **settings: Any) -> None:
     """Join a table to its studies by accession number.
 
     Each row that matches exactly one study gets its StudyInstanceUID. Unmatched and ambiguous rows and studies are
-    left out, and listed here and in the sidecar.
+    left out, and listed here and in any --log.
 
     Example: kneekit link dicom reports.xlsx --id-column Accession --report-column Text --out studies.csv
     """
     from kneekit.files.csv_writer import format_table
     from kneekit.workflows.link import link
 
-    with progress_display() as progress:
+    with notice_log(log, [data, table, out]) as notices, progress_display() as progress:
         result = link(data, table, out, progress=progress, **settings)
+        notices += result.notices
     if out is None:
         click.echo(format_table(result.header, result.rows), nl=False)
     say(f"Linked {len(result.rows)} rows to their studies{f' in {out}' if out else ''}.")

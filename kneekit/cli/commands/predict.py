@@ -6,8 +6,8 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display, say
-from kneekit.cli.summary import finish
-from kneekit.errors import KneekitError, count_of
+from kneekit.cli.summary import finish, notice_log
+from kneekit.errors import count_of
 
 
 @click.command("predict")
@@ -33,6 +33,7 @@ from kneekit.errors import KneekitError, count_of
 @options.device
 @click.option("--precision", type=click.Choice(["auto", "fp32", "fp16", "bf16"]), default="auto", help="On a GPU.")
 @options.workers
+@options.log
 @options.max_failed
 @options.max_degraded
 def command(
@@ -40,14 +41,15 @@ def command(
     package: Path,
     out: Path,
     time_budget: float | None,
+    log: Path | None,
     max_failed: int,
     max_degraded: int | None,
     **settings: Any,
 ) -> None:
-    """Write twelve numbers for every study.
+    """Write a probability for every study and finding.
 
-    Studies stream from DICOM, with no cache. A study that fails gets each column's median, and is named here and in
-    the sidecar, which also says what every other study got.
+    Studies stream from DICOM, with no cache. A study that fails gets a blank row, and is named here and in the sidecar.
+    Only a submission, the whole test split of a competition root, has such rows filled in.
 
     Example: kneekit predict data --package package --out submission.csv
     """
@@ -55,14 +57,9 @@ def command(
     from kneekit.workflows.predict import predict
 
     left = time_budget and time_budget - (time.monotonic() - started)  # importing torch takes seconds
-    had_older = out.is_file()
-    try:
-        with progress_display() as progress:
-            result = predict(data, package, out, time_budget=left, progress=progress, **settings)
-    except KneekitError as error:
-        if had_older and not out.exists():
-            raise KneekitError(f"{error} The older {out} is now {out}.stale.") from error
-        raise
+    with notice_log(log, [data, package, out]) as notices, progress_display() as progress:
+        result = predict(data, package, out, time_budget=left, progress=progress, **settings)
+        notices += result.tally.notices
     for figure in result.figures:
         say(f"Wrote {figure}.")
     studies = count_of(len(result.table.uids), "study", "studies")

@@ -5,7 +5,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display
-from kneekit.cli.summary import finish
+from kneekit.cli.summary import finish, notice_log
 
 
 @click.command("scan")
@@ -17,9 +17,12 @@ from kneekit.cli.summary import finish
 @options.only
 @options.corrections
 @options.workers
+@options.log
 @options.max_failed
 @options.max_degraded
-def command(data: Path, out: Path, max_failed: int, max_degraded: int | None, **settings: Any) -> None:
+def command(
+    data: Path, out: Path, log: Path | None, max_failed: int, max_degraded: int | None, **settings: Any
+) -> None:
     """List every stack with its plane, contrast, side and slot.
 
     DATA is a competition root, or any folder tree of DICOM files. Only headers are read. To correct a side or a slot,
@@ -29,8 +32,9 @@ def command(data: Path, out: Path, max_failed: int, max_degraded: int | None, **
     """
     from kneekit.workflows.scan import scan
 
-    with progress_display() as progress:
+    with notice_log(log, [data, out]) as notices, progress_display() as progress:
         result = scan(data, out, progress=progress, **settings)
+        notices += result.tally.notices
     chosen = sum(bool(stack.slot) for stack in result.stacks)
     finish(
         f"Wrote {out}: {len(result.stacks)} stacks, {chosen} of them in slots.", result.tally, max_failed, max_degraded

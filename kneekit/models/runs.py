@@ -1,0 +1,61 @@
+"""``PACKAGE.runs/``: what training knows about single studies. It lies beside the package, which can then be shared."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from kneekit.errors import PackageError, TableError
+from kneekit.files.atomic import PathLike
+from kneekit.files.checksums import sha256_of
+from kneekit.files.sidecar import read_sidecar, sidecar_problems
+from kneekit.models.manifest import OUT_OF_FOLD, Member, read_members
+
+RUNS_SUFFIX = ".runs"
+
+
+def runs_folder(package: PathLike) -> Path:
+    """``package`` has its out-of-fold tables, logs and checkpoints in ``package.runs``."""
+    return Path(f"{Path(package).resolve()}{RUNS_SUFFIX}")
+
+
+def run_file(package: PathLike, name: str) -> Path:
+    """Where one of those files is, or would be. A package of format 1 holds them itself."""
+    inside = Path(package) / name
+    return inside if inside.is_file() and not (runs_folder(package) / name).is_file() else runs_folder(package) / name
+
+
+def run_file_problems(package: PathLike, member: Member) -> Iterator[str]:
+    """What is wrong with a member's log and out-of-fold table. A package that came without them has no problem."""
+    paths = {run_file(package, name): digest for name, digest in member.attachments.items()}
+    for path, digest in paths.items():
+        if path.is_file() and sha256_of(path) != digest:
+            yield f"{path}: does not match its checksum"
+        elif path.is_file():
+            yield from sidecar_problems(path)
+        elif any(other.is_file() for other in paths):
+            yield f"{path}: is missing"
+
+
+def out_of_fold_table(package: PathLike) -> Path:
+    """The table of a package's predictions for the studies that it held out, checked against the package."""
+    members, path = read_members(package), run_file(package, OUT_OF_FOLD)
+    if all(member.fold is None for member in members):
+        raise TableError(
+            f"{package}: has no out-of-fold predictions, as no member held anything out. Train it with --fold all."
+        )
+    sidecar = read_sidecar(path)
+    if sidecar is None or not path.is_file():
+        raise TableError(
+            f"{package}: has no out-of-fold predictions, as {path} or its sidecar is gone. If the package was moved "
+            f"or renamed, do the same with its {RUNS_SUFFIX} folder. Otherwise train it again with --restart."
+        )
+    for problem in sidecar_problems(path):
+        raise PackageError(f"{problem}. Restore it from a copy, or train again.")
+    made_by = sidecar.settings.get("members")
+    if not isinstance(made_by, dict) or not made_by.keys() <= {member.name for member in members}:
+        raise PackageError(f"{path}: is left over from other members than those of {package}. Train it again.")
+    return path
+
+
+def table_or_out_of_fold(path: PathLike) -> Path:
+    """Wherever a command takes a table of predictions, a package stands for its out-of-fold table."""
+    return out_of_fold_table(path) if Path(path).is_dir() else Path(path)

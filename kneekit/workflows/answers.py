@@ -1,0 +1,90 @@
+"""What a prediction run has found so far, and the table that it comes to."""
+
+from collections.abc import Iterator, Sequence
+
+from pydantic import JsonValue
+
+from kneekit.dicom.study import failure
+from kneekit.files.sidecar import Sidecar
+from kneekit.findings import FINDINGS
+from kneekit.inference.budget import Effort
+from kneekit.inference.ensemble import combine_members
+from kneekit.inference.stream import Predicted
+from kneekit.models.manifest import Member, uid_hash
+from kneekit.notices import Code, Notice, Status
+from kneekit.scoring.labels import LabelTable
+from kneekit.scoring.ranks import Combine, filled_in
+from kneekit.workflows.sources import Tally
+
+
+class Answers:
+    """Each member's probabilities for each study, with the study's status and notices."""
+
+    def __init__(self, members: Sequence[Member], uids: list[str], tally: Tally) -> None:
+        self.members, self.uids, self.tally = members, uids, tally
+        self._by_member: dict[str, dict[str, list[float]]] = {member.name: {} for member in members}
+        self._windows_read: dict[str, JsonValue] = {}
+        self._unlearned = [finding for finding in FINDINGS if all(finding in member.unlearned for member in members)]
+        self._in_sample: list[str] = []
+
+    def add(self, study: Predicted, full_effort: Effort) -> None:
+        uid = study.decoded.uid
+        for name, reading in study.readings.items():
+            # A list, because each small array that is kept would split a large block of the heap for good.
+            self._by_member[name][uid] = reading.probabilities.tolist()
+        self._windows_read[uid] = {name: len(reading.windows) for name, reading in study.readings.items()}
+        self.tally.add(uid, self._study_notices(study, full_effort))
+
+    def finish(self, data: object) -> None:
+        """Account for the studies that were never reached. A run that tried them all and scored none has no result."""
+        unreached = self.uids[len(self.tally.status) :]
+        for uid in unreached:
+            self.tally.add(uid, [failure(uid, "the time budget ran out before it was read")])
+        if not unreached:
+            self.tally.require_any(data)
+        seen = {uid for member in self.members for uid in self._trained_on(member)}
+        self._in_sample = [uid for uid in self.uids if uid in seen]
+        marked = "was trained on, so its row is marked and will not be evaluated or blended"
+        self.tally.notices += [Notice(Code.IN_SAMPLE, marked, uid) for uid in self._in_sample]
+        unlearned = "the package has not learned it, so it gets no scores"
+        self.tally.notices += [Notice(Code.UNLABELLED_FINDING, unlearned, finding) for finding in self._unlearned]
+
+    def table(self, combine: Combine, settings: dict[str, JsonValue], *, complete: bool) -> LabelTable:
+        """Blank wherever nothing was scored. With ``complete``, those cells are filled in, as a submission needs."""
+        scores = combine_members(self._by_member, self.uids, combine)
+        members: dict[str, JsonValue] = {
+            member.name: {"sha256": member.sha256, "recipe": member.recipe.shareable().model_dump(mode="json")}
+            for member in self.members
+        }
+        sidecar = Sidecar(
+            made_by="predict",
+            values="ranks" if combine == "rank" else "probabilities",
+            settings=settings | {"members": members},
+            holds_predictions=True,
+            in_sample=self._in_sample,
+            unscored=list(scores.index[scores.isna().all(axis=1)]),
+            unscored_findings=self._unlearned,
+            status=self.tally.status,
+            windows_read=self._windows_read,
+            notices=[notice for notice in self.tally.shareable_notices() if notice.code != Code.IN_SAMPLE],
+        )
+        return LabelTable(filled_in(scores) if complete else scores, sidecar=sidecar)
+
+    def _trained_on(self, member: Member) -> list[str]:
+        hashes = set(member.trained_on)
+        return [uid for uid in self._by_member[member.name] if uid_hash(uid) in hashes]
+
+    def _study_notices(self, study: Predicted, full_effort: Effort) -> Iterator[Notice]:
+        decoded, uid = study.decoded, study.decoded.uid
+        yield from decoded.notices
+        if Status.of(decoded.notices) is Status.FAILED or decoded.shows_another_part:
+            return
+        asked = [member for member in self.members[: len(study.effort.groups)] if member.recipe.image in decoded.images]
+        if not study.readings:
+            yield failure(uid, "no member gave a finite answer for it")
+        elif len(study.readings) < len(asked):
+            yield Notice(Code.MEMBERS_SKIPPED, "some members gave no finite answer for it", uid)
+        if study.effort != full_effort:
+            yield Notice(Code.HURRIED, "was read by fewer windows or members, to keep to the time budget", uid)
+        if any(reading.redone_in_fp32 for reading in study.readings.values()):
+            yield Notice(Code.REDONE_IN_FP32, "overflowed in half precision, and was read again", uid)
