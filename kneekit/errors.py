@@ -4,8 +4,6 @@ import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
-UNREADABLE = "cannot be read"
-
 _ONE_VALUE = re.compile(r"\S{0,64}( [\d.,%]{1,8})?")  # as in 1.2.840.1, moderate or grade 2
 
 
@@ -47,11 +45,6 @@ class ModelError(KneekitError):
 
 class TrainingError(KneekitError):
     """Training cannot start or cannot go on."""
-
-
-def unreadable(error: OSError) -> str:
-    """What is said of a file that the system would not give us. Unlike damage, that may pass."""
-    return f"{UNREADABLE} ({error.strerror})"
 
 
 def unwritable(path: object, error: OSError) -> OutputError:

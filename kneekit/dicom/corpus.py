@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kneekit.dicom.failures import StudyError
 from kneekit.dicom.headers import read_frames
-from kneekit.errors import DataError, some_of
+from kneekit.errors import DataError, some_ids
 from kneekit.files.atomic import PathLike
 from kneekit.files.layout import CompetitionLayout, SeriesHint, Split
 from kneekit.files.overlap import overlap_waits
@@ -49,7 +49,7 @@ class Corpus:
         """The named studies alone. Naming one that is not there is an error."""
         if missing := set(uids) - {study.uid for study in self.studies}:
             raise DataError(
-                f"The data lacks {len(missing)} of the listed studies: {some_of(sorted(missing))}. Check the list."
+                f"The data lacks {len(missing)} of the listed studies: {some_ids(sorted(missing))}. Check the list."
             )
         wanted = set(uids)
         return replace(self, studies=[study for study in self.studies if study.uid in wanted], notices=[])
@@ -83,7 +83,7 @@ def _competition(layout: CompetitionLayout) -> Corpus:
     listed = layout.listed_studies()
     uids = folders if listed is None else listed
     if unsafe := [uid for uid in uids if Path(uid).name != uid or uid == ".."]:
-        raise DataError(f"{layout.study_table}: {some_of(unsafe)} cannot be a study's folder. Mend the row.")
+        raise DataError(f"{layout.study_table}: {some_ids(unsafe)} cannot be a study's folder. Mend the row.")
     hints = layout.series_hints()
     detail = f"has a folder but no row in {layout.study_table.name}, and is left out"
     notices = [Notice(Code.UNLISTED_STUDY, detail, str(layout.images / name)) for name in sorted({*folders} - {*uids})]

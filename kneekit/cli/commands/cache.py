@@ -6,7 +6,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display
-from kneekit.cli.summary import finish
+from kneekit.cli.summary import finish, notice_log
 
 
 def _shard(ctx: click.Context, parameter: click.Parameter, value: str) -> tuple[int, int]:
@@ -29,9 +29,12 @@ def _shard(ctx: click.Context, parameter: click.Parameter, value: str) -> tuple[
 @options.workers
 @click.option("--shard", default="0/1", metavar="I/N", callback=_shard, help="Every N-th study, from the I-th.")
 @click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, which must share the disk.")
+@options.log
 @options.max_failed
 @options.max_degraded
-def command(data: Path, out: Path, max_failed: int, max_degraded: int | None, **settings: Any) -> None:
+def command(
+    data: Path, out: Path, log: Path | None, max_failed: int, max_degraded: int | None, **settings: Any
+) -> None:
     """Decode every study once, into the canonical view.
 
     Running it again resumes: it builds only the studies that are new, whose files or settings have changed, whose
@@ -42,7 +45,8 @@ def command(data: Path, out: Path, max_failed: int, max_degraded: int | None, **
     """
     from kneekit.workflows.cache import build_cache
 
-    with progress_display() as progress:
+    with notice_log(log, [data, out]) as notices, progress_display() as progress:
         result = build_cache(data, out, progress=progress, **settings)
+        notices += result.tally.notices
     outcomes = ", ".join(f"{count} {outcome}" for outcome, count in sorted(result.outcomes.items()))
     finish(f"Cache {out}: {outcomes or 'no study in this shard'}.", result.tally, max_failed, max_degraded)
