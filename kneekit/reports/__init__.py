@@ -2,7 +2,7 @@
 
 The steps, a module each: ``normalise``, ``unwrap``, ``tagging``, ``shorthand``, ``sections``, ``cues``, ``phrases``,
 ``scope``, ``sites``, ``lists``, ``claims``, ``scores`` and ``readings``. The words are in ``lexicons/`` and the numbers
-in ``scores.toml``.
+in ``scores.toml``. ``damage``, ``knees`` and ``verdict`` judge a report as a whole, with the words in ``context``.
 """
 
 from kneekit.reports.errors import UNREAD_CODES, ReportCode, ReportError

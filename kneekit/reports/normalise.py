@@ -23,6 +23,7 @@ _MISREAD = "ÂÃÄÅÎÏÐÑâ"  # how Latin, Greek and Cyrillic letters and pun
 _SPECIAL = re.compile(
     rf"(?=[&<\[\\_\r\x1b{_MISREAD}])(?:(?i:{_MARKUP}|{_COLOUR_CODE})|(?x:{UTF8_DETECTOR_RE.pattern}))"
 )
+_OUR_LETTERS = re.compile("[À-žΆ-ώЀ-џ]")
 _UNEVEN = "\0"
 _BREAKS_THE_LINE = re.compile(r"</?(?:br|p|div|li|tr|h\d)|[\\_\r]", re.IGNORECASE)
 _UNFOLDED = str.maketrans(
@@ -98,8 +99,30 @@ def fold(text: str) -> Folded:
     return Folded("".join(pieces) + even[done:], uneven)
 
 
+def mend_misread(text: str) -> str:
+    """The text with the mis-decoded UTF-8 that :func:`fold` mends put right."""
+
+    return _SPECIAL.sub(lambda unit: unit[0] if unit[0].isascii() else _mended(unit[0]), text)
+
+
+def as_utf8(text: str, code_page: str) -> str | None:
+    """What the text was, if it is the UTF-8 of letters in our alphabets that has been read in this code page."""
+    try:
+        meant = text.encode(code_page).decode()
+    except UnicodeError:
+        return None
+    return meant if _OUR_LETTERS.search(meant) else None
+
+
+@lru_cache(maxsize=8192)
+def _mended(unit: str) -> str:
+    """ftfy alone leaves a short unit, such as the Turkish "ÅŸ", for want of evidence."""
+    meant = as_utf8(unit, "sloppy-windows-1252") or as_utf8(unit, "latin-1")
+    return _mended(meant) if meant else fix_encoding(unit)
+
+
 def _is_damage(unit: str) -> bool:
-    return unit.isascii() or fix_encoding(unit) != unit
+    return unit.isascii() or _mended(unit) != unit
 
 
 @lru_cache(maxsize=8192)
@@ -107,7 +130,7 @@ def _fold_unit(unit: str) -> str:
     if len(unit) > 1:
         if unit[0] in "<[\\_\r\x1b":
             return PLACEHOLDER if unit[0] == "[" else "\n" if _BREAKS_THE_LINE.match(unit) else " "
-        unit = html.unescape(re.sub("^&(amp;)+(?=.)", "&", unit.lower())) if unit[0] == "&" else fix_encoding(unit)
+        unit = html.unescape(re.sub("^&(amp;)+(?=.)", "&", unit.lower())) if unit[0] == "&" else _mended(unit)
     decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", unit.translate(_UNFOLDED)).casefold())
     return "".join(char for char in decomposed if unicodedata.category(char) not in ("Mn", "Cf")).translate(_UNFOLDED)
 

@@ -1,31 +1,41 @@
 """Reading one report, or many."""
 
 import gc
+import string
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import TypeAlias
 
-from kneekit.findings import State
+from kneekit.findings import FINDINGS, State
 from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
+from kneekit.reports.claims import UNSIDED
+from kneekit.reports.context import context_words
+from kneekit.reports.damage import garbled_words
 from kneekit.reports.errors import ReportCode, ReportError, ReportTooLongError
 from kneekit.reports.grammar import parse
-from kneekit.reports.knees import named_knees
-from kneekit.reports.lexicon import Lexicon, load_lexicon
+from kneekit.reports.knees import Knees, named_knees
+from kneekit.reports.lexicon import LONGEST_WORD, Lexicon, load_lexicon
 from kneekit.reports.normalise import Folded, fold
-from kneekit.reports.readings import Mention, ReportReading, combine, either_knee
+from kneekit.reports.readings import Mention, ReportReading, combine, either_knee, unread_report
 from kneekit.reports.scores import ScoreTable, load_scores
 from kneekit.reports.sections import Sentence, find_sentences
 from kneekit.reports.tagging import Tagged, tag
-from kneekit.reports.tags import PREDICATES, SITES
+from kneekit.reports.tags import PREDICATES, SITES, Tag
 from kneekit.reports.unwrap import restore_line_ends, unwrap
+from kneekit.reports.verdict import normal_verdict
 from kneekit.vocabulary import Side
 
 MAX_REPORT_CHARACTERS = 100_000  # twenty times the longest report in the competition's data
 UNREAD_SHARE = 0.08  # of a report's words. Such words are a fifth of their own language, and a rare accident in ours
+SOUND_FROM_WORDS = 30  # in so long a report, a lone garbled word away from the findings is no wrong encoding
 
 _SIDES = frozenset(Side)
+_AROUND_A_PLACEHOLDER = string.punctuation + string.whitespace
+_Mentions: TypeAlias = list[tuple[Mention, list[str]]]
+"""Each with the rules that it yields to."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +45,20 @@ class Analysis:
     folded: Folded
     tagged: Tagged
     sentences: list[Sentence]
+    garbled_words: int
+    """Without a lone one that can do no harm, such as a name."""
 
-    @property
-    def lost_letters(self) -> int:
-        return self.folded.text.count("\N{REPLACEMENT CHARACTER}")
+    def why_unreadable(self) -> Notice | None:
+        if self.garbled_words:
+            detail = f"a wrong encoding has destroyed {self.garbled_words} of its words; export it again"
+            return Notice(ReportCode.GARBLED, detail)
+        if not self.tagged.words:
+            return Notice(ReportCode.EMPTY, "the report has no words")
+        if context_words("placeholder").fullmatch(self.folded.text.strip(_AROUND_A_PLACEHOLDER)):
+            return Notice(ReportCode.EMPTY, "a placeholder stands for the report")
+        if self.in_unknown_language:
+            return Notice(ReportCode.UNKNOWN_LANGUAGE, "no lexicon covers the report's language")
+        return None
 
     @property
     def in_unknown_language(self) -> bool:
@@ -64,7 +84,23 @@ def analyse(text: str, lexicon: Lexicon) -> Analysis:
     folded = fold(text)
     unwrapped = unwrap(folded.text, lexicon)
     tagged = tag(unwrapped, lexicon)
-    return Analysis(folded, tagged, find_sentences(restore_line_ends(unwrapped, tagged.terms, lexicon)))
+    sentences = find_sentences(restore_line_ends(unwrapped, tagged.terms, lexicon))
+    garbled = garbled_words(text, lexicon)
+    if garbled == 1 and tagged.words >= SOUND_FROM_WORDS:
+        spans = _finding_spans(sentences, folded)
+        garbled = int(any(garbled_words(text[start:end], lexicon) for start, end in spans))
+    return Analysis(folded, tagged, sentences, garbled)
+
+
+def _finding_spans(sentences: list[Sentence], folded: Folded) -> Iterator[tuple[int, int]]:
+    """Where the sentences on structures and lesions stand in the report, with any word that they end in."""
+    start = 0
+    for sentence in sentences:
+        if not sentence.aside and sentence.tags & (SITES - {Tag.KNEE} | PREDICATES):
+            # A question mark that stands for a letter ends the sentence in mid-word.
+            rest = LONGEST_WORD if sentence.end.tag is Tag.QUESTION else 0
+            yield folded.original_span(start, min(sentence.end.end + rest, len(folded.text)))
+        start = sentence.end.start if sentence.end.tag is not Tag.QUESTION else start
 
 
 def read_report(
@@ -72,7 +108,9 @@ def read_report(
 ) -> ReportReading:
     """Read the twelve findings from a report, with the evidence for each.
 
-    ``side`` is the knee that was scanned, and picks its half of a report on two knees.
+    ``side`` is the knee that was scanned, and picks its half of a report on two knees. A report that is empty,
+    garbled, in an unknown language, on the other knee or on none of the findings is ``unread``: every finding is
+    silent, with the score NaN and the confidence 0, and a notice says why.
     A report of over ``MAX_REPORT_CHARACTERS`` raises :class:`ReportError`.
     """
     return interpret(analyse(text, lexicon or load_lexicon()), side, scores or load_scores())
@@ -84,50 +122,60 @@ def interpret(analysis: Analysis, side: Side, scores: ScoreTable) -> ReportReadi
         raise ReportError(f"scores: is of the type {type(scores).__name__}. Give what load_scores returns.")
     if not isinstance(side, str) or side not in _SIDES:
         raise ReportError(f"The side is {side!r}. Give one of {', '.join(Side)}.")
-    side, notices = Side(side), []
-    if analysis.lost_letters:
-        detail = f"a wrong encoding has destroyed {analysis.lost_letters} of its letters; export it again"
-        notices.append(Notice(ReportCode.GARBLED, detail))
-    if not analysis.tagged.words:
-        return _silent(scores, *notices, Notice(ReportCode.EMPTY, "the report has no words"))
-    if analysis.in_unknown_language:
-        return _silent(scores, *notices, Notice(ReportCode.UNKNOWN_LANGUAGE, "no lexicon covers the report's language"))
-    sides = named_knees(analysis.sentences)
-    mentions = _mentions(analysis, scores, two_knees=len(sides) > 1)
-    if len(sides) > 1:
-        halves = {
-            knee: combine([pair for pair in mentions if pair[0].knee in (knee, Side.UNKNOWN)], scores) for knee in sides
-        }
-        findings = halves.get(side) or either_knee(halves[Side.LEFT], halves[Side.RIGHT], scores)
-        outcome = f"its {side.name.lower()} half was read" if side in halves else "the side scanned is unknown"
-        notices.append(Notice(ReportCode.TWO_KNEES, f"the report describes two knees, and {outcome}"))
-    else:
-        findings = combine(mentions, scores)
-        if sides and side not in (*sides, Side.UNKNOWN):
-            detail = f"the {side.name.lower()} knee was scanned, but the report describes the other"
-            notices.append(Notice(ReportCode.OTHER_KNEE, detail))
+    side = Side(side)
+    why_not = analysis.why_unreadable()
+    if why_not is not None:
+        return unread_report(why_not)
+    knees = named_knees(analysis.sentences, analysis.folded.text)
+    sides = knees.described
+    if sides and side not in (*sides, Side.UNKNOWN):
+        detail = f"the {side.name.lower()} knee was scanned, but the report describes the other"
+        return unread_report(Notice(ReportCode.OTHER_KNEE, detail), sides)
+    mentions = _mentions(analysis, scores, knees, side) or _all_absent(analysis, scores)
+    if side is not Side.UNKNOWN:
+        mentions = _of_knee(mentions, side)
     if not mentions:
-        notices.append(Notice(ReportCode.NOTHING_READ, "the report addresses none of the twelve findings"))
-    return ReportReading(findings, sides, tuple(notices))
+        return unread_report(Notice(ReportCode.NOTHING_READ, "the report addresses none of the twelve findings"), sides)
+    if len(sides) < 2:
+        return ReportReading(combine(mentions, scores), sides)
+    if side is Side.UNKNOWN:
+        left, right = (combine(_of_knee(mentions, knee), scores) for knee in (Side.LEFT, Side.RIGHT))
+        return ReportReading(either_knee(left, right, scores), sides, (two_knees_notice(side),))
+    return ReportReading(combine(mentions, scores), sides, (two_knees_notice(side),))
 
 
-def _silent(scores: ScoreTable, *notices: Notice) -> ReportReading:
-    return ReportReading(combine([], scores), notices=notices)
+def two_knees_notice(side: Side) -> Notice:
+    outcome = "the side scanned is unknown" if side is Side.UNKNOWN else f"its {side.name.lower()} half was read"
+    return Notice(ReportCode.TWO_KNEES, f"the report describes two knees, and {outcome}")
 
 
-def _mentions(analysis: Analysis, scores: ScoreTable, *, two_knees: bool) -> list[tuple[Mention, list[str]]]:
+def _of_knee(mentions: _Mentions, knee: Side) -> _Mentions:
+    return [pair for pair in mentions if pair[0].knee in (knee, Side.UNKNOWN)]
+
+
+def _mentions(analysis: Analysis, scores: ScoreTable, knees: Knees, scanned: Side) -> _Mentions:
     mentions = []
     for claim in parse(analysis.sentences, scores.tested_features):
         rule = scores.rule_for(claim.finding, claim.features, claim.size_mm)
-        if rule is None:
+        if rule is None or (knees.passing and knees.is_about_another(claim.phrase.terms[-1].start, scanned)):
             continue
         state, score, name = rule.state, rule.score, rule.name
         if claim.phrase.hedged and state is State.PRESENT:
             state, score, name = State.UNCERTAIN, min(score, scores.hedged), f"{name}, hedged"
         span = analysis.folded.original_span(*claim.span)
-        knee = claim.phrase.knee if two_knees else Side.UNKNOWN
+        knee = claim.phrase.knee if len(knees.described) > 1 else Side.UNKNOWN
         mentions.append((Mention(claim.finding, state, score, span, name, knee), rule.yields_to))
     return mentions
+
+
+def _all_absent(analysis: Analysis, scores: ScoreTable) -> _Mentions:
+    """A bare verdict, such as "No abnormality", is scored as "Normal knee" is."""
+    verdict = normal_verdict(analysis.sentences, analysis.folded.text, analysis.tagged.unknown)
+    if verdict is None:
+        return []
+    span = analysis.folded.original_span(*verdict)
+    rules = {finding: scores.rule_for(finding, {Tag.NORMAL, Tag.KNEE, UNSIDED}, 0.0) for finding in FINDINGS}
+    return [(Mention(name, rule.state, rule.score, span, rule.name), []) for name, rule in rules.items() if rule]
 
 
 def read_reports(
@@ -138,14 +186,14 @@ def read_reports(
     scores: ScoreTable | None = None,
     progress: Progress = no_progress,
 ) -> dict[str, ReportReading]:
-    """Read reports by study. Each notice names its study, and a report over the limit is silent with a notice."""
+    """Read reports by study. Each notice names its study, and a report over the limit is unread, with a notice."""
 
     @cache  # templates make many reports identical
     def read_once(text: str, side: Side) -> ReportReading:
         try:
             return read_report(text, side, lexicon=lexicon, scores=scores)
         except ReportTooLongError as error:
-            return _silent(scores or load_scores(), Notice(ReportCode.TOO_LONG, str(error)))
+            return unread_report(Notice(ReportCode.TOO_LONG, str(error)))
 
     readings = {}
     with _cycle_collector_paused():
@@ -173,8 +221,11 @@ def _cycle_collector_paused() -> Iterator[None]:
 
 
 def described_sides(text: str, *, lexicon: Lexicon | None = None) -> frozenset[Side]:
-    """The knees that a report describes: none, one or both. A report over the limit describes none."""
+    """The knees that a report describes: none, one or both. A text that cannot be read describes none."""
     try:
-        return named_knees(analyse(text, lexicon or load_lexicon()).sentences)
+        analysis = analyse(text, lexicon or load_lexicon())
     except ReportTooLongError:
         return frozenset()
+    if analysis.why_unreadable() is not None:
+        return frozenset()
+    return named_knees(analysis.sentences, analysis.folded.text).described

@@ -1,11 +1,13 @@
 """What the reader returns, and how a finding's mentions are combined into one reading."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from kneekit.findings import FINDINGS, SILENT_CONFIDENCE, State
 from kneekit.notices import Notice
+from kneekit.reports.errors import UNREAD_CODES
 from kneekit.reports.scores import ScoreTable
 from kneekit.vocabulary import Side
 
@@ -31,6 +33,7 @@ class Reading:
 
     state: State
     score: float
+    """NaN if the report is unread, and then the confidence is 0."""
     confidence: float
     rule: str
     mentions: tuple[Mention, ...] = ()
@@ -46,6 +49,11 @@ class ReportReading(Mapping[str, Reading]):
     """The knees that the report describes."""
     notices: tuple[Notice, ...] = ()
 
+    @property
+    def unread(self) -> bool:
+        """Whether nothing was read of the scanned knee. Then each finding is silent and has no score."""
+        return any(notice.code in UNREAD_CODES for notice in self.notices)
+
     def __getitem__(self, finding: str) -> Reading:
         return self.findings[finding]
 
@@ -54,6 +62,14 @@ class ReportReading(Mapping[str, Reading]):
 
     def __len__(self) -> int:
         return len(self.findings)
+
+
+_NOT_READ = Reading(State.SILENT, math.nan, 0.0, "not read")
+
+
+def unread_report(why: Notice, sides: frozenset[Side] = frozenset()) -> ReportReading:
+    """The reading of a report that gives no label. A prior here would pass for something that the report said."""
+    return ReportReading(dict.fromkeys(FINDINGS, _NOT_READ), sides, (why,))
 
 
 def combine(mentions: list[tuple[Mention, list[str]]], scores: ScoreTable) -> dict[str, Reading]:

@@ -39,6 +39,7 @@ _MILLIMETRES = {Tag.MILLIMETRES: 1.0, Tag.CENTIMETRES: 10.0}
 _MEASURES = frozenset({Tag.GRADE, *_MILLIMETRES})
 _DECIMAL = re.compile(r"[0-9]{1,6}(?:[.,][0-9]{1,6})?")
 _LEADING_QUESTION_MARK = re.compile(r"\?(?<![^\s(]\?)(?=[\w#])")
+_LOST_APOSTROPHE = re.compile(r"(?<=[a-z])\?(?=s\b)")
 _BROKEN = "-" + WRAP
 _BROKEN_WORD = re.compile(rf"(?<![^\W\d_])[^\W\d_]++{_BROKEN}[^\W\d_]+")
 _SKIPPED = frozenset({Tag.JOINER, Tag.FILLER})
@@ -97,7 +98,9 @@ def tag(text: str, lexicon: Lexicon) -> Tagged:
 
 def _tokens(text: str, lexicon: Lexicon) -> tuple[list[str], list[int], list[int]]:
     """The tokens, where each starts, and where each ends."""
-    text = _LEADING_QUESTION_MARK.sub("¿", text) + "\n"
+    if "?" in text:
+        text = _LEADING_QUESTION_MARK.sub("¿", _LOST_APOSTROPHE.sub("'", text))
+    text += "\n"
     if _BROKEN in text:
         text = _BROKEN_WORD.sub(lambda word: _parted(word[0], lexicon), text)
     pieces = _tokeniser(frozenset(lexicon.zero_points)).split(text)  # a gap, a token, a gap and so on

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from kneekit.findings import FINDINGS, POSITIVE_ABOVE, State
+from kneekit.notices import Notice
+from kneekit.reports import load_scores
 from kneekit.scoring.auc import roc_auc
 from kneekit.scoring.labels import LabelTable
 from kneekit.testing.regression_extractors import Extractor, run_extractor
@@ -16,6 +18,8 @@ __all__ = ["Change", "Extractor", "Figures", "GoldenReport", "Regression", "comp
 
 AUC_TOLERANCE = 0.002  # above what reordering a few neighbouring scores costs, far below any lost rule
 NO_OPINION_SCORE = 0.25  # where a blank ranks: over a confident negative, under any positive
+USEFUL_AUC = 0.7  # the least that passes with no baseline. Guessing does not reach it
+CHANCE_AUC = 0.5
 NEGATIVE = "negative"
 """The answer of an extractor that gives a low score and no state. It agrees with minor, absent and silent."""
 
@@ -68,9 +72,20 @@ class Regression:
     """Golden reports that the baseline lacks."""
     baseline: str | None = None
     """The file that ``regress`` compared with, if there was one."""
+    worthless: str | None = None
+    """Why the answers can neither pass nor serve as a baseline, if that is so."""
+    unproven: str | None = None
+    """Why the answers cannot pass without a sound baseline, if that is so and there is none."""
+    notices: tuple[Notice, ...] = ()
+    """About saving the answers."""
 
     @property
     def regressed(self) -> bool:
+        """The verdict: whether the answers are worse than the baseline, worthless or unproven."""
+        return self.got_worse or self.worthless is not None or self.unproven is not None
+
+    @property
+    def got_worse(self) -> bool:
         """Whether any cell got worse or the AUC fell. Gains elsewhere excuse neither."""
         return self.overall.worse > 0 or (self.auc_change or 0) < -AUC_TOLERANCE
 
@@ -82,9 +97,11 @@ def compare(golden: Sequence[GoldenReport], answers: LabelTable, baseline: Label
     """Score ``answers`` and find what changed since ``baseline``. Both are keyed by the golden reports' ids."""
     cells = _cells(golden, answers)
     cells["gain"] = 0
-    auc_change, new = None, []
+    auc_change, new, no_measure = None, [], "there is no baseline"
     if baseline is not None:
         before = _cells(golden, baseline)
+        fault = _why_worthless(before, baseline)
+        no_measure = "" if fault is None else f"the baseline {fault}"
         known = cells.report.isin(baseline.uids)
         new = list(cells.report[~known].unique())
         cells["before"] = before.answer
@@ -109,7 +126,32 @@ def compare(golden: Sequence[GoldenReport], answers: LabelTable, baseline: Label
         auc_change=auc_change,
         unanswered=[report.id for report in golden if report.id not in answered],
         new=new,
+        worthless=_why_worthless(cells, answers),
+        unproven=_why_unproven(cells, no_measure) if no_measure else None,
     )
+
+
+def _why_worthless(cells: pd.DataFrame, table: LabelTable) -> str | None:
+    """Nothing can be worse than such a table, so it would pass any comparison with itself."""
+    if cells.report.isin(table.uids).mean() < 0.5:
+        return "lacks most of the golden reports"
+    if (cells.answer == State.SILENT).all() and (cells.golden != State.SILENT).any():
+        return "is silent on every finding"
+    of_present = cells.answer[cells.golden == State.PRESENT]
+    if len(of_present) and (of_present != State.PRESENT).all() and (_macro_auc(cells) or 0) <= CHANCE_AUC:
+        return "finds none of the findings that are present"
+    return None
+
+
+def _why_unproven(cells: pd.DataFrame, no_measure: str) -> str | None:
+    """An extractor may keep to some findings, so it is judged on those that it ever answers."""
+    answered = cells[cells.finding.isin(cells.finding[cells.answer != State.SILENT])]
+    auc = _macro_auc(answered)
+    if auc is None:
+        return None if cells.on_its_side.all() else f"{no_measure}, and some answers are wrong"
+    if auc < USEFUL_AUC:
+        return f"{no_measure}, and the AUC on the findings that it answers is {auc:.2f}, under {USEFUL_AUC}"
+    return None
 
 
 def _cells(golden: Sequence[GoldenReport], table: LabelTable) -> pd.DataFrame:
@@ -126,7 +168,9 @@ def _cells(golden: Sequence[GoldenReport], table: LabelTable) -> pd.DataFrame:
     by_score = np.select(
         [np.isnan(scores), scores > POSITIVE_ABOVE], [State.SILENT.value, State.PRESENT.value], NEGATIVE
     )
-    cells["score"] = np.nan_to_num(scores, nan=NO_OPINION_SCORE)
+    # An unread report is silent and has no score. It ranks with the other silent ones, and not above them.
+    blank_rank = np.where(states == State.SILENT.value, cells.finding.map(load_scores().silent), NO_OPINION_SCORE)
+    cells["score"] = np.where(np.isnan(scores), blank_rank, scores)
     cells["has_state"] = states != ""
     cells["answer"] = np.where(states != "", states, by_score)
     present, uncertain = cells.golden == State.PRESENT, cells.golden == State.UNCERTAIN

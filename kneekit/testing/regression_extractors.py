@@ -3,7 +3,9 @@
 import importlib
 import inspect
 import math
+import re
 import sys
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
@@ -11,7 +13,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kneekit.errors import some_of
 from kneekit.findings import FINDINGS, State
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportError
@@ -54,19 +55,38 @@ def run_extractor(
             answer = extractor(report.text, side=report.side) if takes_side else extractor(report.text)
         except _USERS_FAULTS as error:
             raise ReportError(
-                f"{report.id}: the extractor raised {type(error).__name__}: {error}. Mend it and run again."
+                f"{report.id}: the extractor raised {_kind_and_place(error)}. Mend it and run again."
             ) from error
         if not isinstance(answer, Mapping):
             raise ReportError(f"{report.id}: the extractor returned {type(answer).__name__}. Return a dict by finding.")
         if strangers := [key for key in answer if key not in FINDINGS]:
-            raise ReportError(f"{report.id}: the extractor named {some_of(strangers)}. Use {', '.join(FINDINGS)}.")
-        cells += [_cell(answer.get(finding), f"{report.id}, {finding}") for finding in FINDINGS]
+            named = _shown(strangers[0], report)
+            raise ReportError(f"{report.id}: the extractor named {named}. Use {', '.join(FINDINGS)}.")
+        cells += [_cell(answer.get(finding), report, finding) for finding in FINDINGS]
         progress("Reading golden reports", done, len(golden))
     ids = [report.id for report in golden]
     return LabelTable(
         findings_frame(ids, np.array([score for score, _ in cells], dtype=float)),
         states=findings_frame(ids, np.array([state for _, state in cells], dtype=object)),
     )
+
+
+def _kind_and_place(error: BaseException) -> str:
+    """Not its message, which may quote the report. The error itself is the cause of the one that is raised."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {Path(frame.filename).name}, line {frame.lineno}"
+
+
+def _shown(value: object, report: GoldenReport) -> str:
+    """What an extractor returned, for a message, unless it may be words of the report."""
+    if isinstance(value, Real):
+        return str(value)
+    if isinstance(value, str):
+        word = value.casefold()
+        is_a_finding = word in map(str.casefold, FINDINGS)
+        if is_a_finding or (re.fullmatch(r"\w{1,20}", word) and word not in report.text.casefold()):
+            return repr(value)
+    return f"<{type(value).__name__}>"
 
 
 def _takes_side(extractor: Extractor) -> bool:
@@ -76,14 +96,19 @@ def _takes_side(extractor: Extractor) -> bool:
         return False
 
 
-def _cell(answer: object, where: str) -> tuple[float, str]:
+def _cell(answer: object, report: GoldenReport, finding: str) -> tuple[float, str]:
+    where = f"{report.id}, {finding}"
     state = answer if isinstance(answer, str) else getattr(answer, "state", "")
     state = "" if state is None else state
     if not isinstance(state, str) or (state and state not in _SCORE_OF_STATE):
-        raise ReportError(f"{where}: the extractor gave the state {state!r}. Give one of {', '.join(State)}.")
+        raise ReportError(
+            f"{where}: the extractor gave the state {_shown(state, report)}. Give one of {', '.join(State)}."
+        )
     score = getattr(answer, "score", _SCORE_OF_STATE[State(state)] if state else answer)
     if score is None:
         return math.nan, str(state)
     if not isinstance(score, Real | np.bool_) or float(score) < 0 or float(score) > 1:
-        raise ReportError(f"{where}: the extractor gave {score!r}. Give a score from 0 to 1, a state or None.")
+        raise ReportError(
+            f"{where}: the extractor gave {_shown(score, report)}. Give a score from 0 to 1, a state or None."
+        )
     return float(score), str(state)

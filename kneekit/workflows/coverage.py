@@ -9,8 +9,8 @@ import pandas as pd
 from kneekit.arguments import as_list
 from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike
-from kneekit.files.csv_writer import write_table
-from kneekit.files.outputs import check_output
+from kneekit.files.outputs import check_output, write_table_output
+from kneekit.files.sidecar import Sidecar
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID, State
 from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
@@ -25,6 +25,8 @@ __all__ = ["Coverage", "coverage"]
 ALL = "all"
 NO_TEXT = "none"
 """The row for reports that are empty or over the length limit."""
+GARBLED = "garbled"
+"""The row for reports whose silence is the export's fault, and not the lexicon's."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ def coverage(
         codes = {notice.code for notice in readings[study].notices}
         if codes & {ReportCode.EMPTY, ReportCode.TOO_LONG}:
             languages.append(NO_TEXT)
+        elif ReportCode.GARBLED in codes:
+            languages.append(GARBLED)
         elif ReportCode.UNKNOWN_LANGUAGE in codes:
             languages.append(f"{language_of(text)} (unread)")
         else:
@@ -95,10 +99,11 @@ def coverage(
     )
     if out is not None:
         rows = ([language, result.reports[language], *rates] for language, *rates in silence.itertuples(name=None))
-        write_table(out, ["language", "reports", *FINDINGS], rows)
+        header = ["language", "reports", *FINDINGS]
+        result.notices.extend(write_table_output(out, header, rows, Sidecar(made_by="coverage")))
     if plot is not None:
         from kneekit.plots.coverage import silence_heat_map
         from kneekit.plots.figures import save_figure
 
-        save_figure(silence_heat_map(silence, result.reports), plot)
+        result.notices.extend(save_figure(silence_heat_map(silence, result.reports), plot))
     return result

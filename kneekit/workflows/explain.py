@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
 
-from kneekit.errors import TableError, did_you_mean, some_of
+from kneekit.errors import TableError, did_you_mean, some_ids
 from kneekit.files.atomic import PathLike
 from kneekit.findings import REPORT, STUDY_UID, State
 from kneekit.reports import MAX_REPORT_CHARACTERS, ReportError, ReportReading, load_lexicon, load_scores
@@ -39,6 +39,8 @@ class Explanation:
     def as_json(self) -> dict[str, object]:
         findings = {finding: asdict(reading) for finding, reading in self.reading.items()}
         for reading in findings.values():
+            if self.reading.unread:
+                reading["score"] = None  # JSON has no NaN
             for mention in reading["mentions"]:
                 mention["text"] = self.text[slice(*mention["span"])]
         return {
@@ -82,7 +84,7 @@ def load_report(
             ) from error
     reports = read_report_table(path, encoding, id_column, report_column)
     if study is None and len(reports) > 1:
-        raise TableError(f"{path}: holds {len(reports):,} reports. Choose one with --study: {some_of(reports)}.")
+        raise TableError(f"{path}: holds {len(reports):,} reports. Choose one with --study: {some_ids(reports)}.")
     study = next(iter(reports)) if study is None else study
     if study not in reports:
         raise TableError(f"{path}: has no {id_column} '{study}'.{did_you_mean(study, reports)} Check --study.")

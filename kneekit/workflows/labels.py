@@ -1,25 +1,28 @@
 """Turning a table of reports into a label table."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from pydantic import JsonValue
 
 from kneekit.arguments import as_list
-from kneekit.errors import TableError, some_of
+from kneekit.errors import TableError, some_ids
 from kneekit.files.atomic import PathLike
 from kneekit.files.cells import column_key
 from kneekit.files.checksums import sha256_of
-from kneekit.files.outputs import check_output
+from kneekit.files.outputs import check_output, widest_mode
 from kneekit.files.sidecar import Sidecar
 from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
-from kneekit.notices import Notice, Status
+from kneekit.notices import Code, Notice, Status
 from kneekit.progress import Progress, no_progress
-from kneekit.reports import ReportCode, ReportReading, load_lexicon, load_scores, read_reports
+from kneekit.reports import ReportCode, ReportError, ReportReading, load_lexicon, load_scores, read_reports
 from kneekit.reports.lexicon import LexiconPaths
 from kneekit.reports.llm import ask_about_reports
-from kneekit.scoring.label_files import write_labels
+from kneekit.scoring.label_files import save_labels
 from kneekit.scoring.labels import LabelTable, findings_frame
 from kneekit.vocabulary import Side
 from kneekit.workflows.llm_labels import Reader, journal_path, llm_record, llm_settings
@@ -55,7 +58,9 @@ def labels(
     """Read each report in the table ``studies``, and write the label table and its sidecar to ``out``.
 
     Only the two named columns are read, so annotations never reach the output. ``sides`` is a table with the id column
-    and ``side``, such as the one that ``scan`` writes.
+    and ``side``, such as the one that ``scan`` writes. A report that is empty, garbled, in an unknown language, on the
+    other knee or on none of the findings has a blank row and the status ``degraded``. If no report can be read,
+    :class:`~kneekit.reports.ReportError` is raised and nothing is written.
 
     With ``reader="llm"``, the reports are sent to ``model`` on the OpenAI-compatible server at ``endpoint``, and the
     answers are kept in ``journal``, beside ``out`` by default. The arguments between those are the fields of
@@ -76,19 +81,38 @@ def labels(
     )
     inputs = [studies, sides, scores, *as_list(lexicons)]
     check_output(out, inputs)
+    kept = None if llm is None else journal_path(journal, out, inputs)
     reports = read_report_table(studies, encoding, id_column, report_column)
     scanned = None if sides is None else read_sides(sides, reports, id_column)
-    if llm is None:
-        table = label_table(reports, scanned, lexicons=lexicons, scores=scores, progress=progress)
+    lexicon, score_table = load_lexicon(lexicons), load_scores(scores)
+    settings = _settings(reader, lexicons, scores, scanned)
+    notices = [] if scanned is None else _lacking_sides(reports, scanned)
+    if llm is None or kept is None:
+        readings = read_reports(reports, scanned, lexicon=lexicon, scores=score_table, progress=progress)
     else:
-        kept = journal_path(journal, out, inputs)
+        mode = widest_mode([studies])
         result = ask_about_reports(
-            reports, scanned, llm, kept, lexicon=load_lexicon(lexicons), scores=load_scores(scores), progress=progress
+            reports, scanned, llm, kept, lexicon=lexicon, scores=score_table, journal_mode=mode, progress=progress
         )
-        settings = _settings(reader, lexicons, scores, scanned) | llm_record(llm, result)
-        table = _tabulate(result.readings, settings, result.notices)
-    write_labels(out, table, id_column=id_column)
-    return table
+        readings, settings, notices = result.readings, settings | llm_record(llm, result), notices + result.notices
+    _refuse_if_none_was_read(studies, readings)
+    table = _tabulate(reports, scanned or {}, readings, settings, notices)
+    return replace(table, notices=tuple(save_labels(out, table, id_column=id_column, sources=[studies])))
+
+
+def _lacking_sides(reports: Mapping[str, str], scanned: Mapping[str, Side]) -> list[Notice]:
+    lacking = [uid for uid in reports if scanned.get(uid, Side.UNKNOWN) is Side.UNKNOWN]
+    detail = f"--sides gives no side for {some_ids(lacking)}, so a report on the other knee would not be found there"
+    return [Notice(Code.SIDE_UNKNOWN, detail)] if lacking else []
+
+
+def _refuse_if_none_was_read(studies: PathLike, readings: Mapping[str, ReportReading]) -> None:
+    if all(reading.unread or not reading for reading in readings.values()):
+        counts = Counter(str(notice.code) for reading in readings.values() for notice in reading.notices)
+        raise ReportError(
+            f"{studies}: no report could be read ({', '.join(f'{count:,} {code}' for code, count in counts.items())}), "
+            "so no table was written. Check --report-column, --encoding and any --sides; `kneekit explain` shows why."
+        )
 
 
 def label_table(
@@ -101,12 +125,12 @@ def label_table(
 ) -> LabelTable:
     """Scores, confidences and states for reports by study, with the notices in the sidecar.
 
-    A report over the length limit has blank scores and the status ``failed``.
+    An unread report has a blank row, and the status ``degraded`` or, if it is over the length limit, ``failed``.
     """
     readings = read_reports(
         reports, sides, lexicon=load_lexicon(lexicons), scores=load_scores(scores), progress=progress
     )
-    return _tabulate(readings, _settings("lexicon", lexicons, scores, sides))
+    return _tabulate(reports, sides or {}, readings, _settings("lexicon", lexicons, scores, sides))
 
 
 def _settings(
@@ -121,25 +145,58 @@ def _settings(
 
 
 def _tabulate(
-    readings: Mapping[str, ReportReading], settings: dict[str, JsonValue], run_notices: Sequence[Notice] = ()
+    reports: Mapping[str, str],
+    scanned: Mapping[str, Side],
+    readings: Mapping[str, ReportReading],
+    settings: dict[str, JsonValue],
+    run_notices: Sequence[Notice] = (),
 ) -> LabelTable:
-    """A finding that a reading lacks is blank in all three of its columns, and so is each of a failed study's."""
+    """A finding that a reading lacks is blank in all three of its columns, and so is each of an unread report's."""
     uids = list(readings)
-    status = {uid: _status(reading) for uid, reading in readings.items()}
-    cells = [None if status[uid] is Status.FAILED else readings[uid].get(name) for uid in uids for name in FINDINGS]
-    notices = [*run_notices, *(notice for reading in readings.values() for notice in reading.notices)]
+    given = [{} if reading.unread else reading.findings for reading in readings.values()]
+    cells = [findings.get(name) for findings in given for name in FINDINGS]
+    sidecar = Sidecar(
+        made_by="labels",
+        values="probabilities",
+        settings=settings,
+        status={uid: _status(reading, scanned.get(uid, Side.UNKNOWN)) for uid, reading in readings.items()},
+        report_sides={uid: _in_a_word(reading.sides) for uid, reading in readings.items() if reading.sides},
+        report_groups=_report_groups(reports, readings),
+        notices=[*run_notices, *(notice for reading in readings.values() for notice in reading.notices)],
+    )
     return LabelTable(
         findings_frame(uids, np.array([cell.score if cell else np.nan for cell in cells], dtype=float)),
         findings_frame(uids, np.array([cell.confidence if cell else np.nan for cell in cells], dtype=float)),
         findings_frame(uids, np.array([cell.state.value if cell else "" for cell in cells], dtype=object)),
-        Sidecar(made_by="labels", values="probabilities", settings=settings, status=status, notices=notices),
+        sidecar,
     )
 
 
-def _status(reading: ReportReading) -> Status:
+def _status(reading: ReportReading, scanned: Side) -> Status:
     if not reading or any(notice.code == ReportCode.TOO_LONG for notice in reading.notices):
         return Status.FAILED
-    return Status.OK if len(reading) == len(FINDINGS) else Status.DEGRADED
+    if reading.unread or len(reading) < len(FINDINGS):
+        return Status.DEGRADED
+    return Status.SIDE_UNKNOWN if len(reading.sides) > 1 and scanned == Side.UNKNOWN else Status.OK
+
+
+def _in_a_word(sides: frozenset[Side]) -> Literal["L", "R", "both"]:
+    if len(sides) > 1:
+        return "both"
+    return "L" if Side.LEFT in sides else "R"
+
+
+def _report_groups(reports: Mapping[str, str], readings: Mapping[str, ReportReading]) -> dict[str, str]:
+    """For each study that shares its report, whatever the spacing, the least id among those that have it."""
+    sharing: defaultdict[str, list[str]] = defaultdict(list)
+    for uid, text in reports.items():
+        if not any(notice.code == ReportCode.EMPTY for notice in readings[uid].notices):
+            sharing[" ".join(text.split())].append(uid)
+    groups: dict[str, str] = {}
+    for uids in sharing.values():
+        if len(uids) > 1:
+            groups |= dict.fromkeys(uids, min(uids))
+    return groups
 
 
 def read_report_table(
@@ -161,7 +218,7 @@ def read_sides(path: PathLike, reports: Mapping[str, str], id_column: str = STUD
     table = read_table(path, SIDE_COLUMN)
     uids = table.keys(id_column if id_column in table else STUDY_UID, unique=False)
     if reports.keys().isdisjoint(uids):
-        raise TableError(f"{path}: shares no study with the reports, which have {some_of(reports)}. Check the file.")
+        raise TableError(f"{path}: shares no study with the reports, which have {some_ids(reports)}. Check the file.")
     found: dict[str, set[Side]] = {}
     for uid, word in zip(uids, table.choices(SIDE_COLUMN, _SIDE_SPELLINGS), strict=True):
         found.setdefault(uid, set()).update({_SIDE_SPELLINGS.get(word, Side.UNKNOWN)} - {Side.UNKNOWN})

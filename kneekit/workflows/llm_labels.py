@@ -13,6 +13,7 @@ from kneekit.files.outputs import check_output
 from kneekit.files.sidecar import sidecar_path
 from kneekit.reports.llm import LlmError, LlmReadings, LlmSettings
 from kneekit.reports.llm.prompt import INSTRUCTIONS
+from kneekit.reports.llm.redaction import stored_endpoint, without_folders
 
 Reader: TypeAlias = Literal["lexicon", "llm"]
 
@@ -44,13 +45,13 @@ def journal_path(journal: PathLike | None, out: PathLike, inputs: Iterable[PathL
 
 
 def llm_record(settings: LlmSettings, result: LlmReadings) -> dict[str, JsonValue]:
-    """What decided the answers, for the sidecar."""
+    """What decided the answers, for the sidecar. The values of the request's fields may be secrets, and stay out."""
     return {
-        "endpoint": settings.endpoint,
-        "model": settings.model,
+        "endpoint": stored_endpoint(settings.endpoint),
+        "model": without_folders(settings.model),
         "served_by": list(result.served_by),
         "instructions": short_hash(INSTRUCTIONS),
-        "request": dict(settings.request),
+        "request_fields": list(settings.request),
         "asked": result.asked,
         "from_journal": result.from_journal,
     }

@@ -8,13 +8,14 @@ from pathlib import Path
 from kneekit.arguments import as_list
 from kneekit.errors import OutputError, TableError, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.csv_writer import write_table
-from kneekit.files.outputs import check_output
+from kneekit.files.outputs import check_output, set_aside, write_table_output
+from kneekit.files.sidecar import Sidecar, read_sidecar
 from kneekit.findings import REPORT, STUDY_UID
+from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportError, load_lexicon, load_scores, read_report
 from kneekit.reports.lexicon import LexiconPaths
-from kneekit.scoring.label_files import read_labels, write_labels
+from kneekit.scoring.label_files import read_labels, save_labels
 from kneekit.scoring.labels import LabelTable
 from kneekit.testing.regression import Regression, compare
 from kneekit.testing.regression_extractors import Extractor, import_extractor, run_extractor
@@ -38,14 +39,17 @@ def regress(
     """Score kneekit's reader, an ``extractor`` (or its ``module:function``) or another tool's ``table``.
 
     A baseline is a label table, such as ``save`` writes. For kneekit's reader it defaults to the golden folder's own.
+    Without a sound baseline, only answers that are well above chance pass, unless they are saved as the first one.
     """
     check_one_reader(extractor, table, lexicons, scores)
     root = golden_root(golden)
-    if save is not None:
-        _check_table_output(save, root, [table, scores, *as_list(lexicons)])
-    reports = load_golden(root)
     if baseline is None and extractor is None and table is None and (root / BASELINE_NAME).is_file():
         baseline = root / BASELINE_NAME
+    over_baseline = save is not None and baseline is not None and Path(save).resolve() == Path(baseline).resolve()
+    if save is not None:
+        inputs = [table, None if over_baseline else baseline, scores, *as_list(lexicons)]
+        _check_table_output(save, root, inputs, over_baseline)
+    reports = load_golden(root)
     before = None if baseline is None else _read_answers(baseline, reports)
     if table is not None:
         answers = _read_answers(table, reports)
@@ -55,9 +59,19 @@ def regress(
         ours = partial(read_report, lexicon=load_lexicon(lexicons), scores=load_scores(scores))
         answers = run_extractor(extractor or ours, reports, progress=progress)
     regression = compare(reports, answers, before)
-    if save is not None:
-        write_labels(save, LabelTable(answers.scores, states=answers.states))
+    if save is not None and regression.worthless is None:
+        regression = replace(regression, unproven=None, notices=_save(Path(save), answers, over_baseline))
     return replace(regression, baseline=None if baseline is None else str(baseline))
+
+
+def _save(path: Path, answers: LabelTable, over_baseline: bool) -> tuple[Notice, ...]:
+    notices = []
+    earlier = read_sidecar(path) if over_baseline else None
+    if over_baseline and not (earlier and earlier.describes(path)):
+        detail = "is not known as an unchanged output of kneekit's, so it has been moved aside"
+        notices.append(Notice(Code.SET_ASIDE, detail, path.name, private=f"to {set_aside(path)}"))
+    table = LabelTable(answers.scores, states=answers.states, sidecar=Sidecar(made_by="regress"))
+    return (*notices, *save_labels(path, table))
 
 
 def check_one_reader(extractor: object, table: object, lexicons: LexiconPaths, scores: object) -> None:
@@ -70,14 +84,19 @@ def export_golden(out: PathLike, golden: PathLike | None = None) -> int:
     root = golden_root(golden)
     _check_table_output(out, root, [root / BASELINE_NAME])
     reports = load_golden(root)
-    write_table(out, [STUDY_UID, REPORT, SIDE_COLUMN], ((report.id, report.text, report.side) for report in reports))
+    rows = ((report.id, report.text, report.side) for report in reports)
+    sources = [root, *root.rglob("*.toml")]
+    write_table_output(out, [STUDY_UID, REPORT, SIDE_COLUMN], rows, Sidecar(made_by="regress"), sources=sources)
     return len(reports)
 
 
-def _check_table_output(out: PathLike, golden: Path, inputs: Sequence[PathLike | None]) -> None:
+def _check_table_output(
+    out: PathLike, golden: Path, inputs: Sequence[PathLike | None], over_baseline: bool = False
+) -> None:
     if Path(out).suffix.lower() in (".toml", ".py"):  # it could be one of the golden files, or the extractor
         raise OutputError(f"{out}: this output is a table. Give a name that ends in .csv.")
-    check_output(out, [*inputs, golden if golden.is_file() else None])
+    # Saving over the baseline is how a change is accepted, so whatever that holds is set aside and not refused.
+    check_output(out, [*inputs, golden if golden.is_file() else None], appended=over_baseline)
 
 
 def _read_answers(path: PathLike, reports: Sequence[GoldenReport]) -> LabelTable:

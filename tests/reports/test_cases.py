@@ -19,7 +19,7 @@ CASES = [report for report in GOLDEN if report.kinds]
 def test_case(case):
     reading = read_report(case.text, case.side)
     assert {finding: reading[finding].state for finding in reading} == case.states
-    assert "unknown-language" not in [notice.code for notice in reading.notices]
+    assert not reading.unread or [notice.code for notice in reading.notices] == ["nothing-read"]
 
 
 def test_each_kind_has_a_case_in_every_language():

@@ -33,13 +33,13 @@ def in_a_folder_with_train_csv(tmp_path, monkeypatch):
 def test_labels_writes_the_table_from_the_reports_and_never_the_annotations():
     result = run("labels", "train.csv", "--out", "labels.csv")
     assert (result.exit_code, result.stdout) == (0, "")
-    assert "1 empty-report: 004" in result.stderr
+    assert "004: the report has no words" in result.stderr
     assert list(pd.read_csv("labels.csv"))[:13] == ["StudyInstanceUID", *FINDINGS]
     table = read_labels("labels.csv")
     assert table.uids == list(REPORTS)
     assert table.states.loc["001", ["ACL", "MCL", "Effusion"]].tolist() == ["present", "silent", "absent"]
     assert table.scores.loc["001", "ACL"] > 0.5 > table.scores["MCL"].max()
-    assert table.confidence.loc["004"].tolist() == [0.05] * 12
+    assert table.sidecar.status == {"001": "ok", "002": "side unknown", "003": "ok", "004": "degraded"}
     assert {notice.code for notice in table.sidecar.notices} == {"empty-report", "two-knee-report"}
 
 
@@ -50,6 +50,57 @@ def test_the_series_table_picks_the_knee(sides, state):
     write_table("series.csv", ["StudyInstanceUID", "side"], [("002", side) for side in sides])
     assert run("labels", "train.csv", "--out", "labels.csv", "--sides", "series.csv").exit_code == 0
     assert read_labels("labels.csv").states.loc["002", "Fracture"] == state
+
+
+def test_an_unread_report_is_named_blank_and_degraded():
+    unread = {"empty": "N/A", "garbled": "?n ?apraz ba?da y?rt?k", "finnish": "Polven nivelkierukassa on repeämä."}
+    unread |= {"attached": "See attached.", "other": "MRI left knee. ACL torn."}
+    rows = [(uid, text, "R") for uid, text in (unread | {"normal": "Normal knee MRI."}).items()]
+    write_table("train.csv", ["StudyInstanceUID", "Report", "side"], rows)
+    result = run("labels", "train.csv", "--out", "labels.csv", "--sides", "train.csv")
+    assert result.exit_code == 0 and all(f" {uid}: " in result.stderr for uid in unread)
+    cells = pd.read_csv("labels.csv", index_col=0)
+    assert cells.loc[list(unread)].isna().all(axis=None) and cells.loc["normal"].notna().all()
+    assert read_labels("labels.csv").sidecar.status == dict.fromkeys(unread, "degraded") | {"normal": "ok"}
+
+
+def test_when_no_report_can_be_read_there_is_no_table(tmp_path):
+    result = run("labels", "train.csv", "--out", "labels.csv", "--report-column", "ACL")
+    assert result.exit_code == 1 and "no report could be read (4 empty-report)" in result.stderr
+    assert not (tmp_path / "labels.csv").exists()
+
+
+def test_the_sidecar_has_each_reports_knee_and_its_duplicates():
+    reports = {"c": "Left knee:  ACL torn.", "b": "Left knee:\nACL torn. ", "a": REPORTS["002"], "d": "ACL torn."}
+    write_table("train.csv", ["StudyInstanceUID", "Report"], (reports | {"e": "N/A", "f": "N/A"}).items())
+    kneekit.labels("train.csv", "labels.csv")
+    sidecar = read_labels("labels.csv").sidecar
+    assert sidecar.report_sides == {"a": "both", "b": "L", "c": "L"}
+    assert sidecar.report_groups == {"b": "b", "c": "b"}
+
+
+def test_studies_that_the_sides_lack_are_named():
+    write_table("series.csv", ["StudyInstanceUID", "side"], [("002", "R"), ("003", "L"), ("004", "L")])
+    assert "gives no side for 001," in run("labels", "train.csv", "--out", "l.csv", "--sides", "series.csv").stderr
+
+
+@pytest.mark.parametrize("command", ["labels train.csv --out t.csv", "coverage train.csv --out t.csv"])
+def test_a_table_is_replaced_until_the_user_edits_it(tmp_path, command):
+    assert [run(*command.split()).exit_code for _ in range(2)] == [0, 0]
+    edited = (tmp_path / "t.csv").read_text().replace("ACL", "acl")
+    (tmp_path / "t.csv").write_text(edited)
+    assert run(*command.split()).exit_code == 1 and (tmp_path / "t.csv").read_text() == edited
+
+
+def test_explain_gives_an_unread_report_no_numbers():
+    findings = json.loads(run("explain", "--text", "See attached.", "--json").stdout)["findings"]
+    assert {(each["state"], each["score"], each["confidence"]) for each in findings.values()} == {("silent", None, 0)}
+    assert ["ACL", "silent", "not", "read"] in map(str.split, run("explain", "--text", "N/A").stdout.splitlines())
+
+
+def test_coverage_does_not_blame_a_language_for_garbled_reports():
+    write_table("train.csv", ["StudyInstanceUID", "Report"], [("a", REPORTS["001"]), ("b", "The A\ufffdL is torn.")])
+    assert kneekit.coverage("train.csv").reports == {"en": 1, "garbled": 1, "all": 2}
 
 
 def test_other_column_names_and_a_legacy_code_page(tmp_path):

@@ -1,5 +1,6 @@
 """No text crashes the reader, and the way in which a text is typed changes nothing."""
 
+import math
 import sys
 import unicodedata
 
@@ -26,7 +27,7 @@ def without_accents(text):
 
 
 def answers(text):
-    return [(reading.state, reading.score, reading.confidence) for reading in read_report(text).values()]
+    return [(reading.state, str(reading.score), reading.confidence) for reading in read_report(text).values()]
 
 
 RETYPINGS = {
@@ -47,7 +48,7 @@ def test_no_text_crashes_it(text):
     reading = read_report(text)
     assert list(reading) == list(FINDINGS)
     for finding in reading.values():
-        assert 0 <= finding.score <= 1
+        assert math.isnan(finding.score) if reading.unread else 0 <= finding.score <= 1
         assert all(0 <= mention.span[0] < mention.span[1] <= len(text) for mention in finding.mentions)
 
 

@@ -1,4 +1,5 @@
 import gc
+import math
 
 import pytest
 
@@ -44,7 +45,8 @@ def codes(reading):
     ],
 )
 def test_scores_climb_with_the_wording(finding, ladder):
-    scores = [read_report(text)[finding].score for text in ladder]
+    silent_on_it = "No effusion" if finding == "Fracture" else "No fracture"
+    scores = [read_report(text or silent_on_it)[finding].score for text in ladder]
     assert scores == sorted(set(scores))
 
 
@@ -80,9 +82,61 @@ def test_the_side_picks_its_half_of_a_two_knee_report(side, state):
     assert codes(reading) == ["two-knee-report"]
 
 
-def test_a_report_on_the_other_knee_is_read_and_noticed():
+def test_a_report_on_the_other_knee_is_not_read():
     reading = read_report("MRI left knee. ACL tear.", Side.RIGHT)
-    assert (reading["ACL"].state, codes(reading)) == ("present", ["other-knee-report"])
+    assert (reading["ACL"].state, codes(reading), reading.sides) == ("silent", ["other-knee-report"], {Side.LEFT})
+    assert math.isnan(reading["ACL"].score)
+
+
+def test_an_empty_half_of_a_two_knee_report_is_not_read():
+    assert codes(read_report("Right knee: ACL torn.\nLeft knee: see separate report.", Side.LEFT)) == ["nothing-read"]
+
+
+@pytest.mark.parametrize(
+    "passing",
+    [
+        "Comparison: MRI of the left knee 2019.\nFindings:",
+        "History: left knee surgery.\nFindings:",
+        "The patient had surgery on the left knee.",
+        "Prior left knee ACL tear.",
+        "Left knee arthroscopy in 2019.",
+        "More fluid than in the left knee.",
+        "Recommend MRI of the left knee.",
+        "The contralateral left knee has a torn ACL.",
+        "No cartilage left in the joint.",
+        "Voruntersuchung: MRT linkes Knie 2019.\nBefund:",
+        "Antecedentes: cirugía de rodilla izquierda.\nHallazgos:",
+        "Sol diz ile karşılaştırıldığında efüzyon artmış.",
+        "Sol diz operasyon öyküsü.",
+    ],
+)
+@pytest.mark.parametrize("title", ["", "MRI right knee.\n"])
+def test_a_knee_that_is_named_in_passing_is_not_the_subject(title, passing):
+    text = f"{title}{passing} Patellar fracture."
+    assert described_sides(text) == ({Side.RIGHT} if title else set())
+    reading = read_report(text, Side.RIGHT)
+    assert (reading["Fracture"].state, reading["ACL"].state, codes(reading)) == ("present", "silent", [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Normal knee MRI.",
+        "IMPRESSION: Normal.",
+        "Unremarkable examination.",
+        "No evidence of internal derangement.",
+        "Sin hallazgos patológicos.",
+        "Patoloji saptanmadı.",
+        "Uredan nalaz.",
+        "Φυσιολογική μαγνητική τομογραφία γόνατος.",
+        "Unauffälliger Befund.",
+        "Без патологични промени.",
+        "Geen afwijkingen.",
+        "Pas d'anomalie.",
+    ],
+)
+def test_a_plainly_normal_report_denies_every_finding(text):
+    assert {(reading.state, reading.score < 0.1) for reading in read_report(text).values()} == {("absent", True)}
 
 
 @pytest.mark.parametrize(
@@ -97,6 +151,11 @@ def test_a_report_on_the_other_knee_is_read_and_noticed():
         ("MRI of both knees. No effusion.", "LR"),
         ("ΜΑΓΝΗΤΙΚΗ ∆ΕΞΙΟΥ ΓΟΝΑΤΟΣ", "R"),
         (TWO_KNEES, "LR"),
+        ("Right knee: ACL torn.\nContralateral left knee: ACL intact.", "LR"),
+        ("Left knee MRI compared with the prior study. ACL torn.", "L"),
+        ("Technique: MRI of the left knee.\nFindings: ACL torn.", "L"),
+        ("SOL DİZ MR Öykü: ağrı. Bulgular: efüzyon.", "L"),
+        ("SAG PD diz MRG. Efüzyon.", ""),
     ],
 )
 def test_described_sides(text, sides):
@@ -114,12 +173,16 @@ def test_described_sides(text, sides):
         ("Menisco mediale senza lesioni. Nessuna frattura.", "unknown-language"),
         ("Разрыва медиального мениска нет.", "unknown-language"),
         ("MRI of the knee.\nFindings:", "nothing-read"),
+        *((text, "empty-report") for text in ("N/A", "#N/A", "-", "nan", "None", "<NA>", " null\n", "&nbsp;")),
+        *((text, "nothing-read") for text in ("See attached.", "Not normal.", "Sin cambios.", "PCL: normal.")),
+        ("Chest radiograph: normal.", "nothing-read"),
     ],
 )
-def test_what_cannot_be_read_is_silent_and_counted(text, code):
+def test_what_cannot_be_read_has_no_score_and_is_counted(text, code):
     reading = read_report(text)
     assert {reading[finding].state for finding in FINDINGS} == {State.SILENT}
-    assert codes(reading) == [code]
+    assert all(math.isnan(each.score) and each.confidence == 0 for each in reading.values())
+    assert reading.unread and codes(reading) == [code]
 
 
 def test_one_report_may_mix_languages():

@@ -95,6 +95,49 @@ def test_an_extractor_in_the_working_folder(tmp_path):
     assert result.exit_code == 0 and json.loads(result.stdout)["overall"]["macro_auc"] == 0.75
 
 
+@pytest.mark.parametrize("answer", [{}, {"ACL": None}, {"ACL": "silent"}, {"ACL": 0}, {"ACL": 1}, {"ACL": 0.5}])
+def test_a_useless_extractor_does_not_pass_without_a_baseline(answer):
+    assert kneekit.regress("golden", extractor=lambda text: answer).regressed
+
+
+def test_a_weak_extractor_passes_once_it_has_a_baseline(tmp_path):
+    (tmp_path / "my_weak_rules.py").write_text("def extract(text):\n    return {'ACL': 0.9} if 'torn' in text else {}")
+    weak = ["golden", "--extractor", "my_weak_rules:extract"]
+    result = run(*weak)
+    assert result.exit_code == 1 and "--baseline" in result.stderr
+    assert [run(*weak, flag, "before.csv").exit_code for flag in ("--save", "--save", "--baseline")] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("rows", ["torn,1", "torn,\ndenied,\nhedged,\nright-only,"])
+def test_a_table_of_few_or_no_answers_neither_passes_nor_lets_another_pass(tmp_path, rows):
+    (tmp_path / "thin.csv").write_text(f"StudyInstanceUID,ACL\n{rows}\n")
+    for flags in ([], ["--baseline", "thin.csv"], ["--save", "new.csv"]):
+        assert run("golden", "--table", "thin.csv", *flags).exit_code == 1
+    assert not (tmp_path / "new.csv").exists()
+    assert "the baseline" in kneekit.regress("golden", extractor=naive, baseline="thin.csv").unproven
+    assert not kneekit.regress("golden", baseline="thin.csv").got_worse
+
+
+def test_saving_over_a_baseline_without_a_sidecar_keeps_the_old_one(tmp_path):
+    old = "StudyInstanceUID,ACL\ntorn,1\ndenied,0\n"
+    for name in ("golden/baseline.csv", "mine.csv"):
+        (tmp_path / name).write_text(old)
+    assert [run("golden", flag, "mine.csv").exit_code for flag in ("--save", "--export")] == [1, 1]
+    first, second = (run("golden", "--save", "golden/baseline.csv") for _ in range(2))
+    assert (first.exit_code, second.exit_code) == (0, 0)
+    assert "set-aside" in first.stderr and "set-aside" not in second.stderr
+    assert (tmp_path / "golden/baseline.csv.earlier").read_text() == (tmp_path / "mine.csv").read_text() == old
+
+
+@pytest.mark.parametrize(
+    "extractor", [float, lambda text: {text: 1}, lambda text: {"ACL": text}, lambda text: {"ACL": text.split()}]
+)
+def test_no_error_quotes_a_report(golden, extractor):
+    with pytest.raises(ReportError) as stopped:
+        run_extractor(extractor, golden[1:])
+    assert "torn" not in str(stopped.value)
+
+
 def test_another_tools_table_by_way_of_export(tmp_path):
     assert run("golden", "--export", "reports.csv").exit_code == 0
     CliRunner().invoke(main, ["labels", "reports.csv", "--sides", "reports.csv", "--out", "theirs.csv"])
@@ -112,7 +155,7 @@ def test_another_tools_table_by_way_of_export(tmp_path):
         (max, "returned str"),
         (lambda text: {"ACL": SimpleNamespace(score=1, state=["present"])}, "gave the state"),
         (lambda text: [0.5] * 12, "returned list"),
-        (lambda text: {"acl": 1}, "named acl"),
+        (lambda text: {"acl": 1}, "named 'acl'"),
         (lambda text: {"ACL": 90}, "gave 90"),
         (lambda text: {"ACL": "yes"}, "the state 'yes'"),
     ],

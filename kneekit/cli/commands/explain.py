@@ -65,9 +65,8 @@ def command(
         rows = []
         for finding, reading in result.reading.items():
             evidence = " ".join(result.text[slice(*reading.mentions[0].span)].split()) if reading.mentions else ""
-            rows.append(
-                [finding, reading.state, f"{reading.score:.2f}", f"{reading.confidence:.2f}", reading.rule, evidence]
-            )
+            numbers = ["", ""] if result.reading.unread else [f"{reading.score:.2f}", f"{reading.confidence:.2f}"]
+            rows.append([finding, reading.state, *numbers, reading.rule, evidence])
         print_table(["Finding", "State", "Score", "Conf", "Rule", "Evidence"], rows, left=6)
         if terms:
             click.echo()

@@ -47,7 +47,11 @@ def _request_fields(ctx: click.Context, param: click.Parameter, given: tuple[str
 )
 @click.option("--endpoint", metavar="URL", help="llm: the OpenAI-compatible server that the reports are sent to.")
 @click.option("--model", metavar="NAME", help="llm: the server's name for the model.")
-@click.option("--key-env", metavar="NAME", help="llm: the variable that holds the key.  [default: OPENAI_API_KEY]")
+@click.option(
+    "--key-env",
+    metavar="NAME",
+    help="llm: the variable that holds the key. Without it, no key is sent, except OPENAI_API_KEY to OpenAI.",
+)
 @click.option("--concurrency", type=int, help="llm: calls in flight at once.  [default: 4]")
 @click.option("--timeout", type=float, metavar="SECONDS", help="llm: for one call.  [default: 120]")
 @click.option("--retries", type=int, help="llm: further tries after a passing fault.  [default: 3]")
@@ -60,13 +64,14 @@ def _request_fields(ctx: click.Context, param: click.Parameter, given: tuple[str
 @click.option(
     "--max-degraded",
     type=click.IntRange(min=0),
-    help="Exit with 3 if more reports have a finding left blank.  [default: no limit]",
+    help="Exit with 3 if more reports are unread or have a finding left blank.  [default: no limit]",
 )
 def command(studies: Path, out: Path, max_failed: int, max_degraded: int | None, **settings: Any) -> None:
     """Read reports into a score, a confidence and a state for each finding.
 
-    A report fails if it has over 100,000 characters, or if the language model gives no usable answer. It is named,
-    and its row is left blank.
+    A report that is empty, garbled, in an unknown language, on the other knee or on none of the findings is degraded.
+    One fails if it has over 100,000 characters, or if the language model gives no usable answer. Either way it is
+    named, and its row is left blank.
 
     \b
     Examples:
@@ -95,5 +100,8 @@ def _finish(out: Path, table: "LabelTable", max_failed: int, max_degraded: int |
     say(f"Wrote {out}: {len(status):,} {'report' if len(status) == 1 else 'reports'}; findings {', '.join(shares)}.")
     if record["reader"] == "llm":
         say(f"Distinct reports: {record['asked']} sent to the model, {record['from_journal']} answered by the journal.")
-    report_notices(table.sidecar.notices, lost={uid for uid, own in status.items() if own is Status.FAILED})
-    enforce_limits(Counter(status.values()), max_failed, max_degraded)
+    counts = Counter(status.values())
+    say(f"Reports: {', '.join(f'{counts[own]:,} {own}' for own in Status if counts[own])}.")
+    blank_rows = set(table.scores.index[table.scores.isna().all(axis=1)])
+    report_notices([*table.sidecar.notices, *table.notices], lost=blank_rows)
+    enforce_limits(counts, max_failed, max_degraded)

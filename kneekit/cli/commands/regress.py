@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from kneekit.cli import options
-from kneekit.cli.console import NAMED_AT_MOST, print_json, print_table, progress_display, say
+from kneekit.cli.console import NAMED_AT_MOST, print_json, print_table, progress_display, report_notices, say
 from kneekit.errors import some_of
 
 if TYPE_CHECKING:
@@ -37,6 +37,8 @@ def command(
     as_json: bool,
 ) -> None:
     """Run a report extractor against golden reports, and exit with 1 if it does worse than its baseline.
+
+    With no baseline, it must do well above chance, or be saved as the first one.
 
     GOLDEN is a TOML file or a folder of them. The default is kneekit's own, which are model-written and model-labelled.
 
@@ -83,10 +85,18 @@ def command(
         say(f"{regression.reports:,} reports, and no baseline to compare with.")
     else:
         auc = "" if regression.auc_change is None else f", macro AUC {regression.auc_change:+.4f}"
+        verdict = "Regression" if regression.got_worse else "No regression"
         counts = f"{regression.overall.worse} cells worse, {regression.overall.better} better{auc}"
-        say(f"{'Regression' if regression.regressed else 'No regression'} against {regression.baseline}: {counts}.")
+        say(f"{verdict} against {regression.baseline}: {counts}.")
+    if regression.worthless is not None:
+        unsaved = "" if save is None else " Nothing was saved."
+        say(f"Failed: {table or extractor or 'the reader'} {regression.worthless}.{unsaved}")
+        raise SystemExit(1)
+    if regression.unproven is not None:
+        say(f"Failed: {regression.unproven}. To start from these answers, --save them and give that as --baseline.")
     if save is not None:
         say(f"Saved the baseline {save}.")
+    report_notices(regression.notices)
     accepted = (
         save is not None and regression.baseline is not None and save.resolve() == Path(regression.baseline).resolve()
     )

@@ -2,6 +2,7 @@
 
 ``prompt`` makes the request, ``server`` sends it, ``answers`` and ``quotes`` check what comes back, ``journal`` keeps
 it, ``asking`` runs many calls, and ``reader`` turns the answers into the readings that the lexicon also gives.
+``keys`` and ``redaction`` decide which key is sent, and what is shown or stored.
 """
 
 from kneekit.reports.llm.errors import LlmCode, LlmError

@@ -21,7 +21,7 @@ FAILURES_IN_A_ROW = 8
 
 def ask_all(
     questions: Mapping[str, Question], settings: LlmSettings, journal: Journal, progress: Progress
-) -> dict[str, str]:
+) -> dict[str, NoAnswerError]:
     """Ask the questions, given by request digest, that the journal cannot answer. Returns why each failure failed."""
     # Old failures go last and cannot stop the run, or a handful of hopeless reports would block every resumption.
     pending = [digest for digest in questions if digest not in journal.answers]
@@ -55,7 +55,7 @@ class _Run:
         self._in_a_row = 0
         self._unasked = set(questions)
         self.ended = 0
-        self.failures: dict[str, str] = {}
+        self.failures: dict[str, NoAnswerError] = {}
         self.fatal: KneekitError | None = None
 
     def ask(self, digest: str) -> None:
@@ -68,7 +68,7 @@ class _Run:
             self.fatal = self.fatal or error
             self._stop.set()
 
-    def _try(self, digest: str) -> str | None:
+    def _try(self, digest: str) -> NoAnswerError | None:
         if self._stop.is_set():
             raise StoppedError
         question = self._questions[digest]
@@ -79,7 +79,7 @@ class _Run:
             self._journal.record(digest, check_answer(content, question.report, served_by))
         except NoAnswerError as error:
             self._journal.record(digest, None)
-            return str(error)
+            return error
         return None
 
     def _give_up(self, digest: str, error: LlmError) -> None:
@@ -88,7 +88,7 @@ class _Run:
             self._journal.record(digest, None)
             raise error
 
-    def _count(self, digest: str, failure: str | None) -> None:
+    def _count(self, digest: str, failure: NoAnswerError | None) -> None:
         with self._counting:
             self.ended += 1
             if failure is None:
@@ -99,5 +99,5 @@ class _Run:
             if self._in_a_row >= FAILURES_IN_A_ROW + self._settings.concurrency:
                 raise LlmError(
                     f"{self._settings.endpoint}: {self._in_a_row} reports in a row failed, the last because: "
-                    f"{failure}. Check the server, and that it and the model can keep to a JSON schema."
+                    f"{failure.in_full()}. Check the server, and that it and the model can keep to a JSON schema."
                 )

@@ -1,8 +1,10 @@
 """The journal: a line for each answer, on disk before the next call is made, so that none is paid for twice."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from threading import Lock
 from typing import BinaryIO
@@ -11,7 +13,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from kneekit.errors import OutputError, unwritable
-from kneekit.files.atomic import PathLike
+from kneekit.files.atomic import ORDINARY_MODE, PathLike
 from kneekit.reports.llm.answers import Answer
 
 HEADER = b'{"kneekit":"journal","format":1}\n'
@@ -25,7 +27,7 @@ class _Line(BaseModel):
 
 
 class Journal:
-    """Answers by request digest. Open one with :func:`open_journal`."""
+    """Answers by request digest, the latest last. Open one with :func:`open_journal`."""
 
     def __init__(self, path: Path, file: BinaryIO) -> None:
         self.path, self._file, self._writing = path, file, Lock()
@@ -46,7 +48,11 @@ class Journal:
         with self._writing:
             self._append(_Line(request=request, answer=answer).model_dump_json().encode() + b"\n")
             if answer is not None:
-                self.answers[request] = answer
+                self._keep(request, answer)
+
+    def _keep(self, request: str, answer: Answer) -> None:
+        self.answers.pop(request, None)
+        self.answers[request] = answer
 
     def _read(self) -> None:
         *lines, last = self._file.read().split(b"\n")
@@ -64,7 +70,7 @@ class Journal:
         if line.answer is None:
             self.failed_before.add(line.request)
         else:
-            self.answers[line.request] = line.answer
+            self._keep(line.request, line.answer)
         return True
 
     def _append(self, content: bytes) -> None:
@@ -77,17 +83,26 @@ class Journal:
 
 
 @contextmanager
-def open_journal(path: PathLike) -> Iterator[Journal]:
-    """Read the journal, or start it, and keep other runs out. The system frees the lock if the process dies."""
+def open_journal(path: PathLike, widest_mode: int = ORDINARY_MODE) -> Iterator[Journal]:
+    """Read the journal, or start it, and keep other runs out. The system frees the lock if the process dies.
+
+    The journal loses any permission that ``widest_mode`` lacks.
+    """
     path = Path(path)
     with ExitStack() as stack:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             real = path.resolve()
             stack.enter_context(FileLock(real.with_name(f".{real.name}.lock"), timeout=0))
-            file = stack.enter_context(path.open("a+b", buffering=0))
+            opener = partial(os.open, mode=widest_mode)
+            file = stack.enter_context(open(path, "a+b", buffering=0, opener=opener))
+            journal = Journal(path, file)  # first, so that a file that is no journal keeps its permissions
+            mode = stat.S_IMODE(path.stat().st_mode)
+            too_wide = mode & ORDINARY_MODE & ~widest_mode
+            if too_wide:
+                path.chmod(mode & ~too_wide)
         except Timeout as error:
             raise OutputError(f"{path}: another run is using this journal. Wait for it to end.") from error
         except OSError as error:
             raise unwritable(path, error) from error
-        yield Journal(path, file)
+        yield journal

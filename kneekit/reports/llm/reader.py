@@ -1,29 +1,32 @@
 """From reports to readings, through the model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from kneekit.errors import some_of
-from kneekit.files.atomic import PathLike
+from kneekit.files.atomic import ORDINARY_MODE, PathLike
 from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
-from kneekit.reports.errors import ReportCode
+from kneekit.reports.errors import UNREAD_CODES, ReportCode
 from kneekit.reports.lexicon import Lexicon
 from kneekit.reports.llm.answers import Answer
 from kneekit.reports.llm.asking import ask_all
-from kneekit.reports.llm.errors import LlmCode, LlmError
-from kneekit.reports.llm.journal import open_journal
+from kneekit.reports.llm.errors import LlmCode, LlmError, NoAnswerError
+from kneekit.reports.llm.journal import Journal, open_journal
+from kneekit.reports.llm.keys import read_key
 from kneekit.reports.llm.prompt import Question, request_digest
+from kneekit.reports.llm.redaction import served_name
 from kneekit.reports.llm.settings import LlmSettings
-from kneekit.reports.reader import read_reports
-from kneekit.reports.readings import Mention, ReportReading, combine
+from kneekit.reports.reader import read_reports, two_knees_notice
+from kneekit.reports.readings import Mention, ReportReading, combine, either_knee, unread_report
 from kneekit.reports.scores import ScoreTable, load_scores
 from kneekit.vocabulary import Side
 
 RULE = "language model"
 
-_NOT_SENT = (ReportCode.EMPTY, ReportCode.TOO_LONG)
-_WHOEVER_READS = (ReportCode.TWO_KNEES, ReportCode.OTHER_KNEE, ReportCode.GARBLED)
+# A model may read what the lexicon has no words for.
+_NOT_SENT = UNREAD_CODES - {ReportCode.UNKNOWN_LANGUAGE, ReportCode.NOTHING_READ}
 _REJECTIONS = {
     LlmCode.QUOTE_NOT_FOUND: "the quotation is not in the report",
     LlmCode.CONTRADICTION: "the state and the number disagree",
@@ -51,60 +54,113 @@ def ask_about_reports(
     *,
     lexicon: Lexicon | None = None,
     scores: ScoreTable | None = None,
+    journal_mode: int = ORDINARY_MODE,
     progress: Progress = no_progress,
 ) -> LlmReadings:
     """Have the model read each distinct report that ``journal`` has no answer for.
 
-    The lexicon only tells which reports are empty, garbled, over the limit or about two knees. ``scores`` gives the
-    priors of silent findings and the confidences. Raises :class:`LlmError` if the run cannot go on, or if all fail.
+    The lexicon only tells which knees a report describes, and which reports are empty, garbled or over the limit.
+    ``scores`` gives the priors of silent findings and the confidences, and ``journal_mode`` the journal's widest
+    permissions. Raises :class:`LlmError` if the run cannot go on, or if all fail.
     """
-    scores = scores or load_scores()
+    read_key(settings)  # a wrong --key-env is refused before any work
+    scores, sides = scores or load_scores(), sides or {}
     readings = read_reports(reports, sides, lexicon=lexicon, scores=scores, progress=progress)
-    questions, digests = {}, {}
+    questions: dict[str, Question] = {}
+    digests: dict[str, list[str]] = {}
     for study, reading in readings.items():
         if not any(notice.code in _NOT_SENT for notice in reading.notices):
-            knee = Side((sides or {}).get(study, Side.UNKNOWN)) if len(reading.sides) > 1 else Side.UNKNOWN
-            question = Question(reports[study], knee)
-            digests[study] = request_digest(question, settings)
-            questions[digests[study]] = question
+            own = [Question(reports[study], knee) for knee in _halves(reading, sides.get(study, Side.UNKNOWN))]
+            digests[study] = [request_digest(question, settings) for question in own]
+            questions.update(zip(digests[study], own, strict=True))
+    if not questions:
+        return LlmReadings(readings, 0, 0, [], [])
 
-    with open_journal(journal) as kept:
-        from_journal = len(questions.keys() & kept.answers.keys())
+    with open_journal(journal, journal_mode) as kept:
+        known = questions.keys() & kept.answers.keys()
         failures = ask_all(questions, settings, kept, progress)
-    if failures and len(failures) == len(questions):
-        study, digest = next(iter(digests.items()))
+        outdated = _of_earlier_models(questions, kept)
+        for digest in outdated:
+            del kept.answers[digest]
+        failures |= ask_all(outdated, settings, kept, progress)
+    if len(failures) == len(questions):
+        study, own_digests = next(iter(digests.items()))
         raise LlmError(
-            f"{settings.endpoint}: all {len(digests):,} reports failed, such as {study}: {failures[digest]}. "
+            f"{settings.endpoint}: all {len(digests):,} reports failed, such as {study}: "
+            f"{failures[own_digests[0]].in_full()}. "
             "Check the server, and that it and the model can keep to a JSON schema. No table was written."
         )
-    for study, digest in digests.items():
-        if digest in failures:
-            notice = Notice(LlmCode.ANSWER_FAILED, failures[digest], study)
-            readings[study] = replace(readings[study], findings={}, notices=(notice,))
+    for study, own_digests in digests.items():
+        failure = next((failures[digest] for digest in own_digests if digest in failures), None)
+        if failure is None:
+            answers = [kept.answers[digest] for digest in own_digests]
+            readings[study] = _reading(study, answers, readings[study].sides, sides.get(study, Side.UNKNOWN), scores)
         else:
-            readings[study] = _reading(study, kept.answers[digest], readings[study], scores)
+            readings[study] = _failed(study, failure, readings[study].sides)
 
-    served_by = sorted({kept.answers[digest].served_by for digest in questions if digest not in failures} - {""})
-    notices = []
-    if len(served_by) > 1:
-        detail = f"'{settings.model}' was served by {some_of(served_by)}; a new journal gives one model's answers"
-        notices.append(Notice(LlmCode.MIXED_MODELS, detail))
-    if kept.damaged_lines:
-        detail = f"{kept.damaged_lines:,} of the journal's lines could not be read, and were not used"
-        notices.append(Notice(LlmCode.JOURNAL_DAMAGED, detail))
+    models = {kept.answers[digest].served_by for digest in questions if digest not in failures}
+    served_by = sorted(set(map(served_name, models - {""})))
+    from_journal = len(known - outdated.keys())
+    notices = _run_notices(served_by, len(outdated), kept.damaged_lines)
     return LlmReadings(readings, len(questions) - from_journal, from_journal, served_by, notices)
 
 
-def _reading(study: str, answer: Answer, by_lexicon: ReportReading, scores: ScoreTable) -> ReportReading:
-    mentions = [
+def _halves(by_lexicon: ReportReading, scanned: Side) -> list[Side]:
+    """What to ask about. If either of two knees may be the scanned one, one answer would mix their findings."""
+    if len(by_lexicon.sides) < 2:
+        return [Side.UNKNOWN]
+    return [Side.LEFT, Side.RIGHT] if scanned == Side.UNKNOWN else [Side(scanned)]
+
+
+def _of_earlier_models(questions: Mapping[str, Question], journal: Journal) -> dict[str, Question]:
+    """The questions that a model answered which the server has since replaced.
+
+    None if a model comes back after another: such a server shares its work out, and would only mix them again.
+    """
+    answers = {digest: answer for digest, answer in journal.answers.items() if digest in questions and answer.served_by}
+    models = {digest: served_name(answer.served_by) for digest, answer in answers.items()}
+    in_turn = [model for model, _ in groupby(models.values())]
+    if len(set(in_turn)) < len(in_turn):
+        return {}
+    return {digest: questions[digest] for digest, model in models.items() if model != in_turn[-1]}
+
+
+def _run_notices(served_by: list[str], asked_again: int, damaged_lines: int) -> list[Notice]:
+    notices = []
+    if len(served_by) > 1:
+        detail = f"the server shares its work among {some_of(served_by)}; name one as --model to use it alone"
+        notices.append(Notice(LlmCode.MIXED_MODELS, detail))
+    elif asked_again:
+        detail = f"the server has changed its model, so {asked_again:,} earlier answers were asked for again"
+        notices.append(Notice(LlmCode.MIXED_MODELS, detail))
+    if damaged_lines:
+        detail = f"{damaged_lines:,} of the journal's lines could not be read, and were not used"
+        notices.append(Notice(LlmCode.JOURNAL_DAMAGED, detail))
+    return notices
+
+
+def _failed(study: str, failure: NoAnswerError, described: frozenset[Side]) -> ReportReading:
+    return ReportReading({}, described, (Notice(LlmCode.ANSWER_FAILED, str(failure), study, failure.servers_words),))
+
+
+def _reading(
+    study: str, answers: Sequence[Answer], described: frozenset[Side], scanned: Side, scores: ScoreTable
+) -> ReportReading:
+    """From one answer, or from one for the left knee and one for the right."""
+    if not any(answer.stated for answer in answers):
+        detail = "the model found none of the twelve findings addressed"
+        return unread_report(Notice(ReportCode.NOTHING_READ, detail, study), described)
+    halves = [combine([(mention, []) for mention in _mentions(answer)], scores) for answer in answers]
+    findings = halves[0] if len(halves) == 1 else either_knee(halves[0], halves[1], scores)
+    notices = [replace(two_knees_notice(Side(scanned)), where=study)] if len(described) > 1 else []
+    for finding, code in {finding: code for answer in answers for finding, code in answer.rejected.items()}.items():
+        del findings[finding]
+        notices.append(Notice(code, f"{finding} is left blank: {_REJECTIONS[code]}", study))
+    return ReportReading(findings, described, tuple(notices))
+
+
+def _mentions(answer: Answer) -> list[Mention]:
+    return [
         Mention(finding, evidence.state, evidence.percent / 100, evidence.span, RULE)
         for finding, evidence in answer.stated.items()
     ]
-    findings = combine([(mention, []) for mention in mentions], scores)
-    notices = [notice for notice in by_lexicon.notices if notice.code in _WHOEVER_READS]
-    for finding, code in answer.rejected.items():
-        del findings[finding]
-        notices.append(Notice(code, f"{finding} is left blank: {_REJECTIONS[code]}", study))
-    if not mentions:
-        notices.append(Notice(ReportCode.NOTHING_READ, "the model found none of the twelve findings addressed", study))
-    return replace(by_lexicon, findings=findings, notices=tuple(notices))

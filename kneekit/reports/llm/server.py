@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, Field, ValidationError
 
 from kneekit.reports.llm.errors import LlmError, NoAnswerError
+from kneekit.reports.llm.keys import clients_variables_hidden, key_variable, read_key
+from kneekit.reports.llm.redaction import quoted_words, served_name
 from kneekit.reports.llm.settings import LlmSettings
 
 if TYPE_CHECKING:
@@ -24,7 +26,6 @@ MAX_BACKOFF_S = 30.0
 MAX_RETRY_AFTER_S = 600.0  # a server that wants longer has run out of quota, and the run is better resumed later
 TIMED_OUT_TOGETHER = 3  # reports, with no response in between, that show a server to hang though it lists its models
 MAX_RESPONSE_BYTES = 4 * 2**20  # a thousand times a real answer
-MAX_QUOTED_CHARACTERS = 200  # of a server's own words, in a message
 
 _TRANSIENT_STATUS = frozenset({408, 409, 425, 429})
 _NOT_CONNECTED = frozenset({"ConnectError", "ConnectTimeout", "ProxyError"})
@@ -74,31 +75,33 @@ class Server:
 
     def __init__(self, settings: LlmSettings, stop: Event, *, has_answered: bool = False) -> None:
         try:
-            import openai
+            with clients_variables_hidden():
+                import openai
         except ImportError as error:
             raise LlmError(
                 "--reader llm: needs the openai package, which is kneekit's 'llm' extra. Run: pip install openai"
             ) from error
         self._openai, self._settings, self._stop = openai, settings, stop
-        self._key = settings.read_key()
+        self._key = read_key(settings)
         self._has_answered = has_answered
         self._resume_at, self._pausing = 0.0, Lock()
         self._silence: set[object] = set()
         """A token for each report that has timed out since the last response. Each response starts a new set."""
         try:
-            self._client = openai.OpenAI(
-                base_url=settings.endpoint,
-                api_key="unused",  # a stand-in, so that the client can neither log our key nor look for another
-                max_retries=0,
-                timeout=openai.Timeout(settings.timeout, connect=min(settings.timeout, CONNECT_TIMEOUT_S)),
-                http_client=openai.DefaultHttpxClient(
-                    follow_redirects=False,
-                    trust_env=False,  # no proxy and no .netrc from the environment
-                    proxy=settings.proxy,
-                    verify=_certificates(),
-                    event_hooks={"request": [self._set_headers]},
-                ),
-            )
+            with clients_variables_hidden():
+                self._client = openai.OpenAI(
+                    base_url=settings.endpoint,
+                    api_key="unused",  # a stand-in, so that the client can neither log our key nor look for another
+                    max_retries=0,
+                    timeout=openai.Timeout(settings.timeout, connect=min(settings.timeout, CONNECT_TIMEOUT_S)),
+                    http_client=openai.DefaultHttpxClient(
+                        follow_redirects=False,
+                        trust_env=False,  # no proxy and no .netrc from the environment
+                        proxy=settings.proxy,
+                        verify=_certificates(),
+                        event_hooks={"request": [self._set_headers]},
+                    ),
+                )
         except Exception as error:
             if not (isinstance(error, ValueError | ImportError) or _is_from_http_library(error)):
                 raise
@@ -123,7 +126,7 @@ class Server:
             raise NoAnswerError("the answer was cut short; raise the limit with --request max_tokens=N")
         if not choice.message.content:
             raise NoAnswerError("the model refused, or wrote nothing")
-        return choice.message.content, self._quoted(completion.model or "")
+        return choice.message.content, served_name(quoted_words(completion.model or "", self._key))
 
     def _call_with_retries(self, body: dict[str, Any], on_hang: Callable[[LlmError], None]) -> bytes:
         retries_left, backoff_s, report = self._settings.retries, FIRST_BACKOFF_S, object()
@@ -164,7 +167,7 @@ class Server:
                         raise _TimeoutError(too_slow)
         except self._openai.APIStatusError as error:
             self._silence = set()
-            raise self._meaning_of_status(error) from None
+            raise self._meaning_of_status(error, report=body["messages"][-1]["content"]) from None
         except self._openai.APIConnectionError as error:
             raise self._meaning_of_silence(error, too_slow) from None
         except Exception as error:  # while the body is read, the HTTP library's errors come unwrapped
@@ -178,34 +181,41 @@ class Server:
 
     def _meaning_of_silence(self, error: "APIConnectionError", too_slow: str) -> Exception:
         if type(error.__cause__).__name__ in _NOT_CONNECTED:
-            return _UnreachableError(self._quoted(str(error.__cause__)) or "no connection")
+            return _UnreachableError(quoted_words(str(error.__cause__), self._key) or "no connection")
         if isinstance(error, self._openai.APITimeoutError):
             return _TimeoutError(too_slow)
         return _SilenceError("the server hung up")
 
-    def _meaning_of_status(self, error: "APIStatusError") -> Exception:
+    def _meaning_of_status(self, error: "APIStatusError", report: str) -> Exception:
         status, headers = error.status_code, error.response.headers
         words = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-        said = f"HTTP {status}: {self._quoted(str(words))}" if words else f"HTTP {status}"
+        refusal = NoAnswerError(f"HTTP {status}", quoted_words(str(words or ""), self._key, report))
+        said = refusal.in_full()
         if 300 <= status < 400:
-            target = self._quoted(headers.get("location", "").partition("?")[0]) or "another address"
+            target = quoted_words(headers.get("location", "").partition("?")[0], self._key) or "another address"
             return self._fatal(f"redirects to {target}, which is not followed", "If you trust it, make it --endpoint.")
         # Once a key has worked, 403 is a content filter's verdict on one report.
         if status in (401, 407) or (status == 403 and not self._has_answered):
-            source = self._settings.key_env
-            remedy = f"Check the key in {source}." if self._key else "Set OPENAI_API_KEY, or what --key-env names."
-            return self._fatal(f"refuses access ({said})", remedy)
+            return self._fatal(f"refuses access ({said})", self._remedy_for_access(status))
         if status in (404, 405):
             return self._fatal(f"has no such route or model ({said})", "Check --model, and whether /v1 is missing.")
         if status == 402 or error.code == "insufficient_quota":
             return self._fatal(f"has no credit left for this key ({said})", "Add some.")
         if status < 500 and status not in _TRANSIENT_STATUS:
-            return NoAnswerError(said)
+            return refusal
         if (delay_s := retry_after_s(headers.get("retry-after", ""))) > MAX_RETRY_AFTER_S:
             return self._fatal(f"asks for a pause of {delay_s:,.0f} s ({said})", "Wait that long.")
         with self._pausing:  # a rate limit is on the key, so every thread waits
             self._resume_at = max(self._resume_at, time.monotonic() + delay_s)
-        return _TransientError(said)
+        return _TransientError(str(refusal), refusal.servers_words)
+
+    def _remedy_for_access(self, status: int) -> str:
+        variable = key_variable(self._settings)
+        if status == 407:
+            return "Check the user name and password in --proxy."
+        if variable is None:
+            return "No key was sent. Put this server's key in an environment variable, and name that with --key-env."
+        return f"Check the key in {variable}." if self._key else f"Set {variable}."
 
     def _wait(self) -> None:
         while not self._stop.wait(max(self._resume_at - time.monotonic(), 0)):
@@ -230,16 +240,11 @@ class Server:
         return True
 
     def _set_headers(self, request: Any) -> None:
-        """The client adds an organisation, a project and more from the environment. They are for another server."""
+        """The client adds its stand-in for a key, and a description of this machine. The server needs neither."""
         for name in set(request.headers) - {*_SENT_HEADERS, _CLIENTS_OWN_HEADER}:
             del request.headers[name]
         if self._key:
             request.headers["Authorization"] = f"Bearer {self._key}"
-
-    def _quoted(self, words: str) -> str:
-        """A server's words, fit for a message or a file. Some servers repeat the key that they refuse."""
-        words = words.replace(self._key, "[key]") if self._key else words
-        return " ".join(words.split())[:MAX_QUOTED_CHARACTERS].encode(errors="replace").decode()
 
     def _fatal(self, problem: str, remedy: str) -> LlmError:
         return LlmError(f"{self._settings.endpoint}: {problem}. {remedy}")

@@ -1,7 +1,6 @@
 """Where the model is, and how to call it."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -24,15 +23,15 @@ class LlmSettings:
     endpoint: str
     """The base URL, such as ``http://127.0.0.1:8080/v1``. There is no default."""
     model: str
-    key_env: str = "OPENAI_API_KEY"
-    """The environment variable that holds the key. If it is unset or empty, no key is sent."""
+    key_env: str | None = None
+    """The environment variable that holds the key. Without it OpenAI gets ``OPENAI_API_KEY``, and others no key."""
     concurrency: int = 4
     timeout: float = 120
     """Seconds for one call."""
     retries: int = 3
     proxy: str | None = field(default=None, repr=False)
     """The only way to use a proxy: those in the environment are ignored."""
-    request: Mapping[str, JsonValue] = field(default_factory=dict)
+    request: Mapping[str, JsonValue] = field(default_factory=dict, repr=False)
     """Fields to add to each request, or to change in it. None takes one out."""
 
     def __post_init__(self) -> None:
@@ -51,12 +50,6 @@ class LlmSettings:
             json.dumps(dict(self.request), allow_nan=False)
         except (TypeError, ValueError) as error:
             raise LlmError(f"--request: holds a value that JSON cannot carry ({error}). Change it.") from error
-
-    def read_key(self) -> str:
-        key = os.environ.get(self.key_env, "").strip()
-        if not (key.isascii() and key.isprintable()):  # the HTTP library's own refusal would quote the key
-            raise LlmError(f"{self.key_env}: holds a line break or a character that no key has. Set it again.")
-        return key
 
 
 def _base_url(endpoint: str) -> str:

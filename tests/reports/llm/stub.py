@@ -94,6 +94,7 @@ class Stub(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.gets += 1
+        self.server.get_headers = {name.lower(): value for name, value in self.headers.items()}
         self._send(self.server.respond_to_get())
 
     def do_POST(self):

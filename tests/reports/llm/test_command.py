@@ -65,7 +65,7 @@ def test_the_table_is_the_lexicons_with_the_same_priors_for_silence(cli, stub, c
 
 def test_a_failed_answer_is_named_left_blank_and_sets_the_status(cli, stub, command, out, tmp_path):
     stub.fail([report(1)], error(400, f"too long for {KEY}"))
-    arguments = command({**reports(3), "twin": report(1)})
+    arguments = [*command({**reports(3), "twin": report(1)}), "--key-env=OPENAI_API_KEY"]
     result = cli(*arguments, status=3)
     assert "s1: HTTP 400" in result.stderr and "twin: HTTP 400" in result.stderr
     assert set(rows_of(out)["s1"].values()) == {""}
@@ -95,7 +95,7 @@ def test_empty_and_overlong_reports_are_not_sent_but_other_languages_are(cli, st
     cli(*command({"empty": " [REDACTED] ", "long": "x" * (MAX_REPORT_CHARACTERS + 1), "zh": chinese}), status=3)
     rows = rows_of(out)
     assert [call.report for call in stub.calls] == [chinese]
-    assert (rows["empty"]["ACL__state"], rows["long"]["ACL"], rows["zh"]["ACL"]) == ("silent", "", "0.95")
+    assert (rows["empty"]["ACL__state"], rows["long"]["ACL"], rows["zh"]["ACL"]) == ("", "", "0.95")
     assert [notice.code for notice in read_labels(out).sidecar.notices] == ["empty-report", "report-too-long"]
 
 
@@ -173,5 +173,48 @@ def test_a_killed_run_goes_on_without_paying_twice(cli, stub, command, out, name
     assert list(read_labels(out).scores["ACL"]) == [0.95] * 20
 
 
-def test_lost_letters_are_counted_whoever_reads(cli, command):
-    assert "garbled-report" in cli(*command({"a": f"{report(0)} Unauff\ufffdllig."})).stderr
+def test_what_gives_no_label_is_blank_and_only_sent_if_the_model_might_read_it(cli, stub, command, out, tmp_path):
+    unread = {"garbled": f"{TORN} Unauff\ufffdllig.", "other": f"Left knee: {TORN}", "nan": "nan", "see": "See fax."}
+    stub.fail(["See fax."], completion(content({})))
+    sides = write_table(tmp_path / "sides.csv", {"other": "R"}, "side")
+    cli(*command({"a": report(0), "b": report(0), **unread}), "--sides", sides)
+    assert [call.report for call in stub.calls] == [report(0), "See fax."]
+    assert {cell for uid in unread for cell in rows_of(out)[uid].values()} == {""}
+    sidecar = read_labels(out).sidecar
+    assert sidecar.status == {"a": "ok", "b": "ok"} | dict.fromkeys(unread, "degraded")
+    assert (sidecar.report_sides, sidecar.report_groups) == ({"other": "L"}, {"a": "a", "b": "a"})
+
+
+def test_without_a_side_each_knee_is_asked_about(cli, stub, command, out):
+    left = content({"ACL": ("normal", "absent", 3)})
+    stub.respond = lambda call: completion(left if "concerns the left" in call.body["messages"][0]["content"] else None)
+    cli(*command({"a": f"Right knee: {TORN} No fracture. Left knee: normal."}))
+    assert (rows_of(out)["a"]["ACL__state"], read_labels(out).sidecar.status) == ("uncertain", {"a": "side unknown"})
+
+
+def test_no_secret_and_none_of_the_servers_words_is_stored(cli, stub, bystander, command, tmp_path):
+    replies = [completion(model="/home/PLANTED/m.gguf"), completion(model="a PLANTED report"), error(400, "PLANTED")]
+    bystander.respond = lambda call: replies[min(call.number, 2)]
+    proxy = bystander.origin.replace("//", "//me:PLANTED@")
+    secrets = ["--endpoint", f"{stub.origin}/PLANTED/v1", "--proxy", proxy, "--request=user=PLANTED"]
+    assert "HTTP 400 (PLANTED)" in cli(*command(reports(3)), *secrets, "--concurrency=1", status=3).stderr
+    assert "planted" not in "".join(path.read_text() for path in tmp_path.iterdir()).lower()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+@pytest.mark.parametrize("journal_is_there", [False, True])
+def test_no_output_is_more_readable_than_the_reports(cli, command, tmp_path, journal_is_there):
+    arguments = command(reports(1))
+    if journal_is_there:
+        cli(*arguments)
+    (tmp_path / "train.csv").chmod(0o600)
+    cli(*arguments)
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.glob("labels.csv*")] == [0o600] * 3
+
+
+def test_nothing_is_sent_if_the_answers_could_not_be_kept(cli, stub, command, out, tmp_path):
+    cli(*command(reports(1)), "--journal", tmp_path / "train.csv" / "journal", status=1)
+    cli("labels", tmp_path / "train.csv", "--out", out)
+    out.write_text(out.read_text().replace("silent", "absent", 1))
+    assert "has been edited" in cli(*command(reports(1)), status=1).stderr
+    assert not stub.calls

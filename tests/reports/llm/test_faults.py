@@ -16,7 +16,11 @@ from tests.reports.llm.stub import HANG_UP, Reply, completion, error, report, re
 
 def failed(result):
     notices = [notice for reading in result.readings.values() for notice in reading.notices]
-    return {notice.where: notice.detail for notice in notices if notice.code == LlmCode.ANSWER_FAILED}
+    return {
+        notice.where: f"{notice.detail}: {notice.private}".rstrip(": ")
+        for notice in notices
+        if notice.code == LlmCode.ANSWER_FAILED
+    }
 
 
 def test_calls_overlap_up_to_the_concurrency_and_no_further(stub, ask):
@@ -103,7 +107,7 @@ def test_a_slow_report_times_out_even_if_it_is_the_first(stub, ask, trickles):
 @pytest.mark.parametrize(
     ("reply", "message"),
     [
-        (error(401), "refuses access.*OPENAI_API_KEY"),
+        (error(401), "refuses access.*--key-env"),
         (error(403), "refuses access"),
         (error(404, "no such model"), "no such model.*--model"),
         (error(429, code="insufficient_quota"), "no credit"),

@@ -62,14 +62,20 @@ def test_a_damaged_line_is_counted_and_costs_one_call(ask, journal, damage):
     assert (result.asked, [notice.code for notice in result.notices]) == (1, [LlmCode.JOURNAL_DAMAGED])
 
 
-def test_another_model_behind_the_same_name_is_noticed(stub, ask):
-    assert ask(reports(1)).notices == []
+def test_answers_of_a_model_that_has_been_replaced_are_asked_for_again(stub, ask):
+    assert ask(reports(2)).notices == []
     stub.respond = lambda call: completion(model="stub-2")
-    result = ask(reports(2))
-    assert (result.served_by, [notice.code for notice in result.notices]) == (
-        ["stub-1", "stub-2"],
-        [LlmCode.MIXED_MODELS],
-    )
+    result = ask(reports(3))
+    assert (result.served_by, result.asked, result.from_journal) == (["stub-2"], 3, 0)
+    assert [notice.code for notice in result.notices] == [LlmCode.MIXED_MODELS]
+    assert (ask(reports(3)).notices, len(stub.calls)) == ([], 5)
+
+
+def test_a_server_that_shares_its_work_among_models_is_not_asked_twice(stub, ask):
+    stub.respond = lambda call: completion(model=f"stub-{call.number % 2}")
+    result = ask(reports(4), concurrency=1)
+    assert (result.served_by, len(stub.calls)) == (["stub-0", "stub-1"], 4)
+    assert [notice.code for notice in result.notices] == [LlmCode.MIXED_MODELS]
 
 
 def test_somebody_elses_file_is_left_alone(stub, ask, journal):
