@@ -52,7 +52,7 @@ def test_training_on_the_phantom_recovers_planted_rates(tmp_path):
     result = lab.train_on_sources(
         tmp_path / "cache", tmp_path / "package", sources=sources, settings=settings, overrides={"train.epochs": 8}
     )
-    learned = np.array([[(each.fpr, each.fnr) for each in own.values()] for own in result.rates.values()])
+    learned = np.array(result.training.trained[0].member.objective["rates"])
     errors = learned - np.array(PLANTED)[:, None]
     print(f"\nmean error by finding {abs(errors).mean():.3f}; worst error of a source {abs(errors.mean(1)).max():.3f}")
     assert abs(errors).mean() <= 0.05

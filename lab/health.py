@@ -14,6 +14,11 @@ EXPLANATIONS = {
 }
 
 
+def takes_all_for_coins(rates: NDArray[np.float64]) -> bool:
+    """Whether ``(sources, 2)`` learned rates say that no source tells anything, so that none can teach the model."""
+    return bool((abs(1 - rates.sum(1)) < UNINFORMATIVE_J).all())
+
+
 def failure(rates: NDArray[np.float64], spread: float, agreement: float) -> Caution | None:
     """Judge a run with no truth at hand, from its ``(sources, 2)`` learned rates and the model's probabilities.
 
@@ -21,6 +26,6 @@ def failure(rates: NDArray[np.float64], spread: float, agreement: float) -> Caut
     cannot tell a swap: a penalty can push them past chance while the model is still right.
     """
     youden = 1 - rates.sum(1)
-    if spread < CONSTANT_SPREAD or (abs(youden) < UNINFORMATIVE_J).all():
+    if spread < CONSTANT_SPREAD or takes_all_for_coins(rates):
         return Caution.COLLAPSED
     return Caution.SWAPPED if youden.sum() < 0 and agreement < 0 else None

@@ -13,7 +13,7 @@ from kneekit.errors import count_of, some_ids, some_of
 from kneekit.files.atomic import PathLike, valid_text
 from kneekit.files.checksums import sha256_of
 from kneekit.findings import FINDINGS, STUDY_UID
-from kneekit.models.manifest import OUT_OF_FOLD
+from kneekit.models.runs import table_or_out_of_fold
 from kneekit.notices import Code, Notice
 from kneekit.scoring.coding import Coding
 from kneekit.scoring.label_files import as_labels
@@ -57,7 +57,7 @@ def read_tables(
     """The tables under the names that :func:`named` gives. A package stands for its out-of-fold table."""
     tables = {}
     for name, path in named(paths).items():
-        table = as_labels(table_file(path), encoding, coding, id_column)
+        table = as_labels(table_or_out_of_fold(path), encoding, coding, id_column)
         if table.without_fillers().isna().all(axis=None):
             lack = "its finding columns are blank" if table.uids else "it has no rows"
             raise LabError(f"{path}: holds no score, as {lack}. Give a table that has some.")
@@ -90,7 +90,7 @@ def read_sources(
 
 def _originals(tables: Mapping[str, LabelTable], paths: Sequence[PathLike]) -> dict[str, str]:
     """For each table, the first one that is the same file, or that has the very same graded scores."""
-    files = {name: table_file(path) for name, path in named(paths).items()}
+    files = {name: table_or_out_of_fold(path) for name, path in named(paths).items()}
 
     def are_one(first: str, second: str) -> bool:
         scores = tables[first].scores
@@ -141,20 +141,12 @@ def _unspoken_findings(tables: Mapping[str, LabelTable]) -> Iterator[Notice]:
 
 def checksums(paths: Sequence[PathLike]) -> list[str | None]:
     """They tell a table whatever it is called. A pipe has none, as it cannot be read again."""
-    return [sha256_of(file) if file.is_file() else None for file in map(table_file, paths)]
-
-
-def table_file(given: PathLike) -> Path:
-    """The table itself, or a package's out-of-fold table."""
-    path = Path(given)
-    if path.is_dir() and not (path / OUT_OF_FOLD).is_file():
-        raise LabError(f"{path}: is a folder with no {OUT_OF_FOLD}. Give a table, or a package trained with a holdout.")
-    return path / OUT_OF_FOLD if path.is_dir() else path
+    return [sha256_of(file) if file.is_file() else None for file in map(table_or_out_of_fold, paths)]
 
 
 def input_files(paths: Sequence[PathLike]) -> list[PathLike]:
     """What an output must keep away from: the paths, and the tables that the packages among them stand for."""
-    return [*paths, *map(table_file, paths)]
+    return [*paths, *map(table_or_out_of_fold, paths)]
 
 
 def _studies_of_the_others(tables: Mapping[str, LabelTable], name: str) -> set[str]:

@@ -52,16 +52,21 @@ def command(cache: tuple[Path, ...], out: Path, plot: Path | None, as_json: bool
     members = [
         each.member.model_dump(include={"name", "fold", "epoch", "holdout_auc"}) for each in result.training.trained
     ]
-    summary = {"package": str(out), "members": members, "rates": shared.rates_as_json(result.rates)}
+    summary = {
+        "package": str(out),
+        "members": members,
+        "rates": shared.rates_as_json(result.rates),
+        "rates_identified": result.rates_identified,
+    }
     notices = result.notices + result.training.notices * as_json  # show_result counts those of the training itself
-    shared.report(as_json, summary, lambda: _show(result, out, settings.joint), notices)
+    shared.report(as_json, summary, lambda: _show(result, out), notices)
     if plot:
         from lab.plots.sources import rates_figure
 
         shared.save_plot(rates_figure(result.rates), plot)
 
 
-def _show(result: "SourcesResult", out: Path, joint: bool) -> None:
+def _show(result: "SourcesResult", out: Path) -> None:
     show_result(result.training, out)
     shared.line()
     rows = (
@@ -77,6 +82,8 @@ def _show(result: "SourcesResult", out: Path, joint: bool) -> None:
     print_table(["FPR / FNR", *result.rates], rows)
     shared.line()
     shared.show_rates(result.rates)
-    if not joint:
-        shared.line("\nThe per-source likelihood does not identify the rates, and these can be off by 0.1 or more.")
+    if not result.rates_identified:
+        shared.line(
+            "\nThese are the loss's own parameters. They do not measure the sources, and can be off by 0.1 or more."
+        )
         shared.line("To measure them, give three or more independent sources and --penalty none.")

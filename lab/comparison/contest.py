@@ -1,7 +1,7 @@
 """Tables and annotations lined up on the cells where a comparison is fair, with everything left out counted."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -60,7 +60,7 @@ def line_up(paths: Paths, truth_path: PathLike, blank_score: float, encoding: st
     check_range("The number of tables", len(paths), 2, MAX_TABLES)
     check_share("The score of a blank", blank_score)
     tables = read_tables(paths, encoding, coding.only_where_named())
-    truth = as_labels(as_paths(truth_path)[0], encoding, coding)
+    truth = as_labels(as_paths(truth_path)[0], encoding, replace(coding, is_shared=False))
     check_overlap(tables)
     annotations = truth.opinions().dropna(how="all")
     known = (annotations > POSITIVE_ABOVE).astype(float).where(annotations.notna())
@@ -70,8 +70,10 @@ def line_up(paths: Paths, truth_path: PathLike, blank_score: float, encoding: st
     labels = known.reindex(studies.uids).to_numpy(float)
 
     circular = _sources_of_the_truth(truth, dict(zip(tables, checksums(paths), strict=True)))
+    given = annotations.reindex(studies.uids).to_numpy(float)
     for name, own in zip(tables, scores, strict=True):
-        if sign := copied_annotations(own, labels):
+        sign = copied_annotations(np.where(own == given, labels, own), labels)  # graded annotations can be copied too
+        if sign:
             notices.append(Notice(Caution.COPIED_ANNOTATIONS, sign.detail, name))
             if sign.certain:
                 circular[name] = f"{name} has the annotations copied into it, so they cannot judge it"

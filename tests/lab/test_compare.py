@@ -99,6 +99,11 @@ def test_a_copy_has_no_figures_and_leaves_the_other_tables_theirs(files, table, 
     assert "a.csv minus b.csv" in shown and "copied.csv minus" not in shown
 
 
+def test_a_graded_table_is_not_its_own_judge(files):
+    result = compare(files[0], files[0][0])
+    assert (result.tables["a.csv"].macro_auc, result.pairs[0].verdict) == (None, "cannot tell")
+
+
 def test_a_good_table_of_hard_labels_is_no_copy_and_a_disguised_copy_is_suspected(files, table):
     good = np.where(np.random.default_rng(0).random(TRUTH.shape) < 0.03, 1 - TRUTH, TRUTH)
     assert codes(compare([files[0][0], table("good.csv", good)], files[1])) == []
@@ -227,17 +232,14 @@ def test_a_models_predictions_are_never_the_judge(files, table):
     assert (result.measures, compare(*files).measures) == ("agreement", "accuracy")
 
 
-def test_packages_are_compared_out_of_sample(files, table, tmp_path):
+def test_only_studies_that_no_model_trained_on_are_compared(files, table):
     def run(seen):
-        table("one/oof.csv", A, sidecar=Sidecar(made_by="train", in_sample=[f"1.2.{n}" for n in range(seen)]))
-        table("two/oof.csv", B)
-        return compare([tmp_path / "one", tmp_path / "two"], files[1])
+        own = table("own.csv", A, sidecar=Sidecar(made_by="predict", in_sample=[f"1.2.{n}" for n in range(seen)]))
+        return compare([own, files[0][1]], files[1])
 
-    assert (list(run(8).tables), run(8).studies, codes(run(8))) == (["one", "two"], 50, ["in-sample"])
+    assert (run(8).studies, codes(run(8))) == (50, ["in-sample"])
     with pytest.raises(KneekitError, match="in-sample"):
         run(58)
-    with pytest.raises(KneekitError, match=r"no oof\.csv"):
-        compare([tmp_path, tmp_path / "two"], files[1])
 
 
 def test_a_filled_worklist_settles_it(files, worklist):

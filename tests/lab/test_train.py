@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
+import torch
 
 import kneekit
 import lab
+from kneekit.files.sidecar import Sidecar
 from kneekit.models.manifest import read_members
+from kneekit.models.runs import out_of_fold_table
 from kneekit.scoring.label_files import read_labels, write_labels
 from kneekit.scoring.labels import LabelTable
-from lab.workflows.train import _health
+from lab.learning.objective import ConfusionObjective
+from lab.workflows.train import _health, _mean_rates
 
 SHORT = ("train.epochs=3", "train.batch_size=8")
 
@@ -25,6 +29,8 @@ def test_it_writes_an_ordinary_package_and_shows_the_rates(corpus, cache_dir, so
     (member,) = read_members(tmp_path / "package")
     assert (member.objective["penalty"], member.recipe.train.seed) == ("trace", 3)
     assert "MCL" not in result["rates"]["source-1.csv"]["findings"]
+    assert result["rates_identified"] is False
+    assert not [path for path in tmp_path.glob("package*/**/*.json") if "source-1" in path.read_text()]
     assert result["rates"]["source-4.csv"]["fnr"] > 0.06  # it starts at 0.05, and 0.3 is planted
     again = cli("lab", *arguments, "--seed=3", "--plot", tmp_path / "rates.png")
     assert "already trained" in again.stdout and f"{result['rates']['source-4.csv']['fnr']:.3f}" in again.stdout
@@ -60,6 +66,53 @@ def test_a_run_that_went_wrong_says_so(package_dir):
     assert notices[0].detail.startswith("for ACL, the") and notices[1].detail.startswith("for MCL, the")
 
 
+def test_rates_that_are_no_estimates_are_left_out(package_dir):
+    rates, spread = np.full((2, 12, 2), 0.1), np.full(12, 0.2)
+    rates[0, 0, 1], spread[1] = 0.49, 0.0
+    learned = {"rates": rates.tolist(), "spread": spread.tolist(), "agreement": [0.1] * 12}
+    member = read_members(package_dir)[0].model_copy(
+        update={"objective": learned, "epoch": 1, "unlearned": ["Fracture"]}
+    )
+    arguments = [member], ["a", "b"], np.ones((2, 12), bool)
+    kept = _mean_rates(*arguments, lab.ConfusionSettings(warmup=0))
+    assert [set(kneekit.FINDINGS) - set(own) for own in kept.values()] == [
+        {"ACL", "MCL", "Fracture"},
+        {"MCL", "Fracture"},
+    ]
+    assert _mean_rates(*arguments, lab.ConfusionSettings(warmup=0.9)) == {"a": {}, "b": {}}
+
+
+def test_a_collapsed_run_stays_out_of_the_package(cache_dir, sources, tmp_path, monkeypatch):
+    monkeypatch.setattr(ConfusionObjective, "rate", 5.0)  # so that the penalty has its way in a few steps
+    settings = lab.ConfusionSettings(lam=100, warmup=0)
+    with pytest.raises(lab.LabError, match="has collapsed"):
+        lab.train_on_sources(
+            cache_dir,
+            tmp_path / "package",
+            sources=sources,
+            settings=settings,
+            overrides=SHORT,
+            fold="none",
+            device="cpu",
+        )
+    assert not (tmp_path / "package" / "manifest.json").exists()
+
+
+def test_a_finding_whose_sources_are_all_taken_for_coins_is_unlearned(monkeypatch):
+    rates, spoke = torch.full((2, 12, 2), 0.1), np.ones((2, 12), bool)
+    rates[0, :2], spoke[1, 0] = 0.49, False
+    monkeypatch.setattr(lab.ConfusionLoss, "rates", rates)
+    assert ConfusionObjective(spoke).unlearned() == ["ACL"]
+
+
+def test_in_sample_predictions_teach_nothing(cache_dir, sources, tmp_path):
+    scores = read_labels(sources[0]).scores
+    sidecar = Sidecar(made_by="predict", holds_predictions=True, in_sample=list(scores.index))
+    write_labels(tmp_path / "seen.csv", LabelTable(scores, sidecar=sidecar))
+    with pytest.raises(lab.LabError, match="is in-sample"):
+        lab.train_on_sources(cache_dir, tmp_path / "package", sources=[tmp_path / "seen.csv", sources[1]])
+
+
 def test_a_source_of_other_studies_is_refused_before_training(cache_dir, table, tmp_path):
     with pytest.raises(lab.LabError, match="no opinion on any of the 30 cached"):
         lab.train_on_sources(cache_dir, tmp_path / "package", sources=[table("a.csv", [0, 1])])
@@ -74,13 +127,27 @@ def test_it_has_the_options_of_kneekit_train():
     assert plain - own == {"--labels"}
 
 
-def test_grades_and_blanks_reach_the_sources_and_a_stale_sidecar_is_named_once(cache_dir, sources, tmp_path, lab_json):
-    graded = read_labels(sources[0]).scores.replace({0: np.nan, 1: 3})
-    graded.to_csv(sources[0])
-    options = ["--out", tmp_path / "package", "--set=train.epochs=1", "--fold=none", "--device=cpu"]
-    result = lab_json("train", cache_dir, "--source", sources[0], "--grades=3=1", "--blank=0", *options)
-    codes = [notice["code"] for notice in result["notices"]]
-    assert (codes.count("stale-sidecar"), codes.count("no-negatives")) == (1, 0)
+def test_grades_and_blanks_reach_the_tables_that_they_name(corpus, cache_dir, tmp_path, cli):
+    truth = read_labels(corpus / "truth.csv").scores
+    for name, grade in (("a.csv", 3), ("anchors.csv", 2)):
+        truth.replace({0: np.nan, 1: grade}).to_csv(tmp_path / name)
+    command = ["lab", "train", cache_dir, "--source", tmp_path / "a.csv", "--studies", tmp_path / "anchors.csv"]
+    command += ["--out", tmp_path / "package", "--set=train.epochs=1", "--fold=none", "--device=cpu"]
+    command += ["--grades=a.csv:3=1", "--grades=anchors.csv:2=1"]
+    assert "no negatives" in cli(*command, status=1).stderr
+    cli(*command, "--blank=a.csv:0", "--blank=anchors.csv:0", "--empty-rows=fill")
+    assert "ACL" not in read_members(tmp_path / "package")[0].unlearned
+
+
+def test_a_package_stands_for_its_out_of_fold_table(corpus, package_dir, tmp_path):
+    held_out, truth = read_labels(out_of_fold_table(package_dir)), corpus / "truth.csv"
+    guesses = tmp_path / "guesses.csv"
+    scores = read_labels(truth).scores
+    (0 * scores + np.random.default_rng(0).random(scores.shape)).to_csv(guesses)
+    assert lab.compare([package_dir, guesses], truth, resamples=100).studies == len(held_out.uids)
+    assert lab.fuse([package_dir, guesses]).labels.sidecar.holds_predictions
+    with pytest.raises(kneekit.KneekitError, match="is the input"):
+        lab.fuse([package_dir, guesses], out_of_fold_table(package_dir))
 
 
 def test_kneekit_train_takes_a_seed_too(corpus, cache_dir, tmp_path, cli):
@@ -92,10 +159,6 @@ def test_kneekit_train_takes_a_seed_too(corpus, cache_dir, tmp_path, cli):
 @pytest.mark.gpu
 @pytest.mark.parametrize(("penalty", "per_study"), [("trace", False), ("hsic", True), ("none", False)])
 def test_on_a_gpu(corpus, cache_dir, sources, tmp_path, monkeypatch, penalty, per_study):
-    import torch
-
-    from lab.learning.objective import ConfusionObjective
-
     forward, dtypes = ConfusionObjective.forward, set()
 
     def without_waiting(*arguments):
