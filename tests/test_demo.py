@@ -1,20 +1,89 @@
+import shutil
+
 import pytest
 
 import kneekit
 from kneekit.errors import OutputError
+from kneekit.workflows.demo_folder import clear_results
 from tests.support import MICRO, flags, run_kneekit
+from tests.synth.folders import digests
 
 LEFT_BEHIND = {"data", "labels.csv", "cache", "package", "submission.csv", "report.html"}
+SMALL = {"studies": 12, "test_studies": 4, "workers": 1, "overrides": MICRO}
 
 
-def test_a_small_demo_leaves_everything_and_can_be_run_again(cli, tmp_path):
-    command = ("demo", tmp_path, "--studies", 12, "--test-studies", 4, "--workers", 1, *flags(MICRO))
-    assert "says nothing about real ones" in cli(*command).stderr
-    first = (tmp_path / "submission.csv").read_text()
-    assert "Macro" in cli(*command).stdout
-    assert {path.name for path in tmp_path.iterdir()} >= LEFT_BEHIND and (
-        tmp_path / "submission.csv"
-    ).read_text() == first
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    assert kneekit.demo(folder, **SMALL).notices == []
+    return folder
+
+
+@pytest.fixture
+def folder(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "demo")
+
+
+def names_in(folder):
+    return {path.name for path in folder.iterdir()}
+
+
+def stop_at(command):
+    def on_step(step):
+        if step.startswith(command):
+            raise KeyboardInterrupt
+
+    return on_step
+
+
+def test_a_small_demo_leaves_everything_and_can_be_run_again(cli, finished, folder):
+    result = cli("demo", folder, "--studies", 12, "--test-studies", 4, "--workers", 1, *flags(MICRO))
+    assert "says nothing about real ones" in result.stderr and "Macro" in result.stdout
+    assert names_in(folder) == names_in(finished) >= LEFT_BEHIND
+    assert (folder / "submission.csv").read_text() == (finished / "submission.csv").read_text()
+
+
+@pytest.mark.slow
+def test_another_seed_replaces_a_demo_even_an_interrupted_one(finished, folder):
+    with pytest.raises(KeyboardInterrupt):
+        kneekit.demo(folder, seed=1, on_step=stop_at("train"), **SMALL)
+    assert kneekit.demo(folder, seed=2, **SMALL).notices == []
+    assert names_in(folder) == names_in(finished) and len(kneekit.open_cache(folder / "cache")) == 12
+
+
+@pytest.mark.parametrize(
+    ("name", "kept_as"),
+    [
+        ("labels.csv", "labels.csv.earlier"),
+        ("submission.csv.json", "submission.csv.earlier.json"),
+        ("report.html", "report.html.earlier"),
+        ("cache/.notes", "cache.earlier/.notes"),
+        ("package/manifest.json", "package.earlier/manifest.json"),
+        ("package.runs/mine.csv", "package.earlier.runs/mine.csv"),
+        ("notes.txt", "notes.txt"),
+    ],
+)
+def test_what_the_user_changed_or_added_is_kept(folder, name, kept_as):
+    (folder / name).parent.mkdir(exist_ok=True)
+    (folder / name).write_text("mine")
+    assert len(clear_results(folder)) == (name != kept_as)
+    assert (folder / kept_as).read_text() == "mine" and names_in(folder) & LEFT_BEHIND == {"data"}
+
+
+def test_edited_data_is_refused_before_any_result_is_touched(folder):
+    (folder / "data" / "train.csv").write_text("mine")
+    before = digests(folder)
+    with pytest.raises(OutputError, match="would be lost"):
+        kneekit.demo(folder, **SMALL)
+    assert digests(folder) == before
+
+
+@pytest.mark.slow
+def test_a_demo_of_the_first_release_is_moved_aside_since_it_recorded_nothing(cli, folder):
+    (folder / ".kneekit-demo").write_text("")
+    result = cli("demo", folder, "--studies", 12, "--test-studies", 4, "--workers", 1, *flags(MICRO))
+    assert result.stderr.count("set-aside") == 5
+    assert names_in(folder) >= LEFT_BEHIND | {"cache.earlier", "package.earlier"}
 
 
 def test_someone_elses_folder_is_refused(tmp_path):

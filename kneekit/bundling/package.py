@@ -1,6 +1,5 @@
 """Copying a package without what prediction does not need, which is where its UIDs and local paths are."""
 
-import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,30 +7,32 @@ from pathlib import Path
 from kneekit.errors import PackageError
 from kneekit.files.atomic import atomic_file
 from kneekit.files.checksums import sha256_of
+from kneekit.files.outputs import widest_mode
 from kneekit.models.manifest import Member, write_members
-
-_PLAIN_NAME = re.compile(r"[\w .-]*")
+from kneekit.recipe import built_in_recipes
 
 
 def copy_for_prediction(package: Path, members: Sequence[Member], target: Path) -> None:
-    """Write the weights and a new manifest to the new folder ``target``."""
+    """Write the weights and a new manifest to the new folder ``target``. Private weights stay private."""
     copies = [_trimmed(member, number) for number, member in enumerate(members, 1)]
     for member, copy in zip(members, copies, strict=True):
-        with (package / member.weights).open("rb") as weights, atomic_file(target / copy.weights) as file:
+        source, copied = package / member.weights, target / copy.weights
+        with source.open("rb") as weights, atomic_file(copied) as file:
             shutil.copyfileobj(weights, file)
-        if sha256_of(target / copy.weights) != member.sha256:
-            raise PackageError(
-                f"{package / member.weights}: changed while it was copied. Let training finish, and bundle again."
-            )
+        copied.chmod(copied.stat().st_mode & widest_mode([source]))
+        if sha256_of(copied) != member.sha256:
+            raise PackageError(f"{source}: changed while it was copied. Let training finish, and bundle again.")
     write_members(target, copies)
 
 
 def _trimmed(member: Member, number: int) -> Member:
     """The hashes in ``trained_on`` stay: without them, predictions on training studies would pass as held out."""
     recipe, name = member.recipe, member.name
-    if not _PLAIN_NAME.fullmatch(recipe.name):  # a path, whose letters are in the member's name too
+    if recipe.name not in built_in_recipes():  # a file's name or a path, whose letters are in the member's name too
         recipe, name = recipe.model_copy(update={"name": "custom"}), f"member{number}"
-    recipe = recipe.model_copy(update={"model": recipe.model.model_copy(update={"weights": ""})})
+    model = recipe.model.model_copy(update={"weights": ""})
+    train = recipe.train.model_copy(update={"group_by": ""})  # a column of the user's table
+    recipe = recipe.model_copy(update={"model": model, "train": train})
     # An objective names its label sources, which are files.
     changes = {"name": name, "weights": f"{name}.safetensors", "recipe": recipe, "attachments": {}, "objective": {}}
     return member.model_copy(update=changes)

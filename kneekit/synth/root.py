@@ -1,20 +1,23 @@
 """The folder that a corpus is written to: what in it is ours to replace, and replacing it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from kneekit.errors import OutputError
-from kneekit.files.atomic import write_text
 from kneekit.files.checksums import sha256_of
+from kneekit.files.ledger import files_at, read_ledger, unrecorded, write_ledger
 from kneekit.files.outputs import check_output, check_own_folder, free_bytes
 from kneekit.files.staging import staging_folder
 from kneekit.synth.answers import MANIFEST
 from kneekit.synth.corpus import SPLITS, TABLES
+from kneekit.synth.older_corpus import entries_from_manifest
 from kneekit.synth.plan import Size
 
-MARKER = ".kneekit-synth"
-"""Lists the studies' folders and the tables' checksums, so that a later run replaces those and nothing else."""
+LEDGER = ".kneekit-synth"
+"""Lists the studies' folders, an entry for each of their files, and the tables' SHA-256."""
+LISTS_FILES = "lists-every-file"
+"""In the ledger, unless release 0.1.0 wrote it."""
 STUDY_MB = {"small": 1, "real": 80}  # a typical study on disk
 
 _FILES = (*TABLES, MANIFEST)
@@ -23,13 +26,7 @@ _FILES = (*TABLES, MANIFEST)
 def check_root(root: Path, studies: int, size: Size) -> None:
     """Refuse a folder that is not ours, or a corpus that cannot fit, before anything is touched."""
     check_output(root, [], folder=True)
-    check_own_folder(root, [MARKER], "synthetic corpus")
-    ours = _listed(root)
-    for path in (root / name for name in _FILES):
-        if path.exists() and not (path.is_file() and sha256_of(path) in ours):
-            raise OutputError(
-                f"{path}: is not as `kneekit synth` wrote it, and would be lost. Move it away, or choose a new folder."
-            )
+    check_own_folder(root, [LEDGER], "synthetic corpus")
     needed_mb, free_mb = studies * STUDY_MB[size], free_bytes(root) // 10**6
     if needed_mb > free_mb:
         raise OutputError(
@@ -39,41 +36,68 @@ def check_root(root: Path, studies: int, size: Size) -> None:
 
 
 @contextmanager
-def replacing_corpus(root: Path) -> Iterator[Path]:
-    """A folder to write a whole corpus into. It takes the place of the one in ``root`` if the block ends well."""
+def replacing_corpus(root: Path, names: Iterable[str]) -> Iterator[tuple[Path, Callable[[set[str]], None]]]:
+    """A folder to write a whole corpus into, and a function that takes the ledger entries of its studies' files.
+
+    The corpus takes the place of the one in ``root`` if the block ends well. ``names`` are its studies' folders.
+    Anything of the user's that it would replace is refused, both before the block and after it.
+    """
     with staging_folder(root) as staging:
-        _write_marker(root, _listed(root))
+        started_ns = staging.stat().st_ctime_ns
+        old, new = read_ledger(root / LEDGER), set(names)
+        _check_tables(root, old)
+        if LISTS_FILES not in old:
+            old |= {LISTS_FILES, *entries_from_manifest(root)}
+        _check_studies(root, old, new)
+        write_ledger(root / LEDGER, old)
         # Without this, a reader would take `root` for a plain tree, and find half-made studies in the staging folder.
         (root / f"{SPLITS[0]}_series").mkdir(exist_ok=True)
-        yield staging
-        _move_in(staging, root)
+        yield staging, new.update
+        _check_tables(root, old)
+        _check_studies(root, old, new, changed_since_ns=started_ns)
+        _move_in(staging, root, old, {LISTS_FILES, *new, *(sha256_of(staging / name) for name in _FILES)})
 
 
-def _move_in(staging: Path, root: Path) -> None:
+def _check_tables(root: Path, ledger: set[str]) -> None:
+    for name in _FILES:
+        for path in files_at(root / name):
+            if path.is_symlink() or not path.is_file() or sha256_of(path) not in ledger:
+                raise _would_be_lost(path)
+
+
+def _check_studies(root: Path, old: set[str], new: set[str], changed_since_ns: int = 0) -> None:
+    """A file that the user has deleted is no loss, so only those that are there are looked at."""
+    for name in _replaced_studies(root, old, new):
+        files = (file for file in files_at(root / name) if file.lstat().st_ctime_ns >= changed_since_ns)
+        for path in unrecorded(files, root, old):
+            raise _would_be_lost(path)
+
+
+def _would_be_lost(path: Path) -> OutputError:
+    return OutputError(
+        f"{path}: is not as `kneekit synth` wrote it, and would be lost. Move it away, or choose a new folder."
+    )
+
+
+def _move_in(staging: Path, root: Path, old: set[str], new: set[str]) -> None:
     """Studies move whole, and are there only while their own tables are, so a reader counts any that a kill loses."""
-    old, studies = _listed(root), _studies(staging)
-    new = {*studies, *(sha256_of(staging / name) for name in _FILES)}
-    _write_marker(root, old | new)
+    studies = _studies(staging)
+    write_ledger(root / LEDGER, old | new)
     (root / MANIFEST).unlink(missing_ok=True)
-    for number, name in enumerate(_studies(root)):
-        if name in old or name in new:
-            (root / name).rename(staging / f"old-{number}")
+    for number, name in enumerate(_replaced_studies(root, old, new)):
+        (root / name).rename(staging / f"old-{number}")
     for name in TABLES:
         (staging / name).replace(root / name)
     for name in studies:
         (root / name).parent.mkdir(exist_ok=True)
         (staging / name).rename(root / name)
     (staging / MANIFEST).replace(root / MANIFEST)
-    _write_marker(root, new)
+    write_ledger(root / LEDGER, new)
+
+
+def _replaced_studies(root: Path, old: set[str], new: set[str]) -> list[str]:
+    return [name for name in _studies(root) if name in old or name in new]
 
 
 def _studies(folder: Path) -> list[str]:
     return [f"{split}_series/{path.name}" for split in SPLITS for path in folder.glob(f"{split}_series/*")]
-
-
-def _listed(root: Path) -> set[str]:
-    return set((root / MARKER).read_text(errors="replace").split()) if (root / MARKER).is_file() else set()
-
-
-def _write_marker(root: Path, entries: Iterable[str]) -> None:
-    write_text(root / MARKER, "".join(f"{entry}\n" for entry in sorted(entries)))

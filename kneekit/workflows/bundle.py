@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kneekit.arguments import as_list
-from kneekit.bundling.contents import NOTEBOOK, PACKAGE, WHEELS, check_replaceable, move_in, write_contents
+from kneekit.bundling.contents import NOTEBOOK, PACKAGE, WHEELS, write_contents
 from kneekit.bundling.errors import BundleError
+from kneekit.bundling.folder import check_replaceable, move_in
 from kneekit.bundling.notebook import notebook_json
 from kneekit.bundling.own_wheel import write_own_wheel
 from kneekit.bundling.package import copy_for_prediction
@@ -17,6 +18,7 @@ from kneekit.files.atomic import PathLike, write_text
 from kneekit.files.outputs import check_output
 from kneekit.files.staging import staging_folder
 from kneekit.models.manifest import Member, read_members
+from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
 
 __all__ = ["BundleResult", "bundle"]
@@ -31,6 +33,8 @@ class BundleResult:
     wheels: list[str]
     """Their file names."""
     size_bytes: int
+    notices: list[Notice]
+    """What stood in the way, and was moved aside."""
 
 
 def bundle(
@@ -46,7 +50,8 @@ def bundle(
     """Write the package's weights, kneekit's wheel, the wheels that Kaggle's image may lack and a notebook to ``out``.
 
     ``add_wheels`` holds requirements or ``.whl`` files, and ``skip_wheels`` names, or ``"all"``. ``time_budget`` is the
-    notebook's, in seconds. An older bundle at ``out`` is replaced only when the new one is complete.
+    notebook's, in seconds. An older bundle at ``out`` is replaced only when the new one is complete. If its
+    notebook was edited, that is moved aside; changed weights or wheels are refused.
     """
     source, folder = Path(package), Path(out)
     check_output(folder, [source], folder=True)
@@ -61,12 +66,12 @@ def bundle(
     with staging_folder(folder) as staging:
         copy_for_prediction(source, members, staging / PACKAGE)
         gather_wheels(plan, staging / WHEELS, progress)
-        write_contents(staging, plan, write_own_wheel(staging / WHEELS))
         write_text(staging / NOTEBOOK, notebook_json(time_budget))
+        write_contents(staging, plan, write_own_wheel(staging / WHEELS))
         wheels = sorted(path.name for path in (staging / WHEELS).iterdir())
         size_bytes = sum(path.stat().st_size for path in staging.rglob("*") if path.is_file())
-        move_in(staging, folder)
-    return BundleResult(folder / NOTEBOOK, len(members), wheels, size_bytes)
+        notices = move_in(staging, folder)
+    return BundleResult(folder / NOTEBOOK, len(members), wheels, size_bytes, notices)
 
 
 def _texts(given: Iterable[PathLike] | PathLike) -> list[str]:

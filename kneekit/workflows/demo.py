@@ -1,6 +1,5 @@
 """``kneekit demo``: the whole pipeline on phantom knees, offline, on a CPU."""
 
-import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,10 +7,12 @@ from pathlib import Path
 
 from kneekit.cache.store import open_cache
 from kneekit.cache.survey import survey
-from kneekit.files.atomic import PathLike, write_text
-from kneekit.files.outputs import check_output, check_own_folder
+from kneekit.files.atomic import PathLike
+from kneekit.files.outputs import write_page
 from kneekit.models.manifest import Member
 from kneekit.models.reading import Reading
+from kneekit.models.runs import run_file
+from kneekit.notices import Notice
 from kneekit.plots.attention import attention_by_slot
 from kneekit.plots.page import Section, render_page
 from kneekit.plots.qc import qc_sections
@@ -23,13 +24,13 @@ from kneekit.scoring.label_files import read_labels
 from kneekit.scoring.labels import LabelTable
 from kneekit.training.checkpoint import EpochRecord
 from kneekit.workflows.cache import build_cache
+from kneekit.workflows.demo_folder import claim_folder, clear_results, recording
 from kneekit.workflows.evaluate import evaluate
 from kneekit.workflows.labels import labels
 from kneekit.workflows.predict import predict
 from kneekit.workflows.synth import synthesise
 from kneekit.workflows.train import train
 
-MARKER = ".kneekit-demo"
 CAVEAT = "These are synthetic knees: the figure shows that the pipeline works, and says nothing about real ones."
 
 
@@ -39,6 +40,8 @@ class DemoResult:
     """The unseen studies against the planted truth."""
     report: Path
     seconds: float
+    notices: list[Notice]
+    """What stood in the way, and was moved aside."""
 
 
 def demo(
@@ -54,30 +57,37 @@ def demo(
 ) -> DemoResult:
     """Make studies, read their reports, cache, train, predict and score. An earlier demo in ``folder`` is replaced.
 
+    A result that has changed since that demo is moved aside, and changed data is refused as by ``synthesise``.
     ``on_step`` is told the command that does each step by itself.
     """
     started, root = time.perf_counter(), Path(folder)
     recipe = load_recipe(load_recipe("tiny", {"train.seed": seed}), overrides)
-    check_output(root, [], folder=True)
-    check_own_folder(root, [MARKER], "demo")
-    write_text(root / MARKER, "")
+    claim_folder(root)
     data, table, cache, package, out = (root / n for n in ("data", "labels.csv", "cache", "package", "submission.csv"))
-    for earlier in (cache, package):
-        shutil.rmtree(earlier, ignore_errors=True)
 
     on_step(f"synth {data} --studies {studies} --test-studies {test_studies} --seed {seed}")
     synthesise(data, studies, test_studies=test_studies, seed=seed, workers=workers, progress=progress)
+    notices = clear_results(root)
     on_step(f"labels {data / 'train.csv'} --out {table}")
-    labels(data / "train.csv", table, progress=progress)
+    with recording(root, table):
+        labels(data / "train.csv", table, progress=progress)
     on_step(f"cache {data} --out {cache} --recipe tiny --set train.seed={seed}")
-    build_cache(data, cache, recipe=recipe, workers=workers, progress=progress)
+    with recording(root, cache):
+        build_cache(data, cache, recipe=recipe, workers=workers, progress=progress)
     on_step(f"train {cache} --labels {table} --studies {data / 'train.csv'} --out {package}")
-    member = train(cache, package, labels=table, studies=data / "train.csv", progress=progress).trained[0].member
+    with recording(root, package):
+        member = train(cache, package, labels=table, studies=data / "train.csv", progress=progress).trained[0].member
     on_step(f"predict {data} --package {package} --out {out}")
     readings: list[Reading] = []
-    predicted = predict(
-        data, package, out, workers=workers, progress=progress, on_study=lambda _, own: readings.extend(own.values())
-    ).table
+    with recording(root, out):
+        predicted = predict(
+            data,
+            package,
+            out,
+            workers=workers,
+            progress=progress,
+            on_study=lambda _, own: readings.extend(own.values()),
+        ).table
     on_step(f"evaluate {out} --truth {data / 'truth.csv'}")
     truth = read_labels(data / "truth.csv")
     card = evaluate(predicted, truth).card
@@ -89,14 +99,17 @@ def demo(
     ]
     score = "undefined" if card.macro_auc is None else f"{card.macro_auc:.3f}"
     lead = f"Macro AUC {score} on {card.studies} unseen studies, with labels read from {studies} reports. {CAVEAT}"
-    write_text(root / "report.html", render_page("kneekit demo", lead, sections))
-    return DemoResult(card, root / "report.html", time.perf_counter() - started)
+    report = root / "report.html"
+    with recording(root, report):
+        notices += write_page(report, render_page("kneekit demo", lead, sections).encode())
+    return DemoResult(card, report, time.perf_counter() - started, notices)
 
 
 def _result_sections(
     package: Path, member: Member, predicted: LabelTable, truth: LabelTable, readings: list[Reading]
 ) -> list[Section]:
-    log = [EpochRecord.model_validate_json(line) for line in (package / member.metrics_file).read_text().splitlines()]
+    lines = run_file(package, member.metrics_file).read_text().splitlines()
+    log = [EpochRecord.model_validate_json(line) for line in lines]
     curves = training_curves([record.loss for record in log], [record.holdout_auc for record in log], member.epoch)
     return [
         Section(

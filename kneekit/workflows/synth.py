@@ -49,8 +49,9 @@ def synthesise(
 
     There are a quarter as many test studies as training ``studies``, and one training study in twelve is
     ``annotated``, unless these are given. A study's bytes depend on the seed and its number, never on the workers or
-    on how many studies there are. A corpus written to ``out`` earlier is replaced once the new one is whole; any other
-    folder that holds files is refused. Returns the right answers, as in the manifest, the training studies first.
+    on how many studies there are. A corpus written to ``out`` earlier is replaced once the new one is whole, unless
+    one of its files was edited or a study has gained one. That is refused, as is any other folder that holds files.
+    Returns the right answers, as in the manifest, the training studies first.
     """
     seed = whole_number("seed", seed)
     studies, test_studies, annotated = _counts(studies, test_studies, annotated)
@@ -63,21 +64,19 @@ def synthesise(
     if workers is None and total < POOL_FROM_STUDIES[size]:
         workers = 1
 
-    with replacing_corpus(root) as staging:
-        jobs = (
-            corpus.Job(staging, (seed, split, number), size, lesions, names, noise)
-            for split, count in enumerate((studies, test_studies))
-            for number in range(count)
-        )
+    keys = [(seed, split, number) for split, count in enumerate((studies, test_studies)) for number in range(count)]
+    with replacing_corpus(root, map(corpus.folder_name, keys)) as (staging, record):
+        jobs = (corpus.Job(staging, key, size, lesions, names, noise) for key in keys)
         written = []
         # Closed here, so that no worker outlives the staging folder.
         with closing(ordered_map(corpus.run_job, jobs, workers, _crashed)) as results:
             for result in results:
                 written.append(result)
+                record(result.ledger_entries)
                 progress("Writing studies", len(written), total)
         corpus.write_tables(staging, written[:studies], written[studies:], annotated)
         settings = {"seed": seed, "size": size, "lesions": lesions, "quirks": names, **asdict(noise)}
-        write_manifest(staging, settings, [study for study, _ in written])
+        write_manifest(staging, settings, [each.study for each in written])
     return read_manifest(root)
 
 

@@ -18,14 +18,14 @@ from kneekit.bundling import own_wheel
 from kneekit.bundling.errors import BundleError
 from kneekit.bundling.own_wheel import write_own_wheel
 from kneekit.bundling.wheels import CARRIED, plan_wheels
-from kneekit.errors import PackageError
+from kneekit.errors import OutputError, PackageError
 from kneekit.models.manifest import read_members, write_members
 from kneekit.version import __version__
 from kneekit.workflows.bundle import bundle
 from kneekit.workflows.predict import predict
 from kneekit.workflows.verify import verify
 from tests.bundling.notebooks import PYTHON, code_cells, make_image
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, codes
 from tests.synth.folders import copied_before_each_rename
 
 OWN_WHEEL = f"kneekit-{__version__}-py3-none-any.whl"
@@ -94,6 +94,26 @@ def test_no_path_and_no_uid_goes_with_it(own_package, corpus, tmp_path, index):
     pattern = re.compile("|".join(private).encode())
     assert [name for name, content in files.items() if pattern.search(name.encode() + b" " + content)] == []
     assert verify(tmp_path / "out" / "package").problems == []
+
+
+def test_a_package_of_the_first_release_loses_its_uids_and_the_users_own_names(tmp_path):
+    stored = REPOSITORY / "fixtures" / "stored" / "v1"
+    package = shutil.copytree(stored / "package", tmp_path / "package")
+    members = read_members(package)
+    for member in members:
+        train = member.recipe.train.model_copy(update={"group_by": "Ward of Dr Quokka"})
+        member.recipe = member.recipe.model_copy(update={"name": "quokka_trial", "train": train})
+        member.name = member.name.replace("tiny", "quokka_trial")
+        (package / member.weights).chmod(0o600)
+    write_members(package, members)
+    uids = [path.name.removesuffix(".study.safetensors") for path in stored.glob("cache/*.safetensors")]
+    planted = re.compile("|".join(["quokka", *map(re.escape, uids)]).encode(), re.IGNORECASE)
+    assert planted.search((package / "oof.csv").read_bytes())
+
+    bundle(package, tmp_path / "out", skip_wheels="all")
+    files = files_in(tmp_path / "out")
+    assert [name for name, content in files.items() if planted.search(name.encode() + content)] == []
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.glob("out/package/*.safetensors")] == [0o600] * 2
 
 
 def test_the_wheel_matches_its_record_and_has_the_package_data(made):
@@ -238,14 +258,54 @@ def test_weights_that_change_after_their_check_are_refused(own_package, tmp_path
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("name", ["package/fold1.safetensors", "package/.work/all.checkpoint", "wheels/mine.whl"])
-def test_what_was_added_to_a_bundles_folders_is_not_lost(cli, made, package_dir, tmp_path, name):
+@pytest.mark.parametrize(
+    "name",
+    [
+        "package/fold1.safetensors",
+        "package/.work/all.checkpoint",
+        "package/.notes",
+        "wheels/mine.whl",
+        f"wheels/{OWN_WHEEL}",
+        "package/manifest.json",
+    ],
+)
+def test_what_was_added_or_changed_in_a_bundles_folders_is_not_lost(cli, made, package_dir, tmp_path, name):
     out = shutil.copytree(made, tmp_path / "out")
     (out / name).parent.mkdir(exist_ok=True)
     (out / name).write_text("mine")
     before = files_in(out)
     assert name in cli("bundle", package_dir, "--out", out, *OFFLINE, status=1).stderr
     assert files_in(out) == before
+
+
+def test_what_is_added_while_wheels_are_fetched_is_not_lost(made, package_dir, tmp_path):
+    out = shutil.copytree(made, tmp_path / "out")
+    with pytest.raises(OutputError, match=r"mine\.whl"):
+        bundle(package_dir, out, skip_wheels="all", progress=lambda *_: (out / "wheels/mine.whl").write_text("mine"))
+    assert files_in(out) == {**files_in(made), "wheels/mine.whl": b"mine"}
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("score.ipynb", "= 1234", "= 99"), ("kneekit-bundle.json", '"needed": []', '"needed": ["x"]')],
+)
+def test_an_edited_notebook_or_list_is_moved_aside(cli, made, package_dir, tmp_path, name, old, new):
+    out = shutil.copytree(made, tmp_path / "out")
+    edited = (out / name).read_text().replace(old, new)
+    (out / name).write_text(edited)
+    command = ("bundle", package_dir, "--out", out, *OFFLINE, "--time-budget", 1234)
+    assert f"{name}.earlier" in cli(*command).stderr
+    assert "earlier" not in cli(*command).stderr
+    assert files_in(out) == {**files_in(made), f"{name}.earlier": edited.encode()}
+
+
+def test_a_bundle_of_the_first_release_is_replaced_and_its_notebook_kept(made, package_dir, tmp_path):
+    out = shutil.copytree(made, tmp_path / "out")
+    contents = json.loads((out / "kneekit-bundle.json").read_text())
+    del contents["notebook_sha256"], contents["seal"]
+    (out / "kneekit-bundle.json").write_text(json.dumps(contents))
+    assert codes(bundle(package_dir, out, skip_wheels="all").notices) == ["set-aside"] * 2
+    assert set(files_in(out)) == {*files_in(made), "score.ipynb.earlier", "kneekit-bundle.json.earlier"}
 
 
 def test_a_bundle_cut_short_has_no_notebook_and_the_next_run_finishes(made, package_dir, tmp_path, index, monkeypatch):
@@ -300,6 +360,7 @@ def test_the_notebook_finds_its_inputs_without_entering_the_images(made, inputs)
     assert (names["BUNDLE"], names["DATA"]) == (inputs / "datasets/me/knees/bundle", inputs / "competitions/knee")
     assert names["TIME_BUDGET_S"] == 1234
     assert not list(Path().glob("submission*"))
+    assert [path.read_text() for path in Path().glob("earlier-*/submission*")] == ["stale"] * 2
 
 
 def test_the_notebook_refuses_two_bundles_and_a_damaged_one(made, inputs):

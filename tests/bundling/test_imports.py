@@ -6,8 +6,8 @@ from packaging.utils import canonicalize_name
 
 from kneekit.bundling.wheels import CARRIED, FROM_IMAGE
 
-# Imported only for a terminal, for --explain, for a cluster, or for tables that are not CSV.
-NOT_IN_A_NOTEBOOK = {"rich", "matplotlib", "distributed", "openpyxl", "pyarrow"}
+# Imported only for merging sidecars, for a terminal, for --explain, for a cluster, or for tables that are not CSV.
+NOT_IN_A_NOTEBOOK = {"scipy", "rich", "matplotlib", "distributed", "openpyxl", "pyarrow"}
 
 
 def test_every_library_that_predict_can_import_is_in_the_image_or_the_bundle():

@@ -9,8 +9,9 @@ import pytest
 import kneekit
 from kneekit.errors import DataError, OutputError
 from kneekit.notices import Status
+from kneekit.testing import write_study
 from kneekit.workflows.synth import synthesise
-from tests.support import KNEEKIT, wait_until
+from tests.support import KNEEKIT, flip_bit, wait_until
 from tests.synth.folders import copied_before_each_rename, digests
 
 
@@ -45,6 +46,88 @@ def test_real_tables_put_where_a_synthetic_corpus_was_are_not_overwritten(root, 
     with pytest.raises(OutputError, match=f"{table}: is not as"):
         synthesise(root, 1)
     assert digests(root) == before
+
+
+def edit_a_file(study):
+    flip_bit(next(study.rglob("*.dcm")), -1)
+
+
+def add_a_file(study):
+    (study / "notes.txt").write_text("mine")
+
+
+def add_a_hidden_file(study):
+    (next(study.iterdir()) / ".notes").write_text("mine")
+
+
+def rename_a_file(study):
+    file = next(study.rglob("*.dcm"))
+    file.rename(file.with_name("tear-here.dcm"))
+
+
+def put_an_old_file_in_place_of_one(study):
+    mine = study.parents[2] / "mine"
+    mine.write_text("mine")
+    os.utime(mine, (0, 0))
+    mine.replace(next(study.rglob("*.dcm")))
+
+
+CHANGES = [edit_a_file, add_a_file, add_a_hidden_file, rename_a_file, put_an_old_file_in_place_of_one]
+
+
+def as_the_first_release_wrote_it(root):
+    """Its ledger has only the studies' folders and the tables' SHA-256."""
+    entries = (root / ".kneekit-synth").read_text().split()
+    (root / ".kneekit-synth").write_text("\n".join(entry for entry in entries if len(entry) >= 64))
+
+
+@pytest.mark.parametrize("first_release", [False, True])
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_study_that_the_user_changed_is_refused_before_any_work(root, change, first_release):
+    if first_release:
+        as_the_first_release_wrote_it(root)
+    change(next(root.glob("train_series/*")))
+    before = digests(root)
+    with pytest.raises(OutputError, match="would be lost"):
+        synthesise(root, 1, seed=1, progress=lambda *_: pytest.fail("a study was written"))
+    assert digests(root) == before
+
+
+def test_a_change_during_the_run_is_not_lost(root):
+    (study,) = root.glob("train_series/*")
+    with pytest.raises(OutputError, match=r"notes\.txt"):
+        synthesise(root, 1, test_studies=0, progress=lambda *_: add_a_file(study))
+    assert (study / "notes.txt").read_text() == "mine"
+
+
+def test_a_users_folder_with_a_new_studys_name_is_not_lost(root, tmp_path):
+    (coming,) = synthesise(tmp_path / "other", 1, test_studies=0, seed=1)
+    add_a_file(shutil.copytree(coming.folder, root / "train_series" / coming.study_uid))
+    with pytest.raises(OutputError, match="would be lost"):
+        synthesise(root, 1, test_studies=0, seed=1)
+
+
+@pytest.mark.parametrize("first_release", [False, True])
+@pytest.mark.parametrize("copied", [False, True])
+def test_a_corpus_that_was_only_copied_looked_at_or_thinned_is_replaced(root, tmp_path, first_release, copied):
+    old = tmp_path / "old"
+    studies = synthesise(old, 1, test_studies=1, seed=3, quirks=["non-dicom-files", "truncated-file"], syntax="rle")
+    studies[0].stacks[0].files[0].unlink()
+    (studies[1].folder / ".DS_Store").write_text("icons")
+    if first_release:
+        as_the_first_release_wrote_it(old)
+    if copied:
+        old = shutil.copytree(old, tmp_path / "copy")
+    synthesise(old, 1, test_studies=0)
+    assert digests(old) == digests(root)
+
+
+def test_one_study_is_never_written_over_anything(tmp_path):
+    edit_a_file(write_study(tmp_path).folder)
+    before = digests(tmp_path)
+    with pytest.raises(OutputError, match="holds other files"):
+        write_study(tmp_path)
+    assert digests(tmp_path) == before
 
 
 def test_an_interrupted_run_leaves_the_earlier_corpus(root):

@@ -40,6 +40,8 @@ def command(package: Path, out: Path, **settings: Any) -> None:
 
     with progress_display() as progress:
         result = bundle(package, out, progress=progress, **{name: value for name, value in settings.items() if value})
+    for notice in result.notices:
+        say(f"{notice.code}: {notice}")
     members, wheels = count_of(result.members, "member"), count_of(len(result.wheels), "wheel")
     say(f"Wrote {out}: {members} and {wheels}, {result.size_bytes / 1e6:,.1f} MB.")
     say(

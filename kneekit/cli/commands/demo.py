@@ -19,7 +19,8 @@ def command(folder: Path, **settings: Any) -> None:
     """Run the whole pipeline on phantom knees.
 
     It takes a few minutes on two cores, and needs no network and no GPU. DIR, by default `demo`, gets the data,
-    labels, cache, package, submission and report.html.
+    labels, cache, package, submission and report.html. An earlier demo there is replaced; results that you have
+    changed are moved aside.
 
     Example: kneekit demo
     """
@@ -28,4 +29,6 @@ def command(folder: Path, **settings: Any) -> None:
     with progress_display() as progress:
         result = demo(folder, progress=progress, on_step=lambda step: say(f"kneekit {step}"), **settings)
     print_scorecard(result.card)
+    for notice in result.notices:
+        say(f"{notice.code}: {notice}")
     say(f"{CAVEAT}\nDone in {result.seconds:.0f} s. Open {result.report}.")

@@ -47,7 +47,7 @@ def command(out: Path, studies: int, **settings: Any) -> None:
 
     OUT gets the competition's layout, truth.csv with the planted findings, reports.csv with the reports by accession
     number (for `link`), and a manifest with the right answer for every stack. An earlier synthetic corpus in OUT is
-    replaced.
+    replaced, unless you have edited its files or added to a study.
 
     \b
     Examples:
