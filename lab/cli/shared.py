@@ -12,7 +12,6 @@ import click
 from kneekit.cli import options
 from kneekit.cli.console import plain, print_json, print_table, say
 from kneekit.errors import OutputError
-from kneekit.files.outputs import check_output, write_page
 from kneekit.notices import Notice
 
 if TYPE_CHECKING:
@@ -60,6 +59,8 @@ class Numbers(click.ParamType):  # type: ignore[type-arg,unused-ignore]
 
 def check_plot(path: Path | None, others: Iterable[Path | None] = ()) -> None:
     """Refuse a figure's path before the work is done. ``others`` are the command's inputs and other outputs."""
+    from kneekit.files.outputs import check_output  # it loads numpy, which `kneekit lab --help` does without
+
     if path is not None:
         if path.suffix.lower() not in FIGURE_FORMATS:
             raise OutputError(f"{path}: is no name for a figure. End it in one of {', '.join(FIGURE_FORMATS)}.")
@@ -68,6 +69,8 @@ def check_plot(path: Path | None, others: Iterable[Path | None] = ()) -> None:
 
 def save_plot(figure: "Figure", path: Path) -> None:
     from matplotlib import rc_context
+
+    from kneekit.files.outputs import write_page
 
     suffix, picture = path.suffix.lower(), BytesIO()
     with rc_context({"svg.hashsalt": "lab"}):
