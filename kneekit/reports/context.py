@@ -12,7 +12,9 @@ from kneekit.reports.normalise import fold
 
 CONTEXT_WORDS = Path(__file__).with_name("context_words.toml")
 
-Kind: TypeAlias = Literal["placeholder", "examination", "change", "no_side", "comparison", "elsewhere", "afterwards"]
+Kind: TypeAlias = Literal[
+    "placeholder", "examination", "change", "negative", "no_side", "comparison", "elsewhere", "afterwards"
+]
 
 
 @cache

@@ -7,7 +7,7 @@ from kneekit.reports.tags import LESIONS, NEGATORS, SITES, Tag
 _DENIALS = NEGATORS | {Tag.WITHOUT}
 _ANY_DISEASE = frozenset({Tag.ABNORMAL, Tag.LESION})
 _FRAME = frozenset({Tag.KNEE, Tag.LEFT, Tag.RIGHT, Tag.PAIR, Tag.FINDINGS, Tag.CONCLUSION, Tag.SEEN, Tag.COMMA})
-_IN_A_VERDICT = _FRAME | _DENIALS | _ANY_DISEASE | {Tag.NORMAL, Tag.LARGE}  # "large" is also "significant"
+_IN_A_VERDICT = _FRAME | _DENIALS | _ANY_DISEASE | {Tag.NORMAL, Tag.NONE, Tag.LARGE}  # "large" is also "significant"
 
 
 def normal_verdict(sentences: list[Sentence], text: str, unknown: list[tuple[int, int]]) -> tuple[int, int] | None:
@@ -35,6 +35,7 @@ def _says_all_is_well(sentence: Sentence, text: str) -> bool:
     if sentence.end.tag is Tag.QUESTION or not tags <= _IN_A_VERDICT:
         return False
     if tags.isdisjoint(_DENIALS):
-        return Tag.NORMAL in tags
+        words = text[sentence.terms[0].start : sentence.end.start] if sentence.terms else ""
+        return Tag.NORMAL in tags or context_words("negative").search(words) is not None
     diseases = [text[term.start : term.end] for term in sentence.terms if term.tag in _ANY_DISEASE]
     return any(not context_words("change").fullmatch(word) for word in diseases)

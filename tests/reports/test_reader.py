@@ -123,6 +123,7 @@ def test_a_knee_that_is_named_in_passing_is_not_the_subject(title, passing):
     [
         "Normal knee MRI.",
         "IMPRESSION: Normal.",
+        "IMPRESSION: Negative.",
         "Unremarkable examination.",
         "No evidence of internal derangement.",
         "Sin hallazgos patológicos.",
@@ -175,6 +176,7 @@ def test_described_sides(text, sides):
         ("MRI of the knee.\nFindings:", "nothing-read"),
         *((text, "empty-report") for text in ("N/A", "#N/A", "-", "nan", "None", "<NA>", " null\n", "&nbsp;")),
         *((text, "nothing-read") for text in ("See attached.", "Not normal.", "Sin cambios.", "PCL: normal.")),
+        ("Findings: none.", "nothing-read"),
         ("Chest radiograph: normal.", "nothing-read"),
     ],
 )
