@@ -35,5 +35,8 @@ def entries_from_manifest(root: Path) -> set[str]:
 
 def _is_untouched(study: ExpectedStudy, finished_ns: int) -> bool:
     """By the time of the last change of any kind, which also shows an old file that was moved in."""
+    # The folder was renamed into place after the manifest was written. If it is older, both are copies.
+    if not study.folder.is_dir() or study.folder.stat().st_ctime_ns < finished_ns:
+        return False
     listed = {*study.damaged_files, *study.other_files, *(file for stack in study.stacks for file in stack.files)}
     return all(file in listed and file.lstat().st_ctime_ns < finished_ns for file in files_at(study.folder))

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -91,6 +92,15 @@ def test_a_study_that_the_user_changed_is_refused_before_any_work(root, change, 
     with pytest.raises(OutputError, match="would be lost"):
         synthesise(root, 1, seed=1, progress=lambda *_: pytest.fail("a study was written"))
     assert digests(root) == before
+
+
+def test_an_edit_is_seen_in_a_copy_of_the_first_releases_corpus_whose_manifest_came_last(root):
+    as_the_first_release_wrote_it(root)
+    edit_a_file(next(root.glob("train_series/*")))
+    later = time.time() + 1
+    os.utime(root / "synth-manifest.json", (later, later))
+    with pytest.raises(OutputError, match="would be lost"):
+        synthesise(root, 1)
 
 
 def test_a_change_during_the_run_is_not_lost(root):
