@@ -51,4 +51,4 @@ def test_recipes_and_labels(benchmark, figures, tmp_path, seed):
         return {f"{recipe}_on_{labels.stem}": refit(recipe, labels) for labels in (text, blended) for recipe in EPOCHS}
 
     figures(**benchmark.pedantic(compare))
-    figures(text_labels=auc(text), out_of_fold=auc(tmp_path / "folds" / "oof.csv"), blended_labels=auc(blended))
+    figures(text_labels=auc(text), out_of_fold=auc(tmp_path / "folds"), blended_labels=auc(blended))

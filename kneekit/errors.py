@@ -79,6 +79,12 @@ def some_ids(ids: Iterable[str], limit: int = 3) -> str:
     return some_of((one if _ONE_VALUE.fullmatch(one) else quoted(one) for one in ids), limit)
 
 
+def some_columns(header: Iterable[str], limit: int) -> str:
+    """A table's column names for a message. If the table has no header, they are a patient's row."""
+    is_name = re.compile(r"[^\s]{0,30}( [^\s]{1,20}){0,2}(?<![.!?])").fullmatch
+    return some_of((name if is_name(name) else quoted(name) for name in header), limit)
+
+
 def some_of(names: Iterable[object], limit: int = 3) -> str:
     """The first few names and a count of the rest, for a message that must stay short."""
     listed = [str(name) for name in names]

@@ -165,10 +165,10 @@ def test_two_gloo_processes_take_the_steps_of_one(corpus, cache_dir, tmp_path):
     result = subprocess.run(arguments, capture_output=True, text=True, env=loopback, check=False)
     assert (result.returncode, result.stdout.count("kept epoch")) == (0, 1), result.stderr
 
-    one, two = (kneekit.read_labels(tmp_path / name / "oof.csv").scores for name in ("one", "two"))
+    one, two = (kneekit.read_labels(tmp_path / f"{name}.runs" / "oof.csv").scores for name in ("one", "two"))
     assert list(one.index) == list(two.index)
     np.testing.assert_allclose(two, one, atol=1e-5)
-    logs = [(tmp_path / name / read_members(tmp_path / name)[0].metrics_file).read_text() for name in ("one", "two")]
+    logs = [next(tmp_path.glob(f"{name}.runs/*.metrics.jsonl")).read_text() for name in ("one", "two")]
     losses = [[json.loads(line)["loss"] for line in log.splitlines()] for log in logs]
     assert losses[1] == pytest.approx(losses[0], rel=1e-5) and losses[0][1] < losses[0][0] - 1e-3
 

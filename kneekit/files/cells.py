@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.errors import TableError, did_you_mean, quoted, some_ids, some_of
+from kneekit.errors import TableError, did_you_mean, quoted, some_columns, some_ids
 from kneekit.files.csv_writer import FORMULA
 
 _WORDS = {
@@ -138,7 +138,7 @@ class Table:
         if not places:
             raise TableError(
                 f"{self.path}: has no column '{column}'.{did_you_mean(column, self.header)} "
-                f"Its columns are {some_of(self.header, 15)}. {if_missing}".rstrip()
+                f"Its columns are {some_columns(self.header, 15)}. {if_missing}".rstrip()
             )
         if len(places) > 1:
             raise TableError(f"{self.path}: has {len(places)} columns named '{column}'. Keep one.")

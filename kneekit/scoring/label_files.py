@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from kneekit.errors import TableError, some_of
+from kneekit.errors import TableError, some_columns, some_of
 from kneekit.files.atomic import PathLike, write_together
 from kneekit.files.cells import Table, column_key
 from kneekit.files.csv_writer import format_table
@@ -97,7 +97,7 @@ def _frame_table(frame: pd.DataFrame) -> Table:
 def _labels_in(table: Table, key: str, coding: Coding | None) -> LabelTable:
     if not any(finding in table for finding in FINDINGS):
         raise TableError(
-            f"{table.path}: has no column for any finding. Its columns are {some_of(table.header, 6)}; "
+            f"{table.path}: has no column for any finding. Its columns are {some_columns(table.header, 6)}; "
             f"name them as in {', '.join(FINDINGS)}."
         )
     _refuse_near_misses(table)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from kneekit.errors import TableError, some_of
+from kneekit.errors import TableError, some_columns
 from kneekit.files.atomic import PathLike
 from kneekit.files.sidecar import read_sidecar
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
@@ -43,7 +43,7 @@ def read_study_table(
     if not any(column in table for column in (report_column, *FINDINGS)):
         raise TableError(
             f"{path}: has neither a '{report_column}' column nor any finding. Its columns are "
-            f"{some_of(table.header, 6)}. Give the table that holds the reports, or name their --report-column."
+            f"{some_columns(table.header, 6)}. Give the table that holds the reports, or name their --report-column."
         )
     texts = table.text(report_column) if report_column in table or report_column != REPORT else [""] * len(uids)
     annotations, notices = scores_in(table, uids, coding)

@@ -26,6 +26,10 @@ class Objective(nn.Module):
         """What the objective's parameters came to, for the package's manifest."""
         return {}
 
+    def unlearned(self) -> list[str]:
+        """The findings on which the run is known to have failed. The member will give no scores for them."""
+        return []
+
 
 class SoftLabels(Objective):
     """Cross-entropy towards each source's score, weighted by its confidence. An annotation replaces them all."""

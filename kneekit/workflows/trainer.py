@@ -189,7 +189,7 @@ class Trainer:
             epoch=journal.best_epoch,
             holdout_auc=journal.epochs[journal.best_epoch - 1].holdout_auc,
             trained_on=sorted({*map(uid_hash, run.batches.uids), *(plan.parent.trained_on if plan.parent else ())}),
-            unlearned=plan.unlearned,
+            unlearned=list(dict.fromkeys(plan.unlearned + fitted.objective.unlearned())),
             objective=fitted.objective.settings() | fitted.objective.learned(),
             objective_settings=list(fitted.objective.settings()),
         )
@@ -206,8 +206,8 @@ class Trainer:
     def _notices(self, member: Member, plan: FoldPlan) -> list[Notice]:
         left_out = "is left out of the holdout, as the package given as --init was trained on it"
         notices = [Notice(Code.IN_SAMPLE, left_out, uid) for uid in plan.seen_by_parent]
-        unlearned = "has no labels to learn from, or only one class, so it gets no scores"
-        notices += [Notice(Code.UNLABELLED_FINDING, unlearned, finding) for finding in plan.unlearned]
+        unlearned = "could not be learned from its labels, as when they are missing or all alike, so it gets no scores"
+        notices += [Notice(Code.UNLABELLED_FINDING, unlearned, finding) for finding in member.unlearned]
         if plan.fold is not None and self.data.taught:
             detail = "its labels hold predictions of models that saw its holdout, which therefore gets no AUC"
             notices.append(Notice(Code.TAUGHT_HOLDOUT, f"{detail}; --fold none trains on all of it", member.name))

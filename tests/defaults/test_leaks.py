@@ -105,6 +105,8 @@ def test_a_package_of_format_1_loses_its_uids_when_it_is_trained_into(tmp_path):
     ("text", "command"),
     [
         ("1.2.3,{report}\n1.2.4,{report}\n", "labels {} --out out.csv"),
+        ("1.2.3,{report}\n1.2.4,{report}\n", "labels {} --out out.csv --id-column 1.2.3"),
+        ("1.2.3,{report}\n1.2.4,{report}\n", "evaluate {} --truth {} --id-column 1.2.3"),
         ("{report}\n", "evaluate {} --truth {}"),
         ("StudyInstanceUID,ACL\n1.2.3,{report}\n", "evaluate {} --truth {}"),
         ("StudyInstanceUID,ACL,ACL__state\n1.2.3,1,{report}\n", "evaluate {} --truth {}"),
