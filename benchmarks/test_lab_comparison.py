@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kneekit.scoring.auc import Z_95, roc_auc, scorecard
-from kneekit.scoring.labels import findings_frame
+from kneekit.tables.labels import findings_frame
 from lab.comparison.bootstrap import PairedBootstrap
 from lab.comparison.delong import PairedDeLong, has_both_classes
 from lab.comparison.planning import Planner

@@ -13,11 +13,11 @@ from kneekit.inference.budget import Pacer, efforts
 from kneekit.inference.feed import from_cache
 from kneekit.inference.stream import predict_stream
 from kneekit.models.network import KneeModel
-from kneekit.models.package import load_package
+from kneekit.packages.members import load_package
+from kneekit.training.distributed import DistributedGroup
 from kneekit.training.learner import Learner
 from kneekit.training.loop import learn_epoch
 from kneekit.training.objectives import SoftLabels
-from kneekit.training.team import Team
 from kneekit.workflows.synth import synthesise
 from tests.support import batches_from
 
@@ -45,17 +45,17 @@ def rate(work, studies):
 
 @pytest.mark.parametrize(("device", "recipe", "overrides", "studies"), CASES)
 def test_training_and_prediction(benchmark, figures, tmp_path, device, recipe, overrides, studies):
-    data, folder, team = tmp_path / "data", tmp_path / "cache", Team(torch.device(device, 0))
+    data, folder, processes = tmp_path / "data", tmp_path / "cache", DistributedGroup(torch.device(device, 0))
     synthesise(data, studies, test_studies=0)
     kneekit.build_cache(data, folder, recipe=recipe, overrides=overrides)
     kneekit.train(
         folder, tmp_path / "package", labels=data / "truth.csv", device=device, overrides=["train.compile=false"]
     )
-    batches, replica = batches_from(folder, data, [], team), load_package(tmp_path / "package", team.device)
+    batches, replica = batches_from(folder, data, [], processes), load_package(tmp_path / "package", processes.device)
     cache = batches.studies
     cache.hold(cache, 0.5)
-    plain, waiting = PlainLoop(cache, batches.recipe, team.device), []
-    learner = Learner(KneeModel(batches.recipe), SoftLabels(), team, 10**6)
+    plain, waiting = PlainLoop(cache, batches.recipe, processes.device), []
+    learner = Learner(KneeModel(batches.recipe), SoftLabels(), processes, 10**6)
 
     def predict():
         pacer = Pacer(efforts([batches.recipe]), math.inf)

@@ -1,5 +1,6 @@
 """The twelve findings, and what a source can say about one."""
 
+import re
 from enum import StrEnum
 from typing import Final
 
@@ -17,10 +18,7 @@ FINDINGS: Final = (
     "Contusion",
     "Fracture",
 )
-"""The order of every column list and of every model's outputs."""
-
-SIDED_FINDINGS: Final = ("MCL", "Medial Meniscus", "Lateral Meniscus", "Medial OA", "Lateral OA")
-"""Those that a mirrored knee turns into their opposite number."""
+"""The default findings, which are the ones that the report rules know."""
 
 STUDY_UID: Final = "StudyInstanceUID"
 SERIES_UID: Final = "SeriesInstanceUID"
@@ -31,6 +29,13 @@ POSITIVE_ABOVE: Final = 0.5
 
 SILENT_CONFIDENCE: Final = 0.05
 """The confidence of a finding that a report does not address."""
+
+_SIDED = re.compile(r"medial|lateral|(?<![a-z])(mcl|lcl|med|lat|mm|lm)(?![a-z])", re.IGNORECASE)
+
+
+def is_sided(finding: str) -> bool:
+    """Whether a finding's name places it medially or laterally, so that a mirrored knee turns it into another."""
+    return _SIDED.search(finding) is not None
 
 
 class State(StrEnum):

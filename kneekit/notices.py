@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 
 class Code(StrEnum):
-    """The codes of the imaging pipeline. They are stored in caches and sidecars, so their values never change."""
+    """What a notice is about. Codes are stored in caches and sidecars, so their values never change."""
 
     # Files
     NOT_DICOM = "not-dicom"
@@ -64,6 +64,7 @@ class Code(StrEnum):
     MEMBERS_SKIPPED = "members-skipped"
     HURRIED = "hurried"
     IN_SAMPLE = "in-sample"
+    UNUSED_COLUMN = "unused-column"
     COPIED_TABLE = "copied-table"
     DERIVED_TRUTH = "derived-truth"
     UNSCORED_STUDY = "unscored-study"
@@ -80,6 +81,38 @@ class Code(StrEnum):
     UNMATCHED_ROW = "unmatched-row"
     UNMATCHED_STUDY = "unmatched-study"
     AMBIGUOUS = "ambiguous"
+    # Reports
+    EMPTY_REPORT = "empty-report"
+    REPORT_TOO_LONG = "report-too-long"
+    UNKNOWN_LANGUAGE = "unknown-language"
+    NOTHING_READ = "nothing-read"
+    GARBLED_REPORT = "garbled-report"
+    TWO_KNEE_REPORT = "two-knee-report"
+    OTHER_KNEE_REPORT = "other-knee-report"
+    # Language models
+    ANSWER_FAILED = "answer-failed"
+    QUOTE_NOT_FOUND = "quote-not-found"
+    CONTRADICTION = "answer-contradicts-itself"
+    JOURNAL_DAMAGED = "journal-damaged"
+    MIXED_MODELS = "mixed-models"
+    # The lab
+    SWAPPED = "swapped"
+    COLLAPSED = "collapsed"
+    RATE_AT_LIMIT = "rate-at-limit"
+    RATES_NOT_LEARNED = "rates-not-learned"
+    DEPENDENT_SOURCES = "dependent-sources"
+    TOO_FEW = "too-few"
+    NOT_CONVERGED = "not-converged"
+    MISMATCHED_STUDIES = "mismatched-studies"
+    ONE_CLASS = "one-class"
+    RARE_CLASS = "rare-class"
+    REPEATED_LABEL = "repeated-label"
+    SIMILAR_NAMES = "similar-names"
+    NO_OPINION = "no-opinion"
+    TIE = "tie"
+    COPIED_ANNOTATIONS = "copied-annotations"
+    UNFILLED_CELLS = "unfilled-cells"
+    ALREADY_ANNOTATED = "already-annotated"
 
 
 _DEGRADING = frozenset(

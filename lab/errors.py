@@ -1,34 +1,14 @@
-"""What ``lab`` refuses, and the codes of what it only warns about."""
-
-from enum import StrEnum
+"""What ``lab`` refuses."""
 
 from kneekit.errors import KneekitError
+from kneekit.notices import Code
+
+Caution = Code
+"""The name by which the manual shows the codes of the lab's notices."""
 
 
 class LabError(KneekitError):
     """A setting is impossible, or the labels cannot answer the question that was asked."""
-
-
-class Caution(StrEnum):
-    """The codes of ``lab``'s notices. They are stored in sidecars, so their values never change."""
-
-    SWAPPED = "swapped"
-    COLLAPSED = "collapsed"
-    RATE_AT_LIMIT = "rate-at-limit"
-    RATES_NOT_LEARNED = "rates-not-learned"
-    DEPENDENT_SOURCES = "dependent-sources"
-    TOO_FEW = "too-few"
-    NOT_CONVERGED = "not-converged"
-    MISMATCHED_STUDIES = "mismatched-studies"
-    ONE_CLASS = "one-class"
-    RARE_CLASS = "rare-class"
-    REPEATED_LABEL = "repeated-label"
-    SIMILAR_NAMES = "similar-names"
-    NO_OPINION = "no-opinion"
-    TIE = "tie"
-    COPIED_ANNOTATIONS = "copied-annotations"
-    UNFILLED_CELLS = "unfilled-cells"
-    ALREADY_ANNOTATED = "already-annotated"
 
 
 def check_share(name: str, value: float) -> None:

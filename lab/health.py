@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from kneekit.notices import Code
 from lab.confusion import UNINFORMATIVE_J
-from lab.errors import Caution
 
 CONSTANT_SPREAD = 0.01  # a standard deviation of probabilities under which a model tells nothing apart
 
 EXPLANATIONS = {
-    Caution.SWAPPED: "the labels have swapped: the sources are taken for liars, and the model is inverted",
-    Caution.COLLAPSED: "the run has collapsed: the model tells nothing apart, or takes the sources for coins",
+    Code.SWAPPED: "the labels have swapped: the sources are taken for liars, and the model is inverted",
+    Code.COLLAPSED: "the run has collapsed: the model tells nothing apart, or takes the sources for coins",
 }
 
 
@@ -19,7 +19,7 @@ def takes_all_for_coins(rates: NDArray[np.float64]) -> bool:
     return bool((abs(1 - rates.sum(1)) < UNINFORMATIVE_J).all())
 
 
-def failure(rates: NDArray[np.float64], spread: float, agreement: float) -> Caution | None:
+def failure(rates: NDArray[np.float64], spread: float, agreement: float) -> Code | None:
     """Judge a run with no truth at hand, from its ``(sources, 2)`` learned rates and the model's probabilities.
 
     ``spread`` is their standard deviation, and ``agreement`` their covariance with the sources' votes. The rates alone
@@ -27,5 +27,5 @@ def failure(rates: NDArray[np.float64], spread: float, agreement: float) -> Caut
     """
     youden = 1 - rates.sum(1)
     if spread < CONSTANT_SPREAD or takes_all_for_coins(rates):
-        return Caution.COLLAPSED
-    return Caution.SWAPPED if youden.sum() < 0 and agreement < 0 else None
+        return Code.COLLAPSED
+    return Code.SWAPPED if youden.sum() < 0 and agreement < 0 else None

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kneekit.errors import quoted
-from kneekit.files.cells import Table
 from kneekit.findings import State
+from kneekit.tables.cells import Table
 
 YES = frozenset({"yes", "true", "present", "positive"})
 NO = frozenset({"no", "false", "absent", "negative", "none", "nil"})

@@ -13,13 +13,13 @@ from kneekit.errors import count_of, some_ids, some_of
 from kneekit.files.atomic import PathLike, valid_text
 from kneekit.files.checksums import sha256_of
 from kneekit.findings import FINDINGS, STUDY_UID
-from kneekit.models.runs import table_or_out_of_fold
 from kneekit.notices import Code, Notice
-from kneekit.scoring.coding import Coding
-from kneekit.scoring.label_files import as_labels
-from kneekit.scoring.labels import LabelTable
+from kneekit.packages.runs import table_or_out_of_fold
 from kneekit.scoring.ranks import holds_ranks
-from lab.errors import Caution, LabError
+from kneekit.tables.coding import Coding
+from kneekit.tables.label_files import as_labels
+from kneekit.tables.labels import LabelTable
+from lab.errors import LabError
 
 Paths: TypeAlias = PathLike | Sequence[PathLike]
 
@@ -76,7 +76,7 @@ def read_sources(
     for name, table in read.items():
         if originals[name] != name:
             detail = "is given twice, and votes only once"
-            notices.append(Notice(Caution.DEPENDENT_SOURCES, detail, originals[name], private=f"again as {name}"))
+            notices.append(Notice(Code.DEPENDENT_SOURCES, detail, originals[name], private=f"again as {name}"))
             continue
         if holds_ranks(table):
             raise LabError(
@@ -90,7 +90,7 @@ def read_sources(
 
 def _originals(tables: Mapping[str, LabelTable], paths: Sequence[PathLike]) -> dict[str, str]:
     """For each table, the first one that is the same file, or that has the very same graded scores."""
-    files = {name: table_or_out_of_fold(path) for name, path in named(paths).items()}
+    files = {name: Path(table_or_out_of_fold(path)) for name, path in named(paths).items()}
 
     def are_one(first: str, second: str) -> bool:
         scores = tables[first].scores
@@ -141,7 +141,9 @@ def _unspoken_findings(tables: Mapping[str, LabelTable]) -> Iterator[Notice]:
 
 def checksums(paths: Sequence[PathLike]) -> list[str | None]:
     """They tell a table whatever it is called. A pipe has none, as it cannot be read again."""
-    return [sha256_of(file) if file.is_file() else None for file in map(table_or_out_of_fold, paths)]
+    return [
+        sha256_of(file) if file.is_file() else None for file in (Path(table_or_out_of_fold(path)) for path in paths)
+    ]
 
 
 def input_files(paths: Sequence[PathLike]) -> list[PathLike]:
@@ -170,4 +172,4 @@ def _mismatches(tables: Mapping[str, LabelTable]) -> Iterator[Notice]:
             detail = (
                 f"lacks {len(missing)} studies that another table has ({some_ids(missing, 1)}); it abstains on them"
             )
-            yield Notice(Caution.MISMATCHED_STUDIES, detail, name)
+            yield Notice(Code.MISMATCHED_STUDIES, detail, name)

@@ -10,7 +10,7 @@ import numpy as np
 
 import kneekit
 from kneekit.findings import FINDINGS, STUDY_UID
-from kneekit.scoring.labels import findings_frame
+from kneekit.tables.labels import findings_frame
 
 REPOSITORY = Path(__file__).parents[1]
 KNEEKIT = [sys.executable, "-m", "kneekit"]
@@ -42,7 +42,7 @@ def write_scores(path, scores):
     return write_rows(path, [{STUDY_UID: uid, **dict(zip(FINDINGS, own, strict=True))} for uid, own in cells.items()])
 
 
-def batches_from(cache_dir, corpus, overrides, team, count=None):
+def batches_from(cache_dir, corpus, overrides, processes, count=None):
     """Batches of the first ``count`` cached studies, with the planted truth as their labels."""
     from kneekit.training.batches import Batches
     from kneekit.training.targets import make_targets
@@ -50,7 +50,7 @@ def batches_from(cache_dir, corpus, overrides, team, count=None):
     cache = kneekit.open_cache(cache_dir)
     recipe, uids = kneekit.load_recipe(cache.recipe, overrides), list(cache)[:count]
     targets = make_targets(uids, [kneekit.read_labels(corpus / "truth.csv")], findings_frame([], []), recipe.train)
-    return Batches(cache, uids, targets, recipe, team)
+    return Batches(cache, uids, targets, recipe, processes)
 
 
 def codes(notices):

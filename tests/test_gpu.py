@@ -5,12 +5,12 @@ import pytest
 import torch
 
 import kneekit
-from kneekit.models.fingerprint import model_fingerprint
 from kneekit.models.network import KneeModel
-from kneekit.models.package import load_package
+from kneekit.packages.fingerprint import model_fingerprint
+from kneekit.packages.members import load_package
+from kneekit.training.distributed import DistributedGroup
 from kneekit.training.learner import Learner
 from kneekit.training.objectives import SoftLabels
-from kneekit.training.team import Team
 from tests.support import batches_from
 
 pytestmark = pytest.mark.gpu
@@ -48,8 +48,8 @@ def test_full_size_fingerprints_agree_far_inside_the_tolerance(name):
 @pytest.mark.parametrize("precision", ["auto", "fp16"])
 @pytest.mark.parametrize("overrides", [[], EVERYTHING], ids=["slots", "windows"])
 def test_a_step_never_waits_for_the_device(corpus, cache_dir, precision, overrides):
-    batches = batches_from(cache_dir, corpus, [f"train.precision={precision}", *overrides], Team(GPU))
-    learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.team, 10)
+    batches = batches_from(cache_dir, corpus, [f"train.precision={precision}", *overrides], DistributedGroup(GPU))
+    learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.processes, 10)
     learner.begin_epoch()
     first = [learner.learn(batch) for batch in batches.epoch(1)]
     torch.cuda.set_sync_debug_mode("error")

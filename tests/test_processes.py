@@ -16,7 +16,7 @@ import pytest
 
 import kneekit
 from kneekit.cache.store import entry_files
-from kneekit.models.manifest import read_members
+from kneekit.packages.manifest import read_members
 from kneekit.testing import write_study
 from tests.support import KNEEKIT, MICRO, contents, flags, run_kneekit, wait_until
 

@@ -10,11 +10,12 @@ import kneekit
 from kneekit.dicom import contrast, geometry, grouping, side, words
 from kneekit.errors import PackageError
 from kneekit.imaging import resample, volume
-from kneekit.models import encoders, package
-from kneekit.models.manifest import uid_hash
+from kneekit.models import encoders
+from kneekit.packages import members as package
+from kneekit.packages.manifest import uid_hash
 from kneekit.reports import sections
 from kneekit.scoring import folds
-from kneekit.workflows import trainer
+from kneekit.training import trainer
 from tests.series import ball, images_in, study_in, write_series
 
 MISTAKES = {}

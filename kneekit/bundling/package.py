@@ -8,7 +8,7 @@ from kneekit.errors import PackageError
 from kneekit.files.atomic import atomic_file
 from kneekit.files.checksums import sha256_of
 from kneekit.files.outputs import widest_mode
-from kneekit.models.manifest import Member, write_members
+from kneekit.packages.manifest import Member, write_members
 from kneekit.recipe import built_in_recipes
 
 

@@ -21,7 +21,18 @@ SKIP_ALL = "all"
 
 FROM_IMAGE = ("huggingface-hub", "numpy", "opencv-python-headless", "pandas", "timm", "torch", "torchvision")
 """What prediction imports, and the image is trusted to have. They are large, or tied to its GPU drivers."""
-CARRIED = ("click", "imagecodecs", "joblib", "psutil", "pydantic", "pydicom", "safetensors", "xxhash")
+CARRIED = (
+    "click",
+    "imagecodecs",
+    "joblib",
+    "lazy-loader",
+    "psutil",
+    "pydantic",
+    "pydicom",
+    "safetensors",
+    "webencodings",
+    "xxhash",
+)
 """The rest of what it imports. The image lacks imagecodecs and has an older pydicom; the others are cheap insurance."""
 
 _NEVER_CARRIED = ("kneekit", "numpy", "torch", "torchvision")

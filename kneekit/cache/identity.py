@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from kneekit.files.layout import SeriesHint
 from kneekit.files.overlap import overlap_waits
+from kneekit.tables.competition import SeriesHint
 
 SAMPLE_BYTES = 4096
 

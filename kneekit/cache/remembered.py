@@ -9,12 +9,12 @@ from kneekit.cache.store import entry_files
 from kneekit.cache.versions import readable
 from kneekit.dicom.side import SideSource
 from kneekit.dicom.study import Study
-from kneekit.files.layout import CompetitionLayout, Split
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import plan_study
 from kneekit.imaging.study import StudyFacts
 from kneekit.notices import Code
 from kneekit.recipe import ImageSettings, Recipe, load_recipe
+from kneekit.tables.competition import CompetitionLayout, Split
 
 
 def remembered_recipe(folder: Path) -> Recipe | None:

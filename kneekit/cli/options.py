@@ -74,6 +74,20 @@ lexicons = click.option(
 scores = click.option("--scores", type=PATH, metavar="FILE", help="Use this score table, not the built-in one.")
 id_column = click.option("--id-column", default=STUDY_UID, show_default=True, help="The column that names each study.")
 report_column = click.option("--report-column", default=REPORT, show_default=True, help="The column of report text.")
+findings = click.option(
+    "--finding",
+    "findings",
+    multiple=True,
+    metavar="NAME",
+    help="A label column to use. Repeat it for each.  [default: those in the table's sidecar, or the twelve]",
+)
+
+
+def label_tables(command: Command) -> Command:
+    """The options of every command that reads label tables."""
+    for option in reversed((findings, id_column, encoding, blank, empty_rows, grades)):
+        command = option(command)
+    return command
 
 
 def _fold(ctx: click.Context, parameter: click.Parameter, value: str) -> int | str:
@@ -91,12 +105,8 @@ _TRAINING = (
     device,
     click.option("--restart", is_flag=True, help="Drop an unfinished run in place of resuming it."),
     click.option("--replace", is_flag=True, help="Set aside the package's other members when the new ones are in."),
-    id_column,
+    label_tables,
     report_column,
-    encoding,
-    blank,
-    empty_rows,
-    grades,
 )
 
 

@@ -12,7 +12,7 @@ from kneekit.cli.console import report_notices, say
 from kneekit.notices import Notice, Status
 
 if TYPE_CHECKING:
-    from kneekit.workflows.sources import Tally
+    from kneekit.tally import Tally
 
 TOO_MANY_FAILED = 3
 
@@ -20,8 +20,9 @@ TOO_MANY_FAILED = 3
 @contextmanager
 def notice_log(path: Path | None, others: Iterable[Path | None]) -> Iterator[list[Notice]]:
     """A list for the block to put its notices in. With ``path``, they are written there in full, private parts too."""
-    from kneekit.files.outputs import check_output, write_table_output
-    from kneekit.files.sidecar import Sidecar
+    from kneekit.files.outputs import check_output
+    from kneekit.tables.outputs import write_table_output
+    from kneekit.tables.sidecar import Sidecar
 
     if path is not None:
         check_output(path, others)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from kneekit.dicom.records import Acquisition
 from kneekit.dicom.words import any_word, plain_words, without_place
-from kneekit.files.layout import SeriesHint
+from kneekit.tables.competition import SeriesHint
 from kneekit.vocabulary import Weighting
 
 T1_MAX_TR_MS = 800.0

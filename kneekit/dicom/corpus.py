@@ -10,12 +10,12 @@ from kneekit.dicom.failures import StudyError
 from kneekit.dicom.headers import read_frames
 from kneekit.errors import DataError, some_ids
 from kneekit.files.atomic import PathLike
-from kneekit.files.layout import CompetitionLayout, SeriesHint, Split
 from kneekit.files.overlap import overlap_waits
 from kneekit.files.walk import list_files
 from kneekit.notices import Code, Notice
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
+from kneekit.tables.competition import CompetitionLayout, SeriesHint, Split
 
 FILES_PER_TASK = 2000  # about a fifth of a second of work, so that small trees need no worker at all
 

@@ -9,8 +9,8 @@ from kneekit.dicom.geometry import centre_lps_mm, normal_of, plane_of, tilt_deg
 from kneekit.dicom.grouping import Run, runs_of, step_mm
 from kneekit.dicom.records import Acquisition, Frame, Grid, Vector
 from kneekit.dicom.words import any_word, plain_words
-from kneekit.files.layout import SeriesHint
 from kneekit.notices import Code, Notice
+from kneekit.tables.competition import SeriesHint
 from kneekit.vocabulary import Plane
 
 GAP_STEPS = 1.5  # halfway between a normal step and one lost slice

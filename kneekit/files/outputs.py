@@ -4,22 +4,20 @@ A table is known by the checksum in its sidecar, and a page or a picture by the 
 :func:`check_output` before any work, which refuses anything else. What turns up while the command works is set aside.
 """
 
+import json
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 
-from kneekit.errors import KneekitError, OutputError, TableError, count_of, unwritable
-from kneekit.files.atomic import ORDINARY_MODE, PathLike, hidden_sibling, write_bytes, write_together
-from kneekit.files.csv_writer import format_table
+from kneekit.errors import OutputError, unwritable
+from kneekit.files.atomic import ORDINARY_MODE, PathLike, hidden_sibling, write_bytes
+from kneekit.files.checksums import sha256_of
 from kneekit.files.seals import is_sealed, sealed
-from kneekit.files.sidecar import Sidecar, read_sidecar, sidecar_bytes, sidecar_path
-from kneekit.notices import Code, Notice, Status
+from kneekit.notices import Code, Notice
 
-OWNER_ONLY = 0o600
 MAX_PAGE_BYTES = 2**30  # a larger file is no page of ours, and is not read to find out
 
 
@@ -62,15 +60,15 @@ def _check_kind(out: Path, folder: bool) -> None:
 
 
 def _check_replaceable(out: Path) -> None:
-    sidecar = _own_sidecar(out)
-    if sidecar is None and os.path.lexists(sidecar_path(out)):
+    has_sidecar = _recorded_checksum(out) is not None
+    if not has_sidecar and os.path.lexists(sidecar_path(out)):
         raise OutputError(
             f"{sidecar_path(out)}: is no sidecar of kneekit's, and would be lost. Move it, or choose another name."
         )
     if out.is_symlink():
         raise OutputError(f"{out}: is a link, which would be lost. Give the file's own name, or delete the link.")
     if not _is_replaceable(out):
-        why = "is not an unchanged output of kneekit's" if sidecar is None else "has been edited since it was written"
+        why = "has been edited since it was written" if has_sidecar else "is not an unchanged output of kneekit's"
         raise OutputError(f"{out}: {why}, and would be lost. Choose another name, or move or delete it.")
 
 
@@ -80,16 +78,23 @@ def _is_replaceable(path: Path) -> bool:
         return True
     if path.is_symlink() or not path.is_file():
         return False
-    size, sidecar = path.stat().st_size, _own_sidecar(path)
-    if size == 0 or (sidecar is not None and sidecar.describes(path)):
+    size, checksum = path.stat().st_size, _recorded_checksum(path)
+    if size == 0 or (checksum and checksum == sha256_of(path)):
         return True
     return size <= MAX_PAGE_BYTES and is_sealed(path.read_bytes())
 
 
-def _own_sidecar(table: Path) -> Sidecar | None:
+def sidecar_path(table: PathLike) -> Path:
+    """``labels.csv`` has the sidecar ``labels.csv.json``."""
+    return Path(f"{Path(table)}.json")
+
+
+def _recorded_checksum(table: Path) -> str | None:
+    """The table's checksum as its sidecar has it; None if there is no sidecar of ours."""
+    path = sidecar_path(table)
     try:
-        return read_sidecar(table)
-    except TableError:
+        return str(json.loads(path.read_bytes())["table_sha256"]) if path.is_file() else None
+    except (ValueError, LookupError, TypeError, RecursionError):
         return None
 
 
@@ -115,7 +120,8 @@ def set_aside(path: PathLike, tag: str = "earlier") -> Path:
     return new
 
 
-def _make_room(path: Path) -> list[Notice]:
+def make_room(path: Path) -> list[Notice]:
+    """Set aside, with a notice, whatever is at ``path`` and may not be replaced."""
     if _is_replaceable(path):
         return []
     detail = "is not as kneekit wrote it, so it has been moved aside"
@@ -124,75 +130,9 @@ def _make_room(path: Path) -> list[Notice]:
 
 def write_page(path: PathLike, content: bytes) -> list[Notice]:
     """Write HTML, SVG, PDF or PNG with a seal in it. Returns a notice if a file was in the way."""
-    notices = _make_room(Path(path))
+    notices = make_room(Path(path))
     write_bytes(path, sealed(content))
     return notices
-
-
-def write_table_output(
-    path: PathLike,
-    header: Sequence[str],
-    rows: Iterable[Sequence[object]],
-    sidecar: Sidecar,
-    *,
-    sources: Iterable[object] = (),
-    private: bool = False,
-) -> list[Notice]:
-    """Write a table and its sidecar, both or neither. Returns a notice if an earlier file was kept beside them.
-
-    Nobody can read them who could not read the files among ``sources``, and only their owner if ``private``.
-    """
-    table, content = Path(path), format_table(header, rows).encode()
-    notices = _make_room(table)
-    worse = _studies_now_worse(table, sidecar)
-    if worse:
-        notices.append(_kept(table, set_aside(table), worse))
-    mode = widest_mode(sources) & (OWNER_ONLY if private else ORDINARY_MODE)
-    write_together({sidecar_path(table): sidecar_bytes(sidecar, content), table: content}, mode)
-    return notices
-
-
-@contextmanager
-def earlier_table_hidden(out: PathLike | None) -> Iterator[list[Notice]]:
-    """Rename an earlier table to ``.stale`` while the block makes a new one, so that a crash leaves nothing to mistake.
-
-    It is removed when the new table is there and is no worse. The list that the block gets holds notices afterwards.
-    """
-    if out is None:
-        yield []
-        return
-    path = Path(out)
-    notices = _make_room(path)
-    stale = set_aside(path, "stale") if path.is_file() else None
-    try:
-        yield notices
-    except KneekitError as error:
-        if stale is not None:
-            error.args = (f"{error} The older {path} is now {stale}.",)
-        raise
-    new = read_sidecar(path)
-    if stale is not None and new is not None:
-        worse = _studies_now_worse(stale, new)
-        notices += [_kept(path, stale, worse)] if worse else remove_output(stale)
-
-
-def remove_output(table: Path) -> list[Notice]:
-    """Remove a table of ours with its sidecar. One that has been changed is set aside, with a notice."""
-    notices = _make_room(table)
-    table.unlink(missing_ok=True)
-    sidecar_path(table).unlink(missing_ok=True)
-    return notices
-
-
-def _studies_now_worse(table: Path, new: Sidecar) -> int:
-    earlier = _own_sidecar(table) if table.is_file() else None
-    before = earlier.status if earlier else {}
-    return sum(status.is_worse_than(before.get(uid, Status.FAILED)) for uid, status in new.status.items())
-
-
-def _kept(table: Path, kept_as: Path, worse: int) -> Notice:
-    detail = f"{count_of(worse, 'study', 'studies')} fared better in the earlier table, which is therefore kept"
-    return Notice(Code.EARLIER_KEPT, detail, table.name, private=f"as {kept_as}")
 
 
 def widest_mode(sources: Iterable[object]) -> int:

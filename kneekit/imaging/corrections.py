@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from kneekit.errors import TableError
 from kneekit.files.atomic import PathLike
-from kneekit.files.cells import Table
-from kneekit.files.tables import read_table
 from kneekit.findings import STUDY_UID
 from kneekit.recipe import ImageSettings
+from kneekit.tables.cells import Table
+from kneekit.tables.parsing import read_table
 from kneekit.vocabulary import Side
 
 _SIDES = {"L": Side.LEFT, "left": Side.LEFT, "R": Side.RIGHT, "right": Side.RIGHT, "unknown": Side.UNKNOWN}

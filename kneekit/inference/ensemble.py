@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from kneekit.scoring.labels import findings_frame
 from kneekit.scoring.ranks import Combine, as_ranks, weighted_mean
+from kneekit.tables.labels import findings_frame
 
 
 def combine_members(

@@ -16,8 +16,8 @@ from kneekit.findings import FINDINGS
 from kneekit.inference.budget import Effort, Pacer
 from kneekit.inference.feed import Decoded
 from kneekit.models.devices import compute_dtype
-from kneekit.models.package import LoadedMember
 from kneekit.models.reading import Reading, read_studies
+from kneekit.packages.members import LoadedMember
 from kneekit.recipe import PredictSettings
 
 # Pixels a side squared, summed over a batch's studies: at 336 px a GPU takes four studies, and a CPU one.

@@ -5,7 +5,7 @@ The steps, a module each: ``normalise``, ``unwrap``, ``tagging``, ``shorthand``,
 in ``scores.toml``. ``damage``, ``knees`` and ``verdict`` judge a report as a whole, with the words in ``context``.
 """
 
-from kneekit.reports.errors import UNREAD_CODES, ReportCode, ReportError
+from kneekit.reports.errors import UNREAD_CODES, ReportError
 from kneekit.reports.lexicon import Lexicon, load_lexicon
 from kneekit.reports.reader import MAX_REPORT_CHARACTERS, described_sides, read_report, read_reports
 from kneekit.reports.readings import Mention, Reading, ReportReading
@@ -17,7 +17,6 @@ __all__ = [
     "Lexicon",
     "Mention",
     "Reading",
-    "ReportCode",
     "ReportError",
     "ReportReading",
     "ScoreTable",

@@ -9,12 +9,12 @@ from functools import cache
 from typing import TypeAlias
 
 from kneekit.findings import FINDINGS, State
-from kneekit.notices import Notice
+from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.reports.claims import UNSIDED
 from kneekit.reports.context import context_words
 from kneekit.reports.damage import garbled_words
-from kneekit.reports.errors import ReportCode, ReportError, ReportTooLongError
+from kneekit.reports.errors import ReportError, ReportTooLongError
 from kneekit.reports.grammar import parse
 from kneekit.reports.knees import Knees, named_knees
 from kneekit.reports.lexicon import LONGEST_WORD, Lexicon, load_lexicon
@@ -51,13 +51,13 @@ class Analysis:
     def why_unreadable(self) -> Notice | None:
         if self.garbled_words:
             detail = f"a wrong encoding has destroyed {self.garbled_words} of its words; export it again"
-            return Notice(ReportCode.GARBLED, detail)
+            return Notice(Code.GARBLED_REPORT, detail)
         if not self.tagged.words:
-            return Notice(ReportCode.EMPTY, "the report has no words")
+            return Notice(Code.EMPTY_REPORT, "the report has no words")
         if context_words("placeholder").fullmatch(self.folded.text.strip(_AROUND_A_PLACEHOLDER)):
-            return Notice(ReportCode.EMPTY, "a placeholder stands for the report")
+            return Notice(Code.EMPTY_REPORT, "a placeholder stands for the report")
         if self.in_unknown_language:
-            return Notice(ReportCode.UNKNOWN_LANGUAGE, "no lexicon covers the report's language")
+            return Notice(Code.UNKNOWN_LANGUAGE, "no lexicon covers the report's language")
         return None
 
     @property
@@ -130,12 +130,12 @@ def interpret(analysis: Analysis, side: Side, scores: ScoreTable) -> ReportReadi
     sides = knees.described
     if sides and side not in (*sides, Side.UNKNOWN):
         detail = f"the {side.name.lower()} knee was scanned, but the report describes the other"
-        return unread_report(Notice(ReportCode.OTHER_KNEE, detail), sides)
+        return unread_report(Notice(Code.OTHER_KNEE_REPORT, detail), sides)
     mentions = _mentions(analysis, scores, knees, side) or _all_absent(analysis, scores)
     if side is not Side.UNKNOWN:
         mentions = _of_knee(mentions, side)
     if not mentions:
-        return unread_report(Notice(ReportCode.NOTHING_READ, "the report addresses none of the twelve findings"), sides)
+        return unread_report(Notice(Code.NOTHING_READ, "the report addresses none of the twelve findings"), sides)
     if len(sides) < 2:
         return ReportReading(combine(mentions, scores), sides)
     if side is Side.UNKNOWN:
@@ -146,7 +146,7 @@ def interpret(analysis: Analysis, side: Side, scores: ScoreTable) -> ReportReadi
 
 def two_knees_notice(side: Side) -> Notice:
     outcome = "the side scanned is unknown" if side is Side.UNKNOWN else f"its {side.name.lower()} half was read"
-    return Notice(ReportCode.TWO_KNEES, f"the report describes two knees, and {outcome}")
+    return Notice(Code.TWO_KNEE_REPORT, f"the report describes two knees, and {outcome}")
 
 
 def _of_knee(mentions: _Mentions, knee: Side) -> _Mentions:
@@ -193,7 +193,7 @@ def read_reports(
         try:
             return read_report(text, side, lexicon=lexicon, scores=scores)
         except ReportTooLongError as error:
-            return unread_report(Notice(ReportCode.TOO_LONG, str(error)))
+            return unread_report(Notice(Code.REPORT_TOO_LONG, str(error)))
 
     readings = {}
     with _cycle_collector_paused():

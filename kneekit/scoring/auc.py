@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from kneekit.findings import FINDINGS, POSITIVE_ABOVE
+from kneekit.findings import POSITIVE_ABOVE
 
 Z_95 = 1.959963984540054
 
@@ -110,7 +110,8 @@ def scorecard(scores: pd.DataFrame, truth: pd.DataFrame) -> Scorecard:
     """
     scores, truth = scores.align(truth, join="inner", axis=0)
     findings, errors = {}, []
-    for name in FINDINGS:
+    truth = truth.reindex(columns=scores.columns)
+    for name in scores.columns:
         known = (scores[name].notna() & truth[name].notna()).to_numpy()
         positive = truth[name].to_numpy()[known] > POSITIVE_ABOVE
         positives, negatives = int(positive.sum()), int((~positive).sum())

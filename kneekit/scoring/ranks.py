@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kneekit.scoring.labels import LabelTable
+from kneekit.tables.labels import LabelTable
 
 Combine: TypeAlias = Literal["rank", "probability"]
 

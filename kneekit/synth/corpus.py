@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from kneekit.files.csv_writer import write_table
 from kneekit.files.ledger import entries_at
 from kneekit.findings import FINDINGS, REPORT, SERIES_UID, STUDY_UID
 from kneekit.synth.answers import ExpectedStudy
@@ -15,6 +14,7 @@ from kneekit.synth.plan import Size, draw_study
 from kneekit.synth.quirks import QUIRKS
 from kneekit.synth.reporting import ReportNoise
 from kneekit.synth.study import write_plan
+from kneekit.tables.csv_writer import write_table
 
 SPLITS = ("train", "test")
 TABLES = tuple(

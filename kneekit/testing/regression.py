@@ -10,7 +10,7 @@ from kneekit.findings import FINDINGS, POSITIVE_ABOVE, State
 from kneekit.notices import Notice
 from kneekit.reports import load_scores
 from kneekit.scoring.auc import roc_auc
-from kneekit.scoring.labels import LabelTable
+from kneekit.tables.labels import LabelTable
 from kneekit.testing.regression_extractors import Extractor, run_extractor
 from kneekit.testing.regression_golden import GoldenReport, load_golden
 

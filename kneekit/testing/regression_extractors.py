@@ -16,7 +16,7 @@ import numpy as np
 from kneekit.findings import FINDINGS, State
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportError
-from kneekit.scoring.labels import LabelTable, findings_frame
+from kneekit.tables.labels import LabelTable, findings_frame
 from kneekit.testing.regression_golden import GoldenReport
 
 Extractor: TypeAlias = Callable[..., Mapping[str, object]]

@@ -16,8 +16,8 @@ from kneekit.models.bag import Bag, make_bag
 from kneekit.models.windows import training_row
 from kneekit.recipe import Recipe
 from kneekit.training.augment import changes_pixels, draw_augmentation
+from kneekit.training.distributed import DistributedGroup
 from kneekit.training.targets import Targets
-from kneekit.training.team import Team
 
 AHEAD = 4  # batches that are prepared before they are needed
 LOADERS = 2
@@ -41,11 +41,11 @@ class Batches:
     targets: Targets
     """In the order of ``uids``."""
     recipe: Recipe
-    team: Team
+    processes: DistributedGroup
 
     @property
     def _step_size(self) -> int:
-        return self.recipe.train.batch_size * self.recipe.train.accumulate * self.team.size
+        return self.recipe.train.batch_size * self.recipe.train.accumulate * self.processes.size
 
     @property
     def steps(self) -> int:
@@ -54,10 +54,10 @@ class Batches:
 
     def epoch(self, epoch: int) -> Iterator[Batch]:
         """This process's batches. For a GPU they are built ahead, in threads, in pinned memory."""
-        if self.team.device.type == "cpu":  # the cores are the model's
+        if self.processes.device.type == "cpu":  # the cores are the model's
             yield from (self._build(epoch, *plan) for plan in self._plan(epoch))
             return
-        with ThreadPoolExecutor(LOADERS, initializer=torch.cuda.set_device, initargs=(self.team.device,)) as pool:
+        with ThreadPoolExecutor(LOADERS, initializer=torch.cuda.set_device, initargs=(self.processes.device,)) as pool:
             ready: deque[Future[Batch]] = deque()
             for plan in self._plan(epoch):
                 ready.append(pool.submit(self._build, epoch, *plan))
@@ -71,15 +71,15 @@ class Batches:
         order = np.random.default_rng([self.recipe.train.seed, epoch]).permutation(len(self.uids))
         size = self.recipe.train.batch_size
         for step in np.array_split(order, self.steps):
-            own = step[self.team.rank :: self.team.size].tolist()
+            own = step[self.processes.rank :: self.processes.size].tolist()
             # DDP averages over processes, and waits for a backward pass from each, even one that has no study left.
-            share = self.team.size / len(step) if own else 0.0
+            share = self.processes.size / len(step) if own else 0.0
             own = own or [int(step[0])]
             for start in range(0, len(own), size):
                 yield own[start : start + size], share, start + size >= len(own)
 
     def _build(self, epoch: int, rows: list[int], share: float, ends_step: bool) -> Batch:
-        recipe, pinned = self.recipe, self.team.device.type == "cuda"
+        recipe, pinned = self.recipe, self.processes.device.type == "cuda"
         looks, draws = [], []
         for uid in (self.uids[row] for row in rows):
             rng = np.random.default_rng([recipe.train.seed, epoch, int(short_hash(uid), 16)])

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from kneekit.errors import TrainingError
 from kneekit.files.atomic import write_bytes
-from kneekit.models.package import tensors_to_bytes
+from kneekit.packages.members import tensors_to_bytes
 from kneekit.version import __version__
 
 CHECKPOINT_FORMAT = 1

@@ -15,9 +15,9 @@ from kneekit.models.network import KneeModel
 from kneekit.recipe import TrainSettings
 from kneekit.training.augment import augment
 from kneekit.training.batches import Batch
+from kneekit.training.distributed import DistributedGroup
 from kneekit.training.objectives import Objective
 from kneekit.training.targets import Targets
-from kneekit.training.team import Team
 
 EMA_RAMP_STEPS = 10  # the decay starts low, or a short run's average would be mostly the random start
 
@@ -45,9 +45,9 @@ class _Trainable(nn.Module):
 
 
 class Learner:
-    def __init__(self, model: KneeModel, objective: Objective, team: Team, steps: int) -> None:
-        recipe, device = model.recipe, team.device
-        self.settings, self.team, self.steps, self.step = recipe.train, team, steps, 0
+    def __init__(self, model: KneeModel, objective: Objective, processes: DistributedGroup, steps: int) -> None:
+        recipe, device = model.recipe, processes.device
+        self.settings, self.processes, self.steps, self.step = recipe.train, processes, steps, 0
         self.model, self.objective = model.place(device), objective.to(device)
         self.dtype = compute_dtype(device, self.settings.precision)
         if recipe.model.trained_blocks != "all":
@@ -60,7 +60,9 @@ class Learner:
         self.optimiser = torch.optim.AdamW(self._parameter_groups(), fused=True)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self._trainable = _Trainable(model, objective, self.dtype)
-        self._shared = DistributedDataParallel(self._trainable, find_unused_parameters=True) if team.size > 1 else None
+        self._shared = (
+            DistributedDataParallel(self._trainable, find_unused_parameters=True) if processes.size > 1 else None
+        )
         self._learning = [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
 
     @property
@@ -73,7 +75,7 @@ class Learner:
 
     def learn(self, batch: Batch) -> Tensor:
         """One forward and backward pass, and an update if the batch ends a step. Returns its share of the loss."""
-        device = self.team.device
+        device = self.processes.device
         bag = batch.bag.to(device)
         if batch.draws is not None:
             bag = bag.with_images(augment(bag.images, batch.draws.to(device, non_blocking=True)))

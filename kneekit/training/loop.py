@@ -18,7 +18,7 @@ from kneekit.models.network import KneeModel
 from kneekit.models.reading import read_studies
 from kneekit.progress import Progress
 from kneekit.scoring.auc import scorecard
-from kneekit.scoring.labels import findings_frame
+from kneekit.tables.labels import findings_frame
 from kneekit.training.batches import Batches
 from kneekit.training.checkpoint import Checkpoint, EpochRecord, Journal, read_checkpoint, write_checkpoint
 from kneekit.training.learner import Learner, under
@@ -52,8 +52,8 @@ def fit(
     run: Run, model: KneeModel, objective: Objective, progress: Progress, on_epoch: Callable[[str, EpochRecord], None]
 ) -> Fitted:
     """Train, or go on from the run's checkpoint. On a CPU, both end with the same weights."""
-    team, epochs = run.batches.team, model.recipe.train.epochs
-    learner = Learner(model, objective, team, epochs * run.batches.steps)
+    processes, epochs = run.batches.processes, model.recipe.train.epochs
+    learner = Learner(model, objective, processes, epochs * run.batches.steps)
     journal, best = Journal(identity=run.identity), {}
     if saved := read_checkpoint(run.checkpoint, run.identity):
         learner.restore(saved.tensors)
@@ -77,7 +77,7 @@ def fit(
             journal.best_epoch, best = epoch, _snapshot(learner, predicted)
         journal.epochs.append(record)
         state = learner.tensors() | {f"best.{name}": tensor for name, tensor in best.items()}
-        team.by_leader(partial(write_checkpoint, run.checkpoint, Checkpoint(journal, state)))
+        processes.by_leader(partial(write_checkpoint, run.checkpoint, Checkpoint(journal, state)))
         on_epoch(run.name, record)
 
     learner.scored_model.load_state_dict(under("model", best))
@@ -101,10 +101,12 @@ def learn_epoch(
     batches: Batches, learner: Learner, epoch: int, on_step: Callable[[int, int], None] = lambda step, steps: None
 ) -> tuple[float, float]:
     """The mean loss, and the share of the time that was spent waiting for batches."""
-    team = learner.team
-    torch.manual_seed(int(np.random.default_rng([learner.settings.seed, epoch, team.rank]).integers(2**63)))  # dropout
+    processes = learner.processes
+    torch.manual_seed(
+        int(np.random.default_rng([learner.settings.seed, epoch, processes.rank]).integers(2**63))
+    )  # dropout
     learner.begin_epoch()
-    total = torch.zeros((), device=team.device)
+    total = torch.zeros((), device=processes.device)
     started = asked = time.perf_counter()
     waited = 0.0
     for batch in batches.epoch(epoch):
@@ -116,13 +118,13 @@ def learn_epoch(
                 _finite_loss(learner, total, epoch)
         asked = time.perf_counter()
     loss = _finite_loss(learner, total, epoch) / batches.steps
-    if not all(team.gather(bool(torch.stack([p.isfinite().all() for p in learner.model.parameters()]).all()))):
+    if not all(processes.gather(bool(torch.stack([p.isfinite().all() for p in learner.model.parameters()]).all()))):
         raise diverged("the weights are", epoch)
     return loss, waited / (time.perf_counter() - started)
 
 
 def _finite_loss(learner: Learner, total: Tensor, epoch: int) -> float:
-    loss = float(np.mean(learner.team.gather(total.item())))
+    loss = float(np.mean(learner.processes.gather(total.item())))
     if not math.isfinite(loss):
         raise diverged("the loss is", epoch)
     return loss
@@ -137,13 +139,13 @@ def diverged(what: str, epoch: int) -> TrainingError:
 
 def _predict(learner: Learner, studies: Mapping[str, StudyImages], uids: Sequence[str]) -> pd.DataFrame:
     """Each process reads its share, with no padding, so every study is scored exactly once."""
-    team, size, model = learner.team, learner.settings.batch_size, learner.scored_model
-    team.copy_from_leader(model.buffers())  # each process has its own batch statistics, and the leader's are kept
-    own = uids[team.rank :: team.size]
+    processes, size, model = learner.processes, learner.settings.batch_size, learner.scored_model
+    processes.copy_from_leader(model.buffers())  # each process has its own batch statistics, and the leader's are kept
+    own = uids[processes.rank :: processes.size]
     found: dict[str, np.ndarray] = {}
     for start in range(0, len(own), size):
         some = own[start : start + size]
         readings = read_studies(model, [studies[uid].pixels for uid in some], dtype=learner.dtype)
         found |= {uid: reading.probabilities for uid, reading in zip(some, readings, strict=True)}
-    everyone = {uid: values for part in team.gather(found) for uid, values in part.items()}
+    everyone = {uid: values for part in processes.gather(found) for uid, values in part.items()}
     return findings_frame(uids, np.array([everyone[uid] for uid in uids], dtype=float))

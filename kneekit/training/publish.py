@@ -11,15 +11,16 @@ import pandas as pd
 
 from kneekit.files.atomic import write_bytes, write_text
 from kneekit.files.checksums import sha256_of
-from kneekit.files.outputs import remove_output, set_aside
-from kneekit.files.sidecar import Sidecar, inherited_marks, sidecar_path
-from kneekit.models.manifest import OUT_OF_FOLD, Member, write_members
-from kneekit.models.package import tensors_to_bytes
-from kneekit.models.runs import runs_folder
+from kneekit.files.outputs import set_aside, sidecar_path
 from kneekit.notices import Code, Notice
-from kneekit.scoring.label_files import read_labels, save_labels
-from kneekit.scoring.labels import LabelTable
+from kneekit.packages.manifest import OUT_OF_FOLD, Member, write_members
+from kneekit.packages.members import tensors_to_bytes
+from kneekit.packages.runs import runs_folder
 from kneekit.scoring.ranks import weighted_mean
+from kneekit.tables.label_files import read_labels, save_labels
+from kneekit.tables.labels import LabelTable
+from kneekit.tables.outputs import remove_output
+from kneekit.tables.sidecar import Sidecar, inherited_marks
 from kneekit.training.loop import Fitted, diverged
 from kneekit.training.workspace import manifest_lock, members_of
 

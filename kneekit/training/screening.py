@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from kneekit.findings import FINDINGS, SIDED_FINDINGS
+from kneekit.findings import is_sided
 from kneekit.imaging.study import StudyFacts
 from kneekit.notices import Code, Notice, shows_another_part
 from kneekit.reports import described_sides
-from kneekit.scoring.labels import LabelTable
+from kneekit.tables.labels import LabelTable
 from kneekit.vocabulary import Side
 
 BOTH = "both"
@@ -29,16 +29,18 @@ def screen(
     reports: Mapping[str, str],
 ) -> Screened:
     """Blank the labels of another body part, of a report on the other knee, and of sides that cannot be told apart."""
+    findings = list(annotations.columns)
+    sided = list(filter(is_sided, findings))
     no_knee = [uid for uid, facts in studies.items() if shows_another_part(facts.notices)]
-    unsided = [uid for uid, facts in studies.items() if not _knows_medial_from_lateral(facts)]
+    unsided = [uid for uid, facts in studies.items() if sided and not _knows_medial_from_lateral(facts)]
     described = _report_sides(studies, sources, reports)
     other_knee = [uid for uid, side in described.items() if {side, studies[uid].side} == {Side.LEFT, Side.RIGHT}]
 
     def of_the_images(scores: pd.DataFrame) -> pd.DataFrame:
-        return scores.mask(_cells(scores, no_knee, FINDINGS) | _cells(scores, unsided, SIDED_FINDINGS))
+        return scores.mask(_cells(scores, no_knee, findings) | _cells(scores, unsided, sided))
 
     def of_this_knee(source: LabelTable) -> pd.DataFrame:
-        wrong = _cells(source.scores, other_knee, FINDINGS)
+        wrong = _cells(source.scores, other_knee, findings)
         return source.scores.mask(wrong if source.edited is None else wrong & ~source.edited)
 
     said = (

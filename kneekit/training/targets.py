@@ -8,22 +8,22 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from kneekit.findings import FINDINGS, SILENT_CONFIDENCE, State
+from kneekit.findings import SILENT_CONFIDENCE, State
 from kneekit.recipe import TrainSettings
-from kneekit.scoring.labels import LabelTable
+from kneekit.tables.labels import LabelTable
 
 
 class Targets(NamedTuple):
     """Tensors without NaN: where there is no opinion, the weight is 0."""
 
     scores: Tensor
-    """``(studies, sources, 12)``"""
+    """``(studies, sources, findings)``"""
     weights: Tensor
     """Like ``scores``: 1 at full confidence, ``train.silent_weight`` for a silent report, 0 for a blank."""
     spoken: Tensor
     """Like ``scores``: 1 where the source has an opinion, and 0 where it is blank or silent."""
     annotations: Tensor
-    """``(studies, 12)``: labels read from the images."""
+    """``(studies, findings)``: labels read from the images."""
     annotation_weights: Tensor
     """Like ``annotations``: ``train.annotated_weight`` where there is one, else 0."""
 
@@ -35,16 +35,16 @@ class Targets(NamedTuple):
         return Targets(*(tensor.to(device, non_blocking=True) for tensor in self))
 
     @property
-    def has_pull(self) -> Tensor:
-        """``(studies, 12)``: whether anything pulls on that output."""
+    def has_weight(self) -> Tensor:
+        """``(studies, findings)``: whether any label counts towards that output."""
         return (self.weights.sum(1) + self.annotation_weights) > 0
 
-    def unlearnable(self) -> list[str]:
+    def unlearnable(self, findings: Sequence[str]) -> list[str]:
         """The findings on which no source speaks, or whose labels are all 0 or all 1."""
         labels = torch.cat([self.scores, self.annotations[:, None]], dim=1).flatten(0, 1)
         speaks = torch.cat([self.spoken, self.annotation_weights[:, None]], dim=1).flatten(0, 1) > 0
         has_both = (speaks & (labels > 0)).any(0) & (speaks & (labels < 1)).any(0)
-        return [finding for finding, learnable in zip(FINDINGS, has_both.tolist(), strict=True) if not learnable]
+        return [finding for finding, learnable in zip(findings, has_both.tolist(), strict=True) if not learnable]
 
 
 def make_targets(

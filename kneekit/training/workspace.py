@@ -8,10 +8,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from kneekit.errors import TrainingError
-from kneekit.files.outputs import check_output, check_own_folder, set_aside
-from kneekit.files.sidecar import sidecar_path
-from kneekit.models.manifest import FORMAT_1_WORK, MANIFEST, OUT_OF_FOLD, Member, is_package, read_members
-from kneekit.models.runs import runs_folder
+from kneekit.files.outputs import check_output, check_own_folder, set_aside, sidecar_path
+from kneekit.packages.manifest import FORMAT_1_WORK, MANIFEST, OUT_OF_FOLD, Member, is_package, read_members
+from kneekit.packages.runs import runs_folder
 
 LOCKS = ".locks"
 """The first thing in a runs folder, by which it is known as ours."""

@@ -17,9 +17,7 @@ from kneekit.cache.store import Cache, open_cache
 from kneekit.dicom.corpus import StudySource, find_studies
 from kneekit.dicom.study import failures_as_notices, read_study
 from kneekit.files.atomic import PathLike
-from kneekit.files.layout import CompetitionLayout, Split
 from kneekit.files.outputs import check_output
-from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.imaging.fingerprint import pixel_fingerprint
 from kneekit.imaging.plan import plan_study
@@ -32,14 +30,16 @@ from kneekit.parallel import usable_cores
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import ImageSettings, Overrides, Recipe, RecipeLike, load_recipe
 from kneekit.reports import read_reports
-from kneekit.scoring.labels import LabelTable, findings_frame
+from kneekit.tables.competition import CompetitionLayout, Split
+from kneekit.tables.labels import LabelTable, findings_frame
+from kneekit.tables.parsing import read_table
+from kneekit.tally import Tally
 from kneekit.training.batches import Batches
+from kneekit.training.distributed import DistributedGroup
 from kneekit.training.learner import Learner
 from kneekit.training.loop import learn_epoch
 from kneekit.training.objectives import SoftLabels
 from kneekit.training.targets import make_targets
-from kneekit.training.team import Team
-from kneekit.workflows.sources import Tally
 
 REPORTS_TIMED = 500
 _STAGES = HEADERS, PIXELS, WRITING = "headers", "pixels", "writing"
@@ -143,8 +143,8 @@ def _time_model(cache: Cache, recipe: Recipe, device: torch.device, clock: Clock
     uids = list(cache)
     labels = LabelTable(findings_frame(uids, np.full((len(uids), len(FINDINGS)), 0.5)))
     targets = make_targets(uids, [labels], findings_frame([], []), recipe.train)
-    batches = Batches(cache, uids, targets, recipe, Team(device))
-    learner = Learner(KneeModel(recipe), SoftLabels(), batches.team, 2 * batches.steps)
+    batches = Batches(cache, uids, targets, recipe, DistributedGroup(device))
+    learner = Learner(KneeModel(recipe), SoftLabels(), batches.processes, 2 * batches.steps)
     for epoch, timer in enumerate((Clock(), clock)):
         with timer.lap("training", len(uids)):
             learn_epoch(batches, learner, epoch)

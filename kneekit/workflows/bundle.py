@@ -17,8 +17,8 @@ from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike, write_text
 from kneekit.files.outputs import check_output
 from kneekit.files.staging import staging_folder
-from kneekit.models.manifest import Member, read_members
 from kneekit.notices import Notice
+from kneekit.packages.manifest import Member, read_members
 from kneekit.progress import Progress, no_progress
 
 __all__ = ["BundleResult", "bundle"]
@@ -83,7 +83,7 @@ def _loadable_members(package: Path, progress: Progress) -> list[Member]:
     members = read_members(package)
     import torch
 
-    from kneekit.models.package import load_member
+    from kneekit.packages.members import load_member
 
     for done, member in enumerate(members, 1):
         load_member(package, member, torch.device("cpu"))

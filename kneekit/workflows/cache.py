@@ -12,14 +12,15 @@ from kneekit.cache.remembered import remembered_recipe, remembered_split
 from kneekit.cache.versions import is_outdated, settle, study_files
 from kneekit.errors import DataError
 from kneekit.files.atomic import PathLike
-from kneekit.files.layout import Split
 from kneekit.files.outputs import check_output
 from kneekit.imaging.study import settings_notices
 from kneekit.notices import Code, Notice, Status
 from kneekit.parallel import cluster_map, ordered_map
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, RecipeLike, load_recipe
-from kneekit.workflows.sources import StudyList, Tally, select_studies, study_list
+from kneekit.tables.competition import Split
+from kneekit.tally import Tally
+from kneekit.workflows.sources import StudyList, select_studies, study_list
 
 
 @dataclass(frozen=True)

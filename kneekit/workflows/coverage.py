@@ -9,15 +9,16 @@ import pandas as pd
 from kneekit.arguments import as_list
 from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike
-from kneekit.files.outputs import check_output, write_table_output
-from kneekit.files.sidecar import Sidecar
+from kneekit.files.outputs import check_output
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID, State
-from kneekit.notices import Notice
+from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
-from kneekit.reports import ReportCode, load_lexicon, read_reports
+from kneekit.reports import load_lexicon, read_reports
 from kneekit.reports.gaps import language_of, unmatched_near_anatomy
 from kneekit.reports.lexicon import SHARED, LexiconPaths
 from kneekit.reports.reader import analyse
+from kneekit.tables.outputs import write_table_output
+from kneekit.tables.sidecar import Sidecar
 from kneekit.workflows.labels import read_report_table
 
 __all__ = ["Coverage", "coverage"]
@@ -72,11 +73,11 @@ def coverage(
     words: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for done, (study, text) in enumerate(reports.items(), 1):
         codes = {notice.code for notice in readings[study].notices}
-        if codes & {ReportCode.EMPTY, ReportCode.TOO_LONG}:
+        if codes & {Code.EMPTY_REPORT, Code.REPORT_TOO_LONG}:
             languages.append(NO_TEXT)
-        elif ReportCode.GARBLED in codes:
+        elif Code.GARBLED_REPORT in codes:
             languages.append(GARBLED)
-        elif ReportCode.UNKNOWN_LANGUAGE in codes:
+        elif Code.UNKNOWN_LANGUAGE in codes:
             languages.append(f"{language_of(text)} (unread)")
         else:
             languages.append(language_of(text, lexicon.languages - {SHARED}))

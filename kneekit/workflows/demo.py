@@ -9,10 +9,10 @@ from kneekit.cache.store import open_cache
 from kneekit.cache.survey import survey
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import write_page
-from kneekit.models.manifest import Member
 from kneekit.models.reading import Reading
-from kneekit.models.runs import run_file
 from kneekit.notices import Notice
+from kneekit.packages.manifest import Member
+from kneekit.packages.runs import run_file
 from kneekit.plots.attention import attention_by_slot
 from kneekit.plots.page import Section, render_page
 from kneekit.plots.qc import qc_sections
@@ -20,8 +20,8 @@ from kneekit.plots.results import roc_curves, training_curves
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, load_recipe
 from kneekit.scoring.auc import Scorecard
-from kneekit.scoring.label_files import read_labels
-from kneekit.scoring.labels import LabelTable
+from kneekit.tables.label_files import read_labels
+from kneekit.tables.labels import LabelTable
 from kneekit.training.checkpoint import EpochRecord
 from kneekit.workflows.cache import build_cache
 from kneekit.workflows.demo_folder import claim_folder, clear_results, recording

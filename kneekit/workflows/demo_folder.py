@@ -9,8 +9,8 @@ from pathlib import Path
 from kneekit.errors import unwritable
 from kneekit.files.ledger import entries_at, files_at, read_ledger, unrecorded, write_ledger
 from kneekit.files.outputs import check_output, check_own_folder, set_aside
-from kneekit.models.runs import RUNS_SUFFIX
 from kneekit.notices import Code, Notice
+from kneekit.packages.runs import RUNS_SUFFIX
 
 LEDGER = ".kneekit-demo"
 RESULTS = {

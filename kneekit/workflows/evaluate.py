@@ -1,19 +1,17 @@
 """``kneekit evaluate``: how well a table's scores order the studies whose truth is known."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Unpack
 
 import pandas as pd
 
 from kneekit.errors import TableError, some_ids
-from kneekit.findings import FINDINGS, STUDY_UID
-from kneekit.models.runs import table_or_out_of_fold
 from kneekit.notices import Code, Notice, by_code
+from kneekit.packages.runs import table_or_out_of_fold
 from kneekit.scoring.auc import Scorecard, scorecard
-from kneekit.scoring.coding import Blank, Coding, EmptyRows
-from kneekit.scoring.label_files import as_labels
-from kneekit.scoring.labels import LabelsLike, name_of
+from kneekit.tables.labels import LabelsLike, name_of
+from kneekit.tables.reader import LabelOptions, TableReader
 
 BLANK_SCORE = 0.5  # a table must not gain by having no opinion on the hard studies
 
@@ -37,25 +35,28 @@ class Evaluation:
         return self.card.as_json() | {"in_sample": counts.get(Code.IN_SAMPLE, 0), "notices": counts}
 
 
-def evaluate(
-    table: LabelsLike,
-    truth: LabelsLike,
-    *,
-    id_column: str = STUDY_UID,
-    encoding: str | None = None,
-    blank: Blank = None,
-    grades: Iterable[str] = (),
-    empty_rows: EmptyRows | None = None,
-) -> Evaluation:
-    """Score a submission, a label table or a package's out-of-fold predictions against ``train.csv`` or another table.
+def evaluate(table: LabelsLike, truth: LabelsLike, **options: Unpack[LabelOptions]) -> Evaluation:
+    """Score predictions or labels against the truth, by AUC with 95% intervals.
 
     Studies that the model was trained on are left out, as is truth that is blank or silent. A blank score counts as
-    0.5, unless its whole column is blank, and so does a failed study in a submission. ``blank``, ``grades`` and
-    ``empty_rows`` say what the truth's blanks and grades mean.
+    0.5, unless its whole column is blank, and so does a failed study in a submission.
+
+    Args:
+        table: The scores: a file, a DataFrame, or a package, which stands for its out-of-fold predictions.
+        truth: The annotations, such as ``train.csv``, as a file or a DataFrame.
+        **options: ``findings``, ``id_column`` and ``encoding`` say how to read both tables, and ``blank``, ``grades``
+            and ``empty_rows`` what the truth's blanks and grades mean.
+
+    Returns:
+        The ``macro_auc``, each finding's ``auc``, the whole ``card`` with intervals and counts, and the ``notices``.
+
+    Example:
+        >>> kneekit.evaluate("predictions.csv", "truth.csv", findings=["PCL"]).auc["PCL"]
     """
-    source = table_or_out_of_fold(table) if isinstance(table, str | os.PathLike) else table
-    scored = as_labels(source, encoding, id_column=id_column)
-    reference = as_labels(truth, encoding, Coding.parse(blank, grades, empty_rows, [truth]), id_column)
+    source = table_or_out_of_fold(table)
+    reader = TableReader.for_tables([source, truth], **options)
+    scored, reference = reader.coding_only_named().labels(source), reader.coding_applies_to(1).labels(truth)
+    reader.check_named_findings([scored.scores, reference.scores])
     known = reference.opinions().dropna(how="all")
     names = name_of(table, "the table"), name_of(truth, "the truth")
     if known.empty:
@@ -77,7 +78,7 @@ def evaluate(
         )
     if scores.isna().all(axis=None):
         raise TableError(f"{names[0]}: has no score for any of the {len(scores)} studies that {names[1]} labels.")
-    filled = scores.fillna({finding: BLANK_SCORE for finding in FINDINGS if scores[finding].notna().any()})
+    filled = scores.fillna({finding: BLANK_SCORE for finding in scores.columns if scores[finding].notna().any()})
     card = scorecard(filled, known)
     notices = [*scored.notices, *reference.notices, *_finding_notices(scores, known, card)]
     by_study = (
@@ -95,7 +96,7 @@ def evaluate(
 
 
 def _finding_notices(scores: pd.DataFrame, truth: pd.DataFrame, card: Scorecard) -> Iterator[Notice]:
-    for finding in FINDINGS:
+    for finding in scores.columns:
         blank = int((scores[finding].isna() & truth[finding].reindex(scores.index).notna()).sum())
         if card.auc[finding] is None:
             why = (

@@ -11,19 +11,19 @@ from pydantic import JsonValue
 from kneekit.arguments import as_list
 from kneekit.errors import TableError, some_ids
 from kneekit.files.atomic import PathLike
-from kneekit.files.cells import column_key
 from kneekit.files.checksums import sha256_of
 from kneekit.files.outputs import check_output, widest_mode
-from kneekit.files.sidecar import Sidecar
-from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.notices import Code, Notice, Status
 from kneekit.progress import Progress, no_progress
-from kneekit.reports import ReportCode, ReportError, ReportReading, load_lexicon, load_scores, read_reports
+from kneekit.reports import ReportError, ReportReading, load_lexicon, load_scores, read_reports
 from kneekit.reports.lexicon import LexiconPaths
 from kneekit.reports.llm import ask_about_reports
-from kneekit.scoring.label_files import save_labels
-from kneekit.scoring.labels import LabelTable, findings_frame
+from kneekit.tables.cells import column_key
+from kneekit.tables.label_files import save_labels
+from kneekit.tables.labels import LabelTable, findings_frame
+from kneekit.tables.parsing import read_table
+from kneekit.tables.sidecar import Sidecar
 from kneekit.vocabulary import Side
 from kneekit.workflows.llm_labels import Reader, journal_path, llm_record, llm_settings
 
@@ -173,7 +173,7 @@ def _tabulate(
 
 
 def _status(reading: ReportReading, scanned: Side) -> Status:
-    if not reading or any(notice.code == ReportCode.TOO_LONG for notice in reading.notices):
+    if not reading or any(notice.code == Code.REPORT_TOO_LONG for notice in reading.notices):
         return Status.FAILED
     if reading.unread or len(reading) < len(FINDINGS):
         return Status.DEGRADED
@@ -190,7 +190,7 @@ def _report_groups(reports: Mapping[str, str], readings: Mapping[str, ReportRead
     """For each study that shares its report, whatever the spacing, the least id among those that have it."""
     sharing: defaultdict[str, list[str]] = defaultdict(list)
     for uid, text in reports.items():
-        if not any(notice.code == ReportCode.EMPTY for notice in readings[uid].notices):
+        if not any(notice.code == Code.EMPTY_REPORT for notice in readings[uid].notices):
             sharing[" ".join(text.split())].append(uid)
     groups: dict[str, str] = {}
     for uids in sharing.values():

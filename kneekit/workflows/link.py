@@ -9,15 +9,16 @@ from kneekit.dicom.corpus import StudySource, find_studies
 from kneekit.dicom.headers import read_frames
 from kneekit.errors import DataError, TableError, some_ids, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.cells import column_key
-from kneekit.files.layout import Split
-from kneekit.files.outputs import check_output, write_table_output
-from kneekit.files.sidecar import Sidecar
-from kneekit.files.tables import read_table
+from kneekit.files.outputs import check_output
 from kneekit.findings import REPORT, STUDY_UID
 from kneekit.notices import Code, Notice
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
+from kneekit.tables.cells import column_key
+from kneekit.tables.competition import Split
+from kneekit.tables.outputs import write_table_output
+from kneekit.tables.parsing import read_table
+from kneekit.tables.sidecar import Sidecar
 
 ACCESSION = "AccessionNumber"
 FILES_ASKED = 16  # spread over a study's files, so that each of its series is heard

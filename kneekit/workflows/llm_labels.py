@@ -9,8 +9,7 @@ from pydantic import JsonValue
 from kneekit.errors import did_you_mean
 from kneekit.files.atomic import PathLike
 from kneekit.files.checksums import short_hash
-from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import sidecar_path
+from kneekit.files.outputs import check_output, sidecar_path
 from kneekit.reports.llm import LlmError, LlmReadings, LlmSettings
 from kneekit.reports.llm.prompt import INSTRUCTIONS
 from kneekit.reports.llm.redaction import stored_endpoint, without_folders

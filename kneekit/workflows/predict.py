@@ -16,23 +16,25 @@ from kneekit.cache.matching import cache_command, require_pixels_for
 from kneekit.cache.store import Cache, is_cache, open_cache
 from kneekit.errors import CacheError, DataError, RecipeError, check_choice, some_ids, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.layout import Split
-from kneekit.files.outputs import check_output, earlier_table_hidden
+from kneekit.files.outputs import check_output
+from kneekit.inference.answers import Answers
 from kneekit.inference.budget import RESERVE_SHARE, Pacer, efforts
 from kneekit.inference.feed import Decoded, from_cache, from_dicom
 from kneekit.inference.stream import Predicted, predict_stream
 from kneekit.models.devices import find_devices
-from kneekit.models.manifest import Member
-from kneekit.models.package import load_package
 from kneekit.models.reading import Reading
 from kneekit.models.windows import Groups
 from kneekit.notices import Notice
+from kneekit.packages.manifest import Member
+from kneekit.packages.members import load_package
 from kneekit.progress import Progress, no_progress
-from kneekit.scoring.label_files import save_labels
-from kneekit.scoring.labels import LabelTable
 from kneekit.scoring.ranks import Combine
-from kneekit.workflows.answers import Answers
-from kneekit.workflows.sources import StudyList, Tally, select_studies, study_list
+from kneekit.tables.competition import Split
+from kneekit.tables.label_files import save_labels
+from kneekit.tables.labels import LabelTable
+from kneekit.tables.outputs import earlier_table_hidden
+from kneekit.tally import Tally
+from kneekit.workflows.sources import StudyList, select_studies, study_list
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,16 @@ from pathlib import Path
 from kneekit.arguments import as_list
 from kneekit.errors import OutputError, TableError, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.outputs import check_output, set_aside, write_table_output
-from kneekit.files.sidecar import Sidecar, read_sidecar
+from kneekit.files.outputs import check_output
 from kneekit.findings import REPORT, STUDY_UID
-from kneekit.notices import Code, Notice
+from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportError, load_lexicon, load_scores, read_report
 from kneekit.reports.lexicon import LexiconPaths
-from kneekit.scoring.label_files import read_labels, save_labels
-from kneekit.scoring.labels import LabelTable
+from kneekit.tables.label_files import read_labels, save_labels
+from kneekit.tables.labels import LabelTable
+from kneekit.tables.outputs import write_table_output
+from kneekit.tables.sidecar import Sidecar
 from kneekit.testing.regression import Regression, compare
 from kneekit.testing.regression_extractors import Extractor, import_extractor, run_extractor
 from kneekit.testing.regression_golden import BASELINE_NAME, GoldenReport, golden_root, load_golden
@@ -60,18 +61,13 @@ def regress(
         answers = run_extractor(extractor or ours, reports, progress=progress)
     regression = compare(reports, answers, before)
     if save is not None and regression.worthless is None:
-        regression = replace(regression, unproven=None, notices=_save(Path(save), answers, over_baseline))
+        regression = replace(regression, unproven=None, notices=_save(Path(save), answers))
     return replace(regression, baseline=None if baseline is None else str(baseline))
 
 
-def _save(path: Path, answers: LabelTable, over_baseline: bool) -> tuple[Notice, ...]:
-    notices = []
-    earlier = read_sidecar(path) if over_baseline else None
-    if over_baseline and not (earlier and earlier.describes(path)):
-        detail = "is not known as an unchanged output of kneekit's, so it has been moved aside"
-        notices.append(Notice(Code.SET_ASIDE, detail, path.name, private=f"to {set_aside(path)}"))
+def _save(path: Path, answers: LabelTable) -> tuple[Notice, ...]:
     table = LabelTable(answers.scores, states=answers.states, sidecar=Sidecar(made_by="regress"))
-    return (*notices, *save_labels(path, table))
+    return tuple(save_labels(path, table))
 
 
 def check_one_reader(extractor: object, table: object, lexicons: LexiconPaths, scores: object) -> None:

@@ -7,9 +7,7 @@ from kneekit.dicom.corpus import StudySource
 from kneekit.dicom.side import SideSource
 from kneekit.dicom.study import failure, failures_as_notices, read_study
 from kneekit.files.atomic import PathLike
-from kneekit.files.layout import Split
-from kneekit.files.outputs import check_output, write_table_output
-from kneekit.files.sidecar import Sidecar
+from kneekit.files.outputs import check_output
 from kneekit.findings import SERIES_UID, STUDY_UID
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import plan_study
@@ -17,8 +15,12 @@ from kneekit.notices import Notice
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import ImageSettings, Overrides, RecipeLike, built_in_recipes, load_recipe
+from kneekit.tables.competition import Split
+from kneekit.tables.outputs import write_table_output
+from kneekit.tables.sidecar import Sidecar
+from kneekit.tally import Tally
 from kneekit.vocabulary import Plane, Side, Weighting
-from kneekit.workflows.sources import StudyList, Tally, select_studies
+from kneekit.workflows.sources import StudyList, select_studies
 
 
 @dataclass(frozen=True)

@@ -1,60 +1,23 @@
-"""What ``scan``, ``cache`` and ``predict`` share: choosing the studies, and accounting for each of them."""
+"""What ``scan``, ``cache`` and ``predict`` share: choosing the studies."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from os import PathLike as OsPathLike
 from typing import TypeAlias
 
 from kneekit.dicom.corpus import Corpus, find_studies
 from kneekit.errors import DataError, TableError
 from kneekit.files.atomic import PathLike
-from kneekit.files.layout import Split
-from kneekit.files.tables import read_keys
 from kneekit.findings import STUDY_UID
 from kneekit.imaging.corrections import Corrections, read_corrections
-from kneekit.notices import Code, Notice, Status
+from kneekit.notices import Code, Notice
 from kneekit.progress import Progress
 from kneekit.recipe import ImageSettings
+from kneekit.tables.competition import Split
+from kneekit.tables.parsing import read_keys
 
 StudyList: TypeAlias = PathLike | Collection[str]
 """Study UIDs, or a file of them: a table with a ``StudyInstanceUID`` column, or one UID a line."""
-
-
-@dataclass
-class Tally:
-    """What became of every study of a run, and every notice."""
-
-    status: dict[str, Status] = field(default_factory=dict)
-    notices: list[Notice] = field(default_factory=list)
-    _study_of: dict[str, str] = field(default_factory=dict, repr=False)
-    """The study behind each place that a notice names."""
-
-    def add(self, uid: str, notices: Iterable[Notice]) -> None:
-        own = list(notices)
-        self.status[uid] = Status.of(own)
-        self.notices += own
-        self._study_of |= {notice.where: uid for notice in own}
-
-    def shareable_notices(self) -> list[Notice]:
-        """The notices for a sidecar, in which a file is known only by its study."""
-        return [notice.shareable(self._study_of.get(notice.where, "")) for notice in self.notices]
-
-    def count(self, status: Status) -> int:
-        return sum(value is status for value in self.status.values())
-
-    @property
-    def failed(self) -> int:
-        """Failed studies, those whose UID could not even be read included."""
-        return sum(notice.code == Code.STUDY_FAILED for notice in self.notices)
-
-    def require_any(self, data: object) -> None:
-        """A run in which every study failed has no result."""
-        if self.count(Status.FAILED) == len(self.status):
-            first = next((notice for notice in self.notices if notice.code == Code.STUDY_FAILED), "there is none")
-            raise DataError(
-                f"{data}: all {len(self.status)} studies failed, such as {first}. "
-                "`kneekit scan` shows what the files hold."
-            )
 
 
 def study_list(only: StudyList) -> list[str]:

@@ -1,10 +1,10 @@
 """``kneekit train``: fit members on a cache, and add them to a package."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Unpack
 
 import pandas as pd
 import torch
@@ -13,21 +13,23 @@ from kneekit.cache.matching import cache_command, require_pixels_for
 from kneekit.cache.store import Cache, open_cache
 from kneekit.errors import CacheError, TrainingError
 from kneekit.files.atomic import PathLike
-from kneekit.findings import REPORT, STUDY_UID
 from kneekit.imaging.fingerprint import pixel_fingerprint
-from kneekit.models.manifest import read_members
 from kneekit.notices import Notice
+from kneekit.packages.manifest import read_members
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, Recipe, RecipeLike, load_recipe
-from kneekit.scoring.coding import Blank, Coding, EmptyRows
-from kneekit.scoring.labels import LabelsLike, LabelTable
+from kneekit.tables.labels import LabelsLike, LabelTable
+from kneekit.tables.parsing import TableLike
+from kneekit.tables.reader import TableOptions, TableReader
 from kneekit.training import publish
 from kneekit.training.checkpoint import EpochRecord
+from kneekit.training.distributed import join_group
 from kneekit.training.objectives import Objective, SoftLabels
-from kneekit.training.team import join_team
+from kneekit.training.tables import read_training_tables
+from kneekit.training.trainer import TrainedMember, Trainer
+from kneekit.training.training_set import TrainingSet, training_set
 from kneekit.training.workspace import check_workspace, prepare_workspace
-from kneekit.workflows.trainer import TrainedMember, Trainer
-from kneekit.workflows.training_set import TrainingSet, training_set
+from kneekit.workflows.labels import label_table
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def train(
     out: PathLike,
     *,
     labels: LabelsLike | Sequence[LabelsLike] | None = None,
-    studies: PathLike | None = None,
+    studies: TableLike | None = None,
     recipe: RecipeLike | None = None,
     overrides: Overrides = (),
     fold: int | Literal["all", "none"] = 0,
@@ -53,14 +55,9 @@ def train(
     device: str = "auto",
     restart: bool = False,
     replace: bool = False,
-    id_column: str = STUDY_UID,
-    report_column: str = REPORT,
-    encoding: str | None = None,
-    blank: Blank = None,
-    grades: Iterable[str] = (),
-    empty_rows: EmptyRows | None = None,
     progress: Progress = no_progress,
     on_epoch: Callable[[str, EpochRecord], None] = lambda name, record: None,
+    **table_options: Unpack[TableOptions],
 ) -> TrainResult:
     """Train a member for ``fold``, for every fold, or with nothing held out, and add it to the package ``out``.
 
@@ -75,22 +72,27 @@ def train(
     parents = read_members(init) if init is not None else []
     resolved = load_recipe(recipe or (parents[0].recipe if parents else opened.recipe), overrides)
     _check_cache(opened, resolved)
-    coding = Coding.parse(blank, grades, empty_rows, [*given, *([] if studies is None else [studies])])
-    data = training_set(opened, given, studies, resolved.train, encoding, coding, id_column, report_column)
+    reader = TableReader.for_tables([*given, *([] if studies is None else [studies])], **table_options)
+    sides = {uid: opened.facts(uid).side for uid in opened}
+    tables = read_training_tables(reader, given, studies, lambda reports: label_table(reports, sides))
+    data = training_set(opened, tables, resolved.train)
     folds = _folds(fold, data, resolved)
 
-    with join_team(device) as team, torch.random.fork_rng(devices=[team.device] if team.device.type == "cuda" else []):
-        trainer = Trainer(opened, data, resolved, objective or SoftLabels(), team, folder, init, parents)
-        plans = team.by_leader(lambda: [trainer.plan(own, restart) for own in folds])
-        held = opened.hold(data.uids, resolved.train.memory_share / team.size)
+    with (
+        join_group(device) as processes,
+        torch.random.fork_rng(devices=[processes.device] if processes.device.type == "cuda" else []),
+    ):
+        trainer = Trainer(opened, data, resolved, objective or SoftLabels(), processes, folder, init, parents)
+        plans = processes.by_leader(lambda: [trainer.plan(own, restart) for own in folds])
+        held = opened.hold(data.uids, resolved.train.memory_share / processes.size)
         opened.check(data.uids)
-        team.by_leader(lambda: prepare_workspace(folder))
+        processes.by_leader(lambda: prepare_workspace(folder))
         trained = [trainer.member_for(plan, restart, progress, on_epoch) for plan in plans]
         notices = list(dict.fromkeys(data.notices + [notice for each in trained for notice in each.notices]))
         if replace:
-            notices += team.by_leader(lambda: publish.keep_only(folder, {each.member.name for each in trained}))
-        count = team.by_leader(lambda: len(read_members(folder)))
-    return TrainResult(trained, count, held, str(team.device), notices)
+            notices += processes.by_leader(lambda: publish.keep_only(folder, {each.member.name for each in trained}))
+        count = processes.by_leader(lambda: len(read_members(folder)))
+    return TrainResult(trained, count, held, str(processes.device), notices)
 
 
 def _check_cache(cache: Cache, recipe: Recipe) -> None:

@@ -11,10 +11,10 @@ from kneekit.cache.recipe_file import RECIPE_FILE, read_stored_recipe
 from kneekit.cache.store import entry_files, is_cache, open_cache
 from kneekit.errors import DataError, KneekitError
 from kneekit.files.atomic import PathLike
-from kneekit.files.sidecar import sidecar_problems
-from kneekit.models.manifest import OUT_OF_FOLD, file_problems, is_package, read_members
-from kneekit.models.runs import run_file, run_file_problems
+from kneekit.packages.manifest import OUT_OF_FOLD, file_problems, is_package, read_members
+from kneekit.packages.runs import run_file, run_file_problems
 from kneekit.progress import Progress, no_progress
+from kneekit.tables.sidecar import sidecar_problems
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _verify_package(folder: Path, progress: Progress) -> Verification:
         return Verification("package", 0, problems)
     import torch
 
-    from kneekit.models.package import load_member
+    from kneekit.packages.members import load_member
 
     members = read_members(folder)
     for done, member in enumerate(members, 1):

@@ -11,14 +11,14 @@ from kneekit.errors import count_of, some_ids, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS, POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
-from kneekit.scoring.coding import Coding
-from kneekit.scoring.label_files import as_labels
-from kneekit.scoring.labels import LabelTable
+from kneekit.tables.coding import Coding
+from kneekit.tables.label_files import as_labels
+from kneekit.tables.labels import LabelTable
 from lab.comparison.copying import copied_annotations
 from lab.comparison.delong import FEWEST_OF_A_CLASS, has_both_classes
 from lab.comparison.pools import Pool, pools_of_first_release
 from lab.comparison.studies import choose_studies
-from lab.errors import Caution, LabError, check_range, check_share
+from lab.errors import LabError, check_range, check_share
 from lab.tables import MADE_BY_FUSE, Paths, as_paths, check_overlap, checksums, file_notices, read_tables
 
 MAX_TABLES = 20
@@ -74,7 +74,7 @@ def line_up(paths: Paths, truth_path: PathLike, blank_score: float, encoding: st
     for name, own in zip(tables, scores, strict=True):
         sign = copied_annotations(np.where(own == given, labels, own), labels)  # graded annotations can be copied too
         if sign:
-            notices.append(Notice(Caution.COPIED_ANNOTATIONS, sign.detail, name))
+            notices.append(Notice(Code.COPIED_ANNOTATIONS, sign.detail, name))
             if sign.certain:
                 circular[name] = f"{name} has the annotations copied into it, so they cannot judge it"
     notices += _doubts(tables, truth, annotations.reindex(studies.uids).dropna(how="all"))
@@ -99,10 +99,10 @@ def line_up(paths: Paths, truth_path: PathLike, blank_score: float, encoding: st
         notices.append(Notice(Code.UNSCORED_FINDING, "left out, as not every table scores it", some_of(lacking, 12)))
     if rare := names[in_all_tables & ~usable].tolist():
         detail = f"left out, with under {FEWEST_OF_A_CLASS} annotated positives or negatives"
-        notices.append(Notice(Caution.ONE_CLASS, detail, some_of(rare, 12)))
+        notices.append(Notice(Code.ONE_CLASS, detail, some_of(rare, 12)))
     if thin := names[usable & ~has_both_classes(labels, SOUND_CLASS)].tolist():
         detail = f"under {SOUND_CLASS} annotated positives or negatives, so the paired intervals are too narrow"
-        notices.append(Notice(Caution.RARE_CLASS, detail, some_of(thin, 12)))
+        notices.append(Notice(Code.RARE_CLASS, detail, some_of(thin, 12)))
     return Contest(
         names=list(tables),
         uids=studies.uids,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kneekit.files.checksums import short_hash
 from kneekit.findings import FINDINGS
-from kneekit.scoring.labels import LabelTable
+from kneekit.tables.labels import LabelTable
 from lab.comparison.delong import has_both_classes
 
 

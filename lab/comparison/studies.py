@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from kneekit.errors import count_of, some_ids
 from kneekit.files.atomic import PathLike
 from kneekit.notices import Code, Notice
-from kneekit.scoring.labels import LabelTable
-from lab.errors import Caution, LabError
+from kneekit.tables.labels import LabelTable
+from lab.errors import LabError
 
 PART_BELOW = 0.5  # a table with a smaller share of the studies was run on a part, and did not just skip some
 
@@ -53,7 +53,7 @@ def choose_studies(tables: Mapping[str, LabelTable], annotated: set[str], truth_
             if missing:
                 lacks = count_of(len(missing), "study", "studies")
                 detail = f"lacks {lacks} that another table has ({some_ids(sorted(missing), 1)}); they {outcome}"
-                notices.append(Notice(Caution.MISMATCHED_STUDIES, detail, name))
+                notices.append(Notice(Code.MISMATCHED_STUDIES, detail, name))
     if unscored := sorted(annotated - chosen):
         detail = f"{len(unscored)} annotated studies are not in every table, and are left out ({some_ids(unscored, 1)})"
         notices.append(Notice(Code.UNSCORED_STUDY, detail))

@@ -14,16 +14,15 @@ from scipy.stats import hypergeom
 
 from kneekit.errors import TableError, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.cells import Table
-from kneekit.files.outputs import write_table_output
-from kneekit.files.sidecar import Sidecar
-from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS, STUDY_UID
 from kneekit.notices import Code, Notice
+from kneekit.tables.cells import Table
+from kneekit.tables.outputs import write_table_output
+from kneekit.tables.parsing import read_table
+from kneekit.tables.sidecar import Sidecar
 from lab.comparison.contest import Contest
 from lab.comparison.planning import FEWEST_CELLS, Planner
 from lab.comparison.pools import Pool
-from lab.errors import Caution
 from lab.label_words import yes_no_scores
 
 FINDING, LABEL, CHANCE, PLAN = "finding", "label", "draw_chance", "plan"
@@ -100,7 +99,7 @@ def read_worklist(path: PathLike, contest: Contest, encoding: str | None = None)
             f"{planned - filled} of {planned} cells are not filled in. The interval holds if they were skipped "
             "for want of time, and not because they were hard"
         )
-        notices.append(Notice(Caution.UNFILLED_CELLS, detail, str(path)))
+        notices.append(Notice(Code.UNFILLED_CELLS, detail, str(path)))
     chances = np.where(np.isnan(labels), np.nan, chances * filled / planned)
     findings = [finding for finding in contest.findings if finding in pool.findings]
     drawable = _aligned(pool.drawable.astype(float), pool, contest) == 1
@@ -124,7 +123,7 @@ def _out_of_reach(contest: Contest, findings: list[str], unreached: int) -> Iter
             f"the plan could not draw {unreached} cells on which a table is blank, so the interval is wider; "
             "a new plan would draw from them too"
         )
-        yield Notice(Caution.UNFILLED_CELLS, detail)
+        yield Notice(Code.UNFILLED_CELLS, detail)
 
 
 def _check_sample(

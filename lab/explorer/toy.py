@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kneekit.errors import check_choice
+from kneekit.notices import Code
 from kneekit.progress import Progress, no_progress
 from lab.confusion import Rates
-from lab.errors import Caution, LabError, check_range, check_seed
+from lab.errors import LabError, check_range, check_seed
 from lab.explorer.free_logits import FreeLogits, Start, ToyObjective
 from lab.explorer.scene import PRESETS, Scene, draw_scene
 from lab.health import failure
@@ -53,7 +54,7 @@ class ToyRun:
         """The sum of the annotators' traces at each of ``model.steps_``."""
         return np.asarray((2 - self.model.rates_.sum(2)).sum(1))
 
-    def failure_at(self, record: int = -1) -> Caution | None:
+    def failure_at(self, record: int = -1) -> Code | None:
         p, votes = self.model.probabilities_[record], self.scene.labels.mean(0)
         return failure(self.model.rates_[record], float(p.std()), float(np.mean(p * (votes - votes.mean()))))
 

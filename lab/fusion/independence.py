@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from kneekit.errors import some_of
-from kneekit.notices import Notice
-from lab.errors import Caution
+from kneekit.notices import Code, Notice
 from lab.fusion.dawid_skene import DawidSkene
 from lab.fusion.votes import ABSTAINED, Votes
 
@@ -69,7 +68,7 @@ def dependence_notices(votes: Mapping[str, Votes], models: Mapping[str, DawidSke
         f"and Dawid-Skene takes it for the truth. {advice}"
     )
     key = ", ".join(f"{place + 1} is {names[place]}" for place in sorted(named))
-    return [Notice(Caution.DEPENDENT_SOURCES, detail, private=key)] if found else []
+    return [Notice(Code.DEPENDENT_SOURCES, detail, private=key)] if found else []
 
 
 def _pair_counts(grid: NDArray[np.int8], model: DawidSkene, chosen: list[int]) -> NDArray[np.float64]:
@@ -110,7 +109,7 @@ def identification_notices(votes: Mapping[str, Votes], advice: str) -> Iterator[
     advice = f"to identify the error rates, so the result depends on where the fit starts. {advice}"
     if few_sources:
         detail = f"no item has {SOURCES_TO_IDENTIFY} sources whose labels vary, which is too few {advice}"
-        yield Notice(Caution.TOO_FEW, detail, some_of(filter(None, few_sources)))
+        yield Notice(Code.TOO_FEW, detail, some_of(filter(None, few_sources)))
     if few_items:
         detail = f"under {ENOUGH_ITEMS} items have {SOURCES_TO_IDENTIFY} sources, which is too few {advice}"
-        yield Notice(Caution.TOO_FEW, detail, some_of(filter(None, few_items)))
+        yield Notice(Code.TOO_FEW, detail, some_of(filter(None, few_items)))

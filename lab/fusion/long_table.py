@@ -9,10 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kneekit.errors import TableError, count_of, some_of
-from kneekit.files.cells import Table, column_key
 from kneekit.findings import FINDINGS, POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
-from lab.errors import Caution
+from kneekit.tables.cells import Table, column_key
 from lab.fusion.votes import BINARY, MAX_CLASSES, Votes
 from lab.label_words import MISSING_OR_A_NAME, NO, YES, is_number, label_words, spelling, word_scores
 
@@ -90,7 +89,7 @@ def _twins(table: Table, column: str, names: list[str], partners: list[str]) -> 
     if rows_of:
         lines = [table.lines[rows[0]] for twins in rows_of.values() for rows in twins.values()]
         detail = f"in '{column}', names differ only in case, and are kept apart (lines {some_of(lines, 4)})"
-        yield Notice(Caution.SIMILAR_NAMES, detail, private=str(table.path))
+        yield Notice(Code.SIMILAR_NAMES, detail, private=str(table.path))
 
 
 def _labels(table: Table, words: list[str]) -> tuple[Sequence[str], NDArray[np.intp], NDArray[np.float64] | None]:
@@ -135,12 +134,12 @@ def _doubts(table: Table, votes: dict[str, Votes], classes: Sequence[str], label
             f"{repeats} rows repeat an item and source; in a mean or a majority they share that source's one vote, "
             "Dawid-Skene takes each for a new reading, and kappa takes the first"
         )
-        yield Notice(Caution.REPEATED_LABEL, detail, private=path)
+        yield Notice(Code.REPEATED_LABEL, detail, private=path)
     if tuple(classes) != BINARY:
         cells = Counter(table.text(LABEL))
         if missing := sum(count for cell, count in cells.items() if spelling(cell) in MISSING_OR_A_NAME):
             detail = f"NA, N/A and null are abstentions, on {count_of(missing, 'row')}; if one is a class, rename it"
-            yield Notice(Caution.NO_OPINION, detail, private=path)
+            yield Notice(Code.NO_OPINION, detail, private=path)
     for place in range(len(classes)) if len(classes) > 2 else ():
         rows = np.flatnonzero(label == place)
         if len(rows) == 1 or len(rows) < RARE_SHARE * len(label):
@@ -148,4 +147,4 @@ def _doubts(table: Table, votes: dict[str, Votes], classes: Sequence[str], label
                 f"the label of line {table.lines[rows[0]]} is on only {count_of(len(rows), 'row')}; "
                 "it counts as a class, so mend it if it is a slip"
             )
-            yield Notice(Caution.RARE_CLASS, detail, private=path)
+            yield Notice(Code.RARE_CLASS, detail, private=path)

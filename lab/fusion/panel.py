@@ -7,13 +7,13 @@ import numpy as np
 
 from kneekit.errors import TableError, quoted, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.cells import Table
-from kneekit.files.tables import read_table
 from kneekit.findings import FINDINGS
 from kneekit.notices import Notice
-from kneekit.scoring.coding import Coding
-from kneekit.scoring.label_files import read_labels
-from kneekit.scoring.labels import LabelTable
+from kneekit.tables.cells import Table
+from kneekit.tables.coding import Coding
+from kneekit.tables.label_files import read_labels
+from kneekit.tables.labels import LabelTable
+from kneekit.tables.parsing import read_table
 from lab.errors import LabError
 from lab.fusion.long_table import ITEM, long_votes
 from lab.fusion.votes import Votes

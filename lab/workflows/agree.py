@@ -10,12 +10,13 @@ import numpy as np
 
 from kneekit.errors import some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.outputs import check_output, write_table_output
-from kneekit.files.sidecar import Sidecar
+from kneekit.files.outputs import check_output
 from kneekit.findings import STUDY_UID
-from kneekit.notices import Notice
-from kneekit.scoring.coding import Blank, Coding, EmptyRows
-from lab.errors import Caution, check_range
+from kneekit.notices import Code, Notice
+from kneekit.tables.coding import Blank, Coding, EmptyRows
+from kneekit.tables.outputs import write_table_output
+from kneekit.tables.sidecar import Sidecar
+from lab.errors import check_range
 from lab.fusion.kappa import Kappa, cohen_kappa
 from lab.fusion.long_table import FINDING, ITEM
 from lab.fusion.panel import Panel, read_panel
@@ -98,7 +99,7 @@ def agree(
     result = Agreement(sources, pairs, disagreements, list(panel.notices))
     if undefined := [finding for finding, kappa in result.kappa.items() if kappa is None]:
         detail = "there is no kappa: the sources give only one class, or no two of them label the same item"
-        result.notices.append(Notice(Caution.ONE_CLASS, detail, some_of(filter(None, undefined), 12)))
+        result.notices.append(Notice(Code.ONE_CLASS, detail, some_of(filter(None, undefined), 12)))
     if out is not None:
         result.notices.extend(_write(out, result, panel, paths))
     return result

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS
-from kneekit.notices import Notice
+from kneekit.notices import Code, Notice
 from kneekit.scoring.auc import scorecard
-from kneekit.scoring.coding import Blank, Coding, EmptyRows
+from kneekit.tables.coding import Blank, Coding, EmptyRows
 from kneekit.workflows.evaluate import BLANK_SCORE
 from lab.comparison.bootstrap import PairedBootstrap
 from lab.comparison.contest import SOUND_CLASS, Contest, line_up
@@ -21,7 +21,7 @@ from lab.comparison.difference import holm
 from lab.comparison.powered import PredictionPowered
 from lab.comparison.results import Comparison, Gap, Pair
 from lab.comparison.worklist import Answers, read_worklist
-from lab.errors import Caution, LabError
+from lab.errors import LabError
 from lab.tables import as_paths
 
 
@@ -117,7 +117,7 @@ def _without(answers: Answers, contest: Contest) -> Contest:
     planned, notices = ~np.isnan(answers.labels), contest.notices + answers.notices
     if twice := int((planned & ~np.isnan(contest.truth)).sum()):
         detail = f"{twice} cells of the worklist are in the truth as well, and count only as part of the worklist"
-        notices.append(Notice(Caution.ALREADY_ANNOTATED, detail))
+        notices.append(Notice(Code.ALREADY_ANNOTATED, detail))
     truth = np.where(planned, np.nan, contest.truth)
     if not has_both_classes(truth).all():
         raise LabError("Without the worklist's cells, a finding has one class. Give the truth that `plan` was given.")

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 
 from kneekit.errors import check_choice, count_of, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.outputs import check_output, write_table_output
-from kneekit.files.sidecar import Sidecar, inherited_marks
+from kneekit.files.outputs import check_output
 from kneekit.findings import FINDINGS, POSITIVE_ABOVE, SILENT_CONFIDENCE
-from kneekit.notices import Notice, Status
-from kneekit.scoring.coding import Blank, Coding, EmptyRows
-from kneekit.scoring.label_files import save_labels
-from kneekit.scoring.labels import LabelTable, findings_frame
+from kneekit.notices import Code, Notice, Status
 from kneekit.scoring.ranks import weighted_mean
+from kneekit.tables.coding import Blank, Coding, EmptyRows
+from kneekit.tables.label_files import save_labels
+from kneekit.tables.labels import LabelTable, findings_frame
+from kneekit.tables.outputs import write_table_output
+from kneekit.tables.sidecar import Sidecar, inherited_marks
 from lab.confusion import Rates
-from lab.errors import Caution
 from lab.fusion.dawid_skene import DawidSkene
 from lab.fusion.independence import dependence_notices, identification_notices
 from lab.fusion.long_table import FINDING, ITEM, LABEL
@@ -116,7 +116,7 @@ def fuse(
         notices += identification_notices(panel.votes, "Prefer --method mean")
         if unsettled := [finding for finding, model in models.items() if not model.converged_]:
             detail = "the fit was still moving at its last iteration, so the votes say little about the error rates"
-            notices.append(Notice(Caution.NOT_CONVERGED, detail, some_of(filter(None, unsettled))))
+            notices.append(Notice(Code.NOT_CONVERGED, detail, some_of(filter(None, unsettled))))
     else:
         voter = MeanVote if method == "mean" else MajorityVote
         probabilities, models = {name: voter().fit(votes).probabilities_ for name, votes in panel.votes.items()}, {}
@@ -137,13 +137,13 @@ def _tied(probabilities: NDArray[np.float64]) -> NDArray[np.bool_]:
 
 def _gaps(panel: Panel, probabilities: Probabilities) -> Iterator[Notice]:
     if unspoken := sum(int(np.isnan(each[:, 0]).sum()) for each in probabilities.values()):
-        yield Notice(Caution.NO_OPINION, f"no source has an opinion on {unspoken} cells, so they stay blank or silent")
+        yield Notice(Code.NO_OPINION, f"no source has an opinion on {unspoken} cells, so they stay blank or silent")
     ties = sum(int(_tied(each).sum()) for each in probabilities.values())
     if ties:
         outcome = "0.5, at the confidence of silence" if panel.tables else "a blank label"
-        yield Notice(Caution.TIE, f"the vote is tied on {count_of(ties, 'cell')}, which gives {outcome}")
+        yield Notice(Code.TIE, f"the vote is tied on {count_of(ties, 'cell')}, which gives {outcome}")
     if constant := [finding for finding, votes in panel.votes.items() if len(np.unique(votes.label)) == 1]:
-        yield Notice(Caution.ONE_CLASS, "every vote is for the same class", some_of(filter(None, constant)))
+        yield Notice(Code.ONE_CLASS, "every vote is for the same class", some_of(filter(None, constant)))
 
 
 def _sidecar(panel: Panel, method: Method, notices: list[Notice]) -> Sidecar:

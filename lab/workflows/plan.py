@@ -11,7 +11,7 @@ from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.notices import Notice
 from kneekit.scoring.auc import Z_95
-from kneekit.scoring.coding import Blank, Coding, EmptyRows
+from kneekit.tables.coding import Blank, Coding, EmptyRows
 from kneekit.workflows.evaluate import BLANK_SCORE
 from lab.comparison.contest import line_up
 from lab.comparison.delong import PairedDeLong

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import Sidecar, inherited_marks
 from kneekit.findings import POSITIVE_ABOVE
 from kneekit.notices import Notice
-from kneekit.scoring.coding import Blank, EmptyRows
-from kneekit.scoring.label_files import read_labels, save_labels
-from kneekit.scoring.labels import LabelTable, findings_frame
+from kneekit.tables.coding import Blank, EmptyRows
+from kneekit.tables.label_files import read_labels, save_labels
+from kneekit.tables.labels import LabelTable, findings_frame
+from kneekit.tables.sidecar import Sidecar, inherited_marks
 from lab.errors import LabError, check_seed
 from lab.simulation.sources import Scenario, as_scenario
 

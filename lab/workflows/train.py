@@ -14,16 +14,16 @@ from kneekit.errors import some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
-from kneekit.models.manifest import Member, read_members
-from kneekit.notices import Notice
+from kneekit.notices import Code, Notice
+from kneekit.packages.manifest import Member, read_members
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, RecipeLike, load_recipe
-from kneekit.scoring.coding import UNKNOWN, Blank, Coding, EmptyRows
-from kneekit.scoring.labels import LabelTable
+from kneekit.tables.coding import UNKNOWN, Blank, Coding, EmptyRows
+from kneekit.tables.labels import LabelTable
 from kneekit.training.checkpoint import EpochRecord
 from kneekit.workflows.train import TrainResult, train
 from lab.confusion import Rates
-from lab.errors import Caution, LabError, check_range
+from lab.errors import LabError, check_range
 from lab.fusion.dawid_skene import DawidSkene
 from lab.fusion.independence import dependence_notices, identification_notices
 from lab.fusion.panel import table_votes
@@ -66,6 +66,7 @@ def train_on_sources(
     device: str = "auto",
     restart: bool = False,
     replace: bool = False,
+    findings: Iterable[str] = (),
     id_column: str = STUDY_UID,
     report_column: str = REPORT,
     encoding: str | None = None,
@@ -151,7 +152,7 @@ def _learned(member: Member, key: str) -> NDArray[np.float64]:
     return np.asarray(member.objective[key], dtype=float)
 
 
-def _failures(member: Member, spoke: NDArray[np.bool_]) -> dict[str, Caution | None]:
+def _failures(member: Member, spoke: NDArray[np.bool_]) -> dict[str, Code | None]:
     """By each finding that a source spoke on."""
     rates, spread, agreement = (_learned(member, key) for key in ("rates", "spread", "agreement"))
     return {FINDINGS[f]: failure(rates[spoke[:, f], f], spread[f], agreement[f]) for f in np.flatnonzero(spoke.any(0))}
@@ -187,12 +188,12 @@ def _health(
     rates, found = _learned(member, "rates"), _failures(member, spoke)
     for code, explanation in EXPLANATIONS.items():
         if findings := [finding for finding, own in found.items() if own is code]:
-            advice = "Keep column dominance on" if code is Caution.SWAPPED else "Train for longer"
+            advice = "Keep column dominance on" if code is Code.SWAPPED else "Train for longer"
             yield Notice(code, f"for {some_of(findings, 12)}, {explanation}. {advice}, or lower --lam", member.name)
     if _kept_too_early(member, settings):
         detail = f"its best epoch, {member.epoch}, is in or just after the warm-up, so its rates are left out"
-        yield Notice(Caution.RATES_NOT_LEARNED, detail, member.name)
+        yield Notice(Code.RATES_NOT_LEARNED, detail, member.name)
     for name, own, findings_spoken in zip(names, rates, spoke, strict=True):
         if settings.column_dominant and (count := int((own[findings_spoken] > AT_LIMIT).sum())):
             detail = f"{count} rates of {name} are at the 0.5 that column dominance allows, and are left out"
-            yield Notice(Caution.RATE_AT_LIMIT, detail, member.name)
+            yield Notice(Code.RATE_AT_LIMIT, detail, member.name)

@@ -19,7 +19,7 @@ from kneekit.bundling.errors import BundleError
 from kneekit.bundling.own_wheel import write_own_wheel
 from kneekit.bundling.wheels import CARRIED, plan_wheels
 from kneekit.errors import OutputError, PackageError
-from kneekit.models.manifest import read_members, write_members
+from kneekit.packages.manifest import read_members, write_members
 from kneekit.version import __version__
 from kneekit.workflows.bundle import bundle
 from kneekit.workflows.predict import predict

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from kneekit.bundling.wheels import FROM_IMAGE, PYTHONS
-from kneekit.files.sidecar import read_sidecar
 from kneekit.notices import Status
-from kneekit.scoring.label_files import read_labels
+from kneekit.tables.label_files import read_labels
+from kneekit.tables.sidecar import read_sidecar
 from kneekit.workflows.bundle import bundle
 from kneekit.workflows.predict import predict
 from kneekit.workflows.synth import synthesise

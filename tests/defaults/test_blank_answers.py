@@ -10,14 +10,14 @@ import pytest
 
 import kneekit
 from kneekit.errors import CacheError, TableError
-from kneekit.findings import SIDED_FINDINGS
-from kneekit.models.manifest import uid_hash
 from kneekit.notices import Code
+from kneekit.packages.manifest import uid_hash
 from kneekit.training.objectives import SoftLabels
 from tests.series import write_series
 from tests.support import MICRO, codes, flip_bit, rows_of
 
 UID = "StudyInstanceUID"
+SIDED = ("MCL", "Medial Meniscus", "Lateral Meniscus", "Medial OA", "Lateral OA")
 CPU = {"device": "cpu", "workers": 1}
 
 
@@ -138,7 +138,7 @@ def test_sided_findings_need_a_side_and_another_body_part_is_not_trained_on(odd,
     for given in ({"labels": labels}, {"studies": tmp_path / "annotated.csv"}):
         member, weights = train(odd / "cache", tmp_path / "package", **given)
         assert uid_hash("1.5") not in member.trained_on
-        assert (weights > 0).sum().to_dict() == {name: 3 if name in SIDED_FINDINGS else 5 for name in kneekit.FINDINGS}
+        assert (weights > 0).sum().to_dict() == {name: 3 if name in SIDED else 5 for name in kneekit.FINDINGS}
 
 
 @pytest.mark.parametrize("source", ["dicom", "cache"])

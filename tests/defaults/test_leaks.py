@@ -10,7 +10,7 @@ import timm
 from safetensors.torch import save_file
 
 import kneekit
-from kneekit.models.manifest import uid_hash
+from kneekit.packages.manifest import uid_hash
 from tests.series import write_series
 from tests.support import MICRO, REPOSITORY, flags, rows_of
 

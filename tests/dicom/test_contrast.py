@@ -2,7 +2,7 @@ import pytest
 
 from kneekit.dicom.contrast import Component, contrast_of
 from kneekit.dicom.records import Acquisition
-from kneekit.files.layout import SeriesHint
+from kneekit.tables.competition import SeriesHint
 from kneekit.vocabulary import Plane
 
 FLAG_1, FLAG_0 = SeriesHint(Plane.AXIAL, True, True), SeriesHint(Plane.AXIAL, False, False)

@@ -3,8 +3,8 @@ import shutil
 import numpy as np
 import pytest
 
-from kneekit.files.layout import SeriesHint
 from kneekit.notices import Code
+from kneekit.tables.competition import SeriesHint
 from kneekit.vocabulary import Plane
 from tests.series import ORIENTATIONS, STUDY, study_in, write_series
 from tests.support import codes

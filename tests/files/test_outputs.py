@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from kneekit.errors import OutputError, TableError
-from kneekit.files.outputs import check_output, check_own_folder, set_aside, write_page, write_table_output
-from kneekit.files.sidecar import SIDECAR_FORMAT, Sidecar, read_sidecar
+from kneekit.files.outputs import check_output, check_own_folder, set_aside, write_page
 from kneekit.notices import Code, Notice
+from kneekit.tables.outputs import write_table_output
+from kneekit.tables.sidecar import SIDECAR_FORMAT, Sidecar, read_sidecar
 from tests.support import codes, contents, flip_bit
 
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from kneekit.errors import DataError
-from kneekit.files.layout import SeriesHint
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import plan_study
 from kneekit.notices import Code
 from kneekit.recipe import load_recipe
+from kneekit.tables.competition import SeriesHint
 from kneekit.vocabulary import Side
 from tests.series import image_settings, study_in, write_series
 from tests.support import codes

@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kneekit.scoring.label_files import write_labels
-from kneekit.scoring.labels import LabelTable, findings_frame
+from kneekit.tables.label_files import write_labels
+from kneekit.tables.labels import LabelTable, findings_frame
 
 
 @pytest.fixture(scope="session")

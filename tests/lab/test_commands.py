@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import lab
+from kneekit.notices import Code
 from lab.cli import simulate
 from lab.cli.main import NAMES
-from lab.errors import Caution
 from lab.simulation import methods
 from lab.simulation.sources import SCENARIOS
 
@@ -140,6 +140,6 @@ assert not {"torch", "matplotlib"} & set(sys.modules)
 
 def test_the_manual_explains_every_warning_and_its_example_runs(capsys):
     manual = (Path(__file__).parents[2] / "docs" / "lab.md").read_text(encoding="utf-8")
-    assert [code for code in Caution if f"`{code}`" not in manual] == []
+    assert [code for code in Code if f"`{code}`" not in manual] == []
     exec(manual.partition("```python")[2].partition("```")[0], {})
     assert capsys.readouterr().out.startswith("torch.Size([3, 12, 2])")

@@ -9,8 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 import lab
 from kneekit.errors import KneekitError
-from kneekit.files.sidecar import Sidecar
 from kneekit.findings import FINDINGS
+from kneekit.tables.sidecar import Sidecar
 from lab.comparison.difference import Difference
 from lab.comparison.results import Gap, Pair
 from lab.simulation.world import ANNOTATED_PREVALENCE, RivalTables, draw_truth

@@ -4,10 +4,10 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from kneekit.errors import KneekitError
-from kneekit.files.sidecar import Sidecar, read_sidecar
 from kneekit.notices import Status
-from kneekit.scoring.label_files import read_labels
-from kneekit.scoring.labels import findings_frame
+from kneekit.tables.label_files import read_labels
+from kneekit.tables.labels import findings_frame
+from kneekit.tables.sidecar import Sidecar, read_sidecar
 from lab import DawidSkene, Scenario, Source, Votes, agree, fuse
 from lab.simulation.sources import SCENARIOS
 

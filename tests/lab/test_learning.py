@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from kneekit.errors import KneekitError
-from kneekit.scoring.label_files import read_labels
+from kneekit.tables.label_files import read_labels
 from lab import ConfusionLoss, ConfusionSettings, LabError, Scenario, Source, simulate, write_sources
 from lab.explorer.free_logits import JointLoss, SourceLoss
 from lab.learning.linear import LinearClassifier

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import lab
-from kneekit.files.sidecar import Sidecar, read_sidecar
+from kneekit.tables.sidecar import Sidecar, read_sidecar
 
 COMMANDS = {
     "fuse a.csv b.csv --out out.csv": "out.csv",

@@ -4,11 +4,11 @@ import torch
 
 import kneekit
 import lab
-from kneekit.files.sidecar import Sidecar
-from kneekit.models.manifest import read_members
-from kneekit.models.runs import out_of_fold_table
-from kneekit.scoring.label_files import read_labels, write_labels
-from kneekit.scoring.labels import LabelTable
+from kneekit.packages.manifest import read_members
+from kneekit.packages.runs import out_of_fold_table
+from kneekit.tables.label_files import read_labels, write_labels
+from kneekit.tables.labels import LabelTable
+from kneekit.tables.sidecar import Sidecar
 from lab.learning.objective import ConfusionObjective
 from lab.workflows.train import _health, _mean_rates
 

@@ -136,7 +136,10 @@ def test_a_timm_encoder_takes_a_local_weights_file_and_any_window(tmp_path):
         (["model.encoder=local-dir:/somewhere"], "is no timm model"),
         (["model.encoder=test_resnet", "model.weights=/no/such.safetensors"], "names no file"),
         (["model.encoder=test_resnet", f"model.weights={__file__}"], "is not a safetensors file"),
-        (["model.encoder=test_vit", "image.size=40"], "Set image.size to a multiple, such as 32"),
+        (
+            ["model.encoder=test_vit", "image.size=40", "model.pretrained=false"],
+            "Set image.size to a multiple, such as 32",
+        ),
     ],
 )
 def test_an_encoder_that_cannot_be_had_is_explained(overrides, said):

@@ -8,9 +8,9 @@ from click.testing import CliRunner
 
 import kneekit
 from kneekit.cli.main import main
-from kneekit.files.csv_writer import write_table
 from kneekit.findings import FINDINGS
-from kneekit.scoring.label_files import read_labels
+from kneekit.tables.csv_writer import write_table
+from kneekit.tables.label_files import read_labels
 
 REPORTS = {
     "001": "The anterior cruciate ligament is torn.\nThere is no effusion, and the medial meniscus is wobbly.",

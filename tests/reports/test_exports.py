@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from kneekit.reports import ReportCode, read_report
+from kneekit.notices import Code
+from kneekit.reports import read_report
 
 
 @pytest.mark.parametrize(
@@ -19,12 +20,12 @@ def test_a_line_end_that_is_spelled_out_is_a_line_end(line_end):
 
 
 def test_letters_lost_to_a_wrong_encoding_are_counted():
-    assert [notice.code for notice in read_report("Kein Erguss, unauff\ufffdllig.").notices] == [ReportCode.GARBLED]
+    assert [notice.code for notice in read_report("Kein Erguss, unauff\ufffdllig.").notices] == [Code.GARBLED_REPORT]
 
 
 def test_a_report_that_has_lost_every_letter_is_not_just_called_empty():
     text = "Ρήξη έσω μηνίσκου.".encode("cp1253").decode("ascii", errors="replace")
-    assert [notice.code for notice in read_report(text).notices] == [ReportCode.GARBLED]
+    assert [notice.code for notice in read_report(text).notices] == [Code.GARBLED_REPORT]
 
 
 GREEK, TURKISH = "Παρατηρείται ρήξη του έσω μηνίσκου. ACL intact.", "Ön çapraz bağda yırtık izlenmiştir."
@@ -53,7 +54,7 @@ SOUND = "The ACL is torn. There is no effusion. The medial meniscus is intact. T
 )
 def test_a_garbled_report_is_not_read(text):
     reading = read_report(text)
-    assert reading.unread and [notice.code for notice in reading.notices] == [ReportCode.GARBLED]
+    assert reading.unread and [notice.code for notice in reading.notices] == [Code.GARBLED_REPORT]
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from kneekit.scoring.auc import hanley_mcneil_se, roc_auc, scorecard
-from kneekit.scoring.labels import LabelTable, findings_frame
 from kneekit.scoring.ranks import as_ranks, holds_ranks, weighted_mean
+from kneekit.tables.labels import LabelTable, findings_frame
 
 
 def frame(values):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from kneekit.scoring.labels import LabelTable, findings_frame
 from kneekit.scoring.ranks import as_ranks, holds_ranks, weighted_mean
+from kneekit.tables.labels import LabelTable, findings_frame
 
 RANKINGS = {"mid": as_ranks, "from one": lambda t: t.rank(pct=True), "from zero": lambda t: (t.rank() - 1) / len(t)}
 

@@ -12,11 +12,11 @@ from click.testing import CliRunner
 import kneekit
 from kneekit.cli.commands.synth import command
 from kneekit.errors import DataError, OutputError, RecipeError
-from kneekit.files.sidecar import read_sidecar
 from kneekit.findings import FINDINGS
 from kneekit.synth.encoding import SYNTAXES
 from kneekit.synth.plan import draw_study
 from kneekit.synth.reporting import ReportNoise
+from kneekit.tables.sidecar import read_sidecar
 from kneekit.testing import QUIRKS, read_manifest, write_study
 from kneekit.workflows.synth import synthesise
 from tests.support import REPOSITORY, rows_of

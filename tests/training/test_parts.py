@@ -5,12 +5,12 @@ import torch
 import kneekit
 from kneekit.models.heads import Output
 from kneekit.models.network import KneeModel
-from kneekit.scoring.labels import LabelTable, findings_frame
+from kneekit.tables.labels import LabelTable, findings_frame
 from kneekit.training.augment import augment
+from kneekit.training.distributed import DistributedGroup
 from kneekit.training.learner import Learner, rate_factor
 from kneekit.training.objectives import SoftLabels
 from kneekit.training.targets import make_targets
-from kneekit.training.team import Team
 from tests.support import MICRO, batches_from
 
 CPU = torch.device("cpu")
@@ -20,8 +20,8 @@ def recipe_with(*overrides):
     return kneekit.load_recipe("tiny", [*MICRO, *overrides])
 
 
-def batches_of(cache_dir, corpus, *overrides, team=None, count=30):
-    return batches_from(cache_dir, corpus, overrides, team or Team(CPU), count)
+def batches_of(cache_dir, corpus, *overrides, processes=None, count=30):
+    return batches_from(cache_dir, corpus, overrides, processes or DistributedGroup(CPU), count)
 
 
 def test_the_pull_of_each_kind_of_label():
@@ -49,7 +49,7 @@ def test_the_encoder_learns_a_hundred_times_more_slowly_and_only_in_its_last_blo
     batches = batches_of(cache_dir, corpus, "model.trained_blocks=1", *rates)
     model = KneeModel(batches.recipe)
     before = {name: parameter.detach().clone() for name, parameter in model.named_parameters()}
-    Learner(model, SoftLabels(), batches.team, 10).learn(next(batches.epoch(1)))
+    Learner(model, SoftLabels(), batches.processes, 10).learn(next(batches.epoch(1)))
     moved = {name: (parameter - before[name]).abs().max().item() for name, parameter in model.named_parameters()}
     steps = [moved[f"encoder.backbone.blocks.{block}.0.weight"] for block in (2, 3)] + [moved["head.readout"]]
     assert steps == pytest.approx([0, 1e-5, 1e-3], rel=0.01)  # Adam's first step is as long as its rate
@@ -60,7 +60,7 @@ def test_accumulating_is_a_larger_batch(cache_dir, corpus):
     for sizes in (["train.batch_size=10"], ["train.batch_size=5", "train.accumulate=2"]):
         batches = batches_of(cache_dir, corpus, "model.trained_blocks=0", "model.dropout=0", *sizes)
         torch.manual_seed(0)
-        learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.team, 3)
+        learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.processes, 3)
         learner.begin_epoch()
         losses.append((sum(learner.learn(batch).item() for batch in batches.epoch(1)), learner.step))
     assert losses[0] == pytest.approx(losses[1], rel=1e-5)
@@ -68,7 +68,7 @@ def test_accumulating_is_a_larger_batch(cache_dir, corpus):
 
 def test_the_running_average_trails_the_weights(cache_dir, corpus):
     batches = batches_of(cache_dir, corpus, "train.ema=0.05")
-    learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.team, 10)
+    learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.processes, 10)
     learner.learn(next(batches.epoch(1)))
     torch.testing.assert_close(learner.scored_model.head.bias, 0.95 * learner.model.head.bias)
     assert learner.model.head.bias.abs().min() > 0
@@ -76,8 +76,8 @@ def test_the_running_average_trails_the_weights(cache_dir, corpus):
 
 @pytest.mark.parametrize(("size", "count"), [(1, 30), (2, 29), (4, 3)])
 def test_a_team_sees_every_study_once_and_each_as_a_lone_process_would(cache_dir, corpus, size, count):
-    def seen(team):
-        batches = list(batches_of(cache_dir, corpus, "augment.zoom=0.1", team=team, count=count).epoch(3))
+    def seen(processes):
+        batches = list(batches_of(cache_dir, corpus, "augment.zoom=0.1", processes=processes, count=count).epoch(3))
         looks = [
             image.numpy().tobytes() + draw.numpy().tobytes()
             for b in batches
@@ -86,8 +86,8 @@ def test_a_team_sees_every_study_once_and_each_as_a_lone_process_would(cache_dir
         ]
         return looks, sum(batch.ends_step for batch in batches)
 
-    shares = [seen(Team(CPU, rank, size)) for rank in range(size)]
-    assert sorted(look for looks, _ in shares for look in looks) == sorted(seen(Team(CPU))[0])
+    shares = [seen(DistributedGroup(CPU, rank, size)) for rank in range(size)]
+    assert sorted(look for looks, _ in shares for look in looks) == sorted(seen(DistributedGroup(CPU))[0])
     assert len({steps for _, steps in shares}) == 1
 
 

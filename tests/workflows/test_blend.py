@@ -4,8 +4,8 @@ import pytest
 import kneekit
 from kneekit.errors import TableError
 from kneekit.files.checksums import sha256_of
-from kneekit.models.runs import runs_folder
 from kneekit.notices import Code
+from kneekit.packages.runs import runs_folder
 from tests.support import codes, write_scores
 
 

@@ -11,14 +11,14 @@ import pytest
 
 import kneekit
 from kneekit.errors import CacheError, DataError
-from kneekit.files.sidecar import read_sidecar
 from kneekit.inference import feed, stream
 from kneekit.inference.budget import Pacer, efforts
 from kneekit.inference.stream import predict_stream
 from kneekit.models import reading
-from kneekit.models.package import load_package
-from kneekit.models.runs import runs_folder
 from kneekit.notices import Code
+from kneekit.packages.members import load_package
+from kneekit.packages.runs import runs_folder
+from kneekit.tables.sidecar import read_sidecar
 from tests.support import MICRO, codes, contents, rows_of
 
 WINDOWS = [*MICRO, "image.slices=9", "model.encoder=small_cnn", "train.epochs=1"]

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 
 import kneekit
-from kneekit.files.sidecar import read_sidecar
+from kneekit.tables.sidecar import read_sidecar
 from kneekit.testing import assert_conforms, read_manifest
 from tests.series import write_series
 from tests.support import contents, rows_of, write_rows

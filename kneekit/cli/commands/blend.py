@@ -32,7 +32,7 @@ def _weights(ctx: click.Context, parameter: click.Parameter, values: tuple[str, 
     help="One for each input, in order.",
 )
 @click.option("--combine", type=click.Choice(["probability", "rank"]), default="probability", show_default=True)
-@options.encoding
+@options.label_tables
 def command(inputs: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """Average label tables, out-of-fold predictions or submissions.
 

@@ -23,11 +23,7 @@ def print_scorecard(card: "Scorecard") -> None:
 @click.command("evaluate")
 @click.argument("table", metavar="TABLE_OR_PACKAGE", type=options.PATH)
 @click.option("--truth", type=options.PATH, required=True, help="train.csv, or any label table.")
-@options.id_column
-@options.encoding
-@options.blank
-@options.empty_rows
-@options.grades
+@options.label_tables
 @options.as_json
 def command(table: Path, truth: Path, as_json: bool, **settings: Any) -> None:
     """Score a submission or a label table by AUC, with intervals.

@@ -14,7 +14,7 @@ from kneekit.findings import State
 from kneekit.notices import Status
 
 if TYPE_CHECKING:
-    from kneekit.scoring.labels import LabelTable
+    from kneekit.tables.labels import LabelTable
 
 _LLM_OPTIONS = ("endpoint", "model", "key_env", "concurrency", "timeout", "retries", "proxy", "request")
 

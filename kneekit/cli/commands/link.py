@@ -27,7 +27,7 @@ def command(data: Path, table: Path, out: Path | None, log: Path | None, **setti
 
     Example: kneekit link dicom reports.xlsx --id-column Accession --report-column Text --out studies.csv
     """
-    from kneekit.files.csv_writer import format_table
+    from kneekit.tables.csv_writer import format_table
     from kneekit.workflows.link import link
 
     with notice_log(log, [data, table, out]) as notices, progress_display() as progress:

@@ -5,8 +5,8 @@ it, ``asking`` runs many calls, and ``reader`` turns the answers into the readin
 ``keys`` and ``redaction`` decide which key is sent, and what is shown or stored.
 """
 
-from kneekit.reports.llm.errors import LlmCode, LlmError
+from kneekit.reports.llm.errors import LlmError
 from kneekit.reports.llm.reader import LlmReadings, ask_about_reports
 from kneekit.reports.llm.settings import LlmSettings
 
-__all__ = ["LlmCode", "LlmError", "LlmReadings", "LlmSettings", "ask_about_reports"]
+__all__ = ["LlmError", "LlmReadings", "LlmSettings", "ask_about_reports"]

@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError, field_valid
 
 from kneekit.errors import some_of
 from kneekit.findings import FINDINGS, State
-from kneekit.reports.llm.errors import LlmCode, NoAnswerError
+from kneekit.notices import Code
+from kneekit.reports.llm.errors import NoAnswerError
 from kneekit.reports.llm.quotes import QuoteFinder
 
 Percent = Annotated[int, Field(ge=0, le=100, strict=True)]
@@ -41,7 +42,7 @@ class Answer(BaseModel):
     """A checked answer. It holds no words of the report or of the model. A finding in neither mapping is silent."""
 
     stated: dict[str, Evidence]
-    rejected: dict[str, LlmCode]
+    rejected: dict[str, Code]
     served_by: str = ""
     """The model that the server says it used."""
 
@@ -64,9 +65,9 @@ def check_answer(content: str, report: str, served_by: str = "") -> Answer:
         if claim.state is State.SILENT:
             continue
         if (span := finder.find(claim.quote)) is None:
-            rejected[finding] = LlmCode.QUOTE_NOT_FOUND
+            rejected[finding] = Code.QUOTE_NOT_FOUND
         elif claim.percent not in _PLAUSIBLE_PERCENT[claim.state]:
-            rejected[finding] = LlmCode.CONTRADICTION
+            rejected[finding] = Code.CONTRADICTION
         else:
             stated[finding] = Evidence(state=claim.state, percent=claim.percent, span=span)
     if rejected and not stated:  # then its silences cannot be trusted either

@@ -1,6 +1,4 @@
-"""What stops a run, what costs one report, and the codes of the notices."""
-
-from enum import StrEnum
+"""What stops a run, and what costs one report."""
 
 from kneekit.reports.errors import ReportError
 
@@ -18,13 +16,3 @@ class NoAnswerError(Exception):
 
     def in_full(self) -> str:
         return f"{self}: {self.servers_words}" if self.servers_words else str(self)
-
-
-class LlmCode(StrEnum):
-    """They are stored in sidecars, so their values never change. ``docs/llm-reader.md`` explains each."""
-
-    ANSWER_FAILED = "answer-failed"
-    QUOTE_NOT_FOUND = "quote-not-found"
-    CONTRADICTION = "answer-contradicts-itself"
-    JOURNAL_DAMAGED = "journal-damaged"
-    MIXED_MODELS = "mixed-models"

@@ -6,13 +6,13 @@ from itertools import groupby
 
 from kneekit.errors import some_of
 from kneekit.files.atomic import ORDINARY_MODE, PathLike
-from kneekit.notices import Notice
+from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
-from kneekit.reports.errors import UNREAD_CODES, ReportCode
+from kneekit.reports.errors import UNREAD_CODES
 from kneekit.reports.lexicon import Lexicon
 from kneekit.reports.llm.answers import Answer
 from kneekit.reports.llm.asking import ask_all
-from kneekit.reports.llm.errors import LlmCode, LlmError, NoAnswerError
+from kneekit.reports.llm.errors import LlmError, NoAnswerError
 from kneekit.reports.llm.journal import Journal, open_journal
 from kneekit.reports.llm.keys import read_key
 from kneekit.reports.llm.prompt import Question, request_digest
@@ -26,10 +26,10 @@ from kneekit.vocabulary import Side
 RULE = "language model"
 
 # A model may read what the lexicon has no words for.
-_NOT_SENT = UNREAD_CODES - {ReportCode.UNKNOWN_LANGUAGE, ReportCode.NOTHING_READ}
+_NOT_SENT = UNREAD_CODES - {Code.UNKNOWN_LANGUAGE, Code.NOTHING_READ}
 _REJECTIONS = {
-    LlmCode.QUOTE_NOT_FOUND: "the quotation is not in the report",
-    LlmCode.CONTRADICTION: "the state and the number disagree",
+    Code.QUOTE_NOT_FOUND: "the quotation is not in the report",
+    Code.CONTRADICTION: "the state and the number disagree",
 }
 
 
@@ -129,18 +129,18 @@ def _run_notices(served_by: list[str], asked_again: int, damaged_lines: int) -> 
     notices = []
     if len(served_by) > 1:
         detail = f"the server shares its work among {some_of(served_by)}; name one as --model to use it alone"
-        notices.append(Notice(LlmCode.MIXED_MODELS, detail))
+        notices.append(Notice(Code.MIXED_MODELS, detail))
     elif asked_again:
         detail = f"the server has changed its model, so {asked_again:,} earlier answers were asked for again"
-        notices.append(Notice(LlmCode.MIXED_MODELS, detail))
+        notices.append(Notice(Code.MIXED_MODELS, detail))
     if damaged_lines:
         detail = f"{damaged_lines:,} of the journal's lines could not be read, and were not used"
-        notices.append(Notice(LlmCode.JOURNAL_DAMAGED, detail))
+        notices.append(Notice(Code.JOURNAL_DAMAGED, detail))
     return notices
 
 
 def _failed(study: str, failure: NoAnswerError, described: frozenset[Side]) -> ReportReading:
-    return ReportReading({}, described, (Notice(LlmCode.ANSWER_FAILED, str(failure), study, failure.servers_words),))
+    return ReportReading({}, described, (Notice(Code.ANSWER_FAILED, str(failure), study, failure.servers_words),))
 
 
 def _reading(
@@ -149,7 +149,7 @@ def _reading(
     """From one answer, or from one for the left knee and one for the right."""
     if not any(answer.stated for answer in answers):
         detail = "the model found none of the twelve findings addressed"
-        return unread_report(Notice(ReportCode.NOTHING_READ, detail, study), described)
+        return unread_report(Notice(Code.NOTHING_READ, detail, study), described)
     halves = [combine([(mention, []) for mention in _mentions(answer)], scores) for answer in answers]
     findings = halves[0] if len(halves) == 1 else either_knee(halves[0], halves[1], scores)
     notices = [replace(two_knees_notice(Side(scanned)), where=study)] if len(described) > 1 else []

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from kneekit.findings import FINDINGS, State
+from kneekit.notices import Code
 from kneekit.reports.llm.answers import check_answer
-from kneekit.reports.llm.errors import LlmCode, NoAnswerError
+from kneekit.reports.llm.errors import NoAnswerError
 from kneekit.reports.llm.prompt import INSTRUCTIONS, SCHEMA
 from kneekit.reports.llm.quotes import QuoteFinder
 from tests.reports.llm.stub import TORN, content, report
@@ -66,11 +67,11 @@ def test_an_answer_is_read_with_its_evidence(wrap):
 @pytest.mark.parametrize(
     ("claim", "code"),
     [
-        (("Large effusion", "present", 90), LlmCode.QUOTE_NOT_FOUND),
-        (("", "absent", 3), LlmCode.QUOTE_NOT_FOUND),
-        ((TORN, "present", 1), LlmCode.CONTRADICTION),
-        ((TORN, "absent", 95), LlmCode.CONTRADICTION),
-        ((TORN, "minor", 80), LlmCode.CONTRADICTION),
+        (("Large effusion", "present", 90), Code.QUOTE_NOT_FOUND),
+        (("", "absent", 3), Code.QUOTE_NOT_FOUND),
+        ((TORN, "present", 1), Code.CONTRADICTION),
+        ((TORN, "absent", 95), Code.CONTRADICTION),
+        ((TORN, "minor", 80), Code.CONTRADICTION),
     ],
 )
 def test_a_bad_claim_costs_its_finding_and_alone_it_costs_the_answer(claim, code):

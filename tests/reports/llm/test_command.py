@@ -13,7 +13,7 @@ from kneekit.findings import FINDINGS, SILENT_CONFIDENCE
 from kneekit.notices import Status
 from kneekit.reports import MAX_REPORT_CHARACTERS, load_scores
 from kneekit.reports.llm import LlmError
-from kneekit.scoring.label_files import read_labels
+from kneekit.tables.label_files import read_labels
 from tests.reports.llm.stub import KEY, TORN, completion, content, error, report, reports
 
 

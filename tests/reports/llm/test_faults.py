@@ -8,7 +8,8 @@ from threading import Barrier
 
 import pytest
 
-from kneekit.reports.llm import LlmCode, LlmError
+from kneekit.notices import Code
+from kneekit.reports.llm import LlmError
 from kneekit.reports.llm.asking import FAILURES_IN_A_ROW
 from kneekit.reports.llm.server import MAX_RESPONSE_BYTES, retry_after_s
 from tests.reports.llm.stub import HANG_UP, Reply, completion, error, report, reports
@@ -19,7 +20,7 @@ def failed(result):
     return {
         notice.where: f"{notice.detail}: {notice.private}".rstrip(": ")
         for notice in notices
-        if notice.code == LlmCode.ANSWER_FAILED
+        if notice.code == Code.ANSWER_FAILED
     }
 
 

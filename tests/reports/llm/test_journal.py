@@ -3,7 +3,7 @@
 import pytest
 
 from kneekit.errors import OutputError
-from kneekit.reports.llm import LlmCode
+from kneekit.notices import Code
 from kneekit.reports.llm.answers import check_answer
 from kneekit.reports.llm.journal import open_journal
 from tests.reports.llm.stub import completion, content, error, report, reports
@@ -59,7 +59,7 @@ def test_a_damaged_line_is_counted_and_costs_one_call(ask, journal, damage):
     ask(reports(3))
     journal.write_bytes(journal.read_bytes().replace(*damage, 1))
     result = ask(reports(3))
-    assert (result.asked, [notice.code for notice in result.notices]) == (1, [LlmCode.JOURNAL_DAMAGED])
+    assert (result.asked, [notice.code for notice in result.notices]) == (1, [Code.JOURNAL_DAMAGED])
 
 
 def test_answers_of_a_model_that_has_been_replaced_are_asked_for_again(stub, ask):
@@ -67,7 +67,7 @@ def test_answers_of_a_model_that_has_been_replaced_are_asked_for_again(stub, ask
     stub.respond = lambda call: completion(model="stub-2")
     result = ask(reports(3))
     assert (result.served_by, result.asked, result.from_journal) == (["stub-2"], 3, 0)
-    assert [notice.code for notice in result.notices] == [LlmCode.MIXED_MODELS]
+    assert [notice.code for notice in result.notices] == [Code.MIXED_MODELS]
     assert (ask(reports(3)).notices, len(stub.calls)) == ([], 5)
 
 
@@ -75,7 +75,7 @@ def test_a_server_that_shares_its_work_among_models_is_not_asked_twice(stub, ask
     stub.respond = lambda call: completion(model=f"stub-{call.number % 2}")
     result = ask(reports(4), concurrency=1)
     assert (result.served_by, len(stub.calls)) == (["stub-0", "stub-1"], 4)
-    assert [notice.code for notice in result.notices] == [LlmCode.MIXED_MODELS]
+    assert [notice.code for notice in result.notices] == [Code.MIXED_MODELS]
 
 
 def test_somebody_elses_file_is_left_alone(stub, ask, journal):

@@ -7,7 +7,7 @@ import pytest
 
 from kneekit.findings import FINDINGS, State
 from kneekit.reports.llm.server import Server
-from kneekit.scoring.label_files import read_labels
+from kneekit.tables.label_files import read_labels
 
 ENDPOINT = os.environ.get("KNEEKIT_TEST_ENDPOINT")
 MODEL = os.environ.get("KNEEKIT_TEST_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")

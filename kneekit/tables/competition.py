@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from kneekit.files.tables import read_table
 from kneekit.findings import SERIES_UID, STUDY_UID
+from kneekit.tables.parsing import read_table
 from kneekit.vocabulary import Plane
 
 Split: TypeAlias = Literal["train", "test"]

@@ -3,16 +3,26 @@
 import codecs
 import csv
 import io
+import os
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, Union
 
 from kneekit.errors import TableError, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.files.cells import INVISIBLE, Table, column_key
-from kneekit.files.sheets import PARQUET_MAGIC, WORKBOOK_MAGIC, read_sheets
+from kneekit.tables.cells import INVISIBLE, Table, column_key
+from kneekit.tables.sheets import PARQUET_MAGIC, WORKBOOK_MAGIC, cell_text, read_sheets
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TableLike: TypeAlias = Union[PathLike, "pd.DataFrame"]  # so that `cache` need not import pandas
+"""A table's file, or a DataFrame."""
+
+DATAFRAME = "The DataFrame"
 
 MAX_TABLE_BYTES = 512 * 2**20  # a hundred times the competition's largest table
 HEADER_WITHIN_ROWS = 50  # title rows that may stand above the header
@@ -33,9 +43,14 @@ class MissingKeyError(TableError):
     """No header row has the column by which a table is to be read."""
 
 
-def read_table(path: PathLike, key: str, encoding: str | None = None) -> Table:
-    """Read the table whose header row holds the column ``key``, whatever its delimiter, title rows and line ends."""
-    path = Path(path)
+def read_table(source: TableLike, key: str, encoding: str | None = None) -> Table:
+    """Read the table whose header row holds the column ``key``, whatever its delimiter, title rows and line ends.
+
+    A DataFrame is held to the same rules as a file. Its ``key`` is a column or its index.
+    """
+    if not isinstance(source, str | os.PathLike):
+        return _frame_table(source, key)
+    path = Path(source)
     if (magic := _magic(path)) in (WORKBOOK_MAGIC, PARQUET_MAGIC):
         text, encoding_known, records = "\n", True, _sheet_records(path, magic, key)
     else:
@@ -59,6 +74,21 @@ def read_table(path: PathLike, key: str, encoding: str | None = None) -> Table:
     if short and short == lines[-1:] and not text.endswith(("\n", "\r")):
         raise TableError(f"{path}, line {short[0]}: ends in mid-row, so the file is cut short. Copy or save it again.")
     return Table(path, [name.strip(INVISIBLE) for name in header], rows, lines, encoding_known)
+
+
+def _frame_table(frame: "pd.DataFrame", key: str) -> Table:
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        raise TableError(f"A table is given as a {type(frame).__name__}. Give a path or a DataFrame.")
+    if not _is_header(list(map(str, frame.columns)), key):
+        is_named_key = _is_header([str(frame.index.name)], key)
+        if not is_named_key and (frame.index.name is not None or pd.api.types.is_numeric_dtype(frame.index)):
+            raise MissingKeyError(f"{DATAFRAME}: has no column '{key}', and that is not its index. {_RENAME}")
+        frame = frame.rename_axis(key).reset_index()
+    cells = frame.astype(object).where(frame.notna(), None)
+    rows = [[cell_text(cell) for cell in row] for row in cells.itertuples(index=False, name=None)]
+    return Table(Path(DATAFRAME), list(map(str, frame.columns)), rows, list(range(1, len(rows) + 1)), True)
 
 
 def read_keys(path: PathLike, key: str) -> list[str]:

@@ -1,13 +1,17 @@
 """``PACKAGE.runs/``: what training knows about single studies. It lies beside the package, which can then be shared."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from kneekit.errors import PackageError, TableError
 from kneekit.files.atomic import PathLike
 from kneekit.files.checksums import sha256_of
-from kneekit.files.sidecar import read_sidecar, sidecar_problems
-from kneekit.models.manifest import OUT_OF_FOLD, Member, read_members
+from kneekit.packages.manifest import OUT_OF_FOLD, Member, read_members
+from kneekit.tables.sidecar import read_sidecar, sidecar_problems
+
+Given = TypeVar("Given")
 
 RUNS_SUFFIX = ".runs"
 
@@ -56,6 +60,6 @@ def out_of_fold_table(package: PathLike) -> Path:
     return path
 
 
-def table_or_out_of_fold(path: PathLike) -> Path:
+def table_or_out_of_fold(table: Given) -> Given | Path:
     """Wherever a command takes a table of predictions, a package stands for its out-of-fold table."""
-    return out_of_fold_table(path) if Path(path).is_dir() else Path(path)
+    return out_of_fold_table(table) if isinstance(table, str | os.PathLike) and Path(table).is_dir() else table

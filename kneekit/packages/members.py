@@ -11,9 +11,9 @@ from torch import Tensor
 from kneekit.errors import ModelError, PackageError
 from kneekit.files.atomic import PathLike
 from kneekit.imaging.fingerprint import pixel_fingerprint
-from kneekit.models.fingerprint import model_fingerprint, same_answer
-from kneekit.models.manifest import Member, file_problems, read_members
 from kneekit.models.network import KneeModel
+from kneekit.packages.fingerprint import model_fingerprint, same_answer
+from kneekit.packages.manifest import Member, file_problems, read_members
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ Every complaint names the file, the line and the value.
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kneekit.errors import TableError, did_you_mean, quoted, some_columns, some_ids
-from kneekit.files.csv_writer import FORMULA
+from kneekit.tables.csv_writer import FORMULA
 
 _WORDS = {
     **dict.fromkeys(("", "na", "n/a", "#n/a", "<na>", "nan", "null"), math.nan),
@@ -31,6 +31,12 @@ _PADDING = INVISIBLE + "\0"  # DICOM pads a UID with a NUL, and exports keep it
 def column_key(name: str) -> str:
     """A header without its case, spacing and punctuation, so that ``baker’s`` finds ``Baker's``."""
     return "".join(char for char in unicodedata.normalize("NFKD", name).casefold() if char.isalnum())
+
+
+def matching_name(name: str, names: Collection[str]) -> str | None:
+    """The one of ``names`` that is ``name`` or, failing that, differs from it only in case, spacing and punctuation."""
+    alike = (other for other in names if column_key(name) and column_key(other) == column_key(name))
+    return name if name in names else next(alike, None)
 
 
 def plain_value(cell: str) -> float:
@@ -63,7 +69,17 @@ class Table:
         return len(self.rows)
 
     def __contains__(self, column: str) -> bool:
-        return column_key(column) in map(column_key, self.header)
+        return bool(self._places(column))
+
+    def place_of(self, column: str) -> int | None:
+        """The index of a column in each row; None if there is no such column."""
+        return next(iter(self._places(column)), None)
+
+    def _places(self, column: str) -> list[int]:
+        """A header with the same punctuation wins, so that ``T2`` and ``T2*`` are two columns."""
+        exact = [place for place, name in enumerate(self.header) if name.casefold() == column.casefold()]
+        key = column_key(column)
+        return exact or [place for place, name in enumerate(self.header) if key and column_key(name) == key]
 
     def error(self, row: int, problem: str) -> TableError:
         """An error about the row with this index."""
@@ -134,7 +150,7 @@ class Table:
         return words
 
     def _cells(self, column: str, if_missing: str = "") -> list[str]:
-        places = [place for place, name in enumerate(self.header) if column_key(name) == column_key(column)]
+        places = self._places(column)
         if not places:
             raise TableError(
                 f"{self.path}: has no column '{column}'.{did_you_mean(column, self.header)} "

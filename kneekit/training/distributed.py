@@ -1,4 +1,4 @@
-"""The processes that train together under torchrun. Without it, the team is this process alone."""
+"""The processes that train together under torchrun. Without it, the processes is this process alone."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +16,7 @@ Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
-class Team:
+class DistributedGroup:
     device: torch.device
     rank: int = 0
     size: int = 1
@@ -54,7 +54,7 @@ class Team:
 
 
 @contextmanager
-def join_team(device: str) -> Iterator[Team]:
+def join_group(device: str) -> Iterator[DistributedGroup]:
     """Join the processes that torchrun started, one GPU each, or else take the first device."""
     devices, size = find_devices(device), int(os.environ.get("WORLD_SIZE", 1))
     local_rank = int(os.environ.get("LOCAL_RANK", 0)) if size > 1 and devices[0].type == "cuda" else 0
@@ -67,7 +67,7 @@ def join_team(device: str) -> Iterator[Team]:
     if starts:
         dist.init_process_group("nccl" if own.type == "cuda" else "gloo")
     try:
-        yield Team(own, dist.get_rank() if size > 1 else 0, size)
+        yield DistributedGroup(own, dist.get_rank() if size > 1 else 0, size)
     finally:
         if starts:
             dist.destroy_process_group()

@@ -4,7 +4,7 @@ Submissions, out-of-fold predictions and the annotated columns of ``train.csv`` 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -13,20 +13,21 @@ from numpy.typing import ArrayLike
 
 from kneekit.errors import TableError
 from kneekit.files.atomic import PathLike
-from kneekit.files.sidecar import Sidecar
 from kneekit.findings import FINDINGS, SILENT_CONFIDENCE, STUDY_UID, State
 from kneekit.notices import Notice
+from kneekit.tables.cells import matching_name
+from kneekit.tables.sidecar import Sidecar
 
 
-def findings_frame(uids: Sequence[str], values: ArrayLike) -> pd.DataFrame:
-    """``(studies, 12)`` values as a frame indexed by study UID, with the findings as columns."""
-    cells = np.asarray(values).reshape(len(uids), len(FINDINGS))
-    return pd.DataFrame(cells, index=pd.Index(list(uids), name=STUDY_UID, dtype=object), columns=list(FINDINGS))
+def findings_frame(uids: Sequence[str], values: ArrayLike, findings: Sequence[str] = FINDINGS) -> pd.DataFrame:
+    """``(studies, findings)`` values as a frame indexed by study UID, with the findings as columns."""
+    cells = np.asarray(values).reshape(len(uids), len(findings))
+    return pd.DataFrame(cells, index=pd.Index(list(uids), name=STUDY_UID, dtype=object), columns=list(findings))
 
 
 @dataclass(frozen=True)
 class LabelTable:
-    """Frames made by :func:`findings_frame`, all with the same studies."""
+    """Frames made by :func:`findings_frame`, all with the same studies and findings."""
 
     scores: pd.DataFrame
     """From 0 to 1; NaN is no opinion."""
@@ -41,14 +42,40 @@ class LabelTable:
     """Each study's line in that file."""
     edited: pd.DataFrame | None = field(default=None, repr=False)
     """True where the user has changed a score since kneekit wrote it."""
+    id_column: str = STUDY_UID
+    """What the file called its studies' column."""
 
     def __post_init__(self) -> None:
-        for frame in (self.scores, self.confidence, self.states):
-            if frame is not None and (tuple(frame.columns) != FINDINGS or not frame.index.equals(self.scores.index)):
+        for frame in (self.confidence, self.states):
+            if frame is not None and not (
+                frame.columns.equals(self.scores.columns) and frame.index.equals(self.scores.index)
+            ):
                 raise TableError(
-                    "A LabelTable's frames need the twelve findings as columns, in order, and the same studies. "
+                    "A LabelTable's frames need the same findings and studies, in the same order. "
                     "Make one from any DataFrame with read_labels(frame)."
                 )
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        """The table's findings are its columns."""
+        return tuple(self.scores.columns)
+
+    def with_findings(self, findings: Sequence[str]) -> "LabelTable":
+        """The same table with these columns. One that it lacks is blank."""
+        if tuple(findings) == self.findings:
+            return self
+        own = [matching_name(finding, self.findings) for finding in findings]
+
+        def chosen(frame: pd.DataFrame, blank: float | str) -> pd.DataFrame:
+            return frame.reindex(columns=own, fill_value=blank).set_axis(list(findings), axis=1)
+
+        return replace(
+            self,
+            scores=chosen(self.scores, np.nan),
+            confidence=None if self.confidence is None else chosen(self.confidence, 1.0),
+            states=None if self.states is None else chosen(self.states, ""),
+            edited=None if self.edited is None else chosen(self.edited, False),
+        )
 
     @property
     def uids(self) -> list[str]:
@@ -74,7 +101,8 @@ class LabelTable:
         """The scores, blank wherever a submission is only filled in: for failed studies and unlearned findings."""
         scores = self.scores.copy()
         scores.loc[self.failed] = np.nan
-        scores.loc[:, scores.columns.isin(self.sidecar.unscored_findings if self.sidecar else ())] = np.nan
+        unlearned = self.sidecar.unscored_findings if self.sidecar else []
+        scores.loc[:, [matching_name(finding, unlearned) is not None for finding in self.findings]] = np.nan
         if self.edited is None or (self.sidecar and self.sidecar.holds_predictions):
             return scores
         return scores.mask(self.edited, self.scores)  # the user's own labels

@@ -9,10 +9,10 @@ import pytest
 import kneekit
 from kneekit.errors import OutputError
 from kneekit.files.outputs import check_output
-from kneekit.files.sidecar import Sidecar
 from kneekit.notices import Code
-from kneekit.scoring.label_files import save_labels
-from kneekit.scoring.labels import LabelTable, findings_frame
+from kneekit.tables.label_files import save_labels
+from kneekit.tables.labels import LabelTable, findings_frame
+from kneekit.tables.sidecar import Sidecar
 from tests.support import codes
 
 UIDS = list("abcd")

@@ -9,10 +9,10 @@ import pytest
 from kneekit.errors import PackageError
 from kneekit.files.checksums import sealed_json, sha256_of
 from kneekit.imaging import fingerprint, resample
-from kneekit.models import manifest
-from kneekit.models.manifest import read_members, write_members
-from kneekit.models.package import load_package
-from kneekit.models.runs import runs_folder
+from kneekit.packages import manifest
+from kneekit.packages.manifest import read_members, write_members
+from kneekit.packages.members import load_package
+from kneekit.packages.runs import runs_folder
 from tests.support import flip_bit
 
 
@@ -69,7 +69,7 @@ def test_a_changed_resampler_is_refused(package_dir, monkeypatch):
     monkeypatch.setattr(
         resample.Resampler, "__init__", lambda self, a, b, crop_mm, size: real(self, a, b, crop_mm * 1.05, size)
     )
-    monkeypatch.setattr("kneekit.models.package.pixel_fingerprint", fingerprint.pixel_fingerprint.__wrapped__)
+    monkeypatch.setattr("kneekit.packages.members.pixel_fingerprint", fingerprint.pixel_fingerprint.__wrapped__)
     with pytest.raises(PackageError, match="trained on other pixels"):
         load_package(package_dir)
 

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from pydantic import JsonValue
 
 from kneekit.dicom.study import failure
-from kneekit.files.sidecar import Sidecar
 from kneekit.findings import FINDINGS
 from kneekit.inference.budget import Effort
 from kneekit.inference.ensemble import combine_members
 from kneekit.inference.stream import Predicted
-from kneekit.models.manifest import Member, uid_hash
 from kneekit.notices import Code, Notice, Status
-from kneekit.scoring.labels import LabelTable
+from kneekit.packages.manifest import Member, uid_hash
 from kneekit.scoring.ranks import Combine, filled_in
-from kneekit.workflows.sources import Tally
+from kneekit.tables.labels import LabelTable
+from kneekit.tables.sidecar import Sidecar
+from kneekit.tally import Tally
 
 
 class Answers:

@@ -2,26 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pandas as pd
 
 from kneekit.cache.store import Cache
 from kneekit.errors import TrainingError, some_ids, some_of
-from kneekit.files.atomic import PathLike
-from kneekit.files.sidecar import inherited_marks, read_sidecar
-from kneekit.findings import REPORT, STUDY_UID
 from kneekit.notices import Code, Notice
 from kneekit.recipe import TrainSettings
-from kneekit.scoring.coding import Coding
 from kneekit.scoring.folds import Folds, assign_folds
-from kneekit.scoring.label_files import as_labels
-from kneekit.scoring.labels import LabelsLike, LabelTable, findings_frame, name_of
-from kneekit.scoring.ranks import holds_ranks, weighted_mean
-from kneekit.scoring.studies import StudyTable, read_study_table
+from kneekit.scoring.ranks import weighted_mean
+from kneekit.tables.labels import LabelTable
+from kneekit.tables.sidecar import inherited_marks
+from kneekit.tables.studies import StudyTable
 from kneekit.training.screening import screen
+from kneekit.training.tables import TrainingTables
 from kneekit.training.targets import Targets, make_targets
-from kneekit.workflows.labels import label_table
 
 
 @dataclass(frozen=True)
@@ -37,35 +32,24 @@ class TrainingSet:
     """Whether a model's predictions are part of the labels."""
     notices: list[Notice]
 
+    @property
+    def findings(self) -> tuple[str, ...]:
+        return tuple(self.reference.columns)
 
-def training_set(
-    cache: Cache,
-    given: Sequence[LabelsLike],
-    studies: PathLike | None,
-    settings: TrainSettings,
-    encoding: str | None = None,
-    coding: Coding | None = None,
-    id_column: str = STUDY_UID,
-    report_column: str = REPORT,
-) -> TrainingSet:
-    """``coding`` applies to the label tables, or to the study table if kneekit made all of those."""
-    table = StudyTable({}, findings_frame([], []))
-    codes_studies = studies is not None and all(map(_made_by_kneekit, given))
-    coding = replace(coding or Coding(), is_shared=len(given) > 1 and not codes_studies)
-    for_studies = coding if codes_studies else coding.only_where_named()
-    for_labels = coding.only_where_named() if codes_studies else coding
-    if studies is not None:
-        table = read_study_table(studies, encoding, for_studies, id_column, report_column)
-    read = [as_labels(one, encoding, for_labels, id_column) for one in given]
-    sources, notices = _checked(read, given) if given else _from_study_table(table, cache)
-    if not coding.blanks:
+
+def training_set(cache: Cache, given: TrainingTables, settings: TrainSettings) -> TrainingSet:
+    """Join the tables to the cache, leave out what is known to be wrong, and make the folds."""
+    table, sources = given.studies, [replace(source, scores=source.without_fillers()) for source in given.sources]
+    notices = [notice for source in given.sources for notice in source.notices]
+    notices += [Notice(Code.FILLED_ROW, "got no scores, so it is not learned", u) for s in sources for u in s.failed]
+    if not given.blanks_are_explained:
         _refuse_lack_of_negatives(list(cache), sources, table.annotations)
     screened = screen({uid: cache.facts(uid) for uid in cache}, sources, table.annotations, table.reports)
     notices += [*table.notices, *screened.notices]
 
     labelled = {uid: source.line_of(uid) for source in sources for uid in source.uids}
     everything = make_targets(list(cache), screened.sources, screened.annotations, settings)
-    has_label = everything.has_pull.any(1)
+    has_label = everything.has_weight.any(1)
     uids = [uid for uid, has_any in zip(cache, has_label.tolist(), strict=True) if has_any]
     if not uids:
         raise TrainingError(
@@ -117,37 +101,6 @@ def _is_taught(source: LabelTable) -> bool:
     return sidecar.made_by != "predict" or bool(source.in_sample)
 
 
-def _made_by_kneekit(labels: LabelsLike) -> bool:
-    if isinstance(labels, pd.DataFrame):
-        return False
-    sidecar = labels.sidecar if isinstance(labels, LabelTable) else Path(labels).is_file() and read_sidecar(labels)
-    return bool(sidecar and sidecar.values)
-
-
-def _from_study_table(table: StudyTable, cache: Cache) -> tuple[list[LabelTable], list[Notice]]:
-    """Its reports, read on the spot; else its annotations."""
-    if any(report.strip() for report in table.reports.values()):
-        read = label_table(table.reports, {uid: cache.facts(uid).side for uid in cache})
-        return [read], list(read.sidecar.notices) if read.sidecar else []
-    if table.annotations.empty:
-        raise TrainingError("There is nothing to learn from. Pass --labels, or --studies with reports or annotations.")
-    return [LabelTable(table.annotations)], []
-
-
-def _checked(sources: Sequence[LabelTable], given: Sequence[LabelsLike]) -> tuple[list[LabelTable], list[Notice]]:
-    for source, name in zip(sources, given, strict=True):
-        if holds_ranks(source):
-            raise TrainingError(
-                f"{name_of(name, 'A label table')}: holds ranks, which would teach that half of all knees "
-                "have every finding. Make it with --combine probability."
-            )
-    notices = [notice for source in sources for notice in source.notices]
-    notices += [
-        Notice(Code.FILLED_ROW, "got no scores, so its row is not learned", u) for s in sources for u in s.failed
-    ]
-    return [replace(source, scores=source.without_fillers()) for source in sources], notices
-
-
 def _refuse_lack_of_negatives(uids: list[str], sources: Sequence[LabelTable], annotations: pd.DataFrame) -> None:
     """Ones and blanks may mean that the blanks are negatives, or that nobody looked. Only the user can say."""
     annotations = annotations[annotations.index.isin(uids)]
@@ -164,7 +117,7 @@ def _grouping(name: str, cache: Cache, table: StudyTable, uids: list[str]) -> di
     """Studies whose scanner is not named could all be from one, so they are one group."""
     if name == "scanner":
         return {uid: cache.facts(uid).scanner or "unknown" for uid in uids}
-    if table.column is None:
+    if table.cells is None:
         raise TrainingError(f"train.group_by names the column '{name}'. Pass the table that has it as --studies.")
     values = table.column(name)
     lacking = [uid for uid in uids if not values.get(uid, "").strip()]

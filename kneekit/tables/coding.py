@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from kneekit.arguments import as_list
 from kneekit.errors import TableError, check_choice, did_you_mean
-from kneekit.files.cells import Table, column_key, plain_value
 from kneekit.findings import FINDINGS, POSITIVE_ABOVE
+from kneekit.tables.cells import Table, matching_name, plain_value
 
 Blank: TypeAlias = float | str | Sequence[str] | None
 """A score or ``"unknown"``, for every table; or texts like ``"c.csv:0"``, each for one table."""
@@ -56,6 +56,7 @@ class Coding:
         grades: Iterable[str] = (),
         empty_rows: EmptyRows | None = None,
         tables: Iterable[object] = (),
+        findings: Sequence[str] = FINDINGS,
     ) -> "Coding":
         """Read the options. ``tables`` are those that they may name; any that are no paths cannot be named.
 
@@ -66,7 +67,7 @@ class Coding:
         given = list(tables)
         paths = [Path(table) for table in given if isinstance(table, str | os.PathLike)]
         texts = [] if blank is None else as_list(blank) if isinstance(blank, str | Sequence) else [str(blank)]
-        rules = [_grade_rule(text, paths) for text in as_list(grades)]
+        rules = [_grade_rule(text, paths, findings) for text in as_list(grades)]
         return cls(tuple(_blank_rule(text, paths) for text in texts), tuple(rules), empty_rows, len(given) > 1)
 
     def only_where_named(self) -> "Coding":
@@ -122,7 +123,7 @@ def _blank_rule(text: str, tables: list[Path]) -> _BlankRule:
         raise TableError(f"--blank is {text}. Give a score from 0 to 1, or {UNKNOWN}.") from None
 
 
-def _grade_rule(text: str, tables: list[Path]) -> _GradeRule:
+def _grade_rule(text: str, tables: list[Path], findings: Sequence[str]) -> _GradeRule:
     scope, _, pairs = text.rpartition(":")
     try:
         scores = {grade.strip().lower(): _fraction(score) for grade, score in (p.split("=") for p in pairs.split(","))}
@@ -136,9 +137,9 @@ def _grade_rule(text: str, tables: list[Path]) -> _GradeRule:
     table = _named_table(table_name, tables)
     if table_name and table is None:
         raise TableError(f"--grades {text}: '{table_name}' is none of this command's tables. Check its path.")
-    finding = next((finding for finding in FINDINGS if column_key(finding) == column_key(name)), None)
+    finding = matching_name(name, findings)
     if finding is None:
-        hint = did_you_mean(name, [*FINDINGS, *(path.name for path in tables)])
+        hint = did_you_mean(name, [*findings, *(path.name for path in tables)])
         raise TableError(f"--grades {text}: '{name}' is no finding, and none of this command's tables.{hint}")
     return _GradeRule(table, finding, scores)
 

@@ -4,9 +4,10 @@ import pytest
 
 import kneekit
 from kneekit.errors import TableError
-from kneekit.scoring.coding import Coding
-from kneekit.scoring.label_files import as_labels, read_labels, write_labels
-from kneekit.scoring.labels import LabelTable, findings_frame
+from kneekit.tables.coding import Coding
+from kneekit.tables.label_files import read_labels, write_labels
+from kneekit.tables.labels import LabelTable, findings_frame
+from kneekit.tables.reader import TableReader
 
 
 def table(tmp_path, text, **options):
@@ -87,9 +88,10 @@ def test_blanks_mean_the_same_in_a_table_that_was_read_before(tmp_path):
     ] == [1, 1]
 
 
-def test_a_label_table_cannot_be_made_with_its_findings_out_of_order():
+def test_a_label_table_cannot_be_made_from_frames_that_do_not_line_up():
+    scores = findings_frame(["a"], np.zeros(12))
     with pytest.raises(TableError, match=r"read_labels\(frame\)"):
-        LabelTable(findings_frame(["a"], np.zeros(12)).iloc[:, ::-1])
+        LabelTable(scores, confidence=scores.iloc[:, ::-1])
 
 
 @pytest.mark.parametrize(
@@ -126,8 +128,8 @@ def test_grades_and_blanks_can_be_given_for_each_table(tmp_path):
         path.write_text(f"StudyInstanceUID,ACL,MCL\n1,{cells}\n")
 
     def read(blank, *grades):
-        coding = Coding.parse(blank, grades, tables=paths)
-        return [as_labels(path, coding=coding).scores[["ACL", "MCL"]] for path in paths]
+        reader = TableReader.for_tables(paths, blank=blank, grades=grades)
+        return [reader.labels(path).scores[["ACL", "MCL"]] for path in paths]
 
     for shared in ("0=0,1=0,2=1,3=1", "ACL:0=0,1=0,2=1,3=1"):
         with pytest.raises(TableError, match=r"a\.csv: 'ACL' has no grade above 1.*erase"):

@@ -17,24 +17,25 @@ from kneekit.cache.store import Cache
 from kneekit.errors import TrainingError
 from kneekit.files.atomic import PathLike
 from kneekit.files.checksums import sha256_of, short_hash
-from kneekit.models.fingerprint import model_fingerprint
-from kneekit.models.manifest import Member, file_problems, uid_hash
+from kneekit.findings import FINDINGS
 from kneekit.models.network import KneeModel
-from kneekit.models.package import load_member
-from kneekit.models.runs import run_file
 from kneekit.models.weights import weights_file
 from kneekit.notices import Code, Notice
+from kneekit.packages.fingerprint import model_fingerprint
+from kneekit.packages.manifest import Member, file_problems, uid_hash
+from kneekit.packages.members import load_member
+from kneekit.packages.runs import run_file
 from kneekit.progress import Progress
 from kneekit.recipe import CHECKSUM_PREFIX, SMALL_CNN, SPEED_SETTINGS, Recipe
 from kneekit.scoring.auc import Scorecard, scorecard
-from kneekit.scoring.label_files import read_labels
+from kneekit.tables.label_files import read_labels
 from kneekit.training import publish, workspace
 from kneekit.training.batches import Batches
 from kneekit.training.checkpoint import EpochRecord
+from kneekit.training.distributed import DistributedGroup
 from kneekit.training.loop import Fitted, Run, fit
 from kneekit.training.objectives import Objective
-from kneekit.training.team import Team
-from kneekit.workflows.training_set import TrainingSet
+from kneekit.training.training_set import TrainingSet
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Trainer:
     data: TrainingSet
     recipe: Recipe
     objective: Objective
-    team: Team
+    processes: DistributedGroup
     folder: Path
     init: PathLike | None
     parents: list[Member]
@@ -90,8 +91,8 @@ class Trainer:
                 f"{self.init}: was trained on all {len(seen)} studies of fold {fold}, so none is left to hold out. "
                 "Pass --fold none, or hold out studies that it has not seen."
             )
-        unlearned = data.targets.take(rows).unlearnable()
-        if len(unlearned) == len(data.reference.columns):
+        unlearned = data.targets.take(rows).unlearnable(data.findings)
+        if len(unlearned) == len(data.findings):
             raise TrainingError(
                 f"No finding has both positive and negative labels among the {len(rows)} studies to train on, so "
                 "nothing can be learned. Check the labels, and any --grades."
@@ -104,18 +105,18 @@ class Trainer:
     def member_for(
         self, plan: FoldPlan, restart: bool, progress: Progress, on_epoch: Callable[[str, EpochRecord], None]
     ) -> TrainedMember:
-        team, run = self.team, self._run(plan)
+        processes, run = self.processes, self._run(plan)
         notices: list[Notice] = []
         with ExitStack() as locks:
-            member = team.by_leader(lambda: self._claim(locks, run, plan.fold, restart))
+            member = processes.by_leader(lambda: self._claim(locks, run, plan.fold, restart))
             already_there = member is not None
             if member is None:
                 fitted = fit(run, self._starting_model(plan.parent), copy.deepcopy(self.objective), progress, on_epoch)
-                member, notices = team.by_leader(
+                member, notices = processes.by_leader(
                     lambda: publish.add_member(self.folder, self._describe(run, plan, fitted), fitted, self.data.taught)
                 )
-                team.by_leader(run.checkpoint.unlink)
-        annotated = team.by_leader(lambda: self._annotated(member))
+                processes.by_leader(run.checkpoint.unlink)
+        annotated = processes.by_leader(lambda: self._annotated(member))
         return TrainedMember(member, annotated, already_there, notices + self._notices(member, plan))
 
     def _run(self, plan: FoldPlan) -> Run:
@@ -123,8 +124,8 @@ class Trainer:
         title = re.sub(r"[^A-Za-z0-9_-]+", "", self.recipe.shareable().name).lstrip("_-")[:40] or "recipe"
         name = f"{title}-{workspace.fold_name(plan.fold)}-{short_hash(json.dumps(identity))[:8]}"
         uids = [data.uids[row] for row in plan.rows]
-        batches = Batches(self.cache, uids, data.targets.take(plan.rows), self.recipe, self.team)
-        unscored = data.reference.columns if data.taught else plan.unlearned
+        batches = Batches(self.cache, uids, data.targets.take(plan.rows), self.recipe, self.processes)
+        unscored = data.findings if data.taught else plan.unlearned
         holdout = data.reference.loc[plan.holdout].assign(**dict.fromkeys(unscored, np.nan))
         return Run(name, batches, holdout, identity, workspace.checkpoint_path(self.folder, plan.fold))
 
@@ -148,8 +149,10 @@ class Trainer:
             "labels": targets,
             "folds": [plan.fold, self.data.fold],
             "starting weights": plan.parent and plan.parent.sha256,
-            "number of processes": self.team.size,
+            "number of processes": self.processes.size,
         }
+        if self.data.findings != FINDINGS:  # so that the digests of a run of format 1 stay as they were
+            parts["findings"] = self.data.findings
         if self._weights_checksum:
             parts["weights file"] = self._weights_checksum
         return {name: short_hash(json.dumps(part, sort_keys=True)) for name, part in parts.items()}

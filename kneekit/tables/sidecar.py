@@ -14,6 +14,8 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError, model_validat
 from kneekit.errors import TableError
 from kneekit.files.atomic import PathLike, valid_text
 from kneekit.files.checksums import check_seal, sealed_json, sha256_of
+from kneekit.files.outputs import sidecar_path
+from kneekit.findings import FINDINGS, STUDY_UID
 from kneekit.notices import Notice, Status
 from kneekit.version import __version__
 
@@ -32,6 +34,9 @@ class Sidecar(BaseModel):
     """Empty if the user saved the table, so that no command replaces it."""
     values: Literal["probabilities", "ranks"] | None = None
     """None for a table that holds no scores."""
+    findings: list[str] = []
+    """The findings of a label table, in the order of its columns."""
+    id_column: str = STUDY_UID
     settings: dict[str, JsonValue] = {}
     """The resolved recipe, and whatever else decided the result."""
     holds_predictions: bool = False
@@ -54,17 +59,15 @@ class Sidecar(BaseModel):
     """For a label table: each study's scores and then its confidences, as written. Edits and copies are told by it."""
 
     @model_validator(mode="after")
-    def _mark_fillers_of_format_1(self) -> Self:
-        """Format 1 gave numbers to a failed study and to an unread report, and only a status or a notice told."""
+    def _complete_format_1(self) -> Self:
+        """Format 1 had the twelve findings, and only a status or a notice told that a row's numbers were no scores."""
+        if self.format == 1 and self.values:
+            self.findings = list(FINDINGS)
         if self.format == 1 and self.made_by == "predict":
             self.unscored = [uid for uid, status in self.status.items() if status is Status.FAILED]
         elif self.format == 1 and self.made_by == "labels":
             self.unscored = sorted({notice.where for notice in self.notices if notice.code in _UNREAD_IN_FORMAT_1})
         return self
-
-    def describes(self, table: PathLike) -> bool:
-        """Whether the file is, byte for byte, the one that this sidecar was written with."""
-        return self.table_sha256 == sha256_of(table)
 
 
 def inherited_marks(sidecars: Iterable[Sidecar | None]) -> dict[str, Any]:
@@ -83,11 +86,6 @@ def inherited_marks(sidecars: Iterable[Sidecar | None]) -> dict[str, Any]:
         "report_sides": {uid: side for sidecar in known for uid, side in sidecar.report_sides.items()},
         "report_groups": {uid: min(group) for group in groups.subsets() for uid in sorted(group)},
     }
-
-
-def sidecar_path(table: PathLike) -> Path:
-    """``labels.csv`` has the sidecar ``labels.csv.json``."""
-    return Path(f"{Path(table)}.json")
 
 
 def sidecar_bytes(sidecar: Sidecar, table: bytes | None) -> bytes:

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kneekit.errors import TableError
-from kneekit.files import tables
-from kneekit.files.csv_writer import write_table
-from kneekit.files.tables import read_table
+from kneekit.tables import parsing as tables
+from kneekit.tables.csv_writer import write_table
+from kneekit.tables.parsing import read_table
 
 CLEAN = 'StudyInstanceUID,Report,Baker\'s,Medial OA\n1.10,"Kyste, petit.\nÉpanchement.",1,0.25\n007,Normal,0,\n'
 SEMICOLONS = 'StudyInstanceUID;Report;Baker\'s;Medial OA\n1.10;"Kyste, petit.\nÉpanchement.";1;0,25\n007;Normal;0;\n'

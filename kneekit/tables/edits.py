@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kneekit.errors import TableError
-from kneekit.files.sidecar import Sidecar, read_sidecar
 from kneekit.findings import POSITIVE_ABOVE, State
-from kneekit.scoring.labels import LabelTable
+from kneekit.tables.cells import matching_name
+from kneekit.tables.labels import LabelTable
+from kneekit.tables.sidecar import Sidecar, read_sidecar
 
 RECORDED_DECIMALS = 5
 RECORDING_ERROR = 10.0**-RECORDED_DECIMALS
@@ -28,12 +29,15 @@ def record(labels: LabelTable) -> dict[str, str]:
 
 def _recorded(sidecar: Sidecar, scores: pd.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The scores and the confidences that were written, in the shape of ``scores``; NaN where there were none."""
-    width = len(scores.columns)
+    width = len(sidecar.findings)
     values = np.full((len(scores), 2 * width), np.nan)
     for row, uid in enumerate(scores.index):
         numbers = sidecar.written.get(uid, "").split()[: 2 * width]
         values[row, : len(numbers)] = numbers
-    return values[:, :width], values[:, width:]
+    own = [matching_name(finding, sidecar.findings) for finding in scores.columns]
+    written = (pd.DataFrame(part, columns=sidecar.findings) for part in np.hsplit(values, 2))
+    written_scores, written_confidence = (frame.reindex(columns=own).to_numpy(float) for frame in written)
+    return written_scores, written_confidence
 
 
 def _is_same(now: NDArray[np.float64], written: NDArray[np.float64], fewest_decimals: int) -> NDArray[np.bool_]:

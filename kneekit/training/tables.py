@@ -1,0 +1,73 @@
+"""The tables that a training run is given, read: its label sources, and the study table."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from kneekit.errors import TrainingError
+from kneekit.scoring.ranks import holds_ranks
+from kneekit.tables.labels import LabelsLike, LabelTable, findings_frame, name_of
+from kneekit.tables.parsing import TableLike
+from kneekit.tables.reader import TableReader
+from kneekit.tables.sidecar import read_sidecar
+from kneekit.tables.studies import StudyTable
+
+
+@dataclass(frozen=True)
+class TrainingTables:
+    sources: Sequence[LabelTable]
+    """All with the same findings as the study table's annotations."""
+    studies: StudyTable
+    blanks_are_explained: bool = False
+    """Whether the user has said what blank labels mean."""
+
+
+def read_training_tables(
+    reader: TableReader,
+    labels: Sequence[LabelsLike],
+    studies: TableLike | None,
+    read_reports: Callable[[dict[str, str]], LabelTable],
+) -> TrainingTables:
+    """Without ``labels``, the study table is the source: its reports, through ``read_reports``, or its annotations.
+
+    Blanks and grades are those of the label tables, or of the study table if kneekit made all of those.
+    """
+    if studies is not None and all(map(_was_made_by_kneekit, labels)):
+        for_labels, for_studies = reader.coding_only_named(), reader.coding_applies_to(1)
+    else:
+        for_labels, for_studies = reader.coding_applies_to(len(labels)), reader.coding_only_named()
+    table = StudyTable({}, findings_frame([], [], reader.findings)) if studies is None else for_studies.studies(studies)
+    sources = [for_labels.labels(source) for source in labels]
+    for source, given in zip(sources, labels, strict=True):
+        if holds_ranks(source):
+            raise TrainingError(
+                f"{name_of(given, 'A label table')}: holds ranks, which would teach that half of all knees "
+                "have every finding. Make it with --combine probability."
+            )
+    sources = sources or [_from_study_table(table, read_reports)]
+    reader.check_named_findings([table.annotations, *(source.scores for source in sources)])
+    return TrainingTables(sources, table, bool(reader.coding.blanks))
+
+
+def _was_made_by_kneekit(labels: LabelsLike) -> bool:
+    if isinstance(labels, pd.DataFrame):
+        return False
+    sidecar = labels.sidecar if isinstance(labels, LabelTable) else read_sidecar(Path(labels))
+    return bool(sidecar and sidecar.values)
+
+
+def _from_study_table(table: StudyTable, read_reports: Callable[[dict[str, str]], LabelTable]) -> LabelTable:
+    """The report rules know only the twelve findings, so any other is scored on the holdout by its annotations."""
+    annotations = table.annotations
+    if not any(report.strip() for report in table.reports.values()):
+        if annotations.empty:
+            raise TrainingError(
+                "There is nothing to learn from. Pass --labels, or --studies with reports or annotations."
+            )
+        return LabelTable(annotations)
+    read = read_reports(table.reports).with_findings(list(annotations.columns))
+    unknown = read.scores.columns[read.scores.isna().all()]
+    scores = read.scores.fillna(annotations[unknown])
+    return replace(read, scores=scores, notices=tuple(read.sidecar.notices if read.sidecar else ()))
