@@ -10,8 +10,9 @@ from kneekit.inference.budget import Effort
 from kneekit.inference.ensemble import combine_members
 from kneekit.inference.stream import Predicted
 from kneekit.notices import Code, Notice, Status
-from kneekit.packages.manifest import Member, uid_hash
+from kneekit.packages.manifest import Member, findings_of, uid_hash
 from kneekit.scoring.ranks import Combine, filled_in
+from kneekit.tables.cells import matching_name
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.sidecar import Sidecar
 from kneekit.tally import Tally
@@ -24,7 +25,8 @@ class Answers:
         self.members, self.uids, self.tally = members, uids, tally
         self._by_member: dict[str, dict[str, list[float]]] = {member.name: {} for member in members}
         self._windows_read: dict[str, JsonValue] = {}
-        self._unlearned = [finding for finding in FINDINGS if all(finding in member.unlearned for member in members)]
+        learned = [name for member in members for name in member.findings if name not in member.unlearned]
+        self._unlearned = [name for name in findings_of(members) if matching_name(name, learned) is None]
         self._in_sample: list[str] = []
 
     def add(self, study: Predicted, full_effort: Effort) -> None:
@@ -49,9 +51,12 @@ class Answers:
         unlearned = "the package has not learned it, so it gets no scores"
         self.tally.notices += [Notice(Code.UNLABELLED_FINDING, unlearned, finding) for finding in self._unlearned]
 
-    def table(self, combine: Combine, settings: dict[str, JsonValue], *, complete: bool) -> LabelTable:
-        """Blank wherever nothing was scored. With ``complete``, those cells are filled in, as a submission needs."""
-        scores = combine_members(self._by_member, self.uids, combine)
+    def table(self, combine: Combine, settings: dict[str, JsonValue], *, for_competition: bool) -> LabelTable:
+        """Blank where nothing was scored, unless it is a submission: the competition's twelve findings, filled in."""
+        scores = combine_members(self.members, self._by_member, self.uids, combine)
+        is_submission = for_competition and all(member.has_findings(FINDINGS) for member in self.members)
+        if is_submission:
+            scores = LabelTable(scores).with_findings(FINDINGS).scores
         members: dict[str, JsonValue] = {
             member.name: {"sha256": member.sha256, "recipe": member.recipe.shareable().model_dump(mode="json")}
             for member in self.members
@@ -68,7 +73,7 @@ class Answers:
             windows_read=self._windows_read,
             notices=[notice for notice in self.tally.shareable_notices() if notice.code != Code.IN_SAMPLE],
         )
-        return LabelTable(filled_in(scores) if complete else scores, sidecar=sidecar)
+        return LabelTable(filled_in(scores) if is_submission else scores, sidecar=sidecar)
 
     def _trained_on(self, member: Member) -> list[str]:
         hashes = set(member.trained_on)

@@ -12,7 +12,6 @@ from threading import Lock
 import numpy as np
 import torch
 
-from kneekit.findings import FINDINGS
 from kneekit.inference.budget import Effort, Pacer
 from kneekit.inference.feed import Decoded
 from kneekit.models.devices import compute_dtype
@@ -93,6 +92,8 @@ def _read_batch(
             results = read_studies(loaded.model, pixels, settings, compute_dtype(device, precision), turn)
             for study, reading in zip(suited, results, strict=True):
                 if np.isfinite(reading.probabilities).all():
-                    learned = np.where(np.isin(FINDINGS, loaded.member.unlearned), np.nan, reading.probabilities)
+                    learned = np.where(
+                        np.isin(reading.findings, loaded.member.unlearned), np.nan, reading.probabilities
+                    )
                     readings[study.uid][loaded.member.name] = replace(reading, probabilities=learned)
     return [Predicted(study, effort, readings[study.uid]) for study in batch]

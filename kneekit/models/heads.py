@@ -1,11 +1,10 @@
-"""From a study's window features to twelve logits. Each finding attends for itself, and never to what is absent."""
+"""From a study's window features to its logits. Each finding attends for itself, and never to what is absent."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from kneekit.findings import FINDINGS
 from kneekit.models.bag import Bag
 
 POSITION_WAVES = 8  # the finest has a period of a quarter of the stack
@@ -13,24 +12,24 @@ POSITION_WAVES = 8  # the finest has a period of a quarter of the stack
 
 class Output(NamedTuple):
     logits: Tensor
-    """``(rows, 12)``"""
+    """``(rows, findings)``"""
     attention: Tensor
-    """``(rows, 12, width)``, summing to 1 over a row's windows."""
+    """``(rows, findings, width)``, summing to 1 over a row's windows."""
     context: Tensor
-    """``(rows, 12, hidden)``: what each finding's logit was read from."""
+    """``(rows, findings, hidden)``: what each finding's logit was read from."""
 
 
 class SlotHead(nn.Module):
     """Each finding has a query, and weighs the study's slots by their scaled dot product with it."""
 
-    def __init__(self, features: int, slots: int, hidden: int, dropout: float) -> None:
+    def __init__(self, features: int, findings: int, slots: int, hidden: int, dropout: float) -> None:
         super().__init__()
         self.project = nn.Sequential(nn.LayerNorm(features), nn.Linear(features, hidden), nn.GELU())
         self.identity = nn.Parameter(0.02 * torch.randn(slots, hidden))
-        self.queries = nn.Parameter(0.02 * torch.randn(len(FINDINGS), hidden))
+        self.queries = nn.Parameter(0.02 * torch.randn(findings, hidden))
         self.dropout = nn.Dropout(dropout)
-        self.readout = nn.Parameter(torch.randn(len(FINDINGS), hidden) / hidden**0.5 / 2)
-        self.bias = nn.Parameter(torch.zeros(len(FINDINGS)))
+        self.readout = nn.Parameter(torch.randn(findings, hidden) / hidden**0.5 / 2)
+        self.bias = nn.Parameter(torch.zeros(findings))
 
     def forward(self, features: Tensor, bag: Bag) -> Output:
         tokens = self.tokens(bag.padded(features), bag)
@@ -44,15 +43,15 @@ class SlotHead(nn.Module):
         return projected + nn.functional.embedding(bag.slot, self.identity)
 
     def relevance(self, tokens: Tensor) -> Tensor:
-        """``(rows, 12, width)``, before the softmax."""
+        """``(rows, findings, width)``, before the softmax."""
         return self.queries @ tokens.mT * float(tokens.shape[-1] ** -0.5)
 
 
 class WindowHead(SlotHead):
     """Gated attention (Ilse, Tomczak and Welling, 2018) over all windows, each knowing its slot and its place in it."""
 
-    def __init__(self, features: int, slots: int, hidden: int, dropout: float) -> None:
-        super().__init__(features, slots, hidden, dropout)
+    def __init__(self, features: int, findings: int, slots: int, hidden: int, dropout: float) -> None:
+        super().__init__(features, findings, slots, hidden, dropout)
         self.place = nn.Parameter(0.02 * torch.randn(slots, POSITION_WAVES * hidden))
         self.mix = nn.Sequential(nn.Linear(hidden, hidden), nn.GELU())
         self.gate = nn.Linear(hidden, 2 * hidden)

@@ -24,12 +24,13 @@ PASS_SIZES = {"cuda": 16}  # how many different batch sizes the encoder may see;
 class Reading:
     """One model's view of one study."""
 
+    findings: tuple[str, ...]
     probabilities: NDArray[np.float64]
-    """``(12,)``; NaN if the model overflows even in fp32."""
+    """``(findings,)``; NaN if the model overflows even in fp32."""
     windows: list[tuple[str, int]]
     """The slot and the middle slice of every window that was looked at."""
     attention: NDArray[np.float32]
-    """``(12, windows)``, summing to 1 for each finding."""
+    """``(findings, windows)``, summing to 1 for each finding."""
     redone_in_fp32: bool = False
 
 
@@ -76,7 +77,8 @@ def _read(
         own = logits[first:last]
         probabilities = own.mean(0).sigmoid() if settings.average == "logits" else own.sigmoid().mean(0)
         weights = np.hstack([weights[:, : len(row)] for row, weights in zip(rows, attention[first:last], strict=True)])
-        readings.append(Reading(probabilities.numpy(), _named(rows, recipe.image.slot_names), weights / len(rows)))
+        windows = _named(rows, recipe.image.slot_names)
+        readings.append(Reading(model.findings, probabilities.numpy(), windows, weights / len(rows)))
     return readings
 
 

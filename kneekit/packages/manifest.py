@@ -1,7 +1,7 @@
 """A package's manifest: the list of its members. Reading it needs no torch, and trusts nothing in it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +10,10 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 from kneekit.errors import PackageError
 from kneekit.files.atomic import PathLike, write_text
 from kneekit.files.checksums import check_seal, sealed_json, sha256_of, short_hash
+from kneekit.findings import FINDINGS
 from kneekit.imaging.fingerprint import PixelFingerprint
 from kneekit.recipe import SPEED_SETTINGS, Recipe
+from kneekit.tables.cells import matching_name
 from kneekit.version import __version__
 
 PACKAGE_FORMAT = 2
@@ -30,6 +32,8 @@ class Member(BaseModel):
     weights: PlainName
     sha256: str
     recipe: Recipe
+    findings: tuple[str, ...] = Field(default=FINDINGS, min_length=1)
+    """What its outputs mean, in their order. A package of format 1 has the twelve."""
     model_fingerprint: list[float]
     pixel_fingerprint: PixelFingerprint
     fold: int | None
@@ -47,6 +51,10 @@ class Member(BaseModel):
     objective_settings: list[str] = ["name"]
     """The keys of ``objective`` that were set, and not learned."""
 
+    def has_findings(self, findings: Sequence[str]) -> bool:
+        """Whether it has just these, in any order."""
+        return len(findings) == len(self.findings) and all(matching_name(name, self.findings) for name in findings)
+
     def supersedes(self, other: "Member") -> bool:
         """Whether both have one recipe, objective, fold and seed, so that they can differ only in their data."""
         ours, theirs = (member.recipe.model_dump(exclude={"name": True, **SPEED_SETTINGS}) for member in (self, other))
@@ -60,6 +68,14 @@ class Member(BaseModel):
     @property
     def metrics_file(self) -> str:
         return f"{self.name}.metrics.jsonl"
+
+
+def findings_of(members: Sequence[Member]) -> tuple[str, ...]:
+    """Each finding of any of the members, once, as the first member that has it spells it."""
+    findings: list[str] = []
+    for member in members:
+        findings += [name for name in member.findings if matching_name(name, findings) is None]
+    return tuple(findings)
 
 
 def uid_hash(uid: str) -> str:

@@ -38,7 +38,7 @@ def load_member(folder: Path, member: Member, device: torch.device) -> LoadedMem
         )
     try:
         with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random numbers on
-            model = KneeModel(member.recipe)
+            model = KneeModel(member.recipe, member.findings)
         model.load_state_dict(load_file(folder / member.weights))
     except (ModelError, RuntimeError, SafetensorError) as error:
         problem = " ".join(str(error).split())[:200]

@@ -1,5 +1,6 @@
 """Where a model looked."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -7,28 +8,30 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from kneekit.findings import FINDINGS
 from kneekit.models.reading import Reading
 from kneekit.plots.figures import new_figure
 
 SHOWN_A_FINDING = 3
+PANELS_A_ROW = 3
 
 
 def attended_slices(reading: Reading, pixels: Mapping[str, NDArray[np.uint8]], title: str) -> Figure:
     """For each finding, its probability and the middle slices of the windows that it weighed most."""
-    figure = new_figure(16, 9.4)
-    figure.suptitle(title, parse_math=False)
+    columns = min(PANELS_A_ROW, len(reading.findings))
+    rows = math.ceil(len(reading.findings) / columns)
+    figure = new_figure(16 * max(columns, 2) / PANELS_A_ROW, 0.4 + 2.25 * rows)
+    figure.suptitle(title, parse_math=False, fontsize=11)
     for panel, finding, probability, weights in zip(
-        figure.subfigures(4, 3, squeeze=False, wspace=0.08).flat,
-        FINDINGS,
+        figure.subfigures(rows, columns, squeeze=False, wspace=0.08).flat[: len(reading.findings)],
+        reading.findings,
         reading.probabilities,
         reading.attention,
         strict=True,
     ):
         if np.isnan(probability):
-            panel.suptitle(f"{finding}: not learned")
+            panel.suptitle(f"{finding}: not learned", parse_math=False)
             continue
-        panel.suptitle(f"{finding}: {probability:.2f}", fontweight="bold")
+        panel.suptitle(f"{finding}: {probability:.2f}", fontweight="bold", parse_math=False)
         shares: dict[tuple[str, int], float] = defaultdict(float)
         for window, weight in zip(reading.windows, weights, strict=True):
             shares[window] += weight
@@ -44,16 +47,17 @@ def attended_slices(reading: Reading, pixels: Mapping[str, NDArray[np.uint8]], t
 
 def attention_by_slot(readings: Sequence[Reading], slots: Sequence[str]) -> Figure:
     """Each finding's attention to each slot, averaged over the studies that have the slot."""
-    means = np.full((len(FINDINGS), len(slots)), np.nan)
+    findings = readings[0].findings
+    means = np.full((len(findings), len(slots)), np.nan)
     for column, slot in enumerate(slots):
         owned = [(reading, [name == slot for name, _ in reading.windows]) for reading in readings]
         if shares := [reading.attention[:, own].sum(1) for reading, own in owned if any(own)]:
             means[:, column] = np.mean(shares, axis=0)
-    figure = new_figure(8.5, 5)
+    figure = new_figure(8.5, 0.8 + 0.35 * len(findings))
     axes = figure.subplots()
     axes.imshow(means, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     axes.set_xticks(range(len(slots)), slots, fontsize=8)
-    axes.set_yticks(range(len(FINDINGS)), FINDINGS)
+    axes.set_yticks(range(len(findings)), findings, parse_math=False)
     for (row, column), value in np.ndenumerate(means):
         text = "" if np.isnan(value) else f"{value:.0%}"
         axes.text(column, row, text, ha="center", va="center", color="white" if value > 0.6 else "black", fontsize=9)

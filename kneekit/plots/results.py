@@ -1,5 +1,6 @@
 """Figures of a training run and of its predictions."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,9 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_curve
 
-from kneekit.findings import FINDINGS, POSITIVE_ABOVE
+from kneekit.findings import POSITIVE_ABOVE
 from kneekit.plots.figures import BLUE, GREY, ORANGE, new_figure, tidy
 from kneekit.scoring.auc import roc_auc
+
+CURVES_A_ROW = 6
 
 
 def training_curves(losses: Sequence[float], holdout_aucs: Sequence[float | None], kept_epoch: int) -> Figure:
@@ -26,15 +29,22 @@ def training_curves(losses: Sequence[float], holdout_aucs: Sequence[float | None
 
 
 def roc_curves(scores: pd.DataFrame, truth: pd.DataFrame) -> Figure:
-    figure = new_figure(9.4, 3.9)
-    for axes, finding in zip(figure.subplots(2, 6, sharex=True, sharey=True).ravel(), FINDINGS, strict=True):
-        positive = truth.loc[scores.index, finding] > POSITIVE_ABOVE
-        auc = roc_auc(scores[finding], positive)
+    """One panel for each finding of ``scores``."""
+    columns = min(CURVES_A_ROW, len(scores.columns))
+    rows = math.ceil(len(scores.columns) / columns)
+    figure = new_figure(0.7 + 1.45 * columns, 0.5 + 1.7 * rows)
+    panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
+    for unused in panels[len(scores.columns) :]:
+        unused.set_axis_off()
+    for axes, finding in zip(panels, scores.columns, strict=False):
+        known = pd.DataFrame({"score": scores[finding], "truth": truth[finding]}).dropna()
+        positive = known["truth"] > POSITIVE_ABOVE
+        auc = roc_auc(known["score"], positive)
         tidy(axes).plot([0, 1], [0, 1], color=GREY, linewidth=0.6)
         if auc is not None:
-            axes.plot(*roc_curve(positive, scores[finding])[:2], color=BLUE)
+            axes.plot(*roc_curve(positive, known["score"])[:2], color=BLUE)
         axes.text(0.97, 0.05, "one class" if auc is None else f"{auc:.3f}", ha="right")
-        axes.set_title(finding, fontsize=10)
+        axes.set_title(finding, fontsize=10, parse_math=False)
         axes.set(aspect="equal", xticks=[0, 1], yticks=[0, 1])
     figure.supxlabel("False-positive rate", fontsize=10)
     figure.supylabel("True-positive rate", fontsize=10)

@@ -82,7 +82,8 @@ def fit(
 
     learner.scored_model.load_state_dict(under("model", best))
     objective.load_state_dict(under("objective", best))
-    return Fitted(learner.scored_model, objective, journal, findings_frame(uids, best["out_of_fold"].numpy()))
+    out_of_fold = findings_frame(uids, best["out_of_fold"].numpy(), model.findings)
+    return Fitted(learner.scored_model, objective, journal, out_of_fold)
 
 
 def _improves(record: EpochRecord, journal: Journal) -> bool:
@@ -148,4 +149,4 @@ def _predict(learner: Learner, studies: Mapping[str, StudyImages], uids: Sequenc
         readings = read_studies(model, [studies[uid].pixels for uid in some], dtype=learner.dtype)
         found |= {uid: reading.probabilities for uid, reading in zip(some, readings, strict=True)}
     everyone = {uid: values for part in processes.gather(found) for uid, values in part.items()}
-    return findings_frame(uids, np.array([everyone[uid] for uid in uids], dtype=float))
+    return findings_frame(uids, np.array([everyone[uid] for uid in uids], dtype=float), model.findings)

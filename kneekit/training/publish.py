@@ -36,30 +36,39 @@ def add_member(folder: Path, member: Member, fitted: Fitted, holdout_is_tainted:
     write_text(runs / member.metrics_file, "".join(f"{record.model_dump_json()}\n" for record in fitted.journal.epochs))
     attachments, notices = [member.metrics_file], []
     if len(fitted.out_of_fold):
-        scores = fitted.out_of_fold.assign(**dict.fromkeys(member.unlearned, np.nan))
+        scores = fitted.out_of_fold.copy()
+        scores[member.unlearned] = np.nan
         in_sample = list(scores.index) if holdout_is_tainted else []
         notices += _write_predictions(runs / member.oof_file, scores, [member], in_sample)
         attachments.append(member.oof_file)
     checksums = {file: sha256_of(runs / file) for file in attachments}
     member = member.model_copy(update={"sha256": hashlib.sha256(weights).hexdigest(), "attachments": checksums})
-    why = f"has the recipe, fold and seed of the new {member.name}, which supersedes it"
-    return member, notices + _change_members(folder, member.supersedes, why, [member])
+
+    def why_it_leaves(other: Member) -> str | None:
+        if not member.has_findings(other.findings):
+            return f"has other findings than the new {member.name}"
+        if member.supersedes(other):
+            return f"has the recipe, fold and seed of the new {member.name}, which supersedes it"
+        return None
+
+    return member, notices + _change_members(folder, why_it_leaves, [member])
 
 
 def keep_only(folder: Path, names: set[str]) -> list[Notice]:
     """Take every other member out of the package."""
-    return _change_members(folder, lambda member: member.name not in names, "is dropped, as --replace asks")
+    return _change_members(folder, lambda member: None if member.name in names else "is dropped, as --replace asks")
 
 
 def _change_members(
-    folder: Path, leaves: Callable[[Member], bool], why: str, new: Sequence[Member] = ()
+    folder: Path, why_it_leaves: Callable[[Member], str | None], new: Sequence[Member] = ()
 ) -> list[Notice]:
     """A member that leaves is first copied to a package of its own. Its files go once it is no longer listed."""
     with manifest_lock(folder):
         earlier = [member for member in members_of(folder) if member.name not in {each.name for each in new}]
-        leaving = [member for member in earlier if leaves(member)]
-        members = [*(member for member in earlier if not leaves(member)), *new]
-        notices = [Notice(Code.SET_ASIDE, why, each.name, f"now in {_copy_aside(folder, each)}") for each in leaving]
+        reasons = {member.name: why_it_leaves(member) or "" for member in earlier}
+        leaving = [member for member in earlier if reasons[member.name]]
+        members = [*(member for member in earlier if not reasons[member.name]), *new]
+        notices = [Notice(Code.SET_ASIDE, reasons[m.name], m.name, f"now in {_copy_aside(folder, m)}") for m in leaving]
         notices += _write_out_of_fold(runs_folder(folder), members)
         write_members(folder, members)
         for member in leaving:
@@ -100,7 +109,7 @@ def _write_out_of_fold(runs: Path, members: list[Member]) -> list[Notice]:
             notices.append(Notice(Code.PARTIAL_INPUT, detail, member.name))
     if not holders:
         return notices + remove_output(runs / OUT_OF_FOLD)
-    tables = [read_labels(runs / member.oof_file) for member in holders]
+    tables = [read_labels(runs / member.oof_file).with_findings(members[0].findings) for member in holders]
     scores = weighted_mean([table.scores for table in tables]).sort_index()
     in_sample = inherited_marks(table.sidecar for table in tables)["in_sample"]
     return notices + _write_predictions(runs / OUT_OF_FOLD, scores, holders, in_sample)

@@ -1,5 +1,6 @@
 """The tables that a training run is given, read: its label sources, and the study table."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,7 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from kneekit.errors import TrainingError
+from kneekit.findings import FINDINGS
 from kneekit.scoring.ranks import holds_ranks
+from kneekit.tables.cells import matching_name
 from kneekit.tables.labels import LabelsLike, LabelTable, findings_frame, name_of
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableReader
@@ -22,6 +25,15 @@ class TrainingTables:
     studies: StudyTable
     blanks_are_explained: bool = False
     """Whether the user has said what blank labels mean."""
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        return self.sources[0].findings
+
+
+def as_tables(given: LabelsLike | Sequence[LabelsLike] | None) -> list[LabelsLike]:
+    """None, one table or several, as a list."""
+    return [given] if isinstance(given, LabelTable | pd.DataFrame | str | os.PathLike) else list(given or ())
 
 
 def read_training_tables(
@@ -61,10 +73,12 @@ def _was_made_by_kneekit(labels: LabelsLike) -> bool:
 def _from_study_table(table: StudyTable, read_reports: Callable[[dict[str, str]], LabelTable]) -> LabelTable:
     """The report rules know only the twelve findings, so any other is scored on the holdout by its annotations."""
     annotations = table.annotations
-    if not any(report.strip() for report in table.reports.values()):
+    rules_know_any = any(matching_name(finding, FINDINGS) for finding in annotations.columns)
+    if not (rules_know_any and any(report.strip() for report in table.reports.values())):
         if annotations.empty:
             raise TrainingError(
-                "There is nothing to learn from. Pass --labels, or --studies with reports or annotations."
+                "There is nothing to learn from. Pass --labels, or --studies with a column for each finding. "
+                "Reports alone give labels only for the twelve findings that the report rules know."
             )
         return LabelTable(annotations)
     read = read_reports(table.reports).with_findings(list(annotations.columns))

@@ -15,7 +15,6 @@ import xxhash
 
 from kneekit.cache.store import Cache
 from kneekit.errors import TrainingError
-from kneekit.files.atomic import PathLike
 from kneekit.files.checksums import sha256_of, short_hash
 from kneekit.findings import FINDINGS
 from kneekit.models.network import KneeModel
@@ -23,7 +22,6 @@ from kneekit.models.weights import weights_file
 from kneekit.notices import Code, Notice
 from kneekit.packages.fingerprint import model_fingerprint
 from kneekit.packages.manifest import Member, file_problems, uid_hash
-from kneekit.packages.members import load_member
 from kneekit.packages.runs import run_file
 from kneekit.progress import Progress
 from kneekit.recipe import CHECKSUM_PREFIX, SMALL_CNN, SPEED_SETTINGS, Recipe
@@ -33,6 +31,7 @@ from kneekit.training import publish, workspace
 from kneekit.training.batches import Batches
 from kneekit.training.checkpoint import EpochRecord
 from kneekit.training.distributed import DistributedGroup
+from kneekit.training.fine_tuning import StartingPackage
 from kneekit.training.loop import Fitted, Run, fit
 from kneekit.training.objectives import Objective
 from kneekit.training.training_set import TrainingSet
@@ -72,8 +71,7 @@ class Trainer:
     objective: Objective
     processes: DistributedGroup
     folder: Path
-    init: PathLike | None
-    parents: list[Member]
+    start: StartingPackage | None
 
     def plan(self, fold: int | None, restart: bool) -> FoldPlan:
         """Decide a member's studies and starting point, and refuse one that could not be learned or scored."""
@@ -81,15 +79,15 @@ class Trainer:
         rows = [row for row, uid in enumerate(data.uids) if data.fold[uid] != fold]
         held_out = {uid_hash(uid): uid for uid in data.uids if data.fold[uid] == fold}
         parent = min(
-            self.parents,
+            self.start.members if self.start else (),
             key=lambda member: (len(held_out.keys() & member.trained_on), member.fold != fold),
             default=None,
         )
         seen = held_out.keys() & (parent.trained_on if parent else ())
-        if held_out and len(seen) == len(held_out):
+        if self.start and held_out and len(seen) == len(held_out):
             raise TrainingError(
-                f"{self.init}: was trained on all {len(seen)} studies of fold {fold}, so none is left to hold out. "
-                "Pass --fold none, or hold out studies that it has not seen."
+                f"{self.start.folder}: was trained on all {len(seen)} studies of fold {fold}, so none is left to "
+                "hold out. Pass --fold none, or hold out studies that it has not seen."
             )
         unlearned = data.targets.take(rows).unlearnable(data.findings)
         if len(unlearned) == len(data.findings):
@@ -126,7 +124,8 @@ class Trainer:
         uids = [data.uids[row] for row in plan.rows]
         batches = Batches(self.cache, uids, data.targets.take(plan.rows), self.recipe, self.processes)
         unscored = data.findings if data.taught else plan.unlearned
-        holdout = data.reference.loc[plan.holdout].assign(**dict.fromkeys(unscored, np.nan))
+        holdout = data.reference.loc[plan.holdout].copy()
+        holdout[list(unscored)] = np.nan
         return Run(name, batches, holdout, identity, workspace.checkpoint_path(self.folder, plan.fold))
 
     def _claim(self, locks: ExitStack, run: Run, fold: int | None, restart: bool) -> Member | None:
@@ -160,22 +159,15 @@ class Trainer:
     @cached_property
     def _weights_checksum(self) -> str:
         """Of the file that ``model.weights`` names, if training starts from one."""
-        if self.parents or not self.recipe.model.weights:
+        if self.start or not self.recipe.model.weights:
             return ""
         return CHECKSUM_PREFIX + sha256_of(weights_file(Path(self.recipe.model.weights)))
 
     def _starting_model(self, parent: Member | None) -> KneeModel:
         torch.manual_seed(self.recipe.train.seed)
-        model = KneeModel(self.recipe, pretrained=parent is None)
-        if parent is not None and self.init is not None:
-            start = load_member(Path(self.init), parent, torch.device("cpu")).model
-            shapes = [{name: tensor.shape for name, tensor in each.state_dict().items()} for each in (start, model)]
-            if shapes[0] != shapes[1] or parent.recipe.image.slots != self.recipe.image.slots:
-                raise TrainingError(
-                    f"{self.init}: {parent.name} has another architecture or other slots than the recipe. "
-                    "Leave --recipe out, so that the package's own is used."
-                )
-            model.load_state_dict(start.state_dict())
+        model = KneeModel(self.recipe, self.data.findings, pretrained=parent is None)
+        if self.start and parent:
+            self.start.copy_into(model, parent)
         return model
 
     def _describe(self, run: Run, plan: FoldPlan, fitted: Fitted) -> Member:
@@ -185,6 +177,7 @@ class Trainer:
             name=run.name,
             weights=f"{run.name}.safetensors",
             sha256="",
+            findings=self.data.findings,
             recipe=self.recipe.shareable(self._weights_checksum),
             model_fingerprint=model_fingerprint(fitted.model),
             pixel_fingerprint=self.cache.fingerprint,
@@ -202,7 +195,7 @@ class Trainer:
         path = run_file(self.folder, member.oof_file)
         if not path.is_file():
             return None
-        table = read_labels(path)
+        table = read_labels(path).with_findings(self.data.findings)
         card = scorecard(table.scores.drop(table.in_sample), self.data.annotations)
         return card if card.studies else None
 

@@ -1,4 +1,4 @@
-"""``kneekit predict``: twelve numbers for every study, from DICOM or from a cache."""
+"""``kneekit predict``: a probability for every study and finding, from DICOM or from a cache."""
 
 import math
 import re
@@ -136,7 +136,7 @@ def predict(
                 if time.monotonic() >= deadline:
                     break
         answers.finish(data)
-        table = answers.table(combine, settings, complete=source.is_submission)
+        table = answers.table(combine, settings, for_competition=source.is_submission)
         if out is not None:
             about_outputs += save_labels(out, table)
     answers.tally.notices += about_outputs

@@ -58,7 +58,9 @@ def show_result(result: "TrainResult", out: Path) -> None:
 @click.command("train")
 @click.argument("cache", type=options.PATH, nargs=-1, required=True)
 @click.option("--out", type=options.PATH, required=True, help="The package. If it exists, the new members join it.")
-@click.option("--labels", type=options.PATH, help="The label table to learn from.")
+@click.option(
+    "--labels", type=options.PATH, multiple=True, help="A label table to learn from. May be repeated."
+)
 @click.option("--studies", type=options.PATH, help="Reports, which group the folds, and annotations, as in train.csv.")
 @options.training
 def command(cache: tuple[Path, ...], out: Path, **settings: Any) -> None:
@@ -69,7 +71,7 @@ def command(cache: tuple[Path, ...], out: Path, **settings: Any) -> None:
 
     Example: kneekit train cache --labels labels.csv --studies data/train.csv --out package --fold all
     """
-    if settings["labels"] is None and settings["studies"] is None:
+    if not settings["labels"] and settings["studies"] is None:
         raise click.UsageError("Give --labels, --studies or both.")
     from kneekit.workflows.train import train
 
