@@ -12,12 +12,12 @@ import kneekit
 from benchmarks.corpora import repeated
 from kneekit.bench.clock import Clock, one_thread
 from kneekit.bench.peers import plain_recipe, read_and_write_floor
-from kneekit.cache.build import Job, cache_study
+from kneekit.cache.build import CacheJob, cache_study
 from kneekit.cache.entry import write_entry
-from kneekit.dicom.corpus import find_studies
-from kneekit.dicom.study import read_study
 from kneekit.imaging.plan import plan_study
 from kneekit.imaging.study import prepare_study
+from kneekit.sources.selection import find_studies
+from kneekit.stacks.study import read_study
 
 SETTINGS = kneekit.load_recipe().image
 ROUNDS = {"explicit": 7, "implicit": 3, "jpeg-lossless": 7}  # the slow codecs get one
@@ -47,7 +47,7 @@ def with_simpleitk(slots, out):
 
 def cache_all(sources, folder):
     shutil.rmtree(folder, ignore_errors=True)
-    return [cache_study(Job(source, folder, SETTINGS)) for source in sources]
+    return [cache_study(CacheJob(source, folder, SETTINGS)) for source in sources]
 
 
 @pytest.mark.parametrize("syntax", ["explicit", "implicit", "rle", "jpeg-lossless", "jpeg-ls", "jpeg-2000"])

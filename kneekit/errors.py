@@ -23,10 +23,6 @@ class DataError(KneekitError):
     """A folder of studies, or one study in it, cannot be used."""
 
 
-class DicomError(DataError):
-    """One file cannot be read. It costs one slice."""
-
-
 class OutputError(KneekitError):
     """An output cannot be written where it was asked for."""
 

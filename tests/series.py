@@ -6,10 +6,10 @@ import numpy as np
 from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage
 
-from kneekit.dicom.corpus import StudySource
-from kneekit.dicom.study import read_study
+from kneekit.dicom.reader import DicomReader
 from kneekit.imaging.study import prepare_study
 from kneekit.recipe import load_recipe
+from kneekit.stacks.study import read_study
 
 STUDY = "1.2.3"
 ORIENTATIONS = {"Sagittal": (0, 1, 0, 0, 0, -1), "Coronal": (1, 0, 0, 0, 0, -1), "Axial": (1, 0, 0, 0, 1, 0)}
@@ -81,7 +81,7 @@ def write_series(
 
 
 def study_in(folder, hints=None):
-    return read_study(StudySource(STUDY, folder, None, hints or {}))
+    return read_study(DicomReader(STUDY, folder, None, hints or {}))
 
 
 def image_settings(**changes):

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import kneekit
-from kneekit.dicom import contrast, geometry, grouping, side, words
 from kneekit.errors import PackageError
 from kneekit.imaging import resample, volume
 from kneekit.models import encoders
@@ -15,6 +14,7 @@ from kneekit.packages import members as package
 from kneekit.packages.manifest import uid_hash
 from kneekit.reports import sections
 from kneekit.scoring import folds
+from kneekit.stacks import contrast, geometry, grouping, side, words
 from kneekit.training import trainer
 from tests.series import ball, images_in, study_in, write_series
 
@@ -35,7 +35,7 @@ def only_volume(folder, **changes):
     return next(iter(images_in(folder, **changes).pixels.values()))
 
 
-@guards(grouping._ordered, "    return runs", "    return [Run(sorted(frames, key=lambda f: f.path), positions)]")
+@guards(grouping._ordered, "    return runs", "    return [SliceRun(sorted(frames, key=lambda f: f.path), positions)]")
 def test_file_order(tmp_path):
     write_series(tmp_path, "Axial", scene=lambda points: 500 + 5 * points[..., 2])
     assert (np.diff(only_volume(tmp_path).mean((1, 2))) > 0).all()

@@ -8,8 +8,8 @@ import pydicom
 import torch
 from numpy.typing import NDArray
 
-from kneekit.dicom.stacks import Stack
 from kneekit.recipe import ImageSettings
+from kneekit.stacks.stack import Stack
 from kneekit.vocabulary import Plane, Side
 
 _ORDER_TAGS = ["ImageOrientationPatient", "ImagePositionPatient"]

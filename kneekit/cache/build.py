@@ -4,22 +4,23 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
-from kneekit.cache.entry import Entry, entry_path, rewrite_description, write_entry
+from kneekit.cache.entry import StudyFile, entry_path, rewrite_description, write_entry
 from kneekit.cache.identity import source_digest
 from kneekit.cache.losses import loss_since
 from kneekit.cache.pseudonyms import made_with_any, pseudonyms
 from kneekit.cache.remembered import follows, recovered_corrections
 from kneekit.cache.versions import built_with, is_sound, put_in_use, read_versions, retire
-from kneekit.dicom.corpus import StudySource
-from kneekit.dicom.study import Study, failure, failures_as_notices, read_study
 from kneekit.files.walk import Withheld
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.study import StudyFacts, prepare_study
 from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings
+from kneekit.stacks.errors import failure, failures_as_notices
+from kneekit.stacks.reader import StudyReader
+from kneekit.stacks.study import Study, read_study
 
 
-class Outcome(StrEnum):
+class CacheOutcome(StrEnum):
     BUILT = "built"
     REBUILT = "rebuilt"
     REUSED = "reused"
@@ -29,8 +30,8 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
-class Job:
-    source: StudySource
+class CacheJob:
+    source: StudyReader
     folder: Path
     settings: ImageSettings
     keys: tuple[bytes, ...] = field(repr=False)
@@ -48,34 +49,34 @@ class Job:
 @dataclass(frozen=True)
 class Cached:
     uid: str
-    outcome: Outcome
+    outcome: CacheOutcome
     notices: tuple[Notice, ...]
 
 
-def cache_study(job: Job) -> Cached:
+def cache_study(job: CacheJob) -> Cached:
     """Bring one study's file up to date, unless that would make it worse."""
     versions = read_versions(job.path, job.aside, job.keys)
     result = failures_as_notices(job.source.uid, lambda: _cache_study(job, versions))
     return _failed(job, versions, result) if isinstance(result, Notice) else result
 
 
-def crashed(job: Job) -> Cached:
+def crashed(job: CacheJob) -> Cached:
     """The result for a study that kills the process that reads it."""
     return _failed(job, read_versions(job.path, job.aside, job.keys), failure(job.source.uid))
 
 
-def _cache_study(job: Job, versions: list[Entry]) -> Cached:
+def _cache_study(job: CacheJob, versions: list[StudyFile]) -> Cached:
     uid = job.source.uid
     listing = job.source.list_files()
     paths = [*listing[0], *(notice.where for notice in listing[1])]
     # File and folder names often hold a patient's name, so a stored notice has the file's place in the listing.
     aliases = {path: f"file {number}" for number, path in enumerate(paths, 1)}
-    source = source_digest(paths, job.source.hints)
+    source = source_digest(paths, job.source.table_rows())
     candidates = _candidates(job, versions)
     if candidates and candidates[0].path == job.path and candidates[0].description.source == source:
         _renew_pseudonyms(job, candidates[0])
         paths_by_alias = {alias: path for path, alias in aliases.items()}
-        return Cached(uid, Outcome.REUSED, _renamed(candidates[0].description.study.notices, paths_by_alias))
+        return Cached(uid, CacheOutcome.REUSED, _renamed(candidates[0].description.study.notices, paths_by_alias))
 
     study = read_study(job.source, listing)
     corrections = _corrections(job, versions) or recovered_corrections(versions[0].description, study)
@@ -85,7 +86,7 @@ def _cache_study(job: Job, versions: list[Entry]) -> Cached:
         if losses[entry.path]:
             return _keep(job, entry, Notice(Code.EARLIER_KEPT, losses[entry.path]))
 
-    outcome, notices = Outcome.REBUILT if job.path.exists() else Outcome.BUILT, images.notices
+    outcome, notices = CacheOutcome.REBUILT if job.path.exists() else CacheOutcome.BUILT, images.notices
     if losses.get(job.path):
         detail = f"is built again, but {losses[job.path]}, so its earlier file is set aside"
         notices += tuple(retire(job.path, detail, uid))
@@ -105,43 +106,43 @@ def _cache_study(job: Job, versions: list[Entry]) -> Cached:
     return Cached(uid, outcome, notices)
 
 
-def _corrections(job: Job, versions: list[Entry]) -> Corrections | None:
+def _corrections(job: CacheJob, versions: list[StudyFile]) -> Corrections | None:
     """The given ones, or else the latest file's. None if that was built in format 1."""
     return job.corrections or (versions[0].description.corrections if versions else Corrections())
 
 
-def _candidates(job: Job, versions: list[Entry]) -> list[Entry]:
+def _candidates(job: CacheJob, versions: list[StudyFile]) -> list[StudyFile]:
     """The files that are sound, and are what this run asks for."""
     wanted = _corrections(job, versions)
     return [e for e in versions if built_with(e, job.settings) and follows(e.description, wanted) and is_sound(e)]
 
 
-def _failed(job: Job, versions: list[Entry], notice: Notice) -> Cached:
+def _failed(job: CacheJob, versions: list[StudyFile], notice: Notice) -> Cached:
     """A study that cannot be built has failed only if the cache has no good file of it."""
     uid, candidates = job.source.uid, _candidates(job, versions)
     if not candidates:
-        return Cached(uid, Outcome.FAILED, (notice,))
-    if job.source.folder.exists():
+        return Cached(uid, CacheOutcome.FAILED, (notice,))
+    if job.source.is_present():
         return _keep(job, candidates[0], notice)
     put_in_use(candidates[0], job.path)
     gone = Notice(Code.LEFTOVER_STUDY, "its folder is gone, and its cached file is kept as it is", uid)
-    return Cached(uid, Outcome.REUSED, (*candidates[0].description.study.notices, gone))
+    return Cached(uid, CacheOutcome.REUSED, (*candidates[0].description.study.notices, gone))
 
 
-def _keep(job: Job, entry: Entry, why: Notice) -> Cached:
+def _keep(job: CacheJob, entry: StudyFile, why: Notice) -> Cached:
     put_in_use(entry, job.path)
     detail = f"keeps its cached file (delete that to accept the study as it is now), because {why.detail}"
     kept = Notice(Code.EARLIER_KEPT, detail, job.source.uid, why.private)
-    return Cached(job.source.uid, Outcome.KEPT, (*entry.description.study.notices, kept))
+    return Cached(job.source.uid, CacheOutcome.KEPT, (*entry.description.study.notices, kept))
 
 
-def _pseudonyms(job: Job, study: Study, facts: StudyFacts) -> tuple[str, ...]:
+def _pseudonyms(job: CacheJob, study: Study, facts: StudyFacts) -> tuple[str, ...]:
     first = next(iter(facts.slots.values())).stack_id
     patient_hash = next((stack.acquisition.patient_hash for stack in study.stacks if stack.id == first), "")
     return pseudonyms(patient_hash, job.keys)
 
 
-def _renew_pseudonyms(job: Job, entry: Entry) -> None:
+def _renew_pseudonyms(job: CacheJob, entry: StudyFile) -> None:
     """If both keys have changed since the file was built, it could not be matched with the patient's new studies."""
     stored = entry.description.pseudonyms
     if stored and not made_with_any(stored, job.keys):

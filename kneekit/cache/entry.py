@@ -56,7 +56,7 @@ class Description(BaseModel):
 
 
 @dataclass(frozen=True)
-class Entry:
+class StudyFile:
     """A study file whose header has been read."""
 
     path: Path
@@ -124,7 +124,7 @@ def write_entry(
     _write(entry_path(folder, study.uid), description, shapes, _checksum(pixels), pixels)
 
 
-def rewrite_description(entry: Entry, description: Description) -> Entry:
+def rewrite_description(entry: StudyFile, description: Description) -> StudyFile:
     """Give a file another description. Its pixels and their checksum are copied, so damage stays detectable."""
     try:
         pixels = entry.path.read_bytes()[entry.data_offset :]
@@ -155,7 +155,7 @@ def _write(
             file.write(part)
 
 
-def read_entry(path: Path, *, verify: bool = False) -> Entry:
+def read_entry(path: Path, *, verify: bool = False) -> StudyFile:
     """Read a study file's header and check its length; with ``verify``, check every byte of it."""
     entry = read_header(path)
     if entry.file_bytes != entry.data_offset + entry.pixel_bytes:
@@ -165,7 +165,7 @@ def read_entry(path: Path, *, verify: bool = False) -> Entry:
     return entry
 
 
-def read_header(path: Path) -> Entry:
+def read_header(path: Path) -> StudyFile:
     """What a study file says of itself, whatever has become of its pixels."""
     try:
         with path.open("rb") as file:
@@ -188,7 +188,7 @@ def read_header(path: Path) -> Entry:
     except (struct.error, ValueError, LookupError, TypeError, AttributeError) as error:
         raise _damaged(path, "has a damaged header") from error
     pixel_digest = metadata["pixels_xxh3"]
-    return Entry(path, description, shapes, len(stored), pixel_digest, version, status.st_size, status.st_mtime_ns)
+    return StudyFile(path, description, shapes, len(stored), pixel_digest, version, status.st_size, status.st_mtime_ns)
 
 
 def refuse_newer(path: Path, version: int) -> None:

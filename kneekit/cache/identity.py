@@ -3,24 +3,22 @@
 import hmac
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from kneekit.files.overlap import overlap_waits
-from kneekit.tables.competition import SeriesHint
 
 SAMPLE_BYTES = 4096
 
 
-def source_digest(paths: list[str], hints: Mapping[str, SeriesHint]) -> str:
-    """A digest of the files' names, sizes and times, and of the study's rows in the series table.
+def source_digest(paths: list[str], rows: Sequence[tuple[object, ...]]) -> str:
+    """A digest of the files' names, sizes and times, and of the study's rows in the series table or volume list.
 
     Its key is a sample of the largest file, so a guess at a name or a date cannot be tested without that file.
     """
     stamps = overlap_waits(_size_and_time, paths)
-    rows = sorted((uid, str(hint.plane), hint.fluid_sensitive, hint.fat_suppressed) for uid, hint in hints.items())
-    text = repr((_relative_names(paths), stamps, rows))
+    text = repr((_relative_names(paths), stamps, list(rows)))
     key = _sample(paths, [size for size, _ in stamps])
     return hmac.new(key, text.encode(errors="backslashreplace"), "sha256").hexdigest()[:32]
 

@@ -1,9 +1,9 @@
 """Whether a study, as it reads now, is worse than a file that was cached from it earlier."""
 
 from kneekit.cache.entry import Description
-from kneekit.dicom.study import Study
 from kneekit.imaging.study import StudyFacts
 from kneekit.notices import Code, Status
+from kneekit.stacks.study import Study
 
 # These say what a study shows. To learn that is no loss, though it lowers the status.
 _NO_LOSS = (Code.NOT_A_KNEE, Code.OTHER_BODY_PART, Code.WIDE_FIELD)

@@ -15,10 +15,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from kneekit.dicom.corpus import StudySource
-from kneekit.dicom.headers import read_frames
 from kneekit.errors import DataError
-from kneekit.notices import Notice
+from kneekit.stacks.reader import StudyReader
 
 SECRET_VARIABLE = "KNEEKIT_SECRET_FILE"
 MIN_SECRET_BYTES = 16  # a shorter secret could be guessed along with the ID
@@ -36,7 +34,7 @@ def made_with_any(stored: Iterable[str], keys: Iterable[bytes]) -> bool:
     return not {name.partition("-")[0] for name in stored}.isdisjoint(map(_label, keys))
 
 
-def pseudonym_keys(studies: Sequence[StudySource]) -> tuple[bytes, ...]:
+def pseudonym_keys(studies: Sequence[StudyReader]) -> tuple[bytes, ...]:
     """The user's key and the key of the data that holds ``studies``, as far as they can be had."""
     _create_secret()
     keys = tuple(key for key in (user_key(), _data_key(studies)) if key)
@@ -72,20 +70,19 @@ def _create_secret() -> None:
                 path.hardlink_to(draft.name)
 
 
-def _data_key(studies: Sequence[StudySource]) -> bytes | None:
+def _data_key(studies: Sequence[StudyReader]) -> bytes | None:
     samples = list(islice(_first_images(studies), KEY_STUDIES))
     return hashlib.sha256(b"".join(samples)).digest() if samples else None
 
 
-def _first_images(studies: Sequence[StudySource]) -> Iterator[bytes]:
+def _first_images(studies: Sequence[StudyReader]) -> Iterator[bytes]:
     """The start of the first sound image of each study that has one."""
     for study in studies:
         with suppress(DataError, OSError):
-            for path in study.list_files()[0]:
-                if not isinstance(read_frames(path), Notice):
-                    with Path(path).open("rb") as file:
-                        yield file.read(KEY_FILE_BYTES)
-                    break
+            path = study.first_image()
+            if path is not None:
+                with Path(path).open("rb") as file:
+                    yield file.read(KEY_FILE_BYTES)
 
 
 def _label(key: bytes) -> str:

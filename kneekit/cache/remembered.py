@@ -7,13 +7,13 @@ from kneekit.cache.entry import Description
 from kneekit.cache.recipe_file import recipe_if_sound
 from kneekit.cache.store import entry_files
 from kneekit.cache.versions import readable
-from kneekit.dicom.side import SideSource
-from kneekit.dicom.study import Study
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import plan_study
 from kneekit.imaging.study import StudyFacts
 from kneekit.notices import Code
 from kneekit.recipe import ImageSettings, Recipe, load_recipe
+from kneekit.stacks.side import SideSource
+from kneekit.stacks.study import Study
 from kneekit.tables.competition import CompetitionLayout, Split
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kneekit.arguments import as_list
-from kneekit.cache.entry import SUFFIX, Entry, read_entry
+from kneekit.cache.entry import SUFFIX, StudyFile, read_entry
 from kneekit.cache.memory import free_memory_bytes
 from kneekit.cache.pseudonyms import pseudonyms, user_key
 from kneekit.cache.recipe_file import RECIPE_FILE, read_stored_recipe
@@ -23,7 +23,7 @@ class Cache(Mapping[str, StudyImages]):
     The first look-up of a study checks its pixels against their checksum, and raises ``CacheError`` if they differ.
     """
 
-    def __init__(self, folders: Sequence[Path], entries: dict[str, Entry]) -> None:
+    def __init__(self, folders: Sequence[Path], entries: dict[str, StudyFile]) -> None:
         self.folders = tuple(folders)
         self.entries = entries
         self._held: dict[str, StudyImages] = {}
@@ -106,7 +106,7 @@ def open_cache(path: PathLike | Sequence[PathLike] | Cache) -> Cache:
     if isinstance(path, Cache):
         return path
     folders = [Path(folder) for folder in as_list(path)]
-    entries: dict[str, Entry] = {}
+    entries: dict[str, StudyFile] = {}
     first = None
     for folder in folders:
         if not (files := entry_files(folder)):
@@ -133,13 +133,13 @@ def is_cache(folder: PathLike) -> bool:
     return (Path(folder) / RECIPE_FILE).is_file() or any(Path(folder).glob(f"*{SUFFIX}"))
 
 
-def _content(entry: Entry) -> object:
+def _content(entry: StudyFile) -> object:
     """What two copies of a study must agree on, in whichever format each is."""
     study = entry.description.study
     return study.side, study.slots, study.status
 
 
-def _check_alike(first: Entry, other: Entry) -> None:
+def _check_alike(first: StudyFile, other: StudyFile) -> None:
     one, two = first.description, other.description
     if one.image != two.image:
         key, (a, b) = next(iter(differences(one.image, two.image).items()))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from kneekit.cache.entry import CACHE_FORMAT, SUFFIX, Entry, NewerCacheError, read_header, rewrite_description
+from kneekit.cache.entry import CACHE_FORMAT, SUFFIX, NewerCacheError, StudyFile, read_header, rewrite_description
 from kneekit.cache.pseudonyms import pseudonyms
 from kneekit.errors import CacheError
 from kneekit.files.outputs import set_aside
@@ -42,7 +42,7 @@ def study_files(folder: Path) -> dict[Path, tuple[Path, ...]]:
     return found
 
 
-def readable(paths: Iterable[Path]) -> Iterator[Entry]:
+def readable(paths: Iterable[Path]) -> Iterator[StudyFile]:
     """Those of the files whose headers can be read."""
     for path in paths:
         try:
@@ -53,14 +53,14 @@ def readable(paths: Iterable[Path]) -> Iterator[Entry]:
             continue
 
 
-def read_versions(path: Path, aside: Sequence[Path], keys: Sequence[bytes]) -> list[Entry]:
+def read_versions(path: Path, aside: Sequence[Path], keys: Sequence[bytes]) -> list[StudyFile]:
     """The file in use and then the others, the latest first. Files of format 1 are rewritten in today's format."""
     entries = list(readable([path, *aside]))
     entries.sort(key=lambda entry: (entry.path != path, -entry.written_ns))
     return [_upgraded(entry, keys) if entry.format == 1 else entry for entry in entries]
 
 
-def _upgraded(entry: Entry, keys: Sequence[bytes]) -> Entry:
+def _upgraded(entry: StudyFile, keys: Sequence[bytes]) -> StudyFile:
     """With the same pixels, and without any hash from which a name or an ID could be found."""
     study = entry.description.study
     notices = tuple(
@@ -75,7 +75,7 @@ def _upgraded(entry: Entry, keys: Sequence[bytes]) -> Entry:
     return rewrite_description(entry, entry.description.model_copy(update=changes))
 
 
-def built_with(entry: Entry, settings: ImageSettings) -> bool:
+def built_with(entry: StudyFile, settings: ImageSettings) -> bool:
     """Whether it has these settings and today's preprocessing."""
     return entry.description.image == settings and entry.description.fingerprint.matches(pixel_fingerprint(settings))
 
@@ -88,7 +88,7 @@ def is_outdated(path: Path, files: Mapping[Path, Sequence[Path]], settings: Imag
     )
 
 
-def is_sound(entry: Entry) -> bool:
+def is_sound(entry: StudyFile) -> bool:
     try:
         entry.check(entry.load())
     except CacheError:
@@ -103,7 +103,7 @@ def retire(path: Path, detail: str, where: str) -> list[Notice]:
     return []
 
 
-def put_in_use(entry: Entry, path: Path) -> None:
+def put_in_use(entry: StudyFile, path: Path) -> None:
     with suppress(FileNotFoundError):  # another shard's job has just done the same
         if entry.path != path and entry.path.exists():
             if path.exists():

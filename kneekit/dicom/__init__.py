@@ -1,5 +1,5 @@
-"""From DICOM files to stacks with an order, a plane, a contrast and a side, and to their pixels.
+"""The ``StudyReader`` for DICOM files.
 
-``corpus`` finds the studies, ``study`` reads one, and ``pixels`` reads a frame. Only ``fallback`` and ``pixels`` ever
-see pydicom; everything else works on the frozen records of ``records``.
+``corpus`` finds the studies, ``reader`` reads one, ``headers`` turns a file into frames, and ``pixels`` decodes them.
+Only ``fallback`` and ``pixels`` ever see pydicom.
 """

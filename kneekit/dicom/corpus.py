@@ -2,12 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from kneekit.dicom.failures import StudyError
 from kneekit.dicom.headers import read_frames
+from kneekit.dicom.reader import DicomReader
 from kneekit.errors import DataError, some_ids
 from kneekit.files.atomic import PathLike
 from kneekit.files.overlap import overlap_waits
@@ -15,49 +13,15 @@ from kneekit.files.walk import list_files
 from kneekit.notices import Code, Notice
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
-from kneekit.tables.competition import CompetitionLayout, SeriesHint, Split
+from kneekit.stacks.reader import Corpus
+from kneekit.tables.competition import CompetitionLayout, Split
 
 FILES_PER_TASK = 2000  # about a fifth of a second of work, so that small trees need no worker at all
 
 
-@dataclass(frozen=True)
-class StudySource:
-    """Where one study's files are."""
-
-    uid: str
-    folder: Path
-    files: tuple[str, ...] | None = None
-    """None means all the files under ``folder``, which are listed only when the study is read."""
-    hints: Mapping[str, SeriesHint] = field(default_factory=dict)
-
-    def list_files(self) -> tuple[list[str], list[Notice]]:
-        if self.files is not None:
-            return list(self.files), []
-        if not self.folder.is_dir():
-            raise StudyError("its folder is missing", str(self.folder))
-        return list_files(self.folder)
-
-
-@dataclass(frozen=True)
-class Corpus:
-    studies: list[StudySource]
-    is_competition: bool
-    notices: list[Notice]
-    """About what belongs to no study. A folder of nothing but damaged files counts as a failed study."""
-
-    def only(self, uids: Collection[str]) -> "Corpus":
-        """The named studies alone. Naming one that is not there is an error."""
-        if missing := set(uids) - {study.uid for study in self.studies}:
-            raise DataError(
-                f"The data lacks {len(missing)} of the listed studies: {some_ids(sorted(missing))}. Check the list."
-            )
-        wanted = set(uids)
-        return replace(self, studies=[study for study in self.studies if study.uid in wanted], notices=[])
-
-
-def find_studies(
+def find_dicom_studies(
     data: PathLike, split: Split = "train", *, workers: int | None = None, progress: Progress = no_progress
-) -> Corpus:
+) -> Corpus[DicomReader]:
     """The studies of one split of a competition root, in its table's order, or of any other tree, by UID."""
     root = Path(data).absolute()
     if not root.is_dir():
@@ -74,7 +38,7 @@ def find_studies(
     return corpus
 
 
-def _competition(layout: CompetitionLayout) -> Corpus:
+def _competition(layout: CompetitionLayout) -> Corpus[DicomReader]:
     if not layout.images.is_dir():
         other = "test" if layout.split == "train" else "train"
         raise DataError(f"{layout.root}: has no folder {layout.images.name}. Pass --split {other}.")
@@ -87,10 +51,10 @@ def _competition(layout: CompetitionLayout) -> Corpus:
     hints = layout.series_hints()
     detail = f"has a folder but no row in {layout.study_table.name}, and is left out"
     notices = [Notice(Code.UNLISTED_STUDY, detail, str(layout.images / name)) for name in sorted({*folders} - {*uids})]
-    return Corpus([StudySource(uid, layout.images / uid, None, hints.get(uid, {})) for uid in uids], True, notices)
+    return Corpus([DicomReader(uid, layout.images / uid, None, hints.get(uid, {})) for uid in uids], True, notices)
 
 
-def _index(root: Path, workers: int | None, progress: Progress) -> Corpus:
+def _index(root: Path, workers: int | None, progress: Progress) -> Corpus[DicomReader]:
     paths, notices = list_files(root)
     tasks = [paths[start : start + FILES_PER_TASK] for start in range(0, len(paths), FILES_PER_TASK)]
     files: dict[str, list[str]] = {}
@@ -109,7 +73,7 @@ def _index(root: Path, workers: int | None, progress: Progress) -> Corpus:
         for parent in Path(folder).parents:
             studies_in.setdefault(str(parent), set()).update(owners)
     notices += _place_refused(refused, files, studies_in, root)
-    return Corpus([StudySource(uid, root, tuple(sorted(files[uid]))) for uid in sorted(files)], False, notices)
+    return Corpus([DicomReader(uid, root, tuple(sorted(files[uid]))) for uid in sorted(files)], False, notices)
 
 
 def _study_uids(paths: list[str]) -> list[str | Notice]:

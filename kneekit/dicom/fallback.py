@@ -13,7 +13,6 @@ from pydicom.dataelem import RawDataElement
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 
-from kneekit.dicom.failures import FileError
 from kneekit.dicom.scanner import stored_pixel_bytes
 from kneekit.dicom.tags import (
     BINARY,
@@ -26,7 +25,7 @@ from kneekit.dicom.tags import (
     Elements,
     RawFile,
 )
-from kneekit.errors import DicomError
+from kneekit.stacks.errors import FileError
 
 MAX_INFLATED_BYTES = 256 * 2**20  # pydicom inflates a whole file at once, so a small one could claim any size
 
@@ -53,7 +52,7 @@ def opened(path: str) -> Iterator[_BoundedFile]:
     try:
         with _BoundedFile(path) as file:
             yield file
-    except DicomError:
+    except FileError:
         raise
     except Exception as error:
         raise FileError("is damaged", f"{type(error).__name__}: {' '.join(str(error).split())[:160]}") from error

@@ -7,14 +7,14 @@ from pathlib import PurePath
 from typing import TypeVar
 
 from kneekit.dicom import tags
-from kneekit.dicom.failures import FileError, bad_file
-from kneekit.dicom.records import Acquisition, Encoding, Frame, Grid, Vector
+from kneekit.dicom.pixels import Encoding, StoredFrame
 from kneekit.dicom.scanner import scan_file
 from kneekit.dicom.tags import Elements, RawFile
 from kneekit.dicom.values import ascii_text, number, numbers, text, tokens
-from kneekit.errors import DicomError
 from kneekit.files.checksums import short_hash
 from kneekit.notices import Code, Notice
+from kneekit.stacks.errors import FileError, bad_file
+from kneekit.stacks.records import Acquisition, Frame, Grid, Vector
 
 MAX_SIDE_PX = 8192  # six times the largest knee matrix
 MAX_FRAMES = 20_000
@@ -55,7 +55,7 @@ def read_frames(path: str) -> list[Frame] | Notice:
         return frames_of(path, raw)
     except _NotMrError as error:
         return Notice(Code.NOT_MR, error.detail, path, error.private)
-    except (DicomError, OSError) as error:
+    except (FileError, OSError) as error:
         return bad_file(path, error)
 
 
@@ -97,7 +97,7 @@ def frames_of(path: str, raw: RawFile) -> list[Frame]:
                 path,
                 acquisition,
                 grid,
-                encoding,
+                StoredFrame(path, grid, encoding, raw.pixel_offset, index, count),
                 _position(own) if len(raw.frames) == count else None,
                 ascii_text(own, "SOPInstanceUID"),
                 number(own, "InstanceNumber"),
@@ -107,7 +107,7 @@ def frames_of(path: str, raw: RawFile) -> list[Frame]:
                 number(own, "RescaleIntercept") or 0.0,
                 index,
                 count,
-                raw.pixel_offset,
+                encoding.inverted,
             )
         )
     return frames

@@ -1,22 +1,46 @@
 """A frame's stored values. Of an uncompressed file, only the rows that are asked for are read."""
 
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kneekit.dicom.failures import FileError
-from kneekit.dicom.records import Encoding, Frame
 from kneekit.dicom.tags import DEFLATED, EXPLICIT_BIG, NATIVE_SYNTAXES
-
-Pixels: TypeAlias = NDArray[Any]
+from kneekit.stacks.errors import FileError
+from kneekit.stacks.records import Grid, Pixels
 
 # A lossy decoder may overshoot the stored range a little, and masking would wrap that from white to black.
 _LOSSY_SYNTAXES = frozenset(f"1.2.840.10008.1.2.4.{suffix}" for suffix in (50, 51, 81, 91, 203))
 _JPEG_LOSSLESS = ("1.2.840.10008.1.2.4.57", "1.2.840.10008.1.2.4.70")
 
 
-def read_pixels(frame: Frame, rows: slice = slice(None)) -> Pixels:
+@dataclass(frozen=True, slots=True)
+class Encoding:
+    """How pixel values are stored."""
+
+    syntax: str
+    bits_allocated: int = 16
+    bits_stored: int = 16
+    signed: bool = False
+    inverted: bool = False
+    """MONOCHROME1: the lowest value is white."""
+
+
+class StoredFrame(NamedTuple):
+    """Where one frame's pixels lie in a file: the ``PixelHandle`` of DICOM."""
+
+    path: str
+    grid: Grid
+    encoding: Encoding
+    pixel_offset: int
+    frame_index: int
+    frames_in_file: int
+
+    def read(self, rows: slice = slice(None), /) -> Pixels:
+        return _read_pixels(self, rows)
+
+
+def _read_pixels(frame: StoredFrame, rows: slice) -> Pixels:
     """``(rows, columns)`` integers in native byte order, with unused bits cleared and the rescale not yet applied."""
     encoding = frame.encoding
     if encoding.syntax in _JPEG_LOSSLESS and frame.frames_in_file == 1:
@@ -30,7 +54,7 @@ def read_pixels(frame: Frame, rows: slice = slice(None)) -> Pixels:
     return pixels if encoding.syntax in _LOSSY_SYNTAXES else _keep_stored_bits(pixels, encoding)
 
 
-def _read_rows(frame: Frame, rows: slice) -> Pixels:
+def _read_rows(frame: StoredFrame, rows: slice) -> Pixels:
     grid, encoding = frame.grid, frame.encoding
     first, last, _ = rows.indices(grid.rows)
     pixels = np.empty((last - first, grid.columns), f"{'i' if encoding.signed else 'u'}{encoding.bits_allocated // 8}")
@@ -47,7 +71,7 @@ def _read_rows(frame: Frame, rows: slice) -> Pixels:
     return pixels.byteswap(inplace=True) if (encoding.syntax == EXPLICIT_BIG) == np.little_endian else pixels
 
 
-def _jpeg_lossless(frame: Frame) -> Pixels:
+def _jpeg_lossless(frame: StoredFrame) -> Pixels:
     """The commonest compression needs none of pydicom's corrections, whose set-up costs a tenth of its decoding."""
     from pydicom.encaps import generate_fragments
 
@@ -62,7 +86,7 @@ def _jpeg_lossless(frame: Frame) -> Pixels:
     return pixels.view(f"i{dtype.itemsize}") if encoding.signed else pixels
 
 
-def _decompress(frame: Frame) -> Pixels:
+def _decompress(frame: StoredFrame) -> Pixels:
     from kneekit.dicom import codecs, fallback
 
     encoding = frame.encoding
@@ -86,7 +110,7 @@ def _decompress(frame: Frame) -> Pixels:
     return pixels
 
 
-def _through_pydicom(frame: Frame) -> Pixels:
+def _through_pydicom(frame: StoredFrame) -> Pixels:
     from pydicom import dcmread
     from pydicom.pixels.utils import pixel_array
 

@@ -15,9 +15,8 @@ from dataclasses import dataclass
 
 import cv2
 
-from kneekit.dicom.geometry import dot
-from kneekit.dicom.pixels import Pixels
-from kneekit.dicom.records import Vector
+from kneekit.stacks.geometry import dot
+from kneekit.stacks.records import Pixels, Vector
 from kneekit.vocabulary import Plane, Side
 
 # Where the row index and the column index grow, in LPS, for a left knee.

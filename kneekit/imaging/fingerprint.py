@@ -3,16 +3,16 @@
 The probes are closed-form, so they are the same on every machine and in every version of every library.
 """
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from kneekit.dicom.pixels import Pixels
-from kneekit.dicom.records import Acquisition, Encoding, Frame, Grid, Vector
-from kneekit.dicom.stacks import stacks_of
 from kneekit.imaging.volume import render_volume
 from kneekit.recipe import ImageSettings
+from kneekit.stacks.records import Acquisition, Frame, Grid, Pixels, Vector
+from kneekit.stacks.stack import stacks_of
 from kneekit.vocabulary import Plane, Side
 
 PREPROCESSING_VERSION = 1
@@ -49,10 +49,10 @@ def pixel_fingerprint(settings: ImageSettings) -> PixelFingerprint:
     for plane, side, axes, (x, y, z) in _PROBES:
         grid = Grid(_ROWS, _COLUMNS, (2.1, 1.9), axes)
         frames = [
-            Frame("", Acquisition(), grid, Encoding(""), (x * at, y * at, z * at), frame_index=index)
+            Frame("", Acquisition(), grid, _Waves(index), (x * at, y * at, z * at), frame_index=index)
             for index, at in enumerate(_STEP_MM * step for step in range(1, _SLICES + 1))
         ]
-        pixels = render_volume(stacks_of(frames)[0], plane, side, settings, _probe_pixels).pixels
+        pixels = render_volume(stacks_of(frames)[0], plane, side, settings).pixels
         for image in () if pixels is None else pixels[[0, -1]]:
             bands = np.array_split(image, _BLOCKS)
             means += [
@@ -61,9 +61,14 @@ def pixel_fingerprint(settings: ImageSettings) -> PixelFingerprint:
     return PixelFingerprint(version=PREPROCESSING_VERSION, block_means=tuple(means))
 
 
-def _probe_pixels(frame: Frame, rows: slice) -> Pixels:
-    """Waves with no symmetry that move and brighten from slice to slice."""
-    row, column = np.ogrid[:_ROWS, :_COLUMNS]
-    phase = 0.9 * frame.frame_index
-    waves = np.sin(row / 7 + phase) * np.cos(column / 9 - phase / 2) + row / _ROWS + (column / _COLUMNS) ** 2
-    return np.asarray(np.round((waves + 1.5) * (400 + 15 * frame.frame_index)), np.uint16)[rows]
+@dataclass(frozen=True)
+class _Waves:
+    """A probe's pixels: waves with no symmetry that move and brighten from slice to slice."""
+
+    index: int
+
+    def read(self, rows: slice = slice(None), /) -> Pixels:
+        row, column = np.ogrid[:_ROWS, :_COLUMNS]
+        phase = 0.9 * self.index
+        waves = np.sin(row / 7 + phase) * np.cos(column / 9 - phase / 2) + row / _ROWS + (column / _COLUMNS) ** 2
+        return np.asarray(np.round((waves + 1.5) * (400 + 15 * self.index)), np.uint16)[rows]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from kneekit.dicom.pixels import Pixels
+from kneekit.stacks.records import Pixels
 
 
 def stack_percentiles(images: Sequence[Pixels], percents: tuple[float, float]) -> tuple[float, float]:

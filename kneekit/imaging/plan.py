@@ -3,20 +3,20 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from kneekit.dicom.failures import StudyError
-from kneekit.dicom.side import Knee, SideSource
-from kneekit.dicom.stacks import Stack
-from kneekit.dicom.study import Study
 from kneekit.errors import some_of
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.slots import assumptions, fill_slots
 from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings
+from kneekit.stacks.errors import StudyError
+from kneekit.stacks.side import Knee, SideSource
+from kneekit.stacks.stack import Stack
+from kneekit.stacks.study import Study
 from kneekit.vocabulary import Side
 
 
 @dataclass(frozen=True)
-class Plan:
+class SlotPlan:
     knees: tuple[Knee, ...]
     """All the study's knees, with any corrected sides."""
     knee: Knee
@@ -28,7 +28,7 @@ class Plan:
 
 def plan_study(
     study: Study, settings: ImageSettings, corrections: Corrections | None = None, lost: Collection[str] = ()
-) -> Plan:
+) -> SlotPlan:
     """Decide from headers and corrections alone. ``lost`` names stacks whose pixels turned out to be unreadable."""
     corrections = corrections or Corrections()
     if unknown := {*corrections.slots, *corrections.sides} - {stack.id for stack in study.stacks}:
@@ -41,7 +41,7 @@ def plan_study(
         knee, slots = _with_corrected_slots(study, knees, knee, slots, settings, corrections, lost)
         changed = [name for name in settings.slot_names if _id(slots.get(name)) != _id(automatic.get(name))]
         notices += [Notice(Code.CORRECTED, f"its slot {name} is set by hand", study.uid) for name in changed]
-    return Plan(knees, knee, slots, (*notices, *_notices(study, knee, slots)))
+    return SlotPlan(knees, knee, slots, (*notices, *_notices(study, knee, slots)))
 
 
 def _id(stack: Stack | None) -> str | None:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.dicom.pixels import Pixels
+from kneekit.stacks.records import Pixels
 
 MIN_BLUR_PX = 0.25  # a narrower Gaussian gives each neighbour under 0.04% of the weight
 _ROUNDING_PX = 1e-3  # so that the last digit of a spacing does not add or drop a row

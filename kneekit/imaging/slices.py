@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kneekit.dicom.grouping import SAME_POSITION_MM, step_mm
 from kneekit.recipe import ImageSettings
+from kneekit.stacks.grouping import SAME_POSITION_MM, step_mm
 
 _TIE = 1e-6  # a target halfway between two slices takes the later one, whatever rounding did to it
 

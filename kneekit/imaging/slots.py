@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from kneekit.dicom.contrast import Contrast
-from kneekit.dicom.stacks import STRONG_TILT_DEG, Stack
 from kneekit.imaging.slices import is_thin
 from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings, Slot
+from kneekit.stacks.contrast import Contrast
+from kneekit.stacks.stack import STRONG_TILT_DEG, Stack
 from kneekit.vocabulary import Weighting
 
 CLOSE_UP_SHARE = 0.9  # of the crop; a smaller field shows part of the knee, such as the patella alone

@@ -7,16 +7,16 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.dicom.failures import StudyError
-from kneekit.dicom.stacks import Stack
-from kneekit.dicom.study import Study
 from kneekit.errors import some_of
 from kneekit.files.overlap import overlap_waits
 from kneekit.imaging.corrections import Corrections
-from kneekit.imaging.plan import Plan, plan_study
+from kneekit.imaging.plan import SlotPlan, plan_study
 from kneekit.imaging.volume import Volume, render_volume
 from kneekit.notices import Code, Notice, Status
 from kneekit.recipe import ImageSettings
+from kneekit.stacks.errors import StudyError
+from kneekit.stacks.stack import Stack
+from kneekit.stacks.study import Study
 from kneekit.vocabulary import Side
 
 FINEST_TEAR_MM = 1.0  # a structure survives resampling only if it spans two pixels
@@ -114,7 +114,7 @@ def _keep_freed_memory() -> None:
     np.empty(KEPT_BLOCK_BYTES, np.uint8)
 
 
-def _render_new(plan: Plan, settings: ImageSettings, done: set[str]) -> dict[str, Volume]:
+def _render_new(plan: SlotPlan, settings: ImageSettings, done: set[str]) -> dict[str, Volume]:
     new = [
         (stack, slot.plane) for slot in settings.slots if (stack := plan.slots.get(slot.name)) and stack.id not in done
     ]

@@ -2,16 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.dicom.failures import bad_file
-from kneekit.dicom.pixels import Pixels, read_pixels
-from kneekit.dicom.records import Frame
-from kneekit.dicom.stacks import Stack
-from kneekit.errors import DicomError
 from kneekit.files.overlap import overlap_waits
 from kneekit.imaging.canonical import reorientation
 from kneekit.imaging.intensity import stack_percentiles
@@ -19,14 +13,15 @@ from kneekit.imaging.resample import Resampler, cropped
 from kneekit.imaging.slices import choose_slabs
 from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings
+from kneekit.stacks.errors import FileError, bad_file
+from kneekit.stacks.records import Frame, Pixels
+from kneekit.stacks.stack import Stack
 from kneekit.vocabulary import Plane, Side
 
 ASSUMED_FIELD_MM = 160.0  # without a spacing: the commonest field of view of a knee protocol
 ASSUMED_STEP_MM = 3.3  # without positions: the commonest step
 KNEE_WIDTH_MM = 180.0  # wider than a large knee, and narrower than two side by side
 ONE_KNEE_SHARE = 0.9  # of a slice's tissue lies within that width of its middle, if it shows one knee there
-
-ReadPixels: TypeAlias = Callable[[Frame, slice], Pixels]
 
 
 @dataclass(frozen=True)
@@ -38,9 +33,7 @@ class Volume:
     notices: list[Notice]
 
 
-def render_volume(
-    stack: Stack, plane: Plane, side: Side, settings: ImageSettings, read: ReadPixels = read_pixels
-) -> Volume:
+def render_volume(stack: Stack, plane: Plane, side: Side, settings: ImageSettings) -> Volume:
     """Keep slices, crop, reorient, resample and scale. A frame that cannot be decoded is dropped as if never there."""
     grid = stack.grid
     spacing = grid.spacing_mm or (ASSUMED_FIELD_MM / max(grid.rows, grid.columns),) * 2
@@ -52,7 +45,9 @@ def render_volume(
     positions = stack.positions_mm or [index * ASSUMED_STEP_MM for index in range(len(stack.frames))]
     order = list(range(len(positions)))[:: -1 if turn.reverse_slices else 1]
 
-    slabs, crops, notices = _read_kept(stack, order, list(positions), settings, lambda f: read(f, rows)[:, columns])
+    slabs, crops, notices = _read_kept(
+        stack, order, list(positions), settings, lambda f: f.handle.read(rows)[:, columns]
+    )
     if not slabs:
         return Volume(None, None, [*notices, Notice(Code.STACK_LOST, "has too few readable slices", stack.id)])
     images, rising = _comparable(stack.frames, slabs, crops)
@@ -72,7 +67,7 @@ def render_volume(
     off_centre = False
     if stack.may_span_both_knees:
         middle = stack.frames[slabs[len(slabs) // 2][0]]
-        off_centre = not _shows_one_central_knee(middle, turn.apply(read(middle, slice(None))), column_mm)
+        off_centre = not _shows_one_central_knee(middle, turn.apply(middle.handle.read()), column_mm)
     remarks = _remarks(slabs, pixels, field_mm, resampler.padded, off_centre)
     notices += [Notice(code, detail, stack.id) for code, detail in remarks]
     centres = [round(sum(positions[index] for index in slab) / len(slab), 3) for slab in slabs]
@@ -87,7 +82,7 @@ def _read_kept(
     def attempt(index: int) -> Pixels | Notice:
         try:
             return read(stack.frames[index])
-        except DicomError as error:
+        except FileError as error:
             return bad_file(stack.frames[index].path, error)
 
     crops: dict[int, Pixels] = {}
@@ -115,14 +110,14 @@ def _comparable(
     Percentiles cancel a rescale that all the frames share, so those stay stored integers, which are quick to count.
     """
     used = [index for slab in slabs for index in slab]
-    scales = {(frames[i].slope, frames[i].intercept, frames[i].encoding.inverted, crops[i].dtype) for i in used}
+    scales = {(frames[i].slope, frames[i].intercept, frames[i].inverted, crops[i].dtype) for i in used}
     if len(scales) == 1 and len(used) == len(slabs):
         slope, _, inverted, _ = scales.pop()
         return [crops[index] for index in used], (slope > 0) != inverted
 
     def brightness(index: int) -> Pixels:
         frame = frames[index]
-        sign = -1 if frame.encoding.inverted else 1
+        sign = -1 if frame.inverted else 1
         return crops[index].astype(np.float32) * (sign * frame.slope) + sign * frame.intercept
 
     return [sum(map(brightness, slab[1:]), brightness(slab[0])) / len(slab) for slab in slabs], True
@@ -130,7 +125,7 @@ def _comparable(
 
 def _shows_one_central_knee(frame: Frame, image: Pixels, column_mm: float) -> bool:
     """``image`` is the whole of a coronal or axial frame, turned so that its rows run from side to side."""
-    rising = (frame.slope > 0) != frame.encoding.inverted
+    rising = (frame.slope > 0) != frame.inverted
     tissue = (image > image.mean() if rising else image < image.mean()).sum(axis=0)
     return bool(tissue[cropped(len(tissue), column_mm, KNEE_WIDTH_MM)].sum() >= ONE_KNEE_SHARE * tissue.sum())
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import JsonValue
 
-from kneekit.dicom.study import failure
 from kneekit.findings import FINDINGS
 from kneekit.inference.budget import Effort
 from kneekit.inference.ensemble import combine_members
@@ -12,6 +11,7 @@ from kneekit.inference.stream import Predicted
 from kneekit.notices import Code, Notice, Status
 from kneekit.packages.manifest import Member, findings_of, uid_hash
 from kneekit.scoring.ranks import Combine, filled_in
+from kneekit.stacks.errors import failure
 from kneekit.tables.cells import matching_name
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.sidecar import Sidecar

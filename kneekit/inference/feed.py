@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from kneekit.cache.store import Cache
-from kneekit.dicom.corpus import StudySource
-from kneekit.dicom.study import failure, failures_as_notices, read_study
 from kneekit.errors import CacheError
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.study import StudyImages, prepare_study
 from kneekit.notices import Code, Notice, shows_another_part
 from kneekit.parallel import ordered_map
 from kneekit.recipe import ImageSettings
+from kneekit.stacks.errors import failure, failures_as_notices
+from kneekit.stacks.reader import StudyReader
+from kneekit.stacks.study import read_study
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ def from_cache(cache: Cache, uids: Sequence[str]) -> Generator[Decoded, None, No
             yield Decoded(uid, {cache.settings: study}, study.notices)
 
 
-def from_dicom(
-    sources: Sequence[StudySource],
+def from_files(
+    sources: Sequence[StudyReader],
     needs: Sequence[ImageSettings],
     corrections: Mapping[str, Corrections],
     workers: int | None,
@@ -49,11 +50,11 @@ def from_dicom(
     return ordered_map(partial(_decode, tuple(dict.fromkeys(needs))), jobs, workers, _crashed, deadline)
 
 
-def _crashed(job: tuple[StudySource, Corrections | None]) -> Decoded:
+def _crashed(job: tuple[StudyReader, Corrections | None]) -> Decoded:
     return Decoded(job[0].uid, notices=(failure(job[0].uid),))
 
 
-def _decode(needs: tuple[ImageSettings, ...], job: tuple[StudySource, Corrections | None]) -> Decoded:
+def _decode(needs: tuple[ImageSettings, ...], job: tuple[StudyReader, Corrections | None]) -> Decoded:
     """Headers are read once for all needs. A study that suits only some members is read by those."""
     source, corrections = job
     study = failures_as_notices(source.uid, lambda: read_study(source))

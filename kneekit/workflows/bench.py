@@ -14,8 +14,6 @@ from kneekit.bench.clock import Clock, Cost, one_thread
 from kneekit.bench.peers import plain_recipe, read_and_write_floor
 from kneekit.cache.entry import write_entry
 from kneekit.cache.store import Cache, open_cache
-from kneekit.dicom.corpus import StudySource, find_studies
-from kneekit.dicom.study import failures_as_notices, read_study
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
@@ -30,6 +28,10 @@ from kneekit.parallel import usable_cores
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import ImageSettings, Overrides, Recipe, RecipeLike, load_recipe
 from kneekit.reports import read_reports
+from kneekit.sources.selection import find_studies
+from kneekit.stacks.errors import failures_as_notices
+from kneekit.stacks.reader import StudyReader
+from kneekit.stacks.study import read_study
 from kneekit.tables.competition import CompetitionLayout, Split
 from kneekit.tables.labels import LabelTable, findings_frame
 from kneekit.tables.parsing import read_table
@@ -115,7 +117,7 @@ def limit_of(stages: Sequence[Cost]) -> str:
     return max(limits, key=limits.__getitem__)
 
 
-def _time_study(source: StudySource, settings: ImageSettings, folder: Path, clock: Clock) -> None:
+def _time_study(source: StudyReader, settings: ImageSettings, folder: Path, clock: Clock) -> None:
     """kneekit goes first, while the files are cold; the yardsticks then find them in memory."""
     with clock.lap(HEADERS):
         study = read_study(source)

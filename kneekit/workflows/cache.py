@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from kneekit.cache.build import Job, Outcome, cache_study, crashed
+from kneekit.cache.build import CacheJob, CacheOutcome, cache_study, crashed
 from kneekit.cache.entry import entry_path
 from kneekit.cache.folder import check_folder, check_room, record_recipe, remove_abandoned_files
 from kneekit.cache.pseudonyms import pseudonym_keys
@@ -18,14 +18,14 @@ from kneekit.notices import Code, Notice, Status
 from kneekit.parallel import cluster_map, ordered_map
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, RecipeLike, load_recipe
+from kneekit.sources.selection import StudyList, select_studies, study_list
 from kneekit.tables.competition import Split
 from kneekit.tally import Tally
-from kneekit.workflows.sources import StudyList, select_studies, study_list
 
 
 @dataclass(frozen=True)
 class CacheResult:
-    outcomes: Counter[Outcome]
+    outcomes: Counter[CacheOutcome]
     tally: Tally
 
 
@@ -70,11 +70,11 @@ def build_cache(
     check_room(folder, resolved.image, [source.uid for source in sources])
     keys = pseudonym_keys(corpus.studies)
     jobs = [
-        Job(s, folder, resolved.image, keys, edits.get(s.uid), cached.get(entry_path(folder, s.uid), ()))
+        CacheJob(s, folder, resolved.image, keys, edits.get(s.uid), cached.get(entry_path(folder, s.uid), ()))
         for s in sources
     ]
 
-    outcomes: Counter[Outcome] = Counter()
+    outcomes: Counter[CacheOutcome] = Counter()
     unused = [notice for notice in corpus.notices if notice.code == Code.UNUSED_CORRECTION]
     tally = Tally(notices=[*settings_notices(resolved.image), *(corpus.notices if wanted is None else unused)])
     results = (
@@ -85,7 +85,7 @@ def build_cache(
     recorded = False
     for result in results:
         # Not before, so that a run which fails changes nothing; not later, so that one which is stopped can resume.
-        if not recorded and result.outcome is not Outcome.FAILED:
+        if not recorded and result.outcome is not CacheOutcome.FAILED:
             tally.notices += record_recipe(folder, resolved)
             recorded = True
         outcomes[result.outcome] += 1

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from kneekit.dicom.corpus import StudySource, find_studies
+from kneekit.dicom.corpus import find_dicom_studies
 from kneekit.dicom.headers import read_frames
+from kneekit.dicom.reader import DicomReader
 from kneekit.errors import DataError, TableError, some_ids, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
@@ -66,7 +67,7 @@ def link(
     rows: dict[str, list[int]] = defaultdict(list)
     for row, number in enumerate(read.text(id_column)):
         rows[key(number)].append(row)
-    sources = find_studies(data, split, workers=workers, progress=progress).studies
+    sources = find_dicom_studies(data, split, workers=workers, progress=progress).studies
     studies: dict[str, list[str]] = defaultdict(list)
     notices = []
     found = ordered_map(_accessions, sources, workers if len(sources) > 200 else 1)
@@ -97,7 +98,7 @@ def link(
     return result
 
 
-def _accessions(source: StudySource) -> list[str]:
+def _accessions(source: DicomReader) -> list[str]:
     try:
         paths, _ = source.list_files()
     except DataError:

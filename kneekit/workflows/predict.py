@@ -19,7 +19,7 @@ from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.inference.answers import Answers
 from kneekit.inference.budget import RESERVE_SHARE, Pacer, efforts
-from kneekit.inference.feed import Decoded, from_cache, from_dicom
+from kneekit.inference.feed import Decoded, from_cache, from_files
 from kneekit.inference.stream import Predicted, predict_stream
 from kneekit.models.devices import find_devices
 from kneekit.models.reading import Reading
@@ -29,12 +29,12 @@ from kneekit.packages.manifest import Member
 from kneekit.packages.members import load_package
 from kneekit.progress import Progress, no_progress
 from kneekit.scoring.ranks import Combine
+from kneekit.sources.selection import StudyList, select_studies, study_list
 from kneekit.tables.competition import Split
 from kneekit.tables.label_files import save_labels
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.outputs import earlier_table_hidden
 from kneekit.tally import Tally
-from kneekit.workflows.sources import StudyList, select_studies, study_list
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def predict(
     else:
         needs = [member.recipe.image for member in members]
         corpus, edits = select_studies(data, split, only, corrections, needs, workers, progress)
-        feed = from_dicom(corpus.studies, needs, edits, workers, deadline)
+        feed = from_files(corpus.studies, needs, edits, workers, deadline)
         is_submission = corpus.is_competition and split == "test" and only is None
         uids = [study.uid for study in corpus.studies]
         source = _Input(uids, feed, corpus.is_competition, is_submission, corpus.notices)

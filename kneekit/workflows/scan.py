@@ -3,9 +3,6 @@
 from dataclasses import astuple, dataclass, fields
 from functools import partial
 
-from kneekit.dicom.corpus import StudySource
-from kneekit.dicom.side import SideSource
-from kneekit.dicom.study import failure, failures_as_notices, read_study
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.findings import SERIES_UID, STUDY_UID
@@ -15,12 +12,16 @@ from kneekit.notices import Notice
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import ImageSettings, Overrides, RecipeLike, built_in_recipes, load_recipe
+from kneekit.sources.selection import StudyList, select_studies
+from kneekit.stacks.errors import failure, failures_as_notices
+from kneekit.stacks.reader import StudyReader
+from kneekit.stacks.side import SideSource
+from kneekit.stacks.study import read_study
 from kneekit.tables.competition import Split
 from kneekit.tables.outputs import write_table_output
 from kneekit.tables.sidecar import Sidecar
 from kneekit.tally import Tally
 from kneekit.vocabulary import Plane, Side, Weighting
-from kneekit.workflows.sources import StudyList, select_studies
 
 
 @dataclass(frozen=True)
@@ -90,14 +91,14 @@ def scan(
 
 
 def _scan_study(
-    settings: ImageSettings, job: tuple[StudySource, Corrections | None]
+    settings: ImageSettings, job: tuple[StudyReader, Corrections | None]
 ) -> tuple[list[StackRow], list[Notice]]:
     result = failures_as_notices(job[0].uid, lambda: _rows(settings, *job))
     return ([], [result]) if isinstance(result, Notice) else result
 
 
 def _rows(
-    settings: ImageSettings, source: StudySource, corrections: Corrections | None
+    settings: ImageSettings, source: StudyReader, corrections: Corrections | None
 ) -> tuple[list[StackRow], list[Notice]]:
     study = read_study(source)
     plan = plan_study(study, settings, corrections)

@@ -48,7 +48,7 @@ def test_damaged_pixels_are_refused_until_they_are_rebuilt(site, read):
 def test_pixels_are_checked_once(site, monkeypatch):
     site.build()
     cache, checked = site.open(), []
-    monkeypatch.setattr(entry.Entry, "check", lambda self, study: checked.append(study.uid))
+    monkeypatch.setattr(entry.StudyFile, "check", lambda self, study: checked.append(study.uid))
     cache.check(cache)
     assert len([*cache.values(), *cache.values()]) == 6 and checked == list(site.UIDS)
 

@@ -12,10 +12,9 @@ from pydicom.datadict import dictionary_VR, tag_for_keyword
 
 from kneekit.dicom import fallback, tags
 from kneekit.dicom.headers import frames_of, read_frames
-from kneekit.dicom.pixels import read_pixels
 from kneekit.dicom.scanner import BLOCK_BYTES, scan_file
-from kneekit.errors import DicomError
 from kneekit.notices import Code, Notice
+from kneekit.stacks.errors import FileError
 from kneekit.testing.strategies import quirk_sets
 from tests.series import write_series
 
@@ -30,7 +29,7 @@ def scanned(path):
 def outcome(path, read):
     try:
         return frames_of(str(path), read())
-    except DicomError as error:
+    except FileError as error:
         return str(error)
 
 
@@ -106,7 +105,7 @@ def test_mutated_files_give_frames_or_a_notice_within_bounded_memory(samples, tm
     rng, path, accepted = np.random.default_rng(0), tmp_path / "mutant.dcm", 0
     words = [b"\xff\xff\xff\xff", b"\xf0\xff\xff\x7f", b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0", b"SQ\0\0", bytes(4)]
     path.write_bytes(samples[2])
-    read_pixels(read_frames(str(path))[0])  # the imports are not the file's doing
+    read_frames(str(path))[0].handle.read()  # the imports are not the file's doing
     tracemalloc.start()
     for trial in range(900):
         content = bytearray(samples[trial % 3 if trial % 10 else trial // 10 % len(samples)])
@@ -117,8 +116,8 @@ def test_mutated_files_give_frames_or_a_notice_within_bounded_memory(samples, tm
         if not isinstance(frames := read_frames(str(path)), Notice):
             accepted += 1
             try:
-                assert read_pixels(frames[0]).shape == (frames[0].grid.rows, frames[0].grid.columns)
-            except DicomError:
+                assert frames[0].handle.read().shape == (frames[0].grid.rows, frames[0].grid.columns)
+            except FileError:
                 accepted -= 1
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -170,11 +169,11 @@ def test_sound_files_of_other_kinds_are_not_called_damaged(name):
 
 def test_a_file_without_a_preamble_is_read(tmp_path):
     path = one_file(tmp_path)
-    expected, dataset = read_pixels(read_frames(str(path))[0]), pydicom.dcmread(path)
+    expected, dataset = read_frames(str(path))[0].handle.read(), pydicom.dcmread(path)
     del dataset.file_meta
     dataset.preamble = None
     dataset.save_as(path, implicit_vr=True, little_endian=True)
-    assert np.array_equal(read_pixels(read_frames(str(path))[0]), expected)
+    assert np.array_equal(read_frames(str(path))[0].handle.read(), expected)
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,12 @@ from pydicom.encaps import encapsulate, generate_frames
 
 from kneekit.dicom import pixels
 from kneekit.dicom.headers import read_frames
-from kneekit.dicom.pixels import read_pixels
-from kneekit.errors import DicomError
+from kneekit.stacks.errors import FileError
 from tests.series import write_series
 
 
 def pixels_of(path, *rows):
-    return read_pixels(read_frames(str(path))[0], *rows)
+    return read_frames(str(path))[0].handle.read(*rows)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +53,7 @@ def test_half_a_stream_in_a_well_formed_file_is_refused(make_study, syntax):
     stream = next(generate_frames(dataset.PixelData, number_of_frames=1))
     dataset.PixelData = encapsulate([stream[: len(stream) // 4 * 2]])
     dataset.save_as(path)
-    with pytest.raises(DicomError, match="is damaged"):
+    with pytest.raises(FileError, match="is damaged"):
         pixels_of(path)
 
 
@@ -63,7 +62,7 @@ def test_a_stream_larger_than_its_header_says_is_refused(make_study):
     dataset = pydicom.dcmread(path)
     dataset.Rows = 8
     dataset.save_as(path)
-    with pytest.raises(DicomError, match="is damaged"):
+    with pytest.raises(FileError, match="is damaged"):
         pixels_of(path)
 
 
@@ -71,8 +70,8 @@ def test_a_file_that_shrinks_after_its_header_was_read_is_refused(tmp_path):
     (path,) = write_series(tmp_path, offsets_mm=[0])
     (frame,) = read_frames(str(path))
     path.write_bytes(path.read_bytes()[:-100])
-    with pytest.raises(DicomError, match="cut short"):
-        read_pixels(frame)
+    with pytest.raises(FileError, match="cut short"):
+        frame.handle.read()
 
 
 @pytest.mark.parametrize("fragments", [1, 3])

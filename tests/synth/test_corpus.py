@@ -169,6 +169,7 @@ def test_the_generator_shares_no_code_with_the_readers_and_needs_no_test_tools()
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
     assert not loaded & {
+        "kneekit.stacks",
         "kneekit.dicom",
         "kneekit.imaging",
         "kneekit.reports",

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from kneekit.dicom.contrast import Contrast, contrast_of
-from kneekit.dicom.geometry import centre_lps_mm, normal_of, plane_of, tilt_deg
-from kneekit.dicom.grouping import Run, runs_of, step_mm
-from kneekit.dicom.records import Acquisition, Frame, Grid, Vector
-from kneekit.dicom.words import any_word, plain_words
 from kneekit.notices import Code, Notice
+from kneekit.stacks.contrast import Contrast, contrast_of
+from kneekit.stacks.geometry import centre_lps_mm, normal_of, plane_of, tilt_deg
+from kneekit.stacks.grouping import SliceRun, runs_of, step_mm
+from kneekit.stacks.records import Acquisition, Frame, Grid, Vector
+from kneekit.stacks.words import any_word, plain_words
 from kneekit.tables.competition import SeriesHint
 from kneekit.vocabulary import Plane
 
@@ -87,19 +87,19 @@ def stacks_of(frames: list[Frame], hint: SeriesHint | None = None) -> list[Stack
     ]
 
 
-def _run_order(run: Run) -> tuple[str, float, float, list[str], float]:
+def _run_order(run: SliceRun) -> tuple[str, float, float, list[str], float]:
     acquisition = run.frames[0].acquisition
     position = run.positions_mm[0] if run.positions_mm else 0.0
     echo = acquisition.te_ms or 0.0, acquisition.echo_number or 0.0
     return _geometric_plane(run) or "", *echo, sorted(acquisition.image_type), position
 
 
-def _geometric_plane(run: Run) -> Plane | None:
+def _geometric_plane(run: SliceRun) -> Plane | None:
     axes = run.frames[0].grid.axes_lps
     return plane_of(normal_of(axes)) if axes else None
 
 
-def _stack(number: int, run: Run, hint: SeriesHint, several_planes: bool, strays: list[Frame]) -> Stack:
+def _stack(number: int, run: SliceRun, hint: SeriesHint, several_planes: bool, strays: list[Frame]) -> Stack:
     acquisition = run.frames[0].acquisition
     stack_id = f"{acquisition.series_uid}#{number}"
     words = plain_words(acquisition.description)
@@ -126,7 +126,7 @@ def _stack(number: int, run: Run, hint: SeriesHint, several_planes: bool, strays
     return Stack(stack_id, tuple(run.frames), positions, plane, contrast, not refusals, tuple(notices))
 
 
-def _remarks(run: Run) -> Iterator[tuple[Code, str]]:
+def _remarks(run: SliceRun) -> Iterator[tuple[Code, str]]:
     grid = run.frames[0].grid
     if run.positions_mm is None:
         yield Code.NO_GEOMETRY, "has no positions or no orientation, so the direction of its slices is unknown"

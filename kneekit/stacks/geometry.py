@@ -2,7 +2,7 @@
 
 import math
 
-from kneekit.dicom.records import Frame, Vector
+from kneekit.stacks.records import Frame, Vector
 from kneekit.vocabulary import Plane
 
 _PLANE_ACROSS = (Plane.SAGITTAL, Plane.CORONAL, Plane.AXIAL)  # the planes across x, y and z

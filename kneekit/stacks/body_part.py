@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from kneekit.dicom.stacks import Stack
-from kneekit.dicom.words import KNEE_WORD, any_word, plain_words
 from kneekit.notices import Code, Notice
+from kneekit.stacks.stack import Stack
+from kneekit.stacks.words import KNEE_WORD, any_word, plain_words
 
 KNEE_MAX_FIELD_MM = 340.0  # knee protocols stop at 320 mm
 

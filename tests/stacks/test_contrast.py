@@ -1,7 +1,7 @@
 import pytest
 
-from kneekit.dicom.contrast import Component, contrast_of
-from kneekit.dicom.records import Acquisition
+from kneekit.stacks.contrast import Component, contrast_of
+from kneekit.stacks.records import Acquisition
 from kneekit.tables.competition import SeriesHint
 from kneekit.vocabulary import Plane
 

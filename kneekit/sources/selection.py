@@ -5,14 +5,15 @@ from dataclasses import replace
 from os import PathLike as OsPathLike
 from typing import TypeAlias
 
-from kneekit.dicom.corpus import Corpus, find_studies
+from kneekit.dicom.corpus import find_dicom_studies
 from kneekit.errors import DataError, TableError
 from kneekit.files.atomic import PathLike
 from kneekit.findings import STUDY_UID
 from kneekit.imaging.corrections import Corrections, read_corrections
 from kneekit.notices import Code, Notice
-from kneekit.progress import Progress
+from kneekit.progress import Progress, no_progress
 from kneekit.recipe import ImageSettings
+from kneekit.stacks.reader import Corpus, StudyReader
 from kneekit.tables.competition import Split
 from kneekit.tables.parsing import read_keys
 
@@ -27,6 +28,13 @@ def study_list(only: StudyList) -> list[str]:
     return uids
 
 
+def find_studies(
+    data: PathLike, split: Split = "train", *, workers: int | None = None, progress: Progress = no_progress
+) -> Corpus[StudyReader]:
+    """Every study in ``data``, each with the reader that its files need."""
+    return find_dicom_studies(data, split, workers=workers, progress=progress)
+
+
 def select_studies(
     data: PathLike,
     split: Split,
@@ -35,7 +43,7 @@ def select_studies(
     settings: Iterable[ImageSettings],
     workers: int | None,
     progress: Progress,
-) -> tuple[Corpus, dict[str, Corrections]]:
+) -> tuple[Corpus[StudyReader], dict[str, Corrections]]:
     """The studies to work on, and the user's corrections to them. Tables are checked before the slow indexing."""
     edits = read_corrections(corrections, *settings) if corrections is not None else {}
     wanted = None if only is None else study_list(only)

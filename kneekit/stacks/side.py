@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from kneekit.dicom.stacks import STRAY_MAX_SLICES, Stack
-from kneekit.dicom.words import KNEE_WORD, SIDE_WORDS, any_word, plain_words
 from kneekit.notices import Code, Notice
+from kneekit.stacks.stack import STRAY_MAX_SLICES, Stack
+from kneekit.stacks.words import KNEE_WORD, SIDE_WORDS, any_word, plain_words
 from kneekit.vocabulary import Plane, Side
 
 UNDECIDED_BAND_MM = 20.0  # nearer the midline than this, the sign of x is no better than chance

@@ -1,7 +1,11 @@
 """Frozen records of what headers say. Frames with the same values share one record, which is parsed once."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from numpy.typing import NDArray
+
+Pixels: TypeAlias = NDArray[Any]
 
 Vector: TypeAlias = tuple[float, float, float]
 """In DICOM's patient coordinates: +x to the patient's left, +y posterior, +z superior (LPS)."""
@@ -16,23 +20,11 @@ class Grid:
     spacing_mm: tuple[float, float] | None = None
     """Between rows, then between columns: the order of the array's axes."""
     axes_lps: tuple[Vector, Vector] | None = None
-    """The directions in which the row index and the column index grow: the reverse of the tag's order."""
+    """The directions in which the row index and the column index grow."""
 
     @property
     def field_mm(self) -> tuple[float, float] | None:
         return self.spacing_mm and (self.rows * self.spacing_mm[0], self.columns * self.spacing_mm[1])
-
-
-@dataclass(frozen=True, slots=True)
-class Encoding:
-    """How pixel values are stored."""
-
-    syntax: str
-    bits_allocated: int = 16
-    bits_stored: int = 16
-    signed: bool = False
-    inverted: bool = False
-    """MONOCHROME1: the lowest value is white."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,13 +54,20 @@ class Acquisition:
     time_point: float | None = None
 
 
+class PixelHandle(Protocol):
+    """Where a frame's pixels lie and how they are stored, which only its reader knows."""
+
+    def read(self, rows: slice = ..., /) -> Pixels:
+        """``(rows, columns)`` stored values, in native byte order and not yet rescaled. Raises ``FileError``."""
+
+
 class Frame(NamedTuple):
-    """One two-dimensional image, and where its pixels lie."""
+    """One two-dimensional image. Its pixels are read only when ``handle`` is asked for them."""
 
     path: str
     acquisition: Acquisition
     grid: Grid
-    encoding: Encoding
+    handle: PixelHandle
     corner_lps_mm: Vector | None = None
     """The centre of the first pixel."""
     sop_uid: str = ""
@@ -79,4 +78,5 @@ class Frame(NamedTuple):
     intercept: float = 0.0
     frame_index: int = 0
     frames_in_file: int = 1
-    pixel_offset: int = 0
+    inverted: bool = False
+    """Whether the lowest value is white."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 
-from kneekit.dicom.records import Acquisition
-from kneekit.dicom.words import any_word, plain_words, without_place
+from kneekit.stacks.records import Acquisition
+from kneekit.stacks.words import any_word, plain_words, without_place
 from kneekit.tables.competition import SeriesHint
 from kneekit.vocabulary import Weighting
 

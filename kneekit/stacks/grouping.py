@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from kneekit.dicom.contrast import component_of
-from kneekit.dicom.geometry import dot, normal_of
-from kneekit.dicom.records import Acquisition, Frame, Grid
+from kneekit.stacks.contrast import component_of
+from kneekit.stacks.geometry import dot, normal_of
+from kneekit.stacks.records import Acquisition, Frame, Grid
 
 SAME_POSITION_MM = 0.02  # above header rounding, far below any slice gap
 SAME_COSINE = 0.01  # about half a degree: above rounding, below any deliberate change of angle
@@ -25,7 +25,7 @@ _DISCRIMINATORS: tuple[Callable[[Frame], Hashable], ...] = (
 
 
 @dataclass
-class Run:
+class SliceRun:
     """Parallel frames of one contrast, in order."""
 
     frames: list[Frame]
@@ -41,7 +41,7 @@ def step_mm(positions_mm: Iterable[float]) -> float | None:
     return statistics.median_low(steps) if steps else None
 
 
-def runs_of(frames: Iterable[Frame]) -> list[Run]:
+def runs_of(frames: Iterable[Frame]) -> list[SliceRun]:
     """Split one series' frames by grid, orientation, echo and image type, and order each part."""
     runs = []
     for group in _alike(sorted(frames, key=_acquisition_order)):
@@ -118,17 +118,17 @@ def _told_apart(frames: list[Frame], tried: int = 0) -> list[list[Frame]]:
     return [frames]
 
 
-def _ordered(frames: list[Frame]) -> list[Run]:
+def _ordered(frames: list[Frame]) -> list[SliceRun]:
     places = _by_position(frames)
     if places is None:
         return [_ordered_by_number(frames)]
     step = step_mm(position for position, _ in places) or 0.0
-    runs: list[Run] = []
+    runs: list[SliceRun] = []
     previous = -float("inf")
     for position, together in places:
         if position - previous > max(SEPARATE_BLOCK_MM, 3 * step):
             positions: list[float] = []
-            runs.append(Run([], positions))
+            runs.append(SliceRun([], positions))
         first, *others = sorted(together, key=_acquisition_order)
         runs[-1].frames.append(first)
         runs[-1].duplicates.extend(others)
@@ -136,7 +136,7 @@ def _ordered(frames: list[Frame]) -> list[Run]:
     return runs
 
 
-def _ordered_by_number(frames: list[Frame]) -> Run:
+def _ordered_by_number(frames: list[Frame]) -> SliceRun:
     """Without geometry, instance numbers or slice locations give an order, though not its direction."""
     unique: dict[tuple[str, int], Frame] = {}
     for frame in frames:
@@ -144,7 +144,7 @@ def _ordered_by_number(frames: list[Frame]) -> Run:
     kept = list(unique.values())
     duplicates = [frame for frame in frames if unique[frame.sop_uid or frame.path, frame.frame_index] is not frame]
     if len({(frame.instance_number or 0, frame.frame_index) for frame in kept}) == len(kept):
-        return Run(kept, None, duplicates)
+        return SliceRun(kept, None, duplicates)
     if len({frame.slice_location for frame in kept} - {None}) == len(kept):
-        return Run(sorted(kept, key=lambda frame: frame.slice_location or 0), None, duplicates)
-    return Run(kept, None, duplicates, ordered=False)
+        return SliceRun(sorted(kept, key=lambda frame: frame.slice_location or 0), None, duplicates)
+    return SliceRun(kept, None, duplicates, ordered=False)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from kneekit.dicom.side import side_in_text
 from kneekit.notices import Code
+from kneekit.stacks.side import side_in_text
 from kneekit.vocabulary import Plane
 from tests.series import study_in, write_series
 from tests.support import codes
