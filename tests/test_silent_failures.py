@@ -12,7 +12,7 @@ from kneekit.imaging import resample, volume
 from kneekit.models import encoders
 from kneekit.packages import members as package
 from kneekit.packages.manifest import uid_hash
-from kneekit.reports import sections
+from kneekit.reports.text import sections
 from kneekit.scoring import folds
 from kneekit.stacks import contrast, geometry, grouping, side, words
 from kneekit.training import trainer

@@ -1,28 +1,10 @@
 """Reading radiology reports: a small grammar over one lexicon of nine languages.
 
-The steps, a module each: ``normalise``, ``unwrap``, ``tagging``, ``shorthand``, ``sections``, ``cues``, ``phrases``,
-``scope``, ``sites``, ``lists``, ``claims``, ``scores`` and ``readings``. The words are in ``lexicons/`` and the numbers
-in ``scores.toml``. ``damage``, ``knees`` and ``verdict`` judge a report as a whole, with the words in ``context``.
+``text`` cleans a report and cuts it into sentences, with the words in ``lexicons``. ``grammar`` finds their claims,
+``scores`` gives each a number, and ``reader`` runs those steps. ``llm`` and ``extractors`` are the other readers, and
+``labelling`` makes a label table with any of the three.
 """
 
-from kneekit.reports.errors import UNREAD_CODES, ReportError
-from kneekit.reports.lexicon import Lexicon, load_lexicon
-from kneekit.reports.reader import MAX_REPORT_CHARACTERS, described_sides, read_report, read_reports
-from kneekit.reports.readings import Mention, Reading, ReportReading
-from kneekit.reports.scores import ScoreTable, load_scores
+import lazy_loader
 
-__all__ = [
-    "MAX_REPORT_CHARACTERS",
-    "UNREAD_CODES",
-    "Lexicon",
-    "Mention",
-    "Reading",
-    "ReportError",
-    "ReportReading",
-    "ScoreTable",
-    "described_sides",
-    "load_lexicon",
-    "load_scores",
-    "read_report",
-    "read_reports",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

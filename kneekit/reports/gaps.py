@@ -3,8 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Collection
 
+from kneekit.reports.lexicons.tags import SITES, Tag
 from kneekit.reports.reader import Analysis
-from kneekit.reports.tags import SITES, Tag
 
 NEAR_CHARACTERS = 40  # about five words
 

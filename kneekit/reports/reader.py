@@ -11,21 +11,21 @@ from typing import TypeAlias
 from kneekit.findings import FINDINGS, State
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
-from kneekit.reports.claims import UNSIDED
-from kneekit.reports.context import context_words
-from kneekit.reports.damage import garbled_words
 from kneekit.reports.errors import ReportError, ReportTooLongError
-from kneekit.reports.grammar import parse
-from kneekit.reports.knees import Knees, named_knees
-from kneekit.reports.lexicon import LONGEST_WORD, Lexicon, load_lexicon
-from kneekit.reports.normalise import Folded, fold
+from kneekit.reports.grammar.claims import UNSIDED
+from kneekit.reports.grammar.knees import Knees, named_knees
+from kneekit.reports.grammar.parsing import parse
+from kneekit.reports.grammar.verdict import normal_verdict
+from kneekit.reports.lexicons.context import context_words
+from kneekit.reports.lexicons.lexicon import LONGEST_WORD, Lexicon, load_lexicon
+from kneekit.reports.lexicons.tags import PREDICATES, SITES, Tag
 from kneekit.reports.readings import Mention, ReportReading, combine, either_knee, unread_report
 from kneekit.reports.scores import ScoreTable, load_scores
-from kneekit.reports.sections import Sentence, find_sentences
-from kneekit.reports.tagging import Tagged, tag
-from kneekit.reports.tags import PREDICATES, SITES, Tag
-from kneekit.reports.unwrap import restore_line_ends, unwrap
-from kneekit.reports.verdict import normal_verdict
+from kneekit.reports.text.damage import garbled_words
+from kneekit.reports.text.normalise import Folded, fold
+from kneekit.reports.text.sections import Sentence, find_sentences
+from kneekit.reports.text.tagging import Tagged, tag
+from kneekit.reports.text.unwrap import restore_line_ends, unwrap
 from kneekit.vocabulary import Side
 
 MAX_REPORT_CHARACTERS = 100_000  # twenty times the longest report in the competition's data

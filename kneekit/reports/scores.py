@@ -10,7 +10,7 @@ from kneekit.errors import did_you_mean, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS, State
 from kneekit.reports.datafiles import read_toml
-from kneekit.reports.grammar import FEATURES
+from kneekit.reports.grammar.parsing import FEATURES
 
 BUILT_IN_SCORES = Path(__file__).with_name("scores.toml")
 

@@ -15,7 +15,7 @@ from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import load_lexicon, read_reports
 from kneekit.reports.gaps import language_of, unmatched_near_anatomy
-from kneekit.reports.lexicon import SHARED, LexiconPaths
+from kneekit.reports.lexicons.lexicon import SHARED, LexiconPaths
 from kneekit.reports.reader import analyse
 from kneekit.tables.outputs import write_table_output
 from kneekit.tables.sidecar import Sidecar

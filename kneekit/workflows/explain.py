@@ -8,7 +8,7 @@ from kneekit.errors import TableError, did_you_mean, some_ids
 from kneekit.files.atomic import PathLike
 from kneekit.findings import REPORT, STUDY_UID, State
 from kneekit.reports import MAX_REPORT_CHARACTERS, ReportError, ReportReading, load_lexicon, load_scores
-from kneekit.reports.lexicon import LexiconPaths
+from kneekit.reports.lexicons.lexicon import LexiconPaths
 from kneekit.reports.reader import analyse, interpret
 from kneekit.vocabulary import Side
 from kneekit.workflows.labels import read_report_table

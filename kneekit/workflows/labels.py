@@ -17,7 +17,7 @@ from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.notices import Code, Notice, Status
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportError, ReportReading, load_lexicon, load_scores, read_reports
-from kneekit.reports.lexicon import LexiconPaths
+from kneekit.reports.lexicons.lexicon import LexiconPaths
 from kneekit.reports.llm import ask_about_reports
 from kneekit.tables.cells import column_key
 from kneekit.tables.label_files import save_labels

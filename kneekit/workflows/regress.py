@@ -13,7 +13,7 @@ from kneekit.findings import REPORT, STUDY_UID
 from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.reports import ReportError, load_lexicon, load_scores, read_report
-from kneekit.reports.lexicon import LexiconPaths
+from kneekit.reports.lexicons.lexicon import LexiconPaths
 from kneekit.tables.label_files import read_labels, save_labels
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.outputs import write_table_output

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from kneekit.reports import ReportError, load_lexicon, load_scores, read_report
-from kneekit.reports.patterns import spellings
+from kneekit.reports.lexicons.patterns import spellings
+from kneekit.reports.lexicons.tags import TAGS
 from kneekit.reports.scores import BUILT_IN_SCORES
-from kneekit.reports.tags import TAGS
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "reports.md").read_text(encoding="utf-8")
 

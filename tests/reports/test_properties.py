@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from kneekit.findings import FINDINGS
 from kneekit.reports import read_report
-from kneekit.reports.normalise import fold
+from kneekit.reports.text.normalise import fold
 from kneekit.testing.regression_golden import load_golden
 
 GOLDEN = load_golden()

@@ -10,7 +10,7 @@ from kneekit.errors import KneekitError
 from kneekit.progress import Progress
 from kneekit.reports.llm.answers import check_answer
 from kneekit.reports.llm.errors import LlmError, NoAnswerError
-from kneekit.reports.llm.journal import Journal
+from kneekit.reports.llm.journal import AnswerJournal
 from kneekit.reports.llm.prompt import Question, request_body
 from kneekit.reports.llm.server import Server, StoppedError
 from kneekit.reports.llm.settings import LlmSettings
@@ -20,7 +20,7 @@ FAILURES_IN_A_ROW = 8
 
 
 def ask_all(
-    questions: Mapping[str, Question], settings: LlmSettings, journal: Journal, progress: Progress
+    questions: Mapping[str, Question], settings: LlmSettings, journal: AnswerJournal, progress: Progress
 ) -> dict[str, NoAnswerError]:
     """Ask the questions, given by request digest, that the journal cannot answer. Returns why each failure failed."""
     # Old failures go last and cannot stop the run, or a handful of hopeless reports would block every resumption.
@@ -31,7 +31,7 @@ def ask_all(
     stop, known = Event(), len(questions) - len(pending)
     # A pool of daemon threads, so that an interrupt does not wait for the calls in flight.
     with closing(Server(settings, stop, has_answered=known > 0)) as server, ThreadPool(settings.concurrency) as pool:
-        run = _Run({digest: questions[digest] for digest in pending}, settings, journal, server, stop)
+        run = _Calls({digest: questions[digest] for digest in pending}, settings, journal, server, stop)
         try:
             progress("Asking the model", known, len(questions))
             for batch in (pending[:1], pending[1:]):  # one goes ahead, so that a wrong key or address costs one call
@@ -46,9 +46,14 @@ def ask_all(
     return run.failures
 
 
-class _Run:
+class _Calls:
     def __init__(
-        self, questions: Mapping[str, Question], settings: LlmSettings, journal: Journal, server: Server, stop: Event
+        self,
+        questions: Mapping[str, Question],
+        settings: LlmSettings,
+        journal: AnswerJournal,
+        server: Server,
+        stop: Event,
     ) -> None:
         self._questions, self._settings, self._journal = questions, settings, journal
         self._server, self._stop, self._counting = server, stop, Lock()

@@ -26,7 +26,7 @@ class _Line(BaseModel):
     """None records a failure."""
 
 
-class Journal:
+class AnswerJournal:
     """Answers by request digest, the latest last. Open one with :func:`open_journal`."""
 
     def __init__(self, path: Path, file: BinaryIO) -> None:
@@ -83,7 +83,7 @@ class Journal:
 
 
 @contextmanager
-def open_journal(path: PathLike, widest_mode: int = ORDINARY_MODE) -> Iterator[Journal]:
+def open_journal(path: PathLike, widest_mode: int = ORDINARY_MODE) -> Iterator[AnswerJournal]:
     """Read the journal, or start it, and keep other runs out. The system frees the lock if the process dies.
 
     The journal loses any permission that ``widest_mode`` lacks.
@@ -96,7 +96,7 @@ def open_journal(path: PathLike, widest_mode: int = ORDINARY_MODE) -> Iterator[J
             stack.enter_context(FileLock(real.with_name(f".{real.name}.lock"), timeout=0))
             opener = partial(os.open, mode=widest_mode)
             file = stack.enter_context(open(path, "a+b", buffering=0, opener=opener))
-            journal = Journal(path, file)  # first, so that a file that is no journal keeps its permissions
+            journal = AnswerJournal(path, file)  # first, so that a file that is no journal keeps its permissions
             mode = stat.S_IMODE(path.stat().st_mode)
             too_wide = mode & ORDINARY_MODE & ~widest_mode
             if too_wide:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from kneekit.reports.normalise import fold, in_one_script
+from kneekit.reports.text.normalise import fold, in_one_script
 
 MIN_QUOTE_CHARACTERS = 3  # anything shorter is found in any report
 MAX_ELIDED_CHARACTERS = 200  # enough for "No ... Baker cyst" out of a list, too few to splice distant passages

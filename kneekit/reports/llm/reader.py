@@ -9,11 +9,11 @@ from kneekit.files.atomic import ORDINARY_MODE, PathLike
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.reports.errors import UNREAD_CODES
-from kneekit.reports.lexicon import Lexicon
+from kneekit.reports.lexicons.lexicon import Lexicon
 from kneekit.reports.llm.answers import Answer
 from kneekit.reports.llm.asking import ask_all
 from kneekit.reports.llm.errors import LlmError, NoAnswerError
-from kneekit.reports.llm.journal import Journal, open_journal
+from kneekit.reports.llm.journal import AnswerJournal, open_journal
 from kneekit.reports.llm.keys import read_key
 from kneekit.reports.llm.prompt import Question, request_digest
 from kneekit.reports.llm.redaction import served_name
@@ -112,7 +112,7 @@ def _halves(by_lexicon: ReportReading, scanned: Side) -> list[Side]:
     return [Side.LEFT, Side.RIGHT] if scanned == Side.UNKNOWN else [Side(scanned)]
 
 
-def _of_earlier_models(questions: Mapping[str, Question], journal: Journal) -> dict[str, Question]:
+def _of_earlier_models(questions: Mapping[str, Question], journal: AnswerJournal) -> dict[str, Question]:
     """The questions that a model answered which the server has since replaced.
 
     None if a model comes back after another: such a server shares its work out, and would only mix them again.

@@ -2,8 +2,8 @@
 
 import re
 
-from kneekit.reports.tags import COMPARTMENTS, PREDICATES, Tag, Term, first_clause
-from kneekit.reports.unwrap import WRAP
+from kneekit.reports.lexicons.tags import COMPARTMENTS, PREDICATES, Tag, Term, first_clause
+from kneekit.reports.text.unwrap import WRAP
 
 HASH = "#"
 HASH_REACH = 4  # terms on either side, among which its bone must stand

@@ -4,9 +4,9 @@ import re
 from bisect import bisect_left
 from operator import attrgetter
 
-from kneekit.reports.lexicon import Lexicon
-from kneekit.reports.patterns import NUMERALS
-from kneekit.reports.tags import DEGREES, LESIONS, NORMALITY, PREDICATES, SIDES, SITES, Tag, Term, first_clause
+from kneekit.reports.lexicons.lexicon import Lexicon
+from kneekit.reports.lexicons.patterns import NUMERALS
+from kneekit.reports.lexicons.tags import DEGREES, LESIONS, NORMALITY, PREDICATES, SIDES, SITES, Tag, Term, first_clause
 
 WRAP = "\v"  # stands for a line end that was joined; folding leaves no other
 NARROWEST_WRAP = 28  # characters; shorter lines are headings or list items
@@ -97,9 +97,7 @@ def _ends_open(line: str, lexicon: Lexicon) -> bool:
 def _ends_in_an_abbreviation(line: str, lexicon: Lexicon) -> bool:
     last = _WORDS.findall(line[-20:])[-1:] if line[-1] == "." and line[-2:-1].isalpha() else []
     return any(
-        "." in entry.following and entry.following["."].meanings
-        for word in last
-        for entry in lexicon.word(word).openings
+        "." in node.following and node.following["."].meanings for word in last for node in lexicon.word(word).openings
     )
 
 

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from ftfy.badness import is_bad
 
-from kneekit.reports.lexicon import Lexicon
-from kneekit.reports.normalise import as_utf8, fold, mend_misread
+from kneekit.reports.lexicons.lexicon import Lexicon
+from kneekit.reports.text.normalise import as_utf8, fold, mend_misread
 
 SHORTEST_WORD = 3  # letters. A shorter piece of a broken word is often a word of some language
 

@@ -1,4 +1,4 @@
-"""The words in ``context_words.toml``, as patterns over folded text."""
+"""The words in ``word_lists/context.toml``, as patterns over folded text."""
 
 import re
 from functools import cache
@@ -8,9 +8,9 @@ from typing import Literal, TypeAlias
 from pydantic import RootModel
 
 from kneekit.reports.datafiles import read_toml
-from kneekit.reports.normalise import fold
+from kneekit.reports.text.normalise import fold
 
-CONTEXT_WORDS = Path(__file__).with_name("context_words.toml")
+CONTEXT_WORDS = Path(__file__).parent / "word_lists" / "context.toml"
 
 Kind: TypeAlias = Literal[
     "placeholder", "examination", "change", "negative", "no_side", "comparison", "elsewhere", "afterwards"

@@ -3,8 +3,8 @@
 from collections.abc import Set
 from dataclasses import dataclass, field
 
-from kneekit.reports.cues import settle_cues
-from kneekit.reports.tags import (
+from kneekit.reports.grammar.cues import settle_cues
+from kneekit.reports.lexicons.tags import (
     GRADES,
     LESIONS,
     LINKS,
@@ -29,7 +29,7 @@ _DEPTH = frozenset({Tag.BONE, Tag.MARROW, Tag.CARTILAGE})
 
 
 @dataclass(slots=True)
-class Site:
+class AnatomicalSite:
     kind: Tag
     sides: frozenset[Tag]
     term: Term
@@ -46,7 +46,7 @@ class Phrase:
     end_place: int = 0
     denied: bool = False
     hedged: bool = False
-    sites: list[Site] = field(default_factory=list)
+    sites: list[AnatomicalSite] = field(default_factory=list)
     knee: Side = Side.UNKNOWN
     """The one last named, here or before."""
 

@@ -1,8 +1,8 @@
 """How far a negation or a hedge reaches, forwards or backwards along a list."""
 
-from kneekit.reports.cues import CUE_REACH, is_bare_denial
-from kneekit.reports.phrases import Phrase
-from kneekit.reports.tags import DEGREES, LESIONS, LIST_LINKS, NEGATORS, NORMALITY, SIDES, SITES, Tag, Term
+from kneekit.reports.grammar.cues import CUE_REACH, is_bare_denial
+from kneekit.reports.grammar.phrases import Phrase
+from kneekit.reports.lexicons.tags import DEGREES, LESIONS, LIST_LINKS, NEGATORS, NORMALITY, SIDES, SITES, Tag, Term
 
 _STANDS_ALONE = DEGREES | NORMALITY | {Tag.SEEN, Tag.POSSIBLE}
 _PLACED = (SITES | SIDES) - {Tag.POPLITEAL, Tag.MARROW, Tag.BONE, Tag.CAVITY, Tag.SYNOVIUM, Tag.CARTILAGE}

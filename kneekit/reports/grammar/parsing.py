@@ -3,14 +3,14 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from kneekit.reports.claims import DENIED, UNSIDED, Claim, find_claims
-from kneekit.reports.knees import SIDE_OF
-from kneekit.reports.lists import share_statements
-from kneekit.reports.phrases import Phrase, find_phrases
-from kneekit.reports.scope import resolve_scope
-from kneekit.reports.sections import Sentence
-from kneekit.reports.sites import Context, find_sites
-from kneekit.reports.tags import COMPARTMENTS, DEGREES, LESIONS, LINKS, NEGATION, NORMALITY, TAGS, Tag, Term
+from kneekit.reports.grammar.claims import DENIED, UNSIDED, Claim, find_claims
+from kneekit.reports.grammar.knees import SIDE_OF
+from kneekit.reports.grammar.lists import share_statements
+from kneekit.reports.grammar.phrases import Phrase, find_phrases
+from kneekit.reports.grammar.scope import resolve_scope
+from kneekit.reports.grammar.sites import Context, find_sites
+from kneekit.reports.lexicons.tags import COMPARTMENTS, DEGREES, LESIONS, LINKS, NEGATION, NORMALITY, TAGS, Tag, Term
+from kneekit.reports.text.sections import Sentence
 from kneekit.vocabulary import Side
 
 SENTENCE = "sentence:"

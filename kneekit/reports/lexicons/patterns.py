@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import product
 
-from kneekit.reports.normalise import fold
+from kneekit.reports.text.normalise import fold
 
 NUMBER = "@"
 NUMERAL = "#"

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from kneekit.reports.cues import is_bare_denial
-from kneekit.reports.tags import (
+from kneekit.reports.grammar.cues import is_bare_denial
+from kneekit.reports.lexicons.tags import (
     DEGREES,
     GRADES,
     LESIONS,

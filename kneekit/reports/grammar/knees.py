@@ -7,9 +7,9 @@ one that is compared with, or that belongs to the patient's history.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kneekit.reports.context import context_words
-from kneekit.reports.sections import Sentence
-from kneekit.reports.tags import PREDICATES, Tag, Term
+from kneekit.reports.lexicons.context import context_words
+from kneekit.reports.lexicons.tags import PREDICATES, Tag, Term
+from kneekit.reports.text.sections import Sentence
 from kneekit.vocabulary import Side
 
 KNEE_REACH = 2  # places between "left" and "knee"

@@ -13,12 +13,12 @@ from kneekit.errors import did_you_mean
 from kneekit.files.atomic import PathLike
 from kneekit.reports.datafiles import read_toml
 from kneekit.reports.errors import ReportError
-from kneekit.reports.normalise import fold, in_one_script
-from kneekit.reports.patterns import NUMBER, NUMERAL, NUMERALS, UPPER_NUMERAL, spellings
-from kneekit.reports.tags import LESIONS, LINKS, NEGATION, SIDES, SITES, TAGS, Tag
+from kneekit.reports.lexicons.patterns import NUMBER, NUMERAL, NUMERALS, UPPER_NUMERAL, spellings
+from kneekit.reports.lexicons.tags import LESIONS, LINKS, NEGATION, SIDES, SITES, TAGS, Tag
+from kneekit.reports.text.normalise import fold, in_one_script
 
-LEXICONS = Path(__file__).with_name("lexicons")
-UNREAD_LANGUAGES = Path(__file__).with_name("unread_languages.toml")
+LEXICONS = Path(__file__).parent
+UNREAD_LANGUAGES = LEXICONS / "word_lists" / "unread_languages.toml"
 
 SHARED = "la"  # the file of stems that many languages share
 
@@ -47,12 +47,12 @@ class LexiconFile(BaseModel):
 
 
 @dataclass(slots=True)
-class Entry:
+class TermNode:
     """A node in the tree of terms: what the words so far mean, and the word patterns that may follow."""
 
     meanings: dict[str, tuple[Tag, ...]] = field(default_factory=dict)
     """By language."""
-    following: dict[str, "Entry"] = field(default_factory=dict)
+    following: dict[str, "TermNode"] = field(default_factory=dict)
     tags: tuple[Tag, ...] | None = None
     """What it means, if that is the same wherever it stands."""
     particle: bool = False
@@ -65,11 +65,11 @@ class Word:
 
     patterns: tuple[str, ...]
     """The word patterns that match it, the most specific first."""
-    parts: tuple[Entry, ...]
-    """Its meaning when it stands alone: one entry, or several for a compound."""
-    endings: tuple[Entry, ...]
+    parts: tuple[TermNode, ...]
+    """Its meaning when it stands alone: one node, or several for a compound."""
+    endings: tuple[TermNode, ...]
     """The parts of a compound that follow its start."""
-    openings: tuple[Entry, ...]
+    openings: tuple[TermNode, ...]
     """The longer terms that it may begin."""
     followers: frozenset[str]
     """The second words of those terms, as patterns."""
@@ -81,11 +81,11 @@ class Lexicon:
     def __init__(self, paths: Iterable[PathLike]) -> None:
         self.languages: set[str] = set()
         self.zero_points: set[str] = set()
-        self._first: dict[str, Entry] = {}
+        self._first: dict[str, TermNode] = {}
         self._patterns: set[str] = set()
         for path in paths:
             self._add(path)
-        self._compound_parts = {key.strip("*"): entry for key, entry in self._first.items() if key[0] == "*"}
+        self._compound_parts = {key.strip("*"): node for key, node in self._first.items() if key[0] == "*"}
         self._part_starts = {part[:3] for part in self._compound_parts}
         self._near_misses = self._index_near_misses()
         self._mendable_starts = {key[:4] for key in self._near_misses}
@@ -120,14 +120,14 @@ class Lexicon:
 
     def _insert(self, words: tuple[str, ...], language: str, tags: tuple[Tag, ...]) -> None:
         self._patterns.update(words)
-        entry = self._first.setdefault(words[0], Entry())
+        node = self._first.setdefault(words[0], TermNode())
         for word in words[1:]:
-            entry = entry.following.setdefault(word, Entry())
-        entry.meanings[language] = tags
+            node = node.following.setdefault(word, TermNode())
+        node.meanings[language] = tags
 
         if len(words) == 1 and len(words[0]) <= LONGEST_PARTICLE and language != SHARED:
-            entry.particle |= tags[0] in LINKS | NEGATION
-        entry.tags = None if entry.particle or len(set(entry.meanings.values())) > 1 else tags
+            node.particle |= tags[0] in LINKS | NEGATION
+        node.tags = None if node.particle or len(set(node.meanings.values())) > 1 else tags
 
     def _look_up(self, token: str) -> Word:
         word, *others = in_one_script(token[:LONGEST_WORD])
@@ -138,8 +138,8 @@ class Lexicon:
         if not (patterns or start or endings) and (mended := self._mend(word)):
             patterns = self._matching(mended)
             start, endings = self._parts(mended, patterns)
-        openings = [entry for entry in map(self._first.get, patterns) if entry and entry.following]
-        followers = frozenset().union(*[entry.following for entry in openings])
+        openings = [node for node in map(self._first.get, patterns) if node and node.following]
+        followers = frozenset().union(*[node.following for node in openings])
         return Word(patterns, start + endings, endings, tuple(openings), followers)
 
     def _matching(self, word: str) -> tuple[str, ...]:
@@ -151,7 +151,7 @@ class Lexicon:
             candidates.append(NUMBER)
         return tuple(filter(self._patterns.__contains__, candidates))
 
-    def _parts(self, word: str, patterns: tuple[str, ...]) -> tuple[tuple[Entry, ...], tuple[Entry, ...]]:
+    def _parts(self, word: str, patterns: tuple[str, ...]) -> tuple[tuple[TermNode, ...], tuple[TermNode, ...]]:
         """The best match at the start of a word, if any, and the parts of a compound in the rest, longest first."""
         stem = next((pattern for pattern in patterns if pattern in self._first and self._first[pattern].meanings), "")
         if len(stem.rstrip("*")) < len(part := self._part_at(word, 0)):
@@ -173,9 +173,9 @@ class Lexicon:
     def _index_near_misses(self) -> dict[str, str]:
         """Long stems of sites and lesions, under their own spelling and under each with one letter dropped."""
         index: dict[str, str] = {}
-        for pattern, entry in self._first.items():
+        for pattern, node in self._first.items():
             stem = pattern.strip("*")
-            if len(stem) >= TYPO_FROM_LETTERS and any(_WORTH_MENDING.intersection(t) for t in entry.meanings.values()):
+            if len(stem) >= TYPO_FROM_LETTERS and any(_WORTH_MENDING.intersection(t) for t in node.meanings.values()):
                 index.update(dict.fromkeys((stem, *_one_dropped(stem)), stem))
         return index
 

@@ -1,8 +1,8 @@
 """A report that only says that all is well, and names no structure: "No abnormality", "Unauffälliger Befund"."""
 
-from kneekit.reports.context import context_words
-from kneekit.reports.sections import Sentence
-from kneekit.reports.tags import LESIONS, NEGATORS, SITES, Tag
+from kneekit.reports.lexicons.context import context_words
+from kneekit.reports.lexicons.tags import LESIONS, NEGATORS, SITES, Tag
+from kneekit.reports.text.sections import Sentence
 
 _DENIALS = NEGATORS | {Tag.WITHOUT}
 _ANY_DISEASE = frozenset({Tag.ABNORMAL, Tag.LESION})

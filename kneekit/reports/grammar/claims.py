@@ -4,9 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kneekit.findings import FINDINGS
-from kneekit.reports.phrases import Phrase, Site
-from kneekit.reports.sites import Context
-from kneekit.reports.tags import COMPARTMENTS, LIGAMENTS, LIST_LINKS, MODIFIERS, NORMALITY, PREDICATES, SITES, Tag, Term
+from kneekit.reports.grammar.phrases import AnatomicalSite, Phrase
+from kneekit.reports.grammar.sites import Context
+from kneekit.reports.lexicons.tags import (
+    COMPARTMENTS,
+    LIGAMENTS,
+    LIST_LINKS,
+    MODIFIERS,
+    NORMALITY,
+    PREDICATES,
+    SITES,
+    Tag,
+    Term,
+)
 
 (ACL, MCL, MEDIAL_MENISCUS, LATERAL_MENISCUS, MEDIAL_OA, LATERAL_OA, PF_OA) = FINDINGS[:7]
 (EFFUSION, SYNOVITIS, BAKER, CONTUSION, FRACTURE) = FINDINGS[7:]
@@ -109,7 +119,7 @@ class Claim:
 def find_claims(phrases: list[Phrase], context: Context) -> list[Claim]:
     """The claims of one sentence. The sites that they concern become ``context.previous``."""
     claims: list[Claim] = []
-    subject: list[Site] = []
+    subject: list[AnatomicalSite] = []
     for at, phrase in enumerate(phrases):
         by_finding: dict[str, Claim] = {}
         for term in phrase.terms:
@@ -130,7 +140,9 @@ def find_claims(phrases: list[Phrase], context: Context) -> list[Claim]:
     return claims
 
 
-def _claim(claims: dict[str, Claim], finding: str, phrase: Phrase, predicate: Tag, site: Site | None = None) -> None:
+def _claim(
+    claims: dict[str, Claim], finding: str, phrase: Phrase, predicate: Tag, site: AnatomicalSite | None = None
+) -> None:
     """Add a predicate and its site to the phrase's claim about a finding."""
     claim = claims.get(finding)
     if claim is None:
@@ -162,11 +174,11 @@ def _holds(lesion: Term, phrases: list[Phrase], at: int) -> bool:
     return nearest[0].kind is Tag.CRUCIATE  # "bruises typical of an ACL injury"
 
 
-def _sites_of(lesion: Term, phrases: list[Phrase], at: int, context: Context) -> list[Site]:
+def _sites_of(lesion: Term, phrases: list[Phrase], at: int, context: Context) -> list[AnatomicalSite]:
     phrase = phrases[at]
     able = _CAN_HAVE[lesion.tag]
     if lesion.tag in _WET and {tag for other in phrases for tag in other.tags} >= _BURSA_WALLS:
-        return [Site(Tag.POPLITEAL, frozenset(), lesion)]
+        return [AnatomicalSite(Tag.POPLITEAL, frozenset(), lesion)]
     if len(phrase.sites) == 1 and phrase.sites[0].kind in able:
         return phrase.sites  # the usual case
     if own := [site for site in phrase.sites if site.kind in able]:
@@ -197,19 +209,19 @@ def _sites_of(lesion: Term, phrases: list[Phrase], at: int, context: Context) ->
     if lesion.tag in _OF_THE_WHOLE_JOINT or (
         lesion.tag is Tag.DEGENERATION and Tag.ABNORMAL in phrase.tags and not phrase.sites
     ):
-        return [Site(Tag.CARTILAGE, frozenset(), lesion)]
+        return [AnatomicalSite(Tag.CARTILAGE, frozenset(), lesion)]
     if lesion.tag is Tag.FLUID and all(site.kind in COMPARTMENTS for site in phrase.sites):
-        return [Site(Tag.CAVITY if phrase.sites else Tag.KNEE, frozenset(), lesion)]
+        return [AnatomicalSite(Tag.CAVITY if phrase.sites else Tag.KNEE, frozenset(), lesion)]
     return []
 
 
-def _nearest(lesion: Term, sites: list[Site], phrase: Phrase, penalty: int) -> list[Site]:
+def _nearest(lesion: Term, sites: list[AnatomicalSite], phrase: Phrase, penalty: int) -> list[AnatomicalSite]:
     """The nearest site, with any others that the same word stands for."""
     if len(sites) < 2:
         return sites
     lesion_first = phrase.lesion_first
 
-    def distance(site: Site) -> int:
+    def distance(site: AnatomicalSite) -> int:
         gap = site.term.place - lesion.place
         return abs(gap) + penalty * ((gap < 0 if lesion_first else gap > 0) + (site.kind is Tag.OTHER and abs(gap) > 1))
 
@@ -217,7 +229,7 @@ def _nearest(lesion: Term, sites: list[Site], phrase: Phrase, penalty: int) -> l
     return [site for site in sites if site.term is best.term]
 
 
-def _elsewhere(lesion: Term, phrases: list[Phrase], at: int, context: Context) -> Iterator[list[Site]]:
+def _elsewhere(lesion: Term, phrases: list[Phrase], at: int, context: Context) -> Iterator[list[AnatomicalSite]]:
     """Where to look for the site of a lesion whose own phrase has none, in order."""
     later = []
     for phrase in phrases[at + 1 :]:
@@ -257,7 +269,7 @@ def _has_no_subject(lesion: Term, phrases: list[Phrase], at: int) -> bool:
     )
 
 
-def _findings(lesion: Tag, site: Site, phrase: Phrase) -> tuple[str, ...]:
+def _findings(lesion: Tag, site: AnatomicalSite, phrase: Phrase) -> tuple[str, ...]:
     """The findings that a lesion of a site bears on."""
     if site.kind is Tag.OTHER:
         return ()

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from kneekit.reports.tags import (
+from kneekit.reports.lexicons.tags import (
     LESIONS,
     LIGAMENTS,
     LINKS,

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
 
-from kneekit.reports.lexicon import SHARED, Entry, Lexicon, Word
-from kneekit.reports.normalise import PLACEHOLDER
-from kneekit.reports.patterns import NUMERALS
-from kneekit.reports.shorthand import HASH, settle_hashes
-from kneekit.reports.tags import GRADES, Tag, Term
-from kneekit.reports.unwrap import WRAP
+from kneekit.reports.lexicons.lexicon import SHARED, Lexicon, TermNode, Word
+from kneekit.reports.lexicons.patterns import NUMERALS
+from kneekit.reports.lexicons.tags import GRADES, Tag, Term
+from kneekit.reports.text.normalise import PLACEHOLDER
+from kneekit.reports.text.shorthand import HASH, settle_hashes
+from kneekit.reports.text.unwrap import WRAP
 
 HOMOGRAPH_WINDOW = 8  # matches on either side that decide between two languages' meanings of one spelling
 STRANGER_AMONG = 4  # known words, none of its own language, among which a particle such as "s" or "i" is an accident
@@ -30,10 +30,10 @@ _PUNCTUATION = {
     "-": Tag.DASH,
     "\n": Tag.NEWLINE,
 }
-_MARKS = {mark: (Entry(tags=(tag,)),) for mark, tag in _PUNCTUATION.items()} | {
-    "(+)": (Entry(tags=(Tag.SEEN,)),),
-    "(-)": (Entry(tags=(Tag.NONE,)),),
-    HASH: (Entry(tags=(Tag.FRACTURE,)),),
+_MARKS = {mark: (TermNode(tags=(tag,)),) for mark, tag in _PUNCTUATION.items()} | {
+    "(+)": (TermNode(tags=(Tag.SEEN,)),),
+    "(-)": (TermNode(tags=(Tag.NONE,)),),
+    HASH: (TermNode(tags=(Tag.FRACTURE,)),),
 }
 _MILLIMETRES = {Tag.MILLIMETRES: 1.0, Tag.CENTIMETRES: 10.0}
 _MEASURES = frozenset({Tag.GRADE, *_MILLIMETRES})
@@ -74,15 +74,15 @@ def tag(text: str, lexicon: Lexicon) -> Tagged:
     terms: list[Term] = []
     unknown: list[tuple[int, int]] = []
     place = skipped = 0
-    for at, (first, after, entries) in enumerate(matches):
-        if not entries:
+    for at, (first, after, nodes) in enumerate(matches):
+        if not nodes:
             if len(tokens[first]) > 2 and tokens[first].isalpha():
                 unknown.append((starts[first], ends[first]))
                 place, skipped = place + 1, skipped + 1
             continue
         places = 0
-        for entry in entries:
-            for meaning in entry.tags or _meaning(entry, matches, at):
+        for node in nodes:
+            for meaning in node.tags or _meaning(node, matches, at):
                 if meaning not in _SKIPPED:
                     term = Term(meaning, starts[first], ends[after - 1], place, skipped)
                     if meaning in _MEASURES:
@@ -116,20 +116,20 @@ def _parted(word: str, lexicon: Lexicon) -> str:
     return (" " * len(_BROKEN)).join(halves) if all(lexicon.word(half).patterns for half in halves) else word
 
 
-_Match = tuple[int, int, tuple[Entry, ...]]
+_Match = tuple[int, int, tuple[TermNode, ...]]
 
 
 def _longest_matches(tokens: list[str], words: list[Word]) -> list[_Match]:
-    """Each match is its first token, the token after its last, and its entries (none for an unknown word)."""
+    """Each match is its first token, the token after its last, and its nodes (none for an unknown word)."""
     matches = []
     after = 0
     for first, word in enumerate(words):
         if first < after:
             continue
-        entries = word.parts or _MARKS.get(tokens[first], ())
+        nodes = word.parts or _MARKS.get(tokens[first], ())
         after = first + 1
         if word.followers and after < len(words) and not word.followers.isdisjoint(words[after].patterns):
-            paths: Sequence[Entry] = word.openings
+            paths: Sequence[TermNode] = word.openings
             for ahead in range(after, len(words)):
                 patterns = words[ahead].patterns
                 paths = [path.following[key] for path in paths for key in patterns if key in path.following]
@@ -137,26 +137,26 @@ def _longest_matches(tokens: list[str], words: list[Word]) -> list[_Match]:
                     break
                 for path in paths:
                     if path.meanings:
-                        after, entries = ahead + 1, (path, *words[ahead].endings)  # the last word may be a compound
+                        after, nodes = ahead + 1, (path, *words[ahead].endings)  # the last word may be a compound
                         break
-        matches.append((first, after, entries))
+        matches.append((first, after, nodes))
     return matches
 
 
-def _meaning(entry: Entry, matches: list[_Match], at: int) -> tuple[Tag, ...]:
+def _meaning(node: TermNode, matches: list[_Match], at: int) -> tuple[Tag, ...]:
     """Where a spelling could belong to several languages, the one that the neighbouring words belong to decides."""
-    language, *rivals = entry.meanings
+    language, *rivals = node.meanings
     votes: list[str] = []
     for _, _, others in matches[max(0, at - HOMOGRAPH_WINDOW) : at] + matches[at + 1 : at + HOMOGRAPH_WINDOW + 1]:
         for other in others:
             if not other.particle:
                 if not rivals and language in other.meanings:
-                    return entry.meanings[language]  # it is no stranger here
+                    return node.meanings[language]  # it is no stranger here
                 votes += other.meanings
-    language = max(entry.meanings, key=votes.count)
-    if entry.particle and language not in votes and len(votes) - votes.count(SHARED) >= STRANGER_AMONG:
+    language = max(node.meanings, key=votes.count)
+    if node.particle and language not in votes and len(votes) - votes.count(SHARED) >= STRANGER_AMONG:
         return ()
-    return entry.meanings[language]
+    return node.meanings[language]
 
 
 def _measured(term: Term, tokens: list[str], lexicon: Lexicon) -> list[Term]:

@@ -2,8 +2,17 @@
 
 from bisect import bisect
 
-from kneekit.reports.phrases import Phrase
-from kneekit.reports.tags import COMPARTMENTS, DEGREES, GRADES, LIST_LINKS, MODIFIERS, NEGATORS, PREDICATES, Tag
+from kneekit.reports.grammar.phrases import Phrase
+from kneekit.reports.lexicons.tags import (
+    COMPARTMENTS,
+    DEGREES,
+    GRADES,
+    LIST_LINKS,
+    MODIFIERS,
+    NEGATORS,
+    PREDICATES,
+    Tag,
+)
 
 MOST_UNKNOWN = 2  # words; a site with more around it is probably the subject of a statement that we cannot read
 

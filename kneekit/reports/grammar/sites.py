@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from kneekit.reports.phrases import Phrase, Site
-from kneekit.reports.tags import COMPARTMENTS, LIGAMENTS, LIST_LINKS, NORMALITY, SIDES, SITES, Tag, Term
+from kneekit.reports.grammar.phrases import AnatomicalSite, Phrase
+from kneekit.reports.lexicons.tags import COMPARTMENTS, LIGAMENTS, LIST_LINKS, NORMALITY, SIDES, SITES, Tag, Term
 
 SIDE_REACH = 5  # places between a side and its noun
 
@@ -26,10 +26,10 @@ _ONE_SIDE = {side: frozenset({side}) for side in SIDES}
 class Context:
     """What earlier text has set up for a sentence."""
 
-    heading: list[Site] = field(default_factory=list)
-    region: list[Site] = field(default_factory=list)
+    heading: list[AnatomicalSite] = field(default_factory=list)
+    region: list[AnatomicalSite] = field(default_factory=list)
     """A compartment heading, which outlives the headings nested under it."""
-    previous: list[Site] = field(default_factory=list)
+    previous: list[AnatomicalSite] = field(default_factory=list)
     """What the sentence before was about."""
 
 
@@ -40,7 +40,7 @@ def find_sites(phrases: list[Phrase], context: Context) -> None:
     for at, phrase in enumerate(phrases):
         if loose[at]:
             kind = _unsaid_noun(phrases, at, context)
-            phrase.sites.append(Site(kind, frozenset([term.tag for term in loose[at]]), loose[at][0]))
+            phrase.sites.append(AnatomicalSite(kind, frozenset([term.tag for term in loose[at]]), loose[at][0]))
         if not phrase.tags.isdisjoint(_IMPLY_A_CRUCIATE):
             phrase.sites += _unsaid_ligament(phrases, at, context)
         if not _BORROWS.isdisjoint(phrase.tags):
@@ -53,7 +53,7 @@ def _name_sites(phrase: Phrase) -> list[Term]:
     """Pair each side with the nearest noun. Returns the sides that have none."""
     tags = phrase.tags
     if tags.isdisjoint(_PAIRS_OR_MERGES):
-        phrase.sites = [Site(term.tag, _NO_SIDE, term) for term in phrase.terms if term.tag in SITES]
+        phrase.sites = [AnatomicalSite(term.tag, _NO_SIDE, term) for term in phrase.terms if term.tag in SITES]
         return []
     nouns = [term for term in phrase.terms if term.tag in SITES]
     if Tag.LIGAMENT in tags and tags & {Tag.CRUCIATE, Tag.COLLATERAL, Tag.OTHER}:
@@ -62,7 +62,7 @@ def _name_sites(phrase: Phrase) -> list[Term]:
         nouns = [noun.retagged(Tag.OTHER) for noun in nouns if noun.tag is Tag.LIGAMENT]
     named = [term for term in phrase.terms if term.tag in SIDES]
     if len(nouns) == len(named) == 1 and nouns[0].tag in _TAKES_A_SIDE and _in_reach(named[0], nouns[0]):
-        phrase.sites = [Site(nouns[0].tag, _ONE_SIDE[named[0].tag], nouns[0])]  # the usual case
+        phrase.sites = [AnatomicalSite(nouns[0].tag, _ONE_SIDE[named[0].tag], nouns[0])]  # the usual case
         return []
     groups = _side_groups(phrase.terms, SIDES) if named else []
     sides = _pair(groups, [noun for noun in nouns if noun.tag in _TAKES_A_SIDE]) if groups else {}
@@ -71,9 +71,9 @@ def _name_sites(phrase: Phrase) -> list[Term]:
     sided = {noun.tag for noun in nouns if id(noun) in sides} if sides else set()
     for noun in nouns:
         if id(noun) in sides:
-            phrase.sites.append(Site(noun.tag, sides[id(noun)], noun))
+            phrase.sites.append(AnatomicalSite(noun.tag, sides[id(noun)], noun))
         elif noun.tag not in sided and not (noun.tag is Tag.TIBIOFEMORAL and _only_says_where(noun, nouns)):
-            phrase.sites.append(Site(noun.tag, SIDES if _is_a_pair(noun, phrase) else _NO_SIDE, noun))
+            phrase.sites.append(AnatomicalSite(noun.tag, SIDES if _is_a_pair(noun, phrase) else _NO_SIDE, noun))
     return [term for group in groups for term in group] if groups and sided <= {Tag.CRUCIATE} else []
 
 
@@ -140,7 +140,7 @@ def _unsaid_noun(phrases: list[Phrase], at: int, context: Context) -> Tag:
     return Tag.TIBIOFEMORAL
 
 
-def _unsaid_ligament(phrases: list[Phrase], at: int, context: Context) -> list[Site]:
+def _unsaid_ligament(phrases: list[Phrase], at: int, context: Context) -> list[AnatomicalSite]:
     """ "The graft" is of the ligament last named, or else of the ACL. So is "the anterior" after the posterior."""
     phrase = phrases[at]
     for site in phrase.sites:
@@ -150,14 +150,14 @@ def _unsaid_ligament(phrases: list[Phrase], at: int, context: Context) -> list[S
     around = [site for other in (*reversed(phrases[:at]), *phrases[at + 1 : at + 2]) for site in other.sites]
     if Tag.GRAFT in phrase.tags:
         named = [site for site in around + context.heading if site.kind in LIGAMENTS or site.kind is Tag.OTHER]
-        return [replace(named[0], term=cue) if named else Site(Tag.CRUCIATE, _NO_SIDE, cue)]
+        return [replace(named[0], term=cue) if named else AnatomicalSite(Tag.CRUCIATE, _NO_SIDE, cue)]
     nearest = (around + context.previous + context.heading)[:1]
     if nearest and nearest[0].kind is Tag.CRUCIATE and phrase.terms[0] is cue and not cue.unknown and not phrase.sites:
-        return [Site(Tag.CRUCIATE, frozenset({cue.tag}), cue)]
+        return [AnatomicalSite(Tag.CRUCIATE, frozenset({cue.tag}), cue)]
     return []
 
 
-def _completed(site: Site, phrases: list[Phrase], at: int, context: Context) -> list[Site]:
+def _completed(site: AnatomicalSite, phrases: list[Phrase], at: int, context: Context) -> list[AnatomicalSite]:
     """A site that lacks its side, or cartilage that lacks its compartment, takes it from the nearest that has one."""
     if site.sides or site.kind not in _BORROWS:
         return [site]
@@ -188,7 +188,7 @@ def _calls_normal(phrases: list[Phrase], at: int) -> bool:
     return stating.denied or not stating.tags.isdisjoint(NORMALITY)
 
 
-def _lent(site: Site, lenders: Iterable[Site]) -> Iterator[Site]:
+def _lent(site: AnatomicalSite, lenders: Iterable[AnatomicalSite]) -> Iterator[AnatomicalSite]:
     for lender in lenders:
         if site.kind is Tag.CARTILAGE:
             if lender.kind in COMPARTMENTS:
@@ -200,7 +200,7 @@ def _lent(site: Site, lenders: Iterable[Site]) -> Iterator[Site]:
             yield replace(site, sides=lender.sides)
 
 
-def _nearest_first(phrases: list[Phrase], at: int, context: Context) -> Iterator[list[Site]]:
+def _nearest_first(phrases: list[Phrase], at: int, context: Context) -> Iterator[list[AnatomicalSite]]:
     phrase = phrases[at]
     following = phrases[at + 1 : at + 2]
     if following and following[0].link in LIST_LINKS and not (following[0].states and phrase.states):

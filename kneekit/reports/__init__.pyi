@@ -1,0 +1,13 @@
+from .errors import UNREAD_CODES as UNREAD_CODES
+from .errors import ReportError as ReportError
+from .lexicons.lexicon import Lexicon as Lexicon
+from .lexicons.lexicon import load_lexicon as load_lexicon
+from .reader import MAX_REPORT_CHARACTERS as MAX_REPORT_CHARACTERS
+from .reader import described_sides as described_sides
+from .reader import read_report as read_report
+from .reader import read_reports as read_reports
+from .readings import Mention as Mention
+from .readings import Reading as Reading
+from .readings import ReportReading as ReportReading
+from .scores import ScoreTable as ScoreTable
+from .scores import load_scores as load_scores
