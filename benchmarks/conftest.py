@@ -1,4 +1,4 @@
-"""Benchmarks time kneekit beside a peer in the same run. Their figures are printed; none is asserted."""
+"""Benchmarks time kneekit beside a peer in the same run. They assert accuracy and memory, and never a time."""
 
 import functools
 

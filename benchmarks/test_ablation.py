@@ -10,6 +10,8 @@ from kneekit.imaging import study
 from kneekit.workflows.synth import synthesise
 
 SEEDS = (0, 1, 2)
+# The range of the mean macro AUC. The crop's gain is within the spread between seeds, so it has no upper limit.
+EXPECTED = {None: (0.945, 1), "in_file_order": (0.55, 0.85), "unmirrored": (0.85, 0.945), "whole_field": (0.9, 1)}
 
 
 def in_file_order(stack, plane, side, settings):
@@ -49,3 +51,5 @@ def test_ablation(benchmark, figures, data, tmp_path, monkeypatch, mistake):
     sided = [[auc for name, auc in card.auc.items() if name.startswith(("Medial", "Lateral", "MCL"))] for card in cards]
     figures(macro_auc=float(np.mean([card.macro_auc for card in cards])), sided_findings_auc=float(np.mean(sided)))
     figures(by_seed=[round(card.macro_auc, 3) for card in cards])
+    lowest, highest = EXPECTED[mistake and mistake.__name__]
+    assert lowest <= np.mean([card.macro_auc for card in cards]) <= highest

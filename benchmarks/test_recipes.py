@@ -50,5 +50,8 @@ def test_recipes_and_labels(benchmark, figures, tmp_path, seed):
         assert len(kneekit.blend([text, tmp_path / "folds"], blended).uids) == 500
         return {f"{recipe}_on_{labels.stem}": refit(recipe, labels) for labels in (text, blended) for recipe in EPOCHS}
 
-    figures(**benchmark.pedantic(compare))
+    models = benchmark.pedantic(compare)
+    figures(**models)
     figures(text_labels=auc(text), out_of_fold=auc(tmp_path / "folds"), blended_labels=auc(blended))
+    assert min(models.values()) >= 0.85 and models["windows_on_text"] >= 0.89
+    assert auc(blended) > auc(text) >= 0.9

@@ -18,6 +18,7 @@ from kneekit.workflows.synth import synthesise
 from tests.series import write_series
 from tests.support import KNEEKIT, flags, write_scores
 
+FLAT_MEMORY = 1.15  # keeping one slot of each study would add a gigabyte
 SMALL_NETWORK = ["model.encoder=small_cnn", "model.pretrained=false", "train.epochs=1", "predict.groups=middle"]
 
 
@@ -72,6 +73,8 @@ def test_ten_times_the_studies(benchmark, figures, real_size, with_thin_series, 
         figures(
             **{f"ms_a_study_of_{studies}": 1000 * (seconds - start_s) / (studies - 5), f"peak_mb_of_{studies}": peak_mb}
         )
+    (_, few_mb), (_, many_mb) = runs
+    assert many_mb <= FLAT_MEMORY * few_mb
 
 
 @pytest.mark.parametrize(("size", "slices"), [(32, 8), (128, 16)], ids=["small entries", "larger than memory"])
@@ -110,3 +113,4 @@ def test_training_on_4407_studies(benchmark, figures, tmp_path, size, slices):
         peak_mb=peak_mb,
     )
     shutil.rmtree(tmp_path / "cache")
+    assert peak_mb < 2000  # the larger cache is nearly three times this

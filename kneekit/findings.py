@@ -30,7 +30,7 @@ POSITIVE_ABOVE: Final = 0.5
 SILENT_CONFIDENCE: Final = 0.05
 """The confidence of a finding that a report does not address."""
 
-_SIDED = re.compile(r"medial|lateral|(?<![a-z])(mcl|lcl|med|lat|mm|lm)(?![a-z])", re.IGNORECASE)
+_SIDED = re.compile(r"medial|(?<!bi)(?<!uni)(?<!col)lateral|(?<![a-z])(mcl|lcl|med|lat)(?![a-z])", re.IGNORECASE)
 
 
 def is_sided(finding: str) -> bool:

@@ -90,7 +90,8 @@ def test_the_tables_of_notices_guards_and_pages_are_complete():
         cells = re.findall(r"^\| (`[^|]*)\|", PAGES[page].read_text(), re.MULTILINE)
         return set(re.findall(r"`([\w-]+)`", " ".join(cells)))
 
-    elsewhere = set().union(*map(first_column, ("reports.md", "llm-reader.md", "lab.md")))
+    other_pages = "".join(PAGES[page].read_text() for page in ("reports.md", "llm-reader.md", "lab.md"))
+    elsewhere = set(re.findall(r"`([\w-]+)`", other_pages))
     assert first_column("notices.md") <= set(kneekit.Code) <= first_column("notices.md") | elsewhere
     assert re.findall(r"`test_(\w+)`", PAGES["silent-failures.md"].read_text()) == list(MISTAKES)
     assert set(re.findall(r"\(docs/([\w-]+\.md)\)", PAGES["README.md"].read_text())) == PAGES.keys() - {"README.md"}

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from kneekit.bundling.kaggle import DATASET_METADATA, KERNEL_METADATA
 from kneekit.bundling.wheels import WheelPlan, as_requirement
 from kneekit.errors import OutputError
 from kneekit.files.atomic import write_text
@@ -13,6 +14,8 @@ from kneekit.version import __version__
 
 BUNDLE_FORMAT = 1
 CONTENTS, NOTEBOOK, PACKAGE, WHEELS = "kneekit-bundle.json", "score.ipynb", "package", "wheels"
+EDITABLE = (DATASET_METADATA, KERNEL_METADATA, NOTEBOOK)
+"""The files that a user may edit. The notebook does not check them."""
 
 
 def write_contents(folder: Path, plan: WheelPlan, own_wheel: Path) -> None:
@@ -25,13 +28,13 @@ def write_contents(folder: Path, plan: WheelPlan, own_wheel: Path) -> None:
         "needed": plan.needed,
         "added": list(dict.fromkeys(map(as_requirement, plan.added))),
         "sha256": {name: sha256_of(folder / name) for name in carried_files(folder)},
-        "notebook_sha256": sha256_of(folder / NOTEBOOK),
+        "editable_sha256": {name: sha256_of(folder / name) for name in EDITABLE},
     }
     write_text(folder / CONTENTS, json.dumps({**contents, "seal": seal_of(contents)}, indent=1) + "\n")
 
 
 def read_contents(folder: Path) -> dict[str, Any]:
-    """Those of release 0.1.0 have no ``notebook_sha256`` and no ``seal``."""
+    """Those of release 0.1.0 have no ``editable_sha256`` and no ``seal``."""
     try:
         contents = json.loads((folder / CONTENTS).read_bytes())
         return {**contents, "sha256": dict(contents["sha256"])}

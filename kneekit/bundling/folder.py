@@ -1,9 +1,10 @@
 """A bundle's folder: what in it is ours to replace, and replacing it."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
-from kneekit.bundling.contents import CONTENTS, NOTEBOOK, PACKAGE, WHEELS, carried_files, read_contents, seal_of
+from kneekit.bundling.contents import CONTENTS, EDITABLE, PACKAGE, WHEELS, carried_files, read_contents, seal_of
 from kneekit.errors import OutputError, some_of
 from kneekit.files.checksums import sha256_of
 from kneekit.files.outputs import check_own_folder, set_aside
@@ -24,25 +25,28 @@ def check_replaceable(folder: Path) -> None:
         )
 
 
-def move_in(staging: Path, folder: Path) -> list[Notice]:
+def move_in(staging: Path, folder: Path, only_if_missing: Collection[str] = ()) -> list[Notice]:
     """Wherever a kill falls, the folder holds parts of one bundle only, and has its notebook only when it is whole.
 
-    A notebook or a list of contents that may have been edited is moved aside, with a notice.
+    Any other file of the bundle that may have been edited is moved aside, with a notice. The files named in
+    ``only_if_missing`` stay as they are if they are there.
     """
     check_replaceable(folder)  # again, since fetching wheels can take minutes
     contents = read_contents(folder) if (folder / CONTENTS).exists() else None
     notices = []
-    if contents and os.path.lexists(folder / NOTEBOOK):
-        if _matches(folder / NOTEBOOK, contents.get("notebook_sha256")):
-            (folder / NOTEBOOK).replace(staging / f"old-{NOTEBOOK}")
-        else:
-            notices.append(_keep(folder / NOTEBOOK))
+    written = contents.get("editable_sha256", {}) if contents else {}
+    arriving = [name for name in EDITABLE if name not in only_if_missing or not (folder / name).exists()]
+    for name in reversed(arriving):
+        if _matches(folder / name, written.get(name)):
+            (folder / name).replace(staging / f"old-{name}")
+        elif os.path.lexists(folder / name):
+            notices.append(_keep(folder / name))
     for name in (WHEELS, PACKAGE):
         if (folder / name).exists():
             (folder / name).replace(staging / f"old-{name}")
     if contents and contents.get("seal") != seal_of(contents):
         notices.append(_keep(folder / CONTENTS))
-    for name in (CONTENTS, PACKAGE, WHEELS, NOTEBOOK):
+    for name in (CONTENTS, PACKAGE, WHEELS, *arriving):
         (staging / name).replace(folder / name)
     return notices
 

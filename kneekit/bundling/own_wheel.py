@@ -3,18 +3,16 @@
 No source tree, build tool or index is needed, and the notebook gets exactly the code that made the bundle.
 """
 
-import base64
-import csv
-import hashlib
-import io
 import re
 import zipfile
 from fnmatch import fnmatchcase
 from importlib import metadata
 from pathlib import Path
+from typing import Any
+
+from wheel.wheelfile import WheelFile
 
 from kneekit.bundling.errors import BundleError
-from kneekit.files.atomic import atomic_file
 from kneekit.version import __version__
 
 _ROOT = Path(__file__).parents[2]
@@ -50,18 +48,20 @@ def write_own_wheel(folder: Path) -> Path:
     distribution = own_distribution()
     files = {name: (_ROOT / name).read_bytes() for name in _code_files(distribution)}
     files |= {f"{_DIST_INFO}/{name}": text.encode() for name, text in _metadata_files(distribution).items()}
-    record = io.StringIO()
-    rows = [(name, f"sha256={_digest(content)}", len(content)) for name, content in files.items()]
-    csv.writer(record, lineterminator="\n").writerows([*rows, (f"{_DIST_INFO}/RECORD", "", "")])
-    files[f"{_DIST_INFO}/RECORD"] = record.getvalue().encode()
-
     path = folder / f"kneekit-{__version__}-py3-none-any.whl"
-    with atomic_file(path) as file, zipfile.ZipFile(file, "w") as wheel:
+    with _UndatedWheel(path, "w") as wheel:
         for name, content in files.items():
-            entry = zipfile.ZipInfo(name)
-            entry.external_attr = 0o100644 << 16
-            wheel.writestr(entry, content, zipfile.ZIP_DEFLATED)
+            wheel.writestr(name, content)
     return path
+
+
+class _UndatedWheel(WheelFile):  # type: ignore[misc]
+    """Every entry gets zip's earliest date in place of today's, the RECORD that is written on closing included."""
+
+    def writestr(self, name: Any, data: Any, *_: Any) -> None:
+        entry = zipfile.ZipInfo(name)
+        entry.external_attr = 0o100644 << 16
+        super().writestr(entry, data, zipfile.ZIP_DEFLATED)
 
 
 def _code_files(distribution: metadata.Distribution) -> list[str]:
@@ -82,7 +82,3 @@ def _metadata_files(distribution: metadata.Distribution) -> dict[str, str]:
     # An editable install keeps the version that it had when it was installed.
     files["METADATA"] = re.sub(r"(?m)^Version: .*$", f"Version: {__version__}", files["METADATA"], count=1)
     return files | {"WHEEL": _WHEEL}
-
-
-def _digest(content: bytes) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=").decode()

@@ -1,7 +1,6 @@
 """The wheels that prediction needs and Kaggle's image may lack, fetched by pip with the user's own configuration."""
 
 import importlib.util
-import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +9,10 @@ import zipfile
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.tags import compatible_tags, cpython_tags
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from kneekit.bundling.errors import BundleError
 from kneekit.bundling.own_wheel import own_distribution
@@ -39,7 +42,10 @@ _NEVER_CARRIED = ("kneekit", "numpy", "torch", "torchvision")
 # Wheels are chosen to suit the oldest numpy that an image can have, since the notebook never replaces it.
 _OLDEST_NUMPY = {"3.11": "2.0", "3.12": "2.0", "3.13": "2.1", "3.14": "2.3"}
 _PLATFORMS = (*(f"manylinux_2_{glibc}_x86_64" for glibc in range(28, 16, -1)), "manylinux2014_x86_64")
-_REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*)\s*((?:[<>=!~]=?=?\s*[\w.*+!]+\s*,?\s*)*)")
+_OLDER_PLATFORMS = (
+    *(f"manylinux_2_{glibc}_x86_64" for glibc in (12, 5)),
+    *(f"{name}_x86_64" for name in ("manylinux2010", "manylinux1", "linux")),
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ def plan_wheels(pythons: Sequence[str], add: Sequence[str], skip: Collection[str
     for python in pythons:
         if python not in _OLDEST_NUMPY:
             raise BundleError(f"--python {python}: is not a version to bundle for. Name {', '.join(_OLDEST_NUMPY)}.")
-    skipped = {_normalised(name) for name in skip}
+    skipped = {str(canonicalize_name(name)) for name in skip}
     for name in sorted(skipped - {*CARRIED, SKIP_ALL}):
         raise BundleError(
             f"--skip-wheel {name}: is not one of {', '.join(CARRIED)} or '{SKIP_ALL}'.{did_you_mean(name, CARRIED)}"
@@ -68,11 +74,8 @@ def plan_wheels(pythons: Sequence[str], add: Sequence[str], skip: Collection[str
         replaced.setdefault(_added_name(item), []).append(item)
     for items in replaced.values():
         _check_installable(items, pythons)
-    floors = {
-        _normalised(match[1]): match[0]
-        for requirement in own_distribution().requires or ()
-        if (match := _REQUIREMENT.fullmatch(requirement))
-    }
+    required = map(Requirement, own_distribution().requires or ())
+    floors: dict[str, str] = {canonicalize_name(each.name): str(each) for each in required if each.marker is None}
     names = [] if SKIP_ALL in skipped else [name for name in CARRIED if name not in {*skipped, *replaced}]
     return WheelPlan(tuple(dict.fromkeys(pythons)), [floors.get(name, name) for name in names], list(add))
 
@@ -103,15 +106,20 @@ def _is_file(item: str) -> bool:
 
 def as_requirement(item: str) -> str:
     """What the notebook asks pip for. A file's path stays out of the bundle."""
-    return "==".join(Path(item).name.split("-")[:2]) if _is_file(item) else item
+    return "{}=={}".format(*parse_wheel_filename(Path(item).name)[:2]) if _is_file(item) else item
 
 
 def _added_name(item: str) -> str:
-    if _is_file(item) and not (zipfile.is_zipfile(item) and Path(item).name.count("-") in (4, 5)):
+    try:
+        requirement = Requirement(as_requirement(item))
+    except (InvalidWheelFilename, InvalidRequirement):
+        requirement = None
+    if _is_file(item) and not (requirement and zipfile.is_zipfile(item)):
         raise BundleError(f"--add-wheel {item}: is missing, or is not a wheel under its original name. Check the path.")
-    if not (match := _REQUIREMENT.fullmatch(as_requirement(item))):
+    if requirement is None or requirement.url or requirement.extras or requirement.marker:
         raise BundleError(f"--add-wheel {item}: is not understood. Give a .whl file, or a name as in timm>=1.0.30.")
-    if (name := _normalised(match[1])) in _NEVER_CARRIED:
+    name = canonicalize_name(requirement.name)
+    if name in _NEVER_CARRIED:
         owner = "the bundle has the running kneekit" if name == "kneekit" else f"the image's {name} is never replaced"
         raise BundleError(f"--add-wheel {item}: is refused, as {owner}. Leave it out.")
     return name
@@ -132,21 +140,11 @@ def _check_installable(items: Sequence[str], pythons: Sequence[str]) -> None:
 
 
 def _suits(file: str, python: str) -> bool:
-    """By the tags in a wheel's name (PEP 425)."""
-    interpreters, abis, platforms = (set(tags.split(".")) for tags in Path(file).stem.split("-")[-3:])
-    minor = int(python.removeprefix("3."))
-    older = range(minor + 1)
-    if "abi3" in abis:
-        fitting = {f"cp3{version}" for version in older}
-    elif abis & {"none", f"cp3{minor}"}:
-        fitting = {"py3", f"cp3{minor}", *(f"py3{version}" for version in older)}
-    else:
-        return False
-    return bool(interpreters & fitting) and any(re.fullmatch(r"any|(many)?linux\w*_x86_64", tag) for tag in platforms)
-
-
-def _normalised(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+    """Whether pip could install the wheel on Kaggle's Linux, by the tags in its name."""
+    version, platforms = tuple(map(int, python.split("."))), (*_PLATFORMS, *_OLDER_PLATFORMS)
+    interpreter = f"cp{python.replace('.', '')}"
+    installable = {*cpython_tags(version, [interpreter], platforms), *compatible_tags(version, interpreter, platforms)}
+    return not installable.isdisjoint(parse_wheel_filename(Path(file).name)[3])
 
 
 def _download(arguments: Sequence[str], python: str, folder: Path) -> None:

@@ -13,7 +13,7 @@ from kneekit.arguments import as_list
 from kneekit.errors import TableError, did_you_mean, some_columns
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.notices import Code, Notice
-from kneekit.tables.cells import Table, column_key
+from kneekit.tables.cells import Table, column_key, matching_name
 from kneekit.tables.coding import Blank, Coding, EmptyRows
 from kneekit.tables.edits import original_of, with_edits_as_labels
 from kneekit.tables.label_columns import check_finding_names, labels_in, scores_in, unused_label_columns
@@ -85,8 +85,10 @@ class TableReader:
         """``tables`` are all that will be read: their sidecars give the findings, and options may name them."""
         named = as_list(findings)
         check_finding_names(named, id_column)
-        recorded = {column_key(name) or name: name for table in tables for name in _findings_of(table)}
-        chosen = tuple(named or recorded.values() or default_findings)
+        recorded: list[str] = []
+        for table in tables:
+            recorded += [name for name in _findings_of(table) if matching_name(name, recorded) is None]
+        chosen = tuple(named or recorded or default_findings)
         coding = Coding.parse(blank, grades, empty_rows, tables, chosen)
         return cls(chosen, bool(named), id_column, tuple(as_list(report_column)) or (REPORT,), encoding, coding)
 

@@ -9,6 +9,7 @@ from kneekit.arguments import as_list
 from kneekit.bundling.contents import NOTEBOOK, PACKAGE, WHEELS, write_contents
 from kneekit.bundling.errors import BundleError
 from kneekit.bundling.folder import check_replaceable, move_in
+from kneekit.bundling.kaggle import metadata_files
 from kneekit.bundling.notebook import notebook_json
 from kneekit.bundling.own_wheel import write_own_wheel
 from kneekit.bundling.package import copy_for_prediction
@@ -45,13 +46,31 @@ def bundle(
     add_wheels: Iterable[PathLike] | PathLike = (),
     skip_wheels: Iterable[str] | str = (),
     time_budget: float = TIME_BUDGET_S,
+    kaggle_user: str | None = None,
+    competition: str | None = None,
     progress: Progress = no_progress,
 ) -> BundleResult:
-    """Write the package's weights, kneekit's wheel, the wheels that Kaggle's image may lack and a notebook to ``out``.
+    """Write everything that a Kaggle notebook needs to score with a package while the internet is off.
 
-    ``add_wheels`` holds requirements or ``.whl`` files, and ``skip_wheels`` names, or ``"all"``. ``time_budget`` is the
-    notebook's, in seconds. An older bundle at ``out`` is replaced only when the new one is complete. If its
-    notebook was edited, that is moved aside; changed weights or wheels are refused.
+    An older bundle at ``out`` is replaced only when the new one is complete. If its notebook was edited, that is moved
+    aside; changed weights or wheels are refused.
+
+    Args:
+        package: The folder that ``train`` wrote.
+        out: The folder to write: the weights, kneekit's wheel, the wheels that Kaggle's image may lack, and a notebook.
+        pythons: The versions of Python that the notebook may run under.
+        add_wheels: Requirements or ``.whl`` files to install too, such as a plug-in's.
+        skip_wheels: Libraries to trust the image for, or ``"all"``.
+        time_budget: The seconds within which the notebook finishes.
+        kaggle_user: Your name on Kaggle, for the files that its command-line tool needs.
+        competition: The competition's name in its page's address, for those files too.
+        progress: Called with a task's name, the steps done and the steps in all.
+
+    Returns:
+        The notebook's path, the number of members, the wheels' names, the size, and any notices.
+
+    Example:
+        >>> kneekit.bundle("package", "bundle", pythons="3.12").notebook
     """
     source, folder = Path(package), Path(out)
     check_output(folder, [source], folder=True)
@@ -60,17 +79,19 @@ def bundle(
     check_replaceable(folder)
     if not 0 < time_budget < math.inf:
         raise BundleError(f"--time-budget: is {time_budget}. Give a positive number of seconds.")
+    for_kaggle = metadata_files(NOTEBOOK, kaggle_user, competition)
     plan = plan_wheels(_texts(pythons), _texts(add_wheels), _texts(skip_wheels))
     members = _loadable_members(source, progress)
 
     with staging_folder(folder) as staging:
         copy_for_prediction(source, members, staging / PACKAGE)
         gather_wheels(plan, staging / WHEELS, progress)
-        write_text(staging / NOTEBOOK, notebook_json(time_budget))
+        for name, text in (for_kaggle | {NOTEBOOK: notebook_json(time_budget)}).items():
+            write_text(staging / name, text)
         write_contents(staging, plan, write_own_wheel(staging / WHEELS))
         wheels = sorted(path.name for path in (staging / WHEELS).iterdir())
         size_bytes = sum(path.stat().st_size for path in staging.rglob("*") if path.is_file())
-        notices = move_in(staging, folder)
+        notices = move_in(staging, folder, only_if_missing=() if kaggle_user or competition else for_kaggle)
     return BundleResult(folder / NOTEBOOK, len(members), wheels, size_bytes, notices)
 
 

@@ -66,7 +66,13 @@ def index(tmp_path, monkeypatch):
 def test_a_bundle_holds_only_what_prediction_needs_and_predicts_the_same(made, package_dir, corpus):
     (member,) = read_members(package_dir)
     listed = {"package/manifest.json", f"package/{member.weights}", f"wheels/{OWN_WHEEL}"}
-    assert set(files_in(made)) == {"kneekit-bundle.json", "score.ipynb", *listed}
+    assert set(files_in(made)) == {
+        "kneekit-bundle.json",
+        "score.ipynb",
+        "dataset-metadata.json",
+        "kernel-metadata.json",
+        *listed,
+    }
     assert set(json.loads((made / "kneekit-bundle.json").read_text())["sha256"]) == listed
     assert verify(made / "package").problems == []
     before, after = (predict(corpus, folder, workers=1, device="cpu") for folder in (package_dir, made / "package"))
@@ -194,7 +200,7 @@ def test_a_failed_download_leaves_the_older_bundle_and_a_good_one_replaces_it(cl
     assert "pip cannot get the wheels for Python 3.12" in cli("bundle", package_dir, "--out", out, status=1).stderr
     assert files_in(out) == before
     assert "1 member and 1 wheel," in cli("bundle", package_dir, "--out", out, *OFFLINE).stderr
-    assert set(files_in(out)) == {*files_in(made), "dataset-metadata.json"}
+    assert set(files_in(out)) == set(files_in(made)) and (out / "dataset-metadata.json").read_text() == "mine"
 
 
 @pytest.mark.parametrize(
@@ -287,7 +293,10 @@ def test_what_is_added_while_wheels_are_fetched_is_not_lost(made, package_dir, t
 
 @pytest.mark.parametrize(
     ("name", "old", "new"),
-    [("score.ipynb", "= 1234", "= 99"), ("kneekit-bundle.json", '"needed": []', '"needed": ["x"]')],
+    [
+        ("score.ipynb", "= 1234", "= 99"),
+        ("kneekit-bundle.json", '"needed": []', '"needed": ["x"]'),
+    ],
 )
 def test_an_edited_notebook_or_list_is_moved_aside(cli, made, package_dir, tmp_path, name, old, new):
     out = shutil.copytree(made, tmp_path / "out")
@@ -302,7 +311,7 @@ def test_an_edited_notebook_or_list_is_moved_aside(cli, made, package_dir, tmp_p
 def test_a_bundle_of_the_first_release_is_replaced_and_its_notebook_kept(made, package_dir, tmp_path):
     out = shutil.copytree(made, tmp_path / "out")
     contents = json.loads((out / "kneekit-bundle.json").read_text())
-    del contents["notebook_sha256"], contents["seal"]
+    del contents["editable_sha256"], contents["seal"]
     (out / "kneekit-bundle.json").write_text(json.dumps(contents))
     assert codes(bundle(package_dir, out, skip_wheels="all").notices) == ["set-aside"] * 2
     assert set(files_in(out)) == {*files_in(made), "score.ipynb.earlier", "kneekit-bundle.json.earlier"}
@@ -396,3 +405,14 @@ def test_an_added_wheel_replaces_the_images_even_at_the_same_version(package_dir
     script = "\n".join([*code_cells(out)[:2], "run('extra')"])
     done = subprocess.run([python, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.endswith("mine\n"), done.stdout + done.stderr
+
+
+def test_the_bundle_has_what_kaggles_own_tool_asks_for(package_dir, cli, tmp_path):
+    command = ("bundle", package_dir, "--out", tmp_path / "b", "--skip-wheel", "all", "--competition", "knees")
+    assert "is not a name on Kaggle" in cli(*command, "--kaggle-user", "a/b", status=1).stderr
+    assert "--dir-mode zip" in cli(*command, "--kaggle-user", "ada").stderr
+    dataset, kernel = (json.loads((tmp_path / "b" / f"{n}-metadata.json").read_text()) for n in ("dataset", "kernel"))
+    assert (dataset["id"], len(dataset["licenses"])) == ("ada/kneekit-bundle", 1) and 6 <= len(dataset["title"]) <= 50
+    assert (kernel["dataset_sources"], kernel["competition_sources"]) == ([dataset["id"]], ["knees"])
+    assert (kernel["machine_shape"], kernel["enable_internet"], kernel["is_private"]) == ("NvidiaTeslaT4", False, True)
+    assert (tmp_path / "b" / kernel["code_file"]).is_file() and kernel["id"] == f"ada/{kernel['title']}"

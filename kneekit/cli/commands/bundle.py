@@ -1,10 +1,11 @@
+import shlex
 from pathlib import Path
 from typing import Any
 
 import click
 
 from kneekit.cli import options
-from kneekit.cli.console import progress_display, say
+from kneekit.cli.console import progress_display, report_notices, say
 from kneekit.errors import count_of
 
 
@@ -28,6 +29,8 @@ from kneekit.errors import count_of
     metavar="SECONDS",
     help="The notebook finishes within this.  [default: 8 hours]",
 )
+@click.option("--kaggle-user", metavar="NAME", help="Your name on Kaggle, for the files that its own tool needs.")
+@click.option("--competition", metavar="NAME", help="The competition's name in its page's address, for those too.")
 def command(package: Path, out: Path, **settings: Any) -> None:
     """Write what an offline Kaggle notebook needs.
 
@@ -40,10 +43,11 @@ def command(package: Path, out: Path, **settings: Any) -> None:
 
     with progress_display() as progress:
         result = bundle(package, out, progress=progress, **{name: value for name, value in settings.items() if value})
-    for notice in result.notices:
-        say(f"{notice.code}: {notice}")
+    report_notices(result.notices)
     members, wheels = count_of(result.members, "member"), count_of(len(result.wheels), "wheel")
     say(f"Wrote {out}: {members} and {wheels}, {result.size_bytes / 1e6:,.1f} MB.")
-    say(
-        f"Upload the folder as a private dataset, import {result.notebook}, and attach the dataset and the competition."
-    )
+    if not (settings["kaggle_user"] and settings["competition"]):
+        say(f"Fill in any capitals in {out}/*-metadata.json, or bundle again with --kaggle-user and --competition.")
+    folder = shlex.quote(str(out))
+    say(f'To upload it, and run {result.notebook.name} on "GPU T4 x2" with the internet off:')
+    say(f"  kaggle datasets create -p {folder} --dir-mode zip\n  kaggle kernels push -p {folder}")
