@@ -118,7 +118,18 @@ def _read_study(record: dict[str, Any], root: Path) -> ExpectedStudy:
 
 
 def read_manifest(root: PathLike) -> list[ExpectedStudy]:
-    """The right answers for every study of a folder that ``kneekit synth`` wrote, the training studies first."""
+    """Read the right answers for a corpus that ``kneekit synth`` wrote.
+
+    Args:
+        root: The corpus's folder, which holds ``synth-manifest.json``.
+
+    Returns:
+        Every study, the training studies first. Their stacks have no ``pixels``.
+
+    Example:
+        >>> for study in read_manifest("data"):
+        ...     assert_conforms(study, load(study.folder))
+    """
     path = Path(root) / MANIFEST
     try:
         manifest = json.loads(path.read_text(encoding="utf-8"))

@@ -1,18 +1,21 @@
-"""A corpus in the competition's layout: the work for one study, and the tables."""
+"""A corpus in the competition's layout: its studies, and the tables."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
+from kneekit.errors import OutputError
 from kneekit.files.ledger import entries_at
 from kneekit.findings import FINDINGS, REPORT, SERIES_UID, STUDY_UID
+from kneekit.parallel import ordered_map
+from kneekit.progress import Progress
 from kneekit.synth.answers import ExpectedStudy
 from kneekit.synth.encoding import uid
-from kneekit.synth.lesions import LesionStyle
-from kneekit.synth.plan import Size, draw_study
+from kneekit.synth.plan import draw_study
 from kneekit.synth.quirks import QUIRKS
-from kneekit.synth.reporting import ReportNoise
+from kneekit.synth.settings import CorpusSettings, StudyStyle
 from kneekit.synth.study import write_plan
 from kneekit.tables.csv_writer import write_table
 
@@ -20,6 +23,7 @@ SPLITS = ("train", "test")
 TABLES = tuple(
     f"{name}.csv" for name in ("train", "test", "train_series", "test_series", "sample_submission", "truth", "reports")
 )
+POOL_FROM_STUDIES = {"small": 16, "real": 2}  # fewer are written before a worker has started
 
 
 def folder_name(key: tuple[int, int, int]) -> str:
@@ -28,15 +32,12 @@ def folder_name(key: tuple[int, int, int]) -> str:
 
 
 @dataclass(frozen=True)
-class Job:
+class StudyOrder:
     """All that a worker needs to write one study."""
 
     root: Path
     key: tuple[int, int, int]
-    size: Size
-    lesions: LesionStyle
-    quirks: tuple[str, ...]
-    noise: ReportNoise
+    style: StudyStyle
 
     @property
     def name(self) -> str:
@@ -49,10 +50,11 @@ class Written(NamedTuple):
     ledger_entries: set[str]
 
 
-def run_job(job: Job) -> Written:
-    plan = draw_study(job.key, job.size, job.lesions)
-    quirks = tuple(name for name in job.quirks if job.key[2] == 0 or not QUIRKS[name].one_study)
-    study = write_plan(plan, quirks, job.root / job.name, job.noise, keep_pixels=False)
+def write_one_study(order: StudyOrder) -> Written:
+    style = order.style
+    plan = draw_study(order.key, style.size, style.lesions)
+    quirks = tuple(name for name in style.quirks if order.key[2] == 0 or not QUIRKS[name].one_study)
+    study = write_plan(plan, quirks, order.root / order.name, style.noise, keep_pixels=False)
     rows = []
     for series in plan.series:
         stack = series.stacks[0]
@@ -60,18 +62,37 @@ def run_job(job: Job) -> Written:
         if not plan.flags_differ:  # as in the competition's training set, where both mean "fluid-bright and suppressed"
             fluid = suppressed = fluid and suppressed
         rows.append((plan.uid, uid(*plan.key, series.number), int(fluid), int(suppressed), stack.view.plane.value))
-    return Written(study, rows, entries_at(study.folder, job.root))
+    return Written(study, rows, entries_at(study.folder, order.root))
 
 
-def write_tables(root: Path, train: Sequence[Written], test: Sequence[Written], annotated: int) -> None:
-    """The first ``annotated`` training studies carry their truth in train.csv. reports.csv is as a hospital has it."""
+def write_studies(root: Path, settings: CorpusSettings, workers: int | None, progress: Progress) -> list[Written]:
+    """Write every study of the corpus, the training studies first."""
+    if workers is None and settings.total < POOL_FROM_STUDIES[settings.style.size]:
+        workers = 1
+    orders = (StudyOrder(root, key, settings.style) for key in settings.keys)
+    written = []
+    # Closed here, so that no worker outlives the folder that it writes into.
+    with closing(ordered_map(write_one_study, orders, workers, _crashed)) as results:
+        for result in results:
+            written.append(result)
+            progress("Writing studies", len(written), settings.total)
+    return written
+
+
+def _crashed(order: StudyOrder) -> NoReturn:
+    raise OutputError(f"{order.name}: two workers died writing it, as when memory runs out. Try fewer --workers.")
+
+
+def write_tables(root: Path, studies: Sequence[Written], settings: CorpusSettings) -> None:
+    """The first few training studies carry their truth in train.csv. reports.csv is as a hospital has it."""
+    train, test = studies[: settings.train_studies], studies[settings.train_studies :]
     for split, written in zip(SPLITS, (train, test), strict=True):
         header = [STUDY_UID, SERIES_UID, "Fluid_Sensitive", "Fat_Suppression", "Anatomical_Plane"]
         write_table(root / f"{split}_series.csv", header, (row for each in written for row in each.series_rows))
     train_studies, test_studies = ([each.study for each in written] for written in (train, test))
     blank, labelled = [None] * len(FINDINGS), [STUDY_UID, *FINDINGS]
     reports = (
-        [study.study_uid, study.report, *(study.truth.values() if place < annotated else blank)]
+        [study.study_uid, study.report, *(study.truth.values() if place < settings.annotated else blank)]
         for place, study in enumerate(train_studies)
     )
     write_table(root / "train.csv", [STUDY_UID, REPORT, *FINDINGS], reports)

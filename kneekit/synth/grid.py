@@ -18,7 +18,7 @@ SLICES, ROWS, COLUMNS = range(3)
 
 
 @dataclass(frozen=True)
-class Grid:
+class VoxelGrid:
     """Voxel ``(slice, row, column)`` has its centre at ``origin_mm + (slice, row, column) @ steps_mm``."""
 
     shape: tuple[int, int, int]
@@ -27,7 +27,7 @@ class Grid:
     """Shape (3, 3): the move to the next slice, the next row and the next column."""
 
     @classmethod
-    def centred(cls, shape: tuple[int, int, int], centre_mm: Vector, steps_mm: Vector) -> "Grid":
+    def centred(cls, shape: tuple[int, int, int], centre_mm: Vector, steps_mm: Vector) -> "VoxelGrid":
         return cls(shape, centre_mm - (np.array(shape) - 1) / 2 @ steps_mm, steps_mm)
 
     @property
@@ -35,21 +35,21 @@ class Grid:
         """The distances between slices, between rows and between columns."""
         return np.asarray(np.linalg.norm(self.steps_mm, axis=1))
 
-    def mirrored(self) -> "Grid":
+    def mirrored(self) -> "VoxelGrid":
         """The same voxels on the other side of the patient."""
         flip = np.array([-1.0, 1.0, 1.0])
         return replace(self, origin_mm=self.origin_mm * flip, steps_mm=self.steps_mm * flip)
 
-    def flipped(self, axis: int) -> "Grid":
+    def flipped(self, axis: int) -> "VoxelGrid":
         """The grid of ``np.flip(voxels, axis)``."""
         steps = self.steps_mm.copy()
         steps[axis] *= -1
         return replace(self, origin_mm=self.origin_mm + (self.shape[axis] - 1) * self.steps_mm[axis], steps_mm=steps)
 
-    def transposed(self) -> "Grid":
+    def transposed(self) -> "VoxelGrid":
         """The grid of the voxels with rows and columns exchanged."""
         slices, rows, columns = self.shape
-        return Grid((slices, columns, rows), self.origin_mm, self.steps_mm[[SLICES, COLUMNS, ROWS]])
+        return VoxelGrid((slices, columns, rows), self.origin_mm, self.steps_mm[[SLICES, COLUMNS, ROWS]])
 
 
 def rotation(degrees: tuple[float, float, float]) -> Vector:

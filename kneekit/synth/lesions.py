@@ -126,7 +126,7 @@ def _fracture(r: float) -> list[Part]:
 
 
 @dataclass(frozen=True)
-class Site:
+class LesionSite:
     """A finding's full picture at a given radius, and the track along which its focal form may lie."""
 
     parts: Callable[[float], list[Part]]
@@ -135,18 +135,18 @@ class Site:
 
 
 SITES = {
-    "ACL": Site(_acl, ((-1, -5, 1), (5, 17, 23)), Tissue.OEDEMA),
-    "MCL": Site(_mcl, ((-41, 8, 28), (-39, -3, -26)), Tissue.OEDEMA),
-    "Medial Meniscus": Site(_medial_meniscus, ((-32, 2, 0), (-13, 26, 0))),
-    "Lateral Meniscus": Site(_lateral_meniscus, ((33, 8, 0), (15, -13, 0))),
-    "Medial OA": Site(lambda r: _worn_compartment(-21, r), ((-27, -8, 13), (-15, 24, 14))),
-    "Lateral OA": Site(lambda r: _worn_compartment(21, r), ((27, -8, 13), (15, 22, 14))),
-    "PF OA": Site(_patellofemoral, ((-10, -38, 26), (16, -38, 44))),
-    "Effusion": Site(_effusion, ((-20, -24, 48), (22, -25, 58))),
-    "Synovitis": Site(_synovitis, ((-20, -26, -4), (20, -28, 6)), Tissue.SYNOVIUM),
-    "Baker's": Site(_bakers, ((-30, 42, 24), (-10, 49, -12))),
-    "Contusion": Site(_contusion, ((-22, 14, 30), (24, -6, 38)), Tissue.OEDEMA),
-    "Fracture": Site(_fracture, ((-22, 12, -22), (18, -6, -32)), Tissue.OEDEMA),
+    "ACL": LesionSite(_acl, ((-1, -5, 1), (5, 17, 23)), Tissue.OEDEMA),
+    "MCL": LesionSite(_mcl, ((-41, 8, 28), (-39, -3, -26)), Tissue.OEDEMA),
+    "Medial Meniscus": LesionSite(_medial_meniscus, ((-32, 2, 0), (-13, 26, 0))),
+    "Lateral Meniscus": LesionSite(_lateral_meniscus, ((33, 8, 0), (15, -13, 0))),
+    "Medial OA": LesionSite(lambda r: _worn_compartment(-21, r), ((-27, -8, 13), (-15, 24, 14))),
+    "Lateral OA": LesionSite(lambda r: _worn_compartment(21, r), ((27, -8, 13), (15, 22, 14))),
+    "PF OA": LesionSite(_patellofemoral, ((-10, -38, 26), (16, -38, 44))),
+    "Effusion": LesionSite(_effusion, ((-20, -24, 48), (22, -25, 58))),
+    "Synovitis": LesionSite(_synovitis, ((-20, -26, -4), (20, -28, 6)), Tissue.SYNOVIUM),
+    "Baker's": LesionSite(_bakers, ((-30, 42, 24), (-10, 49, -12))),
+    "Contusion": LesionSite(_contusion, ((-22, 14, 30), (24, -6, 38)), Tissue.OEDEMA),
+    "Fracture": LesionSite(_fracture, ((-22, 12, -22), (18, -6, -32)), Tissue.OEDEMA),
 }
 _BEHIND_THE_BONES = ("Effusion", "Synovitis", "Baker's")  # these push into fat and muscle, never into the joint's parts
 

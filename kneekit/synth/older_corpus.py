@@ -6,8 +6,9 @@ from pathlib import Path
 
 from kneekit.files.ledger import entries_at, files_at
 from kneekit.synth.answers import MANIFEST, ExpectedStudy, read_manifest
-from kneekit.synth.corpus import SPLITS, Job, run_job
+from kneekit.synth.corpus import SPLITS, StudyOrder, write_one_study
 from kneekit.synth.reporting import ReportNoise
+from kneekit.synth.settings import StudyStyle
 
 
 def entries_from_manifest(root: Path) -> set[str]:
@@ -28,8 +29,8 @@ def entries_from_manifest(root: Path) -> set[str]:
                 continue
             with tempfile.TemporaryDirectory() as scratch:
                 key = (settings["seed"], split, number)
-                job = Job(Path(scratch), key, settings["size"], settings["lesions"], study.quirks, ReportNoise())
-                entries |= run_job(job).ledger_entries
+                style = StudyStyle(settings["size"], settings["lesions"], study.quirks, ReportNoise())
+                entries |= write_one_study(StudyOrder(Path(scratch), key, style)).ledger_entries
     return entries
 
 

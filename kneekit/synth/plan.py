@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kneekit.synth.encoding import Header, uid
 from kneekit.synth.lesions import LesionStyle, draw_severities
 from kneekit.synth.shapes import Point
-from kneekit.synth.tissues import SUPPRESSED_FAT, Contrast
+from kneekit.synth.tissues import SUPPRESSED_FAT, SignalMix
 from kneekit.vocabulary import Plane, Side, Weighting
 
 Size: TypeAlias = Literal["small", "real"]
@@ -29,7 +29,7 @@ class PulseSequence(NamedTuple):
     """A pulse sequence, and what it truly is."""
 
     weighting: Weighting
-    contrast: Contrast
+    contrast: SignalMix
     tr_ms: float
     te_ms: float
     fat_removed_by: Literal["saturation", "inversion", "excitation", "dixon"] | None = None
@@ -44,11 +44,11 @@ class PulseSequence(NamedTuple):
         return self.contrast.water_as != "t1" and self.contrast.water > 0
 
 
-PD_FS = PulseSequence(Weighting.PD, Contrast("pd", SUPPRESSED_FAT), 3000, 34, "saturation")
-T2_FS = PulseSequence(Weighting.T2, Contrast("t2", SUPPRESSED_FAT), 4200, 78, "saturation")
-PD = PulseSequence(Weighting.PD, Contrast("pd"), 2600, 26)
-T2 = PulseSequence(Weighting.T2, Contrast("t2"), 4000, 92)
-T1 = PulseSequence(Weighting.T1, Contrast("t1"), 560, 11)
+PD_FS = PulseSequence(Weighting.PD, SignalMix("pd", SUPPRESSED_FAT), 3000, 34, "saturation")
+T2_FS = PulseSequence(Weighting.T2, SignalMix("t2", SUPPRESSED_FAT), 4200, 78, "saturation")
+PD = PulseSequence(Weighting.PD, SignalMix("pd"), 2600, 26)
+T2 = PulseSequence(Weighting.T2, SignalMix("t2"), 4000, 92)
+T1 = PulseSequence(Weighting.T1, SignalMix("t1"), 560, 11)
 
 # A series' plane, the sequences that a site chooses between, and the share of studies that have it.
 PROTOCOL = (

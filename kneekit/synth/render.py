@@ -6,21 +6,21 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.synth.grid import Grid
+from kneekit.synth.grid import VoxelGrid
 from kneekit.synth.shapes import Field, Part, Solid
-from kneekit.synth.tissues import Contrast
+from kneekit.synth.tissues import SignalMix
 
 SAMPLE_EVERY_MM = 6.0  # a thicker slice is the mean of several planes, so that thin structures are not stepped over
 BLOCK_VOXELS = 2**16  # painted at a time, so that the temporaries stay in the processor's cache
 MAX_STORED = 4095  # twelve bits
 
 
-def render(parts: Sequence[Part], grid: Grid, contrast: Contrast) -> Field:
+def render(parts: Sequence[Part], grid: VoxelGrid, contrast: SignalMix) -> Field:
     """The noiseless signal, of ``grid.shape``, with the grid in the parts' own coordinates."""
     slices, rows, columns = grid.shape
     samples = math.ceil(grid.spacing_mm[0] / SAMPLE_EVERY_MM)
     steps = grid.steps_mm / [[samples], [1], [1]]
-    fine = Grid((slices * samples, rows, columns), grid.origin_mm - (samples - 1) / 2 * steps[0], steps)
+    fine = VoxelGrid((slices * samples, rows, columns), grid.origin_mm - (samples - 1) / 2 * steps[0], steps)
     canvas = _Canvas(fine)
     for part in parts:
         canvas.paint(part, part.tissue.signal(contrast))
@@ -30,7 +30,7 @@ def render(parts: Sequence[Part], grid: Grid, contrast: Contrast) -> Field:
 
 
 class _Canvas:
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: VoxelGrid) -> None:
         self.signal = np.zeros(grid.shape, np.float32)
         self._grid = grid
         self._to_index = np.linalg.inv(grid.steps_mm.T)

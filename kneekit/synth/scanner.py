@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from kneekit.synth import anatomy, lesions
 from kneekit.synth.encoding import Header, uid
-from kneekit.synth.grid import CANONICAL_AXES, COLUMNS, ROWS, SLICES, Grid, rotation
+from kneekit.synth.grid import CANONICAL_AXES, COLUMNS, ROWS, SLICES, VoxelGrid, rotation
 from kneekit.synth.plan import FIELD_CENTRE_MM, Image, SeriesPlan, StudyPlan, Subject, View, keyed_rng
 from kneekit.synth.render import acquire, render
 from kneekit.synth.shapes import Part
-from kneekit.synth.tissues import Contrast
+from kneekit.synth.tissues import SignalMix
 from kneekit.synth.vendors import slice_extras, stack_header
 from kneekit.vocabulary import Plane, Side
 
@@ -28,17 +28,19 @@ def _phantom(subject: Subject) -> tuple[list[Part], anatomy.Build]:
     return lesions.knee(build, subject.severities, subject.lesions, keyed_rng(subject.key, "lesions")), build
 
 
-def _grid_on_knee(view: View) -> Grid:
+def _grid_on_knee(view: View) -> VoxelGrid:
     axes = np.array(CANONICAL_AXES[view.plane]) @ rotation(view.tilt_deg).T
-    return Grid.centred(view.shape, np.add(FIELD_CENTRE_MM, view.shift_mm), axes * np.array(view.spacing_mm)[:, None])
+    return VoxelGrid.centred(
+        view.shape, np.add(FIELD_CENTRE_MM, view.shift_mm), axes * np.array(view.spacing_mm)[:, None]
+    )
 
 
 def _acquire(
-    subject: Subject, view: View, contrast: Contrast, noise: float, number: int, place: int
+    subject: Subject, view: View, contrast: SignalMix, noise: float, number: int, place: int
 ) -> NDArray[np.uint16]:
     parts, build = _phantom(subject)
     grid = _grid_on_knee(view)
-    signal = render(parts, Grid(grid.shape, grid.origin_mm / build.scale, grid.steps_mm / build.scale), contrast)
+    signal = render(parts, VoxelGrid(grid.shape, grid.origin_mm / build.scale, grid.steps_mm / build.scale), contrast)
     rng = keyed_rng(subject.key, "noise", number, place)
     pixels = acquire(signal, rng.uniform(*GAIN), noise, rng)
     pixels.flags.writeable = False
@@ -59,13 +61,13 @@ def canonical_pixels(study: StudyPlan, series: SeriesPlan, place: int) -> NDArra
 
 def _in_scanner(
     study: StudyPlan, series: SeriesPlan, view: View, pixels: NDArray[np.uint16]
-) -> tuple[NDArray[np.uint16], Grid]:
+) -> tuple[NDArray[np.uint16], VoxelGrid]:
     """The pixels as they are stored, and where they lie in the patient.
 
     A right knee is the left one's very pixels at mirrored positions, so the two are exact mirror images.
     """
     grid, pose = _grid_on_knee(view), rotation(study.pose_deg)  # slices are planned on the knee, however it lies
-    grid = Grid(grid.shape, pose @ grid.origin_mm + study.centre_mm, grid.steps_mm @ pose.T)
+    grid = VoxelGrid(grid.shape, pose @ grid.origin_mm + study.centre_mm, grid.steps_mm @ pose.T)
     flip_rows, flip_columns, transpose = series.layout
     if study.side_of(series) is Side.RIGHT:
         grid = grid.mirrored()
@@ -76,7 +78,7 @@ def _in_scanner(
     return (pixels.swapaxes(ROWS, COLUMNS), grid.transposed()) if transpose else (pixels, grid)
 
 
-def _geometry(grid: Grid) -> list[Header]:
+def _geometry(grid: VoxelGrid) -> list[Header]:
     """The Image Plane module of each slice (PS3.3 C.7.6.2)."""
     step_mm, *pixel_mm = grid.spacing_mm.round(6).tolist()
     directions = grid.steps_mm / grid.spacing_mm[:, None]

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kneekit.arguments import as_list
-from kneekit.errors import RecipeError, check_choice, unwritable
+from kneekit.errors import check_choice, unwritable
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output, check_own_folder
 from kneekit.findings import FINDINGS
@@ -20,22 +19,10 @@ from kneekit.synth.plan import Image, SeriesPlan, Size, StudyPlan, draw_study, k
 from kneekit.synth.quirks import QUIRKS, resolve_quirks
 from kneekit.synth.reporting import Report, ReportNoise
 from kneekit.synth.scanner import canonical_pixels, scan_series
+from kneekit.synth.settings import check_style, whole_number
 from kneekit.vocabulary import Side
 
 FAITHFUL = ReportNoise(0, 0, 0)
-
-
-def whole_number(name: str, value: object, least: int = 0, most: int | None = None) -> int:
-    """A plain int. UIDs are made from a seed's text, which for one of numpy's integers is not the same."""
-    if not isinstance(value, int | np.integer) or value < least or (most is not None and value > most):
-        limits = f"from {least} up" if most is None else f"from {least} to {most:,}"
-        raise RecipeError(f"{name} is {value!r}. Give a whole number {limits}.")
-    return int(value)
-
-
-def check_style(size: Size, lesions: LesionStyle) -> None:
-    check_choice("size", size, get_args(Size))
-    check_choice("lesions", lesions, get_args(LesionStyle))
 
 
 def _report(plan: StudyPlan, noise: ReportNoise) -> Report:
@@ -164,10 +151,23 @@ def write_study(
     size: Size = "small",
     lesions: LesionStyle = "bold",
 ) -> ExpectedStudy:
-    """Write one study, with all six routine series, into a new or empty folder, and return the right answers.
+    """Write one phantom study, with all six routine series.
 
-    The seed decides the knee, its noise and its UIDs. ``side`` (``L`` or ``R``) changes none of them, so the two sides
-    of one seed are exact mirror images. ``findings`` plants just those, in place of the seed's own.
+    Args:
+        folder: A new or empty folder.
+        quirks: Names from ``QUIRKS``.
+        seed: Decides the knee, its noise and its UIDs.
+        side: ``L`` or ``R``. It changes nothing else, so the two sides of one seed are exact mirror images.
+        findings: The findings to plant, in place of the seed's own.
+        size: ``small`` (1 MB) or ``real`` (80 MB).
+        lesions: ``bold`` (easy to see) or ``focal`` (on two or three slices).
+
+    Returns:
+        The right answers, with each stack's pixels.
+
+    Example:
+        >>> study = write_study("knee", ["dixon", "transpose"], side="R", findings=["ACL"])
+        >>> [stack.plane for stack in study.stacks]
     """
     names, seed = resolve_quirks(quirks), whole_number("seed", seed)
     check_style(size, lesions)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 SUPPRESSED_FAT = 0.12  # the share of the fat signal that survives suppression
 
 
-class Contrast(NamedTuple):
+class SignalMix(NamedTuple):
     """What a sequence does to the two signals."""
 
     water_as: str
@@ -33,7 +33,7 @@ class Tissue(Enum):
     SYNOVIUM = (0.42, 0.74, 0.70, 0.0)
     SCLEROSIS = (0.04, 0.03, 0.02, 0.02)
 
-    def signal(self, contrast: Contrast) -> float:
+    def signal(self, contrast: SignalMix) -> float:
         t1, pd, t2, fat = self.value
         water = {"t1": t1, "pd": pd, "t2": t2}[contrast.water_as]
         return float(abs(contrast.water * water + contrast.fat * fat))

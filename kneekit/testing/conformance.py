@@ -145,13 +145,22 @@ def _compare_series(rows: list[Row], stacks: list[ExpectedStack]) -> list[str]:
 
 
 def disagreements(study: ExpectedStudy, found: Iterable[Row]) -> list[str]:
-    """Every way in which a loader's stacks differ from the right ones, as sentences.
+    """List every way in which a loader's stacks differ from the right ones.
 
-    ``found`` has one mapping a stack, such as a row of the table from ``kneekit scan``. It holds ``SeriesInstanceUID``
-    and any of ``n_slices``, ``step_mm``, ``plane``, ``weighting``, ``fat_suppressed``, ``fluid_bright``, ``side``,
-    ``slot``, ``files`` (one a slice, in anatomical order) and ``pixels`` (canonical view, on any rising linear scale).
-    Only the keys that are there are checked, and any other key is refused. Rows whose ``StudyInstanceUID`` is another
-    study's are passed over.
+    Args:
+        study: The right answers, from ``write_study``, ``read_manifest`` or a fixture.
+        found: One mapping a stack, such as a row of the table from ``kneekit scan``. It holds ``SeriesInstanceUID``
+            and any of ``n_slices``, ``step_mm``, ``plane``, ``weighting``, ``fat_suppressed``, ``fluid_bright``,
+            ``side``, ``slot``, ``files`` (one a slice, in anatomical order) and ``pixels`` (canonical view, on any
+            rising linear scale). Only the keys that are there are checked, and any other key is refused. Rows whose
+            ``StudyInstanceUID`` is another study's are passed over.
+
+    Returns:
+        One sentence a mistake, so an empty list if there is none.
+
+    Example:
+        >>> study = write_study("knee", "gap")
+        >>> print(*disagreements(study, load(study.folder)), sep="\\n")
     """
     rows, problems = _rows_of(study, found), []
     for series in dict.fromkeys([*(stack.series_uid for stack in study.stacks), *(row[SERIES_UID] for row in rows)]):
@@ -166,7 +175,19 @@ def disagreements(study: ExpectedStudy, found: Iterable[Row]) -> list[str]:
 
 
 def assert_conforms(study: ExpectedStudy, found: Iterable[Row]) -> None:
-    """Fail, naming the study's quirks and every disagreement, unless the loader got everything right."""
+    """Fail unless a loader got everything right.
+
+    Args:
+        study: The right answers.
+        found: One mapping a stack, as for ``disagreements``.
+
+    Raises:
+        AssertionError: Names the study's folder, its quirks and every disagreement.
+
+    Example:
+        >>> def test_my_loader(quirky_study):
+        ...     assert_conforms(quirky_study, load(quirky_study.folder))
+    """
     __tracebackhide__ = True
     if problems := disagreements(study, found):
         heading = f"{study.folder}, with quirks: {', '.join(study.quirks) or 'none'}"

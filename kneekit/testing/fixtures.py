@@ -14,7 +14,15 @@ __all__ = ["make_study", "plain_study", "quirk", "quirky_study"]
 
 @pytest.fixture(scope="session")
 def make_study(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., ExpectedStudy]:
-    """``make_study("dixon", "transpose", seed=3, side="R")`` writes a study into a folder of its own."""
+    """Write studies, each into a folder of its own.
+
+    Returns:
+        A function that takes the names of quirks and the keywords of ``write_study``, and returns the right answers.
+
+    Example:
+        >>> def test_right_knee(make_study):
+        ...     study = make_study("dixon", "transpose", seed=3, side="R")
+    """
 
     def make(*quirks: str, **settings: Any) -> ExpectedStudy:
         return write_study(tmp_path_factory.mktemp("study"), quirks, **settings)

@@ -25,7 +25,19 @@ def _without_clashes(names: list[str]) -> tuple[str, ...]:
 def quirk_sets(
     names: Iterable[str] | str | None = None, *, same_pixels: bool = False, max_size: int = 4
 ) -> st.SearchStrategy[tuple[str, ...]]:
-    """Quirks that can hold together, from ``names`` or from all. ``same_pixels`` keeps those that change no pixel."""
+    """Draw quirks that can hold together in one study.
+
+    Args:
+        names: The quirks to draw from. The default is all of them.
+        same_pixels: Draw only those that change no pixel.
+        max_size: The most quirks in one draw.
+
+    Returns:
+        A strategy for tuples of names.
+
+    Example:
+        >>> layouts = quirk_sets(["transpose", "flip-rows", "flip-columns"])
+    """
     pool = list(QUIRKS) if names is None else [resolve_quirks(name)[0] for name in as_list(names)]
     pool = [name for name in pool if QUIRKS[name].same_pixels or not same_pixels]
     if not pool:
@@ -36,9 +48,22 @@ def quirk_sets(
 def studies(
     quirks: st.SearchStrategy[tuple[str, ...]] | None = None, *, seeds: st.SearchStrategy[int] | None = None
 ) -> st.SearchStrategy[partial[ExpectedStudy]]:
-    """Studies yet to be written: call one with a folder. Keywords override the draw: ``write(folder, quirks=())``.
+    """Draw studies that are yet to be written.
 
-    There are four seeds unless others are given, because a knee that was rendered lately is written far quicker.
+    Args:
+        quirks: A strategy from ``quirk_sets``. The default draws from all quirks.
+        seeds: A strategy for seeds. The default has four, because a knee that was rendered lately is written far
+            quicker.
+
+    Returns:
+        A strategy for functions that take a folder, write the study there and return its right answers. Keywords
+        override the draw, as in ``write(folder, quirks=())``.
+
+    Example:
+        >>> @given(write=studies(quirk_sets(same_pixels=True)))
+        ... def test_my_loader(tmp_path_factory, write):
+        ...     study = write(tmp_path_factory.mktemp("study"))
+        ...     assert_conforms(study, load(study.folder))
     """
     return st.builds(
         partial,

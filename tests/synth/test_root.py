@@ -197,7 +197,7 @@ def test_a_killed_first_run_is_no_corpus_and_the_next_run_finishes(root):
 @pytest.mark.slow
 def test_a_worker_that_dies_is_one_message_and_leaves_the_earlier_corpus(root, monkeypatch):
     before = digests(root)
-    monkeypatch.setattr("kneekit.synth.corpus.run_job", lambda job: os._exit(1))
+    monkeypatch.setattr("kneekit.synth.corpus.write_one_study", lambda order: os._exit(1))
     with pytest.raises(OutputError, match="workers died"):
         synthesise(root, 1, test_studies=0, workers=2)
     assert digests(root) == before

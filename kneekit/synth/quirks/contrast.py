@@ -20,22 +20,22 @@ from kneekit.synth.plan import (
     StudyPlan,
 )
 from kneekit.synth.quirks.quirk import Change, Quirk, all_of, setting, tags
-from kneekit.synth.tissues import SUPPRESSED_FAT, Contrast
+from kneekit.synth.tissues import SUPPRESSED_FAT, SignalMix
 from kneekit.vocabulary import Plane, Weighting
 
 SAG, COR, AX = Plane
 
 STIR = T2_FS._replace(te_ms=30, ti_ms=160, fat_removed_by="inversion")  # a TE that alone would say PD
 PD_WE = PD_FS._replace(fat_removed_by="excitation")
-T1_FS = T1._replace(contrast=Contrast("t1", SUPPRESSED_FAT), fat_removed_by="saturation")
-DESS = PulseSequence(Weighting.GRE, Contrast("t2", SUPPRESSED_FAT), 16.3, 4.7, "excitation")
-VIBE = PulseSequence(Weighting.GRE, Contrast("t1", SUPPRESSED_FAT), 14, 6.2, "excitation")
-T2_STAR = PulseSequence(Weighting.GRE, Contrast("t2", 0.6), 620, 14)  # a TR and TE that alone would say T1
+T1_FS = T1._replace(contrast=SignalMix("t1", SUPPRESSED_FAT), fat_removed_by="saturation")
+DESS = PulseSequence(Weighting.GRE, SignalMix("t2", SUPPRESSED_FAT), 16.3, 4.7, "excitation")
+VIBE = PulseSequence(Weighting.GRE, SignalMix("t1", SUPPRESSED_FAT), 14, 6.2, "excitation")
+T2_STAR = PulseSequence(Weighting.GRE, SignalMix("t2", 0.6), 620, 14)  # a TR and TE that alone would say T1
 DIXON = (
-    PD_FS._replace(contrast=Contrast("pd", 0.03), fat_removed_by="dixon"),
-    PD._replace(contrast=Contrast("pd", 1, water=0), tr_ms=PD_FS.tr_ms, te_ms=PD_FS.te_ms),
+    PD_FS._replace(contrast=SignalMix("pd", 0.03), fat_removed_by="dixon"),
+    PD._replace(contrast=SignalMix("pd", 1, water=0), tr_ms=PD_FS.tr_ms, te_ms=PD_FS.te_ms),
     PD._replace(tr_ms=PD_FS.tr_ms, te_ms=PD_FS.te_ms),
-    PD._replace(contrast=Contrast("pd", -1), tr_ms=PD_FS.tr_ms, te_ms=PD_FS.te_ms),
+    PD._replace(contrast=SignalMix("pd", -1), tr_ms=PD_FS.tr_ms, te_ms=PD_FS.te_ms),
 )
 """Water, fat, in phase and opposed."""
 _DIXON_USABLE = (True, False, True, False)
@@ -196,8 +196,8 @@ QUIRKS = (
     _adds(
         "long-inversion",
         "Inversion recovery at TI 1,650 and 2,200 ms, which leaves fat bright although it is named TIRM",
-        series(AX, T2._replace(contrast=Contrast("t1"), tr_ms=9000, ti_ms=2200), "t2_tirm_tra_dark-fluid"),
-        series(COR, T2._replace(contrast=Contrast("t1"), tr_ms=6000, ti_ms=1650), "t2_tirm_cor"),
+        series(AX, T2._replace(contrast=SignalMix("t1"), tr_ms=9000, ti_ms=2200), "t2_tirm_tra_dark-fluid"),
+        series(COR, T2._replace(contrast=SignalMix("t1"), tr_ms=6000, ti_ms=1650), "t2_tirm_cor"),
     ),
     _adds(
         "t1-fat-suppressed",
