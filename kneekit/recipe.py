@@ -10,6 +10,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
+import webencodings
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from kneekit.arguments import as_list
@@ -21,6 +22,7 @@ SMALL_CNN = "small_cnn"
 CHECKSUM_PREFIX, LOCAL_WEIGHTS = "sha256:", "a local file"
 SPEED_SETTINGS = {"train": {"memory_share", "recompute", "compile"}}
 """These decide how fast a model trains, and not what it learns."""
+MAX_NESTING = 10  # a slot's name, the deepest setting, lies four deep
 _PLAIN_NAME = re.compile(r"[\w .-]*")
 
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
@@ -172,11 +174,29 @@ def parse_overrides(overrides: Overrides) -> dict[str, object]:
         if not equals:
             raise RecipeError(f"--set {override}: has no value. Write KEY=VALUE, as in image.size=224.")
         try:
-            value = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            value = text
-        parsed[key] = value
+            values = _parse_toml(f"value = {text}", f"--set {key}")
+        except ValueError:
+            values = {}
+        parsed[key] = values["value"] if len(values) == 1 else text
     return parsed
+
+
+def _parse_toml(text: str, where: str) -> dict[str, Any]:
+    """Raises ValueError if ``text`` is not TOML. Whatever handles the values afterwards may recurse into them."""
+    too_deep = RecipeError(f"{where}: is nested more than {MAX_NESTING} deep, as no setting is. Mend it.")
+    try:
+        values = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    level: list[Any] = [values]
+    for _ in range(MAX_NESTING + 1):
+        containers = [
+            each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)
+        ]
+        level = [value for container in containers for value in container]
+    if level:
+        raise too_deep
+    return values
 
 
 def differences(first: BaseModel, second: BaseModel) -> dict[str, tuple[object, object]]:
@@ -195,8 +215,9 @@ def _read(source: str | Path) -> dict[str, Any]:
             f"The built-in recipes are {', '.join(names)}."
         )
     try:
-        given = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        text, _ = webencodings.decode(file.read_bytes(), "utf-8", errors="strict")
+        given = _parse_toml(text, str(source))
+    except ValueError as error:
         raise RecipeError(f"{source}: is not valid TOML in UTF-8 ({error}). Mend it.") from error
     given.setdefault("name", Path(source).stem)
     if built_in and source == DEFAULT_RECIPE:
