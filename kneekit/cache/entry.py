@@ -53,6 +53,8 @@ class Description(BaseModel):
     """None if the pixels were made in format 1, which did not store them."""
     images: int = 0
     """How many the study had, in all its stacks; 0 if that is not known."""
+    content_keys: tuple[str, ...] | None = None
+    """See :mod:`kneekit.imaging.content`. None in a file that did not store them, such as one of format 1."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,7 @@ def write_entry(
         pseudonyms=pseudonyms,
         corrections=corrections or Corrections(),
         images=images,
+        content_keys=study.content_keys,
     )
     shapes = {name: volume.shape for name, volume in study.pixels.items()}
     pixels = [volume.data for volume in study.pixels.values()]

@@ -56,6 +56,11 @@ class Cache(Mapping[str, StudyImages]):
             return description.pseudonyms
         return plain_hash, *pseudonyms(plain_hash, self._keys_across_formats)
 
+    def content_keys(self, uid: str) -> tuple[str, ...]:
+        """Two studies hold the same scan if they share any of these digests of their slots' pixels."""
+        stored = self.entries[uid].description.content_keys
+        return self[uid].content_keys if stored is None else stored
+
     @cached_property
     def _keys_across_formats(self) -> list[bytes]:
         key = user_key() if any(entry.description.pseudonyms for entry in self.entries.values()) else None

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from kneekit.errors import some_of
 from kneekit.files.overlap import overlap_waits
+from kneekit.imaging.content import content_keys
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import SlotPlan, plan_study
 from kneekit.imaging.volume import Volume, render_volume
@@ -61,6 +62,11 @@ class StudyImages(StudyFacts):
 
     pixels: dict[str, NDArray[np.uint8]]
     """``(slices, size, size)`` for each present slot."""
+
+    @property
+    def content_keys(self) -> tuple[str, ...]:
+        """A digest of each slot's pixels. Studies that share one hold the same scan, whatever their UIDs."""
+        return content_keys(self.pixels.values())
 
 
 def prepare_study(study: Study, settings: ImageSettings, corrections: Corrections | None = None) -> StudyImages:
