@@ -89,6 +89,7 @@ class Code(StrEnum):
     GARBLED_REPORT = "garbled-report"
     TWO_KNEE_REPORT = "two-knee-report"
     OTHER_KNEE_REPORT = "other-knee-report"
+    EXTRACTOR_FAILED = "extractor-failed"
     # Language models
     ANSWER_FAILED = "answer-failed"
     QUOTE_NOT_FOUND = "quote-not-found"

@@ -73,7 +73,13 @@ lexicons = click.option(
 )
 scores = click.option("--scores", type=PATH, metavar="FILE", help="Use this score table, not the built-in one.")
 id_column = click.option("--id-column", default=STUDY_UID, show_default=True, help="The column that names each study.")
-report_column = click.option("--report-column", default=REPORT, show_default=True, help="The column of report text.")
+report_column = click.option(
+    "--report-column",
+    multiple=True,
+    default=[REPORT],
+    show_default=True,
+    help="The column of report text. Repeat it to join several.",
+)
 findings = click.option(
     "--finding",
     "findings",

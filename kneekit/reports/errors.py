@@ -23,3 +23,6 @@ UNREAD_CODES = frozenset(
     }
 )
 """The notice codes for which a report's row is no label: nothing that can be trusted was read of the scanned knee."""
+
+UNUSABLE_CODES = UNREAD_CODES - {Code.UNKNOWN_LANGUAGE, Code.NOTHING_READ}
+"""Those for which no other reader is given the report. It may well read what the lexicon has no words for."""

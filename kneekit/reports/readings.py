@@ -1,12 +1,12 @@
 """What the reader returns, and how a finding's mentions are combined into one reading."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from kneekit.findings import FINDINGS, SILENT_CONFIDENCE, State
-from kneekit.notices import Notice
+from kneekit.notices import Code, Notice
 from kneekit.reports.errors import UNREAD_CODES
 from kneekit.reports.scores import ScoreTable
 from kneekit.vocabulary import Side
@@ -42,7 +42,7 @@ class Reading:
 
 @dataclass(frozen=True, eq=False)
 class ReportReading(Mapping[str, Reading]):
-    """A mapping from each of the twelve findings to its reading."""
+    """A mapping from each finding to its reading."""
 
     findings: dict[str, Reading]
     sides: frozenset[Side] = frozenset()
@@ -52,7 +52,11 @@ class ReportReading(Mapping[str, Reading]):
     @property
     def unread(self) -> bool:
         """Whether nothing was read of the scanned knee. Then each finding is silent and has no score."""
-        return any(notice.code in UNREAD_CODES for notice in self.notices)
+        return self.has(UNREAD_CODES)
+
+    def has(self, codes: Container[Code]) -> bool:
+        """Whether any of its notices has one of these codes."""
+        return any(notice.code in codes for notice in self.notices)
 
     def __getitem__(self, finding: str) -> Reading:
         return self.findings[finding]

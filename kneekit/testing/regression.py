@@ -6,12 +6,13 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
-from kneekit.findings import FINDINGS, POSITIVE_ABOVE, State
+from kneekit.findings import POSITIVE_ABOVE, State
 from kneekit.notices import Notice
+from kneekit.progress import Progress, no_progress
 from kneekit.reports import load_scores
+from kneekit.reports.extractors import SCORE_OF_STATE, CheckedExtractor, Extractor, Opinion
 from kneekit.scoring.auc import roc_auc
-from kneekit.tables.labels import LabelTable
-from kneekit.testing.regression_extractors import Extractor, run_extractor
+from kneekit.tables.labels import LabelTable, findings_frame
 from kneekit.testing.regression_golden import GoldenReport, load_golden
 
 __all__ = ["Change", "Extractor", "Figures", "GoldenReport", "Regression", "compare", "load_golden", "run_extractor"]
@@ -77,7 +78,7 @@ class Regression:
     unproven: str | None = None
     """Why the answers cannot pass without a sound baseline, if that is so and there is none."""
     notices: tuple[Notice, ...] = ()
-    """About saving the answers."""
+    """About the extractor's findings, and about saving the answers."""
 
     @property
     def regressed(self) -> bool:
@@ -91,6 +92,35 @@ class Regression:
 
     def as_json(self) -> dict[str, object]:
         return {"regressed": self.regressed, **asdict(self)}
+
+
+def run_extractor(
+    extractor: Extractor | str, golden: Sequence[GoldenReport], *, progress: Progress = no_progress
+) -> LabelTable:
+    """An extractor's answers as a label table keyed by the reports' ids. A bare score has a blank state."""
+    findings = _findings_of(golden)
+    checked = CheckedExtractor(extractor, findings)
+    cells = []
+    for done, report in enumerate(golden, 1):
+        opinions = checked.opinions(report.id, report.text, checked.answer(report.id, report.text, report.side))
+        cells += [opinions.get(finding, Opinion()) for finding in findings]
+        progress("Reading golden reports", done, len(golden))
+    ids = [report.id for report in golden]
+    return LabelTable(
+        findings_frame(ids, np.array([_score(cell) for cell in cells], dtype=float), findings),
+        states=findings_frame(ids, np.array([str(cell.state or "") for cell in cells], dtype=object), findings),
+        notices=tuple(checked.notices(findings)),
+    )
+
+
+def _score(opinion: Opinion) -> float:
+    if opinion.score is not None:
+        return opinion.score
+    return np.nan if opinion.state is None else SCORE_OF_STATE[opinion.state]
+
+
+def _findings_of(golden: Sequence[GoldenReport]) -> list[str]:
+    return list(golden[0].states) if golden else []
 
 
 def compare(golden: Sequence[GoldenReport], answers: LabelTable, baseline: LabelTable | None = None) -> Regression:
@@ -126,6 +156,7 @@ def compare(golden: Sequence[GoldenReport], answers: LabelTable, baseline: Label
         auc_change=auc_change,
         unanswered=[report.id for report in golden if report.id not in answered],
         new=new,
+        notices=answers.notices,
         worthless=_why_worthless(cells, answers),
         unproven=_why_unproven(cells, no_measure) if no_measure else None,
     )
@@ -156,8 +187,10 @@ def _why_unproven(cells: pd.DataFrame, no_measure: str) -> str | None:
 
 def _cells(golden: Sequence[GoldenReport], table: LabelTable) -> pd.DataFrame:
     """One row for each report and finding."""
+    findings = _findings_of(golden)
+    table = table.with_findings(findings)
     cells = pd.DataFrame(
-        [(r.id, r.language, list(r.kinds), name, r.states[name].value) for r in golden for name in FINDINGS],
+        [(r.id, r.language, list(r.kinds), name, r.states[name].value) for r in golden for name in findings],
         columns=["report", "language", "kinds", "finding", "golden"],
     )
     ids = [report.id for report in golden]
@@ -169,7 +202,8 @@ def _cells(golden: Sequence[GoldenReport], table: LabelTable) -> pd.DataFrame:
         [np.isnan(scores), scores > POSITIVE_ABOVE], [State.SILENT.value, State.PRESENT.value], NEGATIVE
     )
     # An unread report is silent and has no score. It ranks with the other silent ones, and not above them.
-    blank_rank = np.where(states == State.SILENT.value, cells.finding.map(load_scores().silent), NO_OPINION_SCORE)
+    priors = cells.finding.map(load_scores().silent).fillna(NO_OPINION_SCORE)
+    blank_rank = np.where(states == State.SILENT.value, priors, NO_OPINION_SCORE)
     cells["score"] = np.where(np.isnan(scores), blank_rank, scores)
     cells["has_state"] = states != ""
     cells["answer"] = np.where(states != "", states, by_score)

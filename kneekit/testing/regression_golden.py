@@ -1,16 +1,18 @@
 """Golden reports: texts whose right states are known, in TOML files."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 
-from kneekit.errors import did_you_mean
+from kneekit.arguments import as_list
 from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS, State
 from kneekit.reports import ReportError
 from kneekit.reports.datafiles import read_toml
+from kneekit.reports.finding_names import findings_among, misspelt_finding
 from kneekit.vocabulary import Side
 
 BASELINE_NAME = "baseline.csv"
@@ -25,23 +27,23 @@ class GoldenReport:
     language: str
     text: str
     states: dict[str, State]
-    """The right state of each of the twelve findings."""
+    """The right state of each finding. Reports that are loaded together have the same findings."""
     kinds: tuple[str, ...] = ()
     """The kinds of failure that it probes."""
     side: Side = Side.UNKNOWN
 
 
-class _Entry(BaseModel):
+class _ReportRecord(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     id: _Name
     text: str
     kinds: list[_Name] = []
     side: Side = Side.UNKNOWN
-    present: list[str] = []
-    minor: list[str] = []
-    uncertain: list[str] = []
-    absent: list[str] = []
+    present: list[_Name] = []
+    minor: list[_Name] = []
+    uncertain: list[_Name] = []
+    absent: list[_Name] = []
 
     def listed(self) -> list[tuple[str, State]]:
         return [(finding, state) for state in State if state is not State.SILENT for finding in getattr(self, state)]
@@ -50,8 +52,6 @@ class _Entry(BaseModel):
     def _names_each_finding_once(self) -> Self:
         names = [finding for finding, _ in self.listed()]
         for name in names:
-            if name not in FINDINGS:
-                raise ValueError(f"in '{self.id}', '{name}' is not a finding.{did_you_mean(name, FINDINGS)}")
             if names.count(name) > 1:
                 raise ValueError(f"in '{self.id}', '{name}' is listed twice")
         return self
@@ -62,7 +62,7 @@ class _File(BaseModel):
 
     language: _Name
     provenance: str = ""
-    report: list[_Entry]
+    report: list[_ReportRecord]
 
 
 def golden_root(path: PathLike | None) -> Path:
@@ -73,19 +73,43 @@ def golden_root(path: PathLike | None) -> Path:
     return here / "golden" if (here / "golden").is_dir() else here.parents[1] / "fixtures" / "reports"
 
 
-def load_golden(path: PathLike | None = None) -> list[GoldenReport]:
-    """The reports of one TOML file, of every TOML file under a folder, or by default kneekit's own."""
-    root = golden_root(path)
-    reports: dict[str, GoldenReport] = {}
+def load_golden(path: PathLike | None = None, findings: str | Iterable[str] = ()) -> list[GoldenReport]:
+    """The reports of one TOML file, of every TOML file under a folder, or by default kneekit's own.
+
+    They are judged on ``findings``. The default is the twelve or, if the files list findings of the user's own, on
+    all that they list.
+    """
+    root, named = golden_root(path), as_list(findings)
+    known = {*FINDINGS, *named}
+    records: dict[str, tuple[str, _ReportRecord]] = {}
     for source in sorted(root.rglob("*.toml")) if root.is_dir() else [root]:
         file = read_toml(source, _File, "file of golden reports")
-        for entry in file.report:
-            if entry.id in reports:
-                raise ReportError(f"{source}: the id '{entry.id}' is used twice. Give each report its own.")
-            states = dict.fromkeys(FINDINGS, State.SILENT) | dict(entry.listed())
-            reports[entry.id] = GoldenReport(
-                entry.id, file.language, entry.text, states, tuple(entry.kinds), entry.side
-            )
-    if not reports:
+        for record in file.report:
+            if record.id in records:
+                raise ReportError(f"{source}: the id '{record.id}' is used twice. Give each report its own.")
+            _check_spelling(source, record, known)
+            records[record.id] = file.language, record
+    if not records:
         raise ReportError(f"{root}: holds no golden reports. Give a TOML file of them, or a folder of such files.")
-    return list(reports.values())
+    listed = [name for _, record in records.values() for name, _ in record.listed()]
+    for name in named:
+        if name not in FINDINGS and name not in listed:
+            raise ReportError(f"--finding {name}: no golden report in {root} lists it. Check the name.")
+    chosen = named or findings_among(listed)
+    return [_golden_report(language, record, chosen) for language, record in records.values()]
+
+
+def _check_spelling(source: Path, record: _ReportRecord, known: set[str]) -> None:
+    for name, _ in record.listed():
+        meant = misspelt_finding(name, known)
+        if meant is not None:
+            raise ReportError(
+                f"{source}: in '{record.id}', '{name}' is not a finding. Did you mean '{meant}'? "
+                "If it is one of your own, name it with --finding."
+            )
+
+
+def _golden_report(language: str, record: _ReportRecord, findings: Iterable[str]) -> GoldenReport:
+    listed = dict(record.listed())
+    states = {name: listed.get(name, State.SILENT) for name in findings}
+    return GoldenReport(record.id, language, record.text, states, tuple(record.kinds), record.side)

@@ -1,27 +1,25 @@
 """Running an extractor against golden reports and a saved baseline."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import Unpack
 
-from kneekit.arguments import as_list
-from kneekit.errors import OutputError, TableError, some_of
+from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.findings import REPORT, STUDY_UID
 from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
-from kneekit.reports import ReportError, load_lexicon, load_scores, read_report
-from kneekit.reports.lexicons.lexicon import LexiconPaths
-from kneekit.tables.label_files import read_labels, save_labels
+from kneekit.reports.sources import SIDE_COLUMN
+from kneekit.tables.label_files import save_labels
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.outputs import write_table_output
 from kneekit.tables.sidecar import Sidecar
-from kneekit.testing.regression import Regression, compare
-from kneekit.testing.regression_extractors import Extractor, import_extractor, run_extractor
-from kneekit.testing.regression_golden import BASELINE_NAME, GoldenReport, golden_root, load_golden
-from kneekit.workflows.labels import SIDE_COLUMN
+from kneekit.testing.regression import Regression
+from kneekit.testing.regression_golden import BASELINE_NAME, golden_root, load_golden
+from kneekit.testing.regression_run import RegressionOptions, RegressionSetup
 
 __all__ = ["export_golden", "regress"]
 
@@ -29,40 +27,39 @@ __all__ = ["export_golden", "regress"]
 def regress(
     golden: PathLike | None = None,
     *,
-    extractor: Extractor | str | None = None,
-    table: PathLike | None = None,
-    baseline: PathLike | None = None,
     save: PathLike | None = None,
-    lexicons: LexiconPaths = (),
-    scores: PathLike | None = None,
     progress: Progress = no_progress,
+    **options: Unpack[RegressionOptions],
 ) -> Regression:
-    """Score kneekit's reader, an ``extractor`` (or its ``module:function``) or another tool's ``table``.
+    """Score a reader on golden reports, whose right states are known, and compare it with a baseline.
 
-    A baseline is a label table, such as ``save`` writes. For kneekit's reader it defaults to the golden folder's own.
     Without a sound baseline, only answers that are well above chance pass, unless they are saved as the first one.
+
+    Args:
+        golden: A TOML file of golden reports, or a folder of them. The default is kneekit's own.
+        save: Where to write the answers, as a baseline for later runs.
+        progress: Called with a task's name, the reports done and their total.
+        **options: The command's options. The answers are those of ``extractor`` (a function or ``"module:function"``),
+            of another tool's ``table``, or of kneekit's reader with ``lexicons`` and ``scores``. ``baseline`` is a
+            table such as ``save`` writes; for kneekit's reader it defaults to the golden folder's own. Tables may be
+            DataFrames, and are read with ``id_column`` and ``encoding``. ``findings`` are those to judge.
+
+    Returns:
+        The figures and the changes. Its ``regressed`` is the verdict.
+
+    Example:
+        >>> kneekit.regress(extractor="my_rules:extract", baseline="before.csv").regressed
     """
-    check_one_reader(extractor, table, lexicons, scores)
-    root = golden_root(golden)
-    if baseline is None and extractor is None and table is None and (root / BASELINE_NAME).is_file():
-        baseline = root / BASELINE_NAME
-    over_baseline = save is not None and baseline is not None and Path(save).resolve() == Path(baseline).resolve()
+    setup = RegressionSetup.of(golden, options)
     if save is not None:
-        inputs = [table, None if over_baseline else baseline, scores, *as_list(lexicons)]
-        _check_table_output(save, root, inputs, over_baseline)
-    reports = load_golden(root)
-    before = None if baseline is None else _read_answers(baseline, reports)
-    if table is not None:
-        answers = _read_answers(table, reports)
-    else:
-        if isinstance(extractor, str):
-            extractor = import_extractor(extractor)
-        ours = partial(read_report, lexicon=load_lexicon(lexicons), scores=load_scores(scores))
-        answers = run_extractor(extractor or ours, reports, progress=progress)
-    regression = compare(reports, answers, before)
-    if save is not None and regression.worthless is None:
-        regression = replace(regression, unproven=None, notices=_save(Path(save), answers))
-    return replace(regression, baseline=None if baseline is None else str(baseline))
+        baseline = setup.baseline
+        over_baseline = isinstance(baseline, str | os.PathLike) and Path(save).resolve() == Path(baseline).resolve()
+        inputs = [setup.table, None if over_baseline else baseline, setup.scores, *setup.lexicons]
+        _check_table_output(save, setup.golden, inputs, over_baseline)
+    regression, answers = setup.run(progress)
+    if save is None or regression.worthless is not None:
+        return regression
+    return replace(regression, unproven=None, notices=regression.notices + _save(Path(save), answers))
 
 
 def _save(path: Path, answers: LabelTable) -> tuple[Notice, ...]:
@@ -70,37 +67,19 @@ def _save(path: Path, answers: LabelTable) -> tuple[Notice, ...]:
     return tuple(save_labels(path, table))
 
 
-def check_one_reader(extractor: object, table: object, lexicons: LexiconPaths, scores: object) -> None:
-    if sum((extractor is not None, table is not None, bool(lexicons) or scores is not None)) > 1:
-        raise ReportError("Give only one of --extractor, --table, and --lexicon or --scores for kneekit's own reader.")
-
-
-def export_golden(out: PathLike, golden: PathLike | None = None) -> int:
+def export_golden(out: PathLike, golden: PathLike | None = None, findings: Sequence[str] = ()) -> int:
     """Write the golden reports, without their labels, as a table for another tool to read. Returns their number."""
     root = golden_root(golden)
     _check_table_output(out, root, [root / BASELINE_NAME])
-    reports = load_golden(root)
+    reports = load_golden(root, findings)
     rows = ((report.id, report.text, report.side) for report in reports)
     sources = [root, *root.rglob("*.toml")]
     write_table_output(out, [STUDY_UID, REPORT, SIDE_COLUMN], rows, Sidecar(made_by="regress"), sources=sources)
     return len(reports)
 
 
-def _check_table_output(
-    out: PathLike, golden: Path, inputs: Sequence[PathLike | None], over_baseline: bool = False
-) -> None:
+def _check_table_output(out: PathLike, golden: Path, inputs: Sequence[object], over_baseline: bool = False) -> None:
     if Path(out).suffix.lower() in (".toml", ".py"):  # it could be one of the golden files, or the extractor
         raise OutputError(f"{out}: this output is a table. Give a name that ends in .csv.")
     # Saving over the baseline is how a change is accepted, so whatever that holds is set aside and not refused.
     check_output(out, [*inputs, golden if golden.is_file() else None], appended=over_baseline)
-
-
-def _read_answers(path: PathLike, reports: Sequence[GoldenReport]) -> LabelTable:
-    answers = read_labels(path)
-    ids = [report.id for report in reports]
-    if set(ids).isdisjoint(answers.uids):
-        raise TableError(
-            f"{path}: has none of the golden reports' ids ({some_of(ids)}) in its {STUDY_UID} column. "
-            "Make it from the table that `kneekit regress --export` writes."
-        )
-    return answers

@@ -5,13 +5,13 @@ from typing import Unpack
 
 from kneekit.cache.store import Cache
 from kneekit.files.atomic import PathLike
+from kneekit.reports.labelling import label_table
 from kneekit.tables.labels import LabelsLike
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableReader
 from kneekit.training.job import TrainingJob, TrainingOptions, TrainResult, split_options
 from kneekit.training.objectives import Objective
 from kneekit.training.tables import as_tables, read_training_tables
-from kneekit.workflows.labels import label_table
 
 __all__ = ["TrainResult", "train"]
 

@@ -2,12 +2,14 @@ import json
 import sys
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 import kneekit
 from kneekit.cli.main import main
 from kneekit.reports import ReportError
+from kneekit.testing import assert_no_regression
 from kneekit.testing.regression import compare, load_golden, run_extractor
 
 GOLDEN = """
@@ -204,3 +206,34 @@ def test_the_function_returns_the_regression(tmp_path):
     assert kneekit.regress("golden", save="before.csv").baseline is None
     regression = kneekit.regress("golden", extractor=naive, baseline="before.csv")
     assert (regression.regressed, regression.reports, regression.baseline) == (True, 4, "before.csv")
+
+
+def test_the_assertion_names_the_reports_that_got_worse():
+    kneekit.regress("golden", save="before.csv")
+    assert assert_no_regression("golden", baseline="before.csv").overall.right == 1
+    with pytest.raises(AssertionError) as failure:
+        assert_no_regression("golden", extractor=naive, baseline="before.csv")
+    assert "denied, ACL: should be absent, was absent, is now present" in str(failure.value)
+    assert "right-only, ACL" in str(failure.value) and "torn" not in str(failure.value)
+    with pytest.raises(AssertionError, match="silent on every finding"):
+        assert_no_regression("golden", extractor=lambda text: {})
+
+
+def test_findings_of_ones_own_are_judged_on_ones_own_golden_reports(tmp_path):
+    (tmp_path / "golden" / "en.toml").write_text(GOLDEN.replace("ACL", "PCL"))
+
+    def sound(text):
+        return {"PCL": "not" not in text and "possibly" not in text, "Plica": 1}
+
+    first = kneekit.regress("golden", extractor=sound, save="before.csv")
+    assert (list(first.by_finding), first.overall.macro_auc, first.regressed) == (["PCL"], 1, False)
+    assert [notice.code for notice in first.notices] == ["unused-column"]
+    later = kneekit.regress("golden", extractor=lambda text: {"PCL": "torn" in text}, baseline="before.csv")
+    assert {change.report for change in later.changes if change.worse} == {"denied", "right-only"}
+    with pytest.raises(ReportError, match="Did you mean 'PCL'"):
+        kneekit.regress("golden", extractor=lambda text: {"pcl": 1})
+
+
+def test_answers_may_be_a_dataframe_with_any_id_column():
+    answers = pd.DataFrame({"Case": ["torn", "denied", "hedged", "right-only"], "ACL": [1, 0, 0.5, 1]})
+    assert kneekit.regress("golden", table=answers, baseline=answers, id_column="Case").overall.macro_auc == 1

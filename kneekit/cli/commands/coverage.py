@@ -27,7 +27,7 @@ def command(
     lexicons: tuple[Path, ...],
     encoding: str | None,
     id_column: str,
-    report_column: str,
+    report_column: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Show how often reports are silent, by language and finding, and the words that the lexicon lacks.

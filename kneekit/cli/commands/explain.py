@@ -35,7 +35,7 @@ def command(
     scores: Path | None,
     encoding: str | None,
     id_column: str,
-    report_column: str,
+    report_column: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Show a report with its evidence marked, and the rule behind each finding.
@@ -47,7 +47,8 @@ def command(
       kneekit explain train.csv --study 1.2.826.0.1.3680043.8.498.1
       kneekit explain --text "Medial meniscus torn, lateral intact. Trace effusion."
     """
-    from kneekit.workflows.explain import MAX_REPORT_BYTES, decode_report, explain, load_report
+    from kneekit.reports.sources import MAX_REPORT_BYTES, TABLE_SUFFIXES, decode_report, read_report_file
+    from kneekit.workflows.explain import explain
 
     if (source is None) == (text is None):
         raise click.UsageError("Give either SOURCE or --text.")
@@ -55,9 +56,18 @@ def command(
         raise click.UsageError("--study picks a row of a table. Give the table's path as SOURCE.")
     if source == Path("-"):
         text = decode_report(sys.stdin.buffer.read(MAX_REPORT_BYTES + 1), "standard input", encoding)
-    elif source is not None:
-        text = load_report(source, study, encoding=encoding, id_column=id_column, report_column=report_column)
-    result = explain(text or "", Side(side) if side else Side.UNKNOWN, lexicons=lexicons, scores=scores)
+    elif source is not None and study is None and source.suffix.lower() not in TABLE_SUFFIXES:
+        text = read_report_file(source, encoding)
+    result = explain(
+        source if text is None and source is not None else text or "",
+        Side(side) if side else Side.UNKNOWN,
+        study=study,
+        lexicons=lexicons,
+        scores=scores,
+        encoding=encoding,
+        id_column=id_column,
+        report_column=report_column,
+    )
     if as_json:
         print_json(result.as_json())
     else:

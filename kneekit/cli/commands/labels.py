@@ -1,7 +1,9 @@
 """``kneekit labels``."""
 
 import json
+import sys
 from collections import Counter
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +17,6 @@ from kneekit.notices import Status
 
 if TYPE_CHECKING:
     from kneekit.tables.labels import LabelTable
-
-_LLM_OPTIONS = ("endpoint", "model", "key_env", "concurrency", "timeout", "retries", "proxy", "request")
 
 
 def _request_fields(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, object] | None:
@@ -42,6 +42,14 @@ def _request_fields(ctx: click.Context, param: click.Parameter, given: tuple[str
 @options.encoding
 @options.id_column
 @options.report_column
+@click.option("--extractor", metavar="MODULE:FUNCTION", help="Read with this function of a report's text.")
+@click.option(
+    "--finding",
+    "findings",
+    multiple=True,
+    metavar="NAME",
+    help="A column to write. Repeat it for each.  [default: the twelve, or those that the extractor returns]",
+)
 @click.option(
     "--reader", type=click.Choice(["lexicon", "llm"]), default="lexicon", show_default=True, help="Who reads."
 )
@@ -70,23 +78,24 @@ def command(studies: Path, out: Path, max_failed: int, max_degraded: int | None,
     """Read reports into a score, a confidence and a state for each finding.
 
     A report that is empty, garbled, in an unknown language, on the other knee or on none of the findings is degraded.
-    One fails if it has over 100,000 characters, or if the language model gives no usable answer. Either way it is
-    named, and its row is left blank.
+    One fails if it has over 100,000 characters, if the language model gives no usable answer, or if the extractor
+    raises an error on it. Either way it is named, and its row is left blank.
 
     \b
     Examples:
       kneekit labels train.csv --out labels.csv
+      kneekit labels train.csv --out mine.csv --extractor my_rules:extract
       kneekit labels train.csv --out llm.csv --reader llm --endpoint http://127.0.0.1:8080/v1 --model NAME
     """
-    from kneekit.reports.llm import LlmError
+    from kneekit.reports import ReportError
+    from kneekit.reports.choice import ReaderChoice
     from kneekit.workflows.labels import labels
-    from kneekit.workflows.llm_labels import llm_settings
 
     try:
-        llm_settings(settings["reader"], settings["journal"], **{name: settings[name] for name in _LLM_OPTIONS})
-    except LlmError as error:
+        ReaderChoice.of(settings, out)
+    except ReportError as error:
         raise click.UsageError(str(error)) from error
-    with progress_display() as progress:
+    with progress_display() as progress, redirect_stdout(sys.stderr):  # an extractor's prints are no result
         table = labels(studies, out, progress=progress, **settings)
     _finish(out, table, max_failed, max_degraded)
 

@@ -22,6 +22,15 @@ if TYPE_CHECKING:
 @click.option("--baseline", type=options.PATH, help="Compare with this.  [default: for kneekit, GOLDEN/baseline.csv]")
 @click.option("--save", type=options.PATH, help="Save the answers as a baseline. Saving over the old accepts them.")
 @click.option("--export", type=options.PATH, help="Only write the golden reports as a table, for another tool.")
+@click.option(
+    "--finding",
+    "findings",
+    multiple=True,
+    metavar="NAME",
+    help="A finding to judge. Repeat it for each.  [default: the twelve, or your own that the golden reports list]",
+)
+@options.id_column
+@options.encoding
 @options.lexicons
 @options.scores
 @options.as_json
@@ -32,6 +41,9 @@ def command(
     baseline: Path | None,
     save: Path | None,
     export: Path | None,
+    findings: tuple[str, ...],
+    id_column: str,
+    encoding: str | None,
     lexicons: tuple[Path, ...],
     scores: Path | None,
     as_json: bool,
@@ -49,12 +61,13 @@ def command(
       kneekit regress --extractor my_rules:extract --baseline before.csv
     """
     from kneekit.reports import ReportError
-    from kneekit.workflows.regress import check_one_reader, export_golden, regress
+    from kneekit.testing.regression_run import check_one_reader
+    from kneekit.workflows.regress import export_golden, regress
 
     if export is not None:
         if extractor or table or baseline or save or lexicons or scores or as_json:
             raise click.UsageError("--export only writes the reports. Run it alone, and then score with --table.")
-        say(f"Wrote {export}: {export_golden(export, golden):,} reports.")
+        say(f"Wrote {export}: {export_golden(export, golden, findings):,} reports.")
         return
     try:
         check_one_reader(extractor, table, lexicons, scores)
@@ -67,6 +80,9 @@ def command(
             table=table,
             baseline=baseline,
             save=save,
+            findings=findings,
+            id_column=id_column,
+            encoding=encoding,
             lexicons=lexicons,
             scores=scores,
             progress=progress,

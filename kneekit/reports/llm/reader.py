@@ -4,19 +4,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
+from pydantic import JsonValue
+
 from kneekit.errors import some_of
 from kneekit.files.atomic import ORDINARY_MODE, PathLike
+from kneekit.files.checksums import short_hash
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
-from kneekit.reports.errors import UNREAD_CODES
+from kneekit.reports.errors import UNUSABLE_CODES
 from kneekit.reports.lexicons.lexicon import Lexicon
 from kneekit.reports.llm.answers import Answer
 from kneekit.reports.llm.asking import ask_all
 from kneekit.reports.llm.errors import LlmError, NoAnswerError
 from kneekit.reports.llm.journal import AnswerJournal, open_journal
 from kneekit.reports.llm.keys import read_key
-from kneekit.reports.llm.prompt import Question, request_digest
-from kneekit.reports.llm.redaction import served_name
+from kneekit.reports.llm.prompt import INSTRUCTIONS, Question, request_digest
+from kneekit.reports.llm.redaction import served_name, stored_endpoint, without_folders
 from kneekit.reports.llm.settings import LlmSettings
 from kneekit.reports.reader import read_reports, two_knees_notice
 from kneekit.reports.readings import Mention, ReportReading, combine, either_knee, unread_report
@@ -25,8 +28,6 @@ from kneekit.vocabulary import Side
 
 RULE = "language model"
 
-# A model may read what the lexicon has no words for.
-_NOT_SENT = UNREAD_CODES - {Code.UNKNOWN_LANGUAGE, Code.NOTHING_READ}
 _REJECTIONS = {
     Code.QUOTE_NOT_FOUND: "the quotation is not in the report",
     Code.CONTRADICTION: "the state and the number disagree",
@@ -69,7 +70,7 @@ def ask_about_reports(
     questions: dict[str, Question] = {}
     digests: dict[str, list[str]] = {}
     for study, reading in readings.items():
-        if not any(notice.code in _NOT_SENT for notice in reading.notices):
+        if not reading.has(UNUSABLE_CODES):
             own = [Question(reports[study], knee) for knee in _halves(reading, sides.get(study, Side.UNKNOWN))]
             digests[study] = [request_digest(question, settings) for question in own]
             questions.update(zip(digests[study], own, strict=True))
@@ -103,6 +104,20 @@ def ask_about_reports(
     from_journal = len(known - outdated.keys())
     notices = _run_notices(served_by, len(outdated), kept.damaged_lines)
     return LlmReadings(readings, len(questions) - from_journal, from_journal, served_by, notices)
+
+
+def sidecar_record(settings: LlmSettings, result: LlmReadings) -> dict[str, JsonValue]:
+    """What decided the answers. The values of the request's fields may be secrets, and stay out."""
+    return {
+        "reader": "llm",
+        "endpoint": stored_endpoint(settings.endpoint),
+        "model": without_folders(settings.model),
+        "served_by": list(result.served_by),
+        "instructions": short_hash(INSTRUCTIONS),
+        "request_fields": list(settings.request),
+        "asked": result.asked,
+        "from_journal": result.from_journal,
+    }
 
 
 def _halves(by_lexicon: ReportReading, scanned: Side) -> list[Side]:
