@@ -27,6 +27,9 @@ REPORT: Final = "Report"
 POSITIVE_ABOVE: Final = 0.5
 """Where a class is needed, a score above this is positive."""
 
+BLANK_SCORE: Final = 0.5
+"""What a blank counts as where a table is scored: it must not gain by having no opinion on the hard studies."""
+
 SILENT_CONFIDENCE: Final = 0.05
 """The confidence of a finding that a report does not address."""
 

@@ -16,7 +16,18 @@ UNINFORMATIVE_J = 0.1  # a source with less is within a few points of a coin
 
 @dataclass(frozen=True)
 class Rates:
-    """A source's false-positive and false-negative rate."""
+    """A source's two error rates.
+
+    Args:
+        fpr: The false-positive rate: how often it writes "yes" where the truth is "no".
+        fnr: The false-negative rate.
+
+    Returns:
+        The rates, with their confusion ``matrix`` and Youden's J as ``youden``.
+
+    Example:
+        >>> lab.Rates(0.1, 0.2).matrix
+    """
 
     fpr: float
     fnr: float
@@ -68,7 +79,18 @@ class Dependence:
 
 
 def dependence(matrix: ArrayLike, *, class_shares: ArrayLike | None = None) -> Dependence:
-    """The trace and HSIC of a ``(classes, classes)`` matrix. The classes are equally common unless told otherwise."""
+    """Measure how a source's label depends on the truth.
+
+    Args:
+        matrix: Its ``(classes, classes)`` confusion matrix, in which a column is the truth and sums to 1.
+        class_shares: How common each true class is. By default they are equally common.
+
+    Returns:
+        The ``trace``, which changes when the labels are renamed, and the ``hsic``, which does not.
+
+    Example:
+        >>> lab.dependence([[0.9, 0.2], [0.1, 0.8]]).hsic
+    """
     confusion = np.asarray(matrix, dtype=float)
     if confusion.ndim != 2 or confusion.shape[0] != confusion.shape[1] or len(confusion) < 2:
         raise LabError(f"The confusion matrix has the shape {confusion.shape}. Give a square one of 2 classes or more.")

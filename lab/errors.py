@@ -6,6 +6,8 @@ from kneekit.notices import Code
 Caution = Code
 """The name by which the manual shows the codes of the lab's notices."""
 
+NAMED_FINDINGS = 40  # in one message; any more are counted
+
 
 class LabError(KneekitError):
     """A setting is impossible, or the labels cannot answer the question that was asked."""

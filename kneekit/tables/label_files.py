@@ -1,7 +1,6 @@
 """Reading and writing one label table."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -11,7 +10,6 @@ from kneekit.files.atomic import PathLike, write_together
 from kneekit.files.outputs import sidecar_path
 from kneekit.findings import STUDY_UID
 from kneekit.notices import Notice
-from kneekit.tables.coding import Coding
 from kneekit.tables.csv_writer import format_table
 from kneekit.tables.edits import record
 from kneekit.tables.label_columns import CONFIDENCE_SUFFIX, STATE_SUFFIX
@@ -39,13 +37,6 @@ def read_labels(source: LabelsLike, **options: Unpack[LabelOptions]) -> LabelTab
     labels = reader.labels(source)
     reader.check_named_findings([labels.scores])
     return labels
-
-
-def as_labels(
-    source: LabelsLike, encoding: str | None = None, coding: Coding | None = None, id_column: str = STUDY_UID
-) -> LabelTable:
-    reader = TableReader.for_tables([source], encoding=encoding, id_column=id_column)
-    return replace(reader, coding=coding or Coding()).labels(source)
 
 
 def write_labels(path: PathLike, labels: LabelTable | pd.DataFrame, *, id_column: str = STUDY_UID) -> None:

@@ -7,13 +7,12 @@ from typing import Unpack
 import pandas as pd
 
 from kneekit.errors import TableError, some_ids
+from kneekit.findings import BLANK_SCORE
 from kneekit.notices import Code, Notice, by_code
 from kneekit.packages.runs import table_or_out_of_fold
 from kneekit.scoring.auc import Scorecard, scorecard
 from kneekit.tables.labels import LabelsLike, name_of
 from kneekit.tables.reader import LabelOptions, TableReader
-
-BLANK_SCORE = 0.5  # a table must not gain by having no opinion on the hard studies
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,7 @@ SHOWN = 10
 @shared.tables
 @click.option("--out", type=options.PATH, help="Write every disagreement to this table.")
 @shared.plot
-@options.encoding
-@options.blank
-@options.empty_rows
-@options.grades
+@options.label_tables
 @options.as_json
 @shared.unused_seed
 def command(tables: tuple[Path, ...], out: Path | None, plot: Path | None, as_json: bool, **settings: Any) -> None:
@@ -50,9 +47,10 @@ def command(tables: tuple[Path, ...], out: Path | None, plot: Path | None, as_js
         print_table(header, rows)
         shared.line(f"\n{count_of(len(result.disagreements), 'disagreement')}{f', all in {out}' if out else ''}.")
         for each in result.disagreements[:SHOWN]:
-            camps = {label: [s for s, own in each.labels.items() if own == label] for label in each.labels.values()}
+            by_label = {label: [s for s, own in each.labels.items() if own == label] for label in each.labels.values()}
             sides = (
-                f"{label} from {', '.join(who) if len(who) < 4 else len(who)}" for label, who in sorted(camps.items())
+                f"{label} from {', '.join(who) if len(who) < 4 else len(who)}"
+                for label, who in sorted(by_label.items())
             )
             shared.line(f"  {each.item}{f', {each.finding}' if each.finding else ''}: {'; '.join(sides)}")
         if len(result.disagreements) > SHOWN and not out:

@@ -22,6 +22,8 @@ MACRO = "macro"
 @click.option("--resamples", type=int, default=2000, show_default=True, help="Of the bootstrap.")
 @options.seed
 @shared.plot
+@options.findings
+@options.id_column
 @options.encoding
 @shared.truth_blank
 @options.empty_rows
@@ -77,7 +79,7 @@ def _show(result: "Comparison") -> None:
         if pair.macro is None:
             continue
         shared.line(f"\n{pair.first} minus {pair.second}, with 95% intervals")
-        print_table(header, ([name, *_gap(gap)] for name, gap in (pair.findings | {MACRO: pair.macro}).items()))
+        print_table(header, ([name, *_gap(gap)] for name, gap in (*pair.findings.items(), (MACRO, pair.macro))))
     shared.line()
     for pair in result.pairs:
         shared.line(f"Verdict on {pair.first} and {pair.second}: {pair.verdict}, because {pair.reason}.")

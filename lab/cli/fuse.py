@@ -14,10 +14,7 @@ from lab.cli import shared
 @click.option("--method", type=click.Choice(["mean", "majority", "dawid-skene"]), default="mean", show_default=True)
 @click.option("--out", type=options.PATH, required=True, help="The fused table.")
 @shared.plot
-@options.encoding
-@options.blank
-@options.empty_rows
-@options.grades
+@options.label_tables
 @options.as_json
 @shared.unused_seed
 def command(tables: tuple[Path, ...], out: Path, plot: Path | None, as_json: bool, **settings: Any) -> None:

@@ -7,7 +7,7 @@ import click
 NAMES = ("pixel", "toy", "hsic", "explore", "agree", "fuse", "simulate", "train", "interval", "compare", "plan")
 
 
-class _Commands(click.Group):
+class _LabCommands(click.Group):
     """One module of ``lab.cli`` a command, listed in the order in which they are best met."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -20,7 +20,7 @@ class _Commands(click.Group):
         return found
 
 
-@click.group("lab", cls=_Commands)
+@click.group("lab", cls=_LabCommands)
 def command() -> None:
     """Model label noise, and tell whether one label table beats another.
 

@@ -17,6 +17,8 @@ from lab.cli import shared
 @shared.blank_score
 @options.seed
 @shared.plot
+@options.findings
+@options.id_column
 @options.encoding
 @shared.truth_blank
 @options.empty_rows

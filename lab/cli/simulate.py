@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 SCENARIOS = ("decent", "unequal", "shared-errors", "one-report")
 METHODS = ("truth", "mean", "majority", "dawid-skene", "confusion", "joint", "hsic", "unconstrained")
 FOR_COMPARING = ("methods", "studies", "annotated", "seeds", "plot")
-FOR_WRITING = ("encoding", "blank", "empty_rows", "grades")
+FOR_WRITING = ("findings", "id_column", "encoding", "blank", "empty_rows", "grades")
 
 
 @click.command("simulate")
@@ -38,6 +38,8 @@ FOR_WRITING = ("encoding", "blank", "empty_rows", "grades")
 @click.option("--truth", type=options.PATH, help="With --out: the true labels, such as a synthetic corpus's truth.csv.")
 @click.option("--out", type=options.PATH, help="Write noisy tables of --truth into this folder, and compare nothing.")
 @shared.plot
+@options.findings
+@options.id_column
 @options.encoding
 @shared.truth_blank
 @options.empty_rows

@@ -83,7 +83,8 @@ def _report_run(run: "ToyRun", plot: Path | None, as_json: bool) -> None:
 
     history = {"step": run.model.steps_.tolist(), "dice": run.dice_curve.tolist(), "trace": run.trace_curve.tolist()}
     result = asdict(summary) | {"true_rates": planted, "learned_rates": learned, "history": history}
-    shared.report(as_json, result, show, [Notice(code, EXPLANATIONS[code])] if (code := run.failure_at()) else [])
+    failure = run.failure_at()
+    shared.report(as_json, result, show, [Notice(failure, EXPLANATIONS[failure])] if failure else [])
     if plot:
         from lab.plots.explorer import toy_figure
 

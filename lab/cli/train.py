@@ -7,11 +7,10 @@ import click
 from kneekit.cli import options
 from kneekit.cli.commands.train import run_training, show_result, speaks
 from kneekit.cli.console import print_table
-from kneekit.findings import FINDINGS
 from lab.cli import shared
 
 if TYPE_CHECKING:
-    from lab.workflows.train import SourcesResult
+    from lab.learning.learned_rates import SourcesResult
 
 
 @click.command("train")
@@ -54,6 +53,7 @@ def command(cache: tuple[Path, ...], out: Path, plot: Path | None, as_json: bool
     ]
     summary = {
         "package": str(out),
+        "findings": list(result.findings),
         "members": members,
         "rates": shared.rates_as_json(result.rates),
         "rates_identified": result.rates_identified,
@@ -77,7 +77,7 @@ def _show(result: "SourcesResult", out: Path) -> None:
                 for own in result.rates.values()
             ),
         ]
-        for finding in FINDINGS
+        for finding in result.findings
     )
     print_table(["FPR / FNR", *result.rates], rows)
     shared.line()

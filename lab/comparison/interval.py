@@ -15,7 +15,19 @@ MAX_STUDIES = 10**12
 
 
 def auc_interval(auc: float, *, positives: int, negatives: int) -> Estimate:
-    """Hanley and McNeil's standard error, and with it the 95% interval."""
+    """Put Hanley and McNeil's standard error on one AUC.
+
+    Args:
+        auc: From 0 to 1.
+        positives: The number of annotated studies with the finding.
+        negatives: The number without it.
+
+    Returns:
+        The ``auc`` with its ``se``, and its 95% ``interval``.
+
+    Example:
+        >>> low, high = lab.auc_interval(0.8, positives=9, negatives=49).interval
+    """
     check_share("The AUC", auc)
     if min(positives, negatives) < 1:
         raise LabError(
@@ -44,13 +56,26 @@ def counted_se(scores: ArrayLike, positive: ArrayLike) -> float:
 
 @dataclass(frozen=True)
 class SampleSize:
-    """For a two-sided test at 5% between two AUCs of one finding."""
+    """How many annotated studies a two-sided test at 5% needs to tell two AUCs of one finding apart.
+
+    Args:
+        auc: The higher of the two.
+        prevalence: The share of the studies that have the finding.
+        correlation: Between the two AUCs. It is 0 on separate studies, and often 0.5 or more for two tables of the
+            same reports.
+        power: The chance of seeing the gap.
+
+    Returns:
+        An object whose :meth:`studies_for` gives the number for a gap.
+
+    Example:
+        >>> lab.SampleSize(0.8, prevalence=0.15, correlation=0.5).studies_for(0.02)
+    """
 
     auc: float
     _: KW_ONLY
     prevalence: float
     correlation: float = 0.0
-    """Between the two AUCs. It is 0 on separate studies, and often 0.5 or more for two tables of the same reports."""
     power: float = 0.8
 
     def __post_init__(self) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kneekit.errors import count_of, some_ids
-from kneekit.files.atomic import PathLike
 from kneekit.notices import Code, Notice
 from kneekit.tables.labels import LabelTable
 from lab.errors import LabError
@@ -17,32 +16,32 @@ PART_BELOW = 0.5  # a table with a smaller share of the studies was run on a par
 
 
 @dataclass(frozen=True)
-class Studies:
+class ComparedStudies:
     uids: list[str]
     """Sorted."""
-    self_chosen: list[str]
+    partial_tables: list[str]
     """The tables that cover only a part of the annotated studies, which for all that is known are the easy ones."""
     notices: list[Notice]
 
 
-def choose_studies(tables: Mapping[str, LabelTable], annotated: set[str], truth_path: PathLike) -> Studies:
+def choose_studies(tables: Mapping[str, LabelTable], annotated: set[str], truth_name: str) -> ComparedStudies:
     """Every study of any table, less those that lie outside a table's part and those that a model trained on."""
     if not annotated:
-        raise LabError(f"{truth_path}: has no annotation, as its finding columns are blank. Give a table with some.")
+        raise LabError(f"{truth_name}: has no annotation, as its finding columns are blank. Give a table with some.")
     rows = {name: set(table.uids) for name, table in tables.items()}
     offered = set[str]().union(*rows.values())
-    chosen, self_chosen = set(offered), []
+    chosen, partial_tables = set(offered), []
     for name, table in tables.items():
         # Apart, since a pilot run often has all the annotated studies and few of the others.
         for group in (offered & annotated, offered - annotated):
             if _is_out_of_fold(table) or len(rows[name] & group) < PART_BELOW * len(group):
                 chosen -= group - rows[name]
         if not _is_out_of_fold(table) and len(rows[name] & annotated) < PART_BELOW * len(offered & annotated):
-            self_chosen.append(name)
+            partial_tables.append(name)
     if not chosen & annotated:
         shared = sorted(set.intersection(*rows.values()))
         raise LabError(
-            f"{truth_path}: none of its {len(annotated)} annotated studies ({some_ids(sorted(annotated), 1)}) is in "
+            f"{truth_name}: none of its {len(annotated)} annotated studies ({some_ids(sorted(annotated), 1)}) is in "
             f"every table; they share {some_ids(shared, 1) or 'no study'}. Give tables of those studies."
         )
 
@@ -54,7 +53,8 @@ def choose_studies(tables: Mapping[str, LabelTable], annotated: set[str], truth_
                 lacks = count_of(len(missing), "study", "studies")
                 detail = f"lacks {lacks} that another table has ({some_ids(sorted(missing), 1)}); they {outcome}"
                 notices.append(Notice(Code.MISMATCHED_STUDIES, detail, name))
-    if unscored := sorted(annotated - chosen):
+    unscored = sorted(annotated - chosen)
+    if unscored:
         detail = f"{len(unscored)} annotated studies are not in every table, and are left out ({some_ids(unscored, 1)})"
         notices.append(Notice(Code.UNSCORED_STUDY, detail))
     for name, table in tables.items():
@@ -68,7 +68,7 @@ def choose_studies(tables: Mapping[str, LabelTable], annotated: set[str], truth_
                     f"{name}: every annotated study is in-sample, so its score would measure memory. "
                     "Give the package, whose out-of-fold predictions are then compared."
                 )
-    return Studies(sorted(chosen), self_chosen, notices)
+    return ComparedStudies(sorted(chosen), partial_tables, notices)
 
 
 def _is_out_of_fold(table: LabelTable) -> bool:

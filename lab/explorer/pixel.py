@@ -58,9 +58,17 @@ def band(t: float, s: ArrayLike, constraint: Constraint = "none") -> tuple[NDArr
 
 
 def pixel_minimum(t: float = 0.8, *, constraint: Constraint = "none") -> PixelMinimum:
-    """Where the trace is smallest.
+    """Find the lowest trace among all the perfect fits of one pixel's label.
 
-    Under ``row``, each diagonal entry is the largest of its row; under ``column``, of its column.
+    Args:
+        t: How often the annotator writes "lesion", between 0 and 1.
+        constraint: Under ``"row"``, each diagonal entry is the largest of its row; under ``"column"``, of its column.
+
+    Returns:
+        The ``trace``, the model's probability ``s`` and the rates ``fpr`` and ``fnr`` there, and their ``meaning``.
+
+    Example:
+        >>> lab.pixel_minimum(0.8, constraint="column").meaning
     """
     check_choice("constraint", constraint, CONSTRAINTS)
     if not 0 < t < 1:

@@ -85,9 +85,22 @@ def train_toy(
     steps: int = 8000,
     seed: int = DEFAULT_SEED,
 ) -> ToyRun:
-    """Draw the masks of a preset's annotators or of your own, and train on them.
+    """Draw noisy annotators' masks of a 48 x 48 image, and train a free logit for each pixel on them.
 
-    ``lam`` defaults to 0.55. The ``joint`` objective has no penalty, and takes none.
+    Args:
+        annotators: A preset (``"sloppy"``, ``"blank"`` or ``"equal"``), or each annotator's :class:`lab.Rates`.
+        lam: The penalty's weight; by default, 0.55.
+        start: The matrices at the start: ``"warmup"``, ``"identity"`` or ``"uniform"``.
+        objective: ``"trace"``, ``"hsic"``, or ``"joint"``, which has no penalty and takes no lambda.
+        column_dominant: Hold every rate under 1/2.
+        steps: Of Adam.
+        seed: Draws the masks.
+
+    Returns:
+        The run. Its ``summary`` has the Dice of the model and of the votes, and ``dice_curve`` the model's over time.
+
+    Example:
+        >>> lab.train_toy("sloppy", column_dominant=True, steps=500).summary.dice
     """
     if isinstance(annotators, str):
         check_choice("preset", annotators, PRESETS)
@@ -119,7 +132,24 @@ def sweep_toy(
     steps: int = 8000,
     progress: Progress = no_progress,
 ) -> list[ToySummary]:
-    """One run for each lambda and seed. With no ``lams``, it is that of :func:`train_toy`."""
+    """Run :func:`lab.train_toy` once for each lambda and seed.
+
+    Args:
+        annotators: A preset (``"sloppy"``, ``"blank"`` or ``"equal"``), or each annotator's :class:`lab.Rates`.
+        lams: The penalty's weights; by default, 0.55 alone.
+        seeds: Each draws its own masks.
+        start: The matrices at the start: ``"warmup"``, ``"identity"`` or ``"uniform"``.
+        objective: ``"trace"``, ``"hsic"``, or ``"joint"``, which has no penalty and takes no lambda.
+        column_dominant: Hold every rate under 1/2.
+        steps: Of Adam.
+        progress: Called with the task, the number of runs done, and their total.
+
+    Returns:
+        The summary of each run.
+
+    Example:
+        >>> [run.dice for run in lab.sweep_toy(lams=[0, 0.55], seeds=range(2), steps=500)]
+    """
     lams = [_weight(lam, objective) for lam in dict.fromkeys(lams)] or [_weight(None, objective)]
     check_range("The number of runs", len(lams) * len(seeds), 1, MAX_RUNS)
     for lam in lams:

@@ -14,13 +14,25 @@ from lab.fusion.votes import Votes, normalised
 
 @dataclass(kw_only=True)
 class DawidSkene:
-    """Assumes that the sources err independently, given the truth. It starts from the shares of the votes."""
+    """Estimate each source's confusion matrix and each item's class from the votes alone.
+
+    It assumes that the sources err independently, given the truth, and starts from the shares of the votes.
+
+    Args:
+        max_iterations: Of expectation-maximisation.
+        tolerance: It has converged when no item's probability moves by more.
+        smoothing: Added to every count, so that a mistake which a source has not yet made is not taken for impossible.
+
+    Returns:
+        An estimator. :meth:`fit` sets its ``probabilities_``, ``priors_``, ``confusion_`` and ``converged_``.
+
+    Example:
+        >>> lab.DawidSkene().fit(lab.Votes.from_scores([[1, 1, 0], [0, 0, 0], [1, 1, 1]])).probabilities_
+    """
 
     max_iterations: int = 1000
     tolerance: float = 1e-5
-    """It has converged when no item's probability moves by more."""
     smoothing: float = 0.01
-    """Added to every count, so that a mistake which a source has not yet made is not taken for impossible."""
 
     probabilities_: NDArray[np.float64] = field(init=False, repr=False)
     """``(items, classes)``, NaN for an item with no vote."""

@@ -3,17 +3,20 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kneekit.errors import TableError, count_of, some_of
+from kneekit.errors import TableError, count_of, did_you_mean, some_of
 from kneekit.findings import FINDINGS, POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
-from kneekit.tables.cells import Table, column_key
+from kneekit.tables.cells import Table, matching_name
+from lab.errors import NAMED_FINDINGS
 from lab.fusion.votes import BINARY, MAX_CLASSES, Votes
-from lab.label_words import MISSING_OR_A_NAME, NO, YES, is_number, label_words, spelling, word_scores
+from lab.inputs.columns import unread_columns
+from lab.inputs.label_words import MISSING_OR_A_NAME, NO, YES, is_number, label_words, spelling, word_scores
 
 ITEM, SOURCE, LABEL, FINDING = "item", "source", "label", "finding"
 MAX_FINDINGS = 1000
@@ -21,16 +24,25 @@ RARE_SHARE = 0.01  # a class with fewer of the votes is more likely a typing mis
 
 _WHOLE = re.compile(r"\+?0*(\d+)(?:[.,]0*)?")
 _FRACTION = re.compile(r"0?[.,]\d*[1-9]\d*")
-_FINDING_BY_KEY = {column_key(finding): finding for finding in FINDINGS}
 
 
-def long_votes(table: Table) -> tuple[dict[str, Votes], list[Notice]]:
-    """The votes by finding, or under ``""`` if the table names none, and the signs of slips in it."""
-    item_names, source_names = _names(table, ITEM), _names(table, SOURCE)
-    notices = [*_twins(table, ITEM, item_names, source_names), *_twins(table, SOURCE, source_names, item_names)]
+def long_votes(table: Table, key: str = ITEM, chosen: Sequence[str] = ()) -> tuple[dict[str, Votes], list[Notice]]:
+    """The votes by finding, or under ``""`` if the table names none, and the signs of slips in it.
+
+    ``key`` is the column of items. If any findings are ``chosen``, the rows of the others are left out.
+    """
+    row_findings, notices = _findings(table, chosen)
+    notices += unread_columns(table, (key, SOURCE, LABEL, FINDING))
+    if chosen:
+        notices += _unchosen(table, row_findings, chosen)
+        kept = [row for row, finding in enumerate(row_findings) if finding in chosen]
+        table = replace(table, rows=[table.rows[row] for row in kept], lines=[table.lines[row] for row in kept])
+        row_findings = [row_findings[row] for row in kept]
+    item_names, source_names = _names(table, key), _names(table, SOURCE)
+    notices += [*_twins(table, key, item_names, source_names), *_twins(table, SOURCE, source_names, item_names)]
     items = np.array(item_names, dtype=object)
     source, sources = pd.factorize(np.array(source_names, dtype=object))
-    finding, findings = pd.factorize(np.array(_findings(table), dtype=object))
+    finding, findings = pd.factorize(np.array(row_findings, dtype=object))
     if len(findings) > MAX_FINDINGS:
         raise TableError(f"{table.path}: has {len(findings)} findings, and the limit is {MAX_FINDINGS}. Split it.")
     rows_by_finding = [np.flatnonzero(finding == place) for place in range(len(findings))]
@@ -45,7 +57,12 @@ def long_votes(table: Table) -> tuple[dict[str, Votes], list[Notice]]:
             scores = None if score is None else score[rows]
             votes[name] = Votes(list(own_items), list(sources), classes, item[spoke], source[rows], label[rows], scores)
     notices += _doubts(table, votes, classes, label)
-    if mute := sources[np.setdiff1d(source, source[label >= 0])].tolist():
+    unlabelled = [name for name in findings if name not in votes]
+    if unlabelled:
+        detail = "every label is blank, so the result has no row for it"
+        notices.append(Notice(Code.UNSCORED_FINDING, detail, some_of(unlabelled, NAMED_FINDINGS)))
+    mute = sources[np.setdiff1d(source, source[label >= 0])].tolist()
+    if mute:
         detail = f"every label from {count_of(len(mute), 'source')} is blank"
         notices.append(Notice(Code.PARTIAL_INPUT, detail, private=some_of(mute)))
     return votes, notices
@@ -55,15 +72,42 @@ def _names(table: Table, column: str) -> list[str]:
     return [" ".join(key.split()) for key in table.keys(column, unique=False)]
 
 
-def _findings(table: Table) -> list[str]:
-    """Each row's finding, spelt as kneekit spells it, or else as its first row does."""
-    names = _names(table, FINDING) if FINDING in table else [""] * len(table)
-    first_spelling: dict[str, str] = {}
-    spelt = {
-        name: _FINDING_BY_KEY.get(column_key(name), first_spelling.setdefault(name.casefold(), name))
-        for name in dict.fromkeys(names)
-    }
-    return [spelt[name] for name in names]
+def _findings(table: Table, chosen: Sequence[str]) -> tuple[list[str], list[Notice]]:
+    """Each row's finding, spelt as the user chose it, as kneekit spells it, or else as its first row does."""
+    if FINDING not in table:
+        if chosen:
+            raise TableError(f"{table.path}: has no column '{FINDING}' for --finding to choose from. Leave it out.")
+        return [""] * len(table), []
+    names = _names(table, FINDING)
+    spelt = {name.casefold(): name for name in reversed(names)}  # the first spelling is written last
+    present = list(spelt.values())
+    if chosen:
+        spelt |= {own.casefold(): name for name in chosen for own in _spellings_of(name, present, chosen)}
+    else:
+        spelt = {folded: matching_name(name, FINDINGS) or name for folded, name in spelt.items()}
+    counts = Counter(spelt.values())
+    merged = [name for name in reversed(present) if counts[spelt[name.casefold()]] > 1]
+    detail = "these spellings of a finding are taken for one; name each with --finding if they are not"
+    notices = [Notice(Code.SIMILAR_NAMES, detail, some_of(merged, NAMED_FINDINGS))] if merged else []
+    return [spelt[name.casefold()] for name in names], notices
+
+
+def _spellings_of(name: str, present: Sequence[str], chosen: Sequence[str]) -> list[str]:
+    """Punctuation counts only where the name is there as it stands: ``T2`` is not ``T2*`` if the table has both."""
+    exact = [own for own in present if own.casefold() == name.casefold()]
+    return exact or [own for own in present if matching_name(own, chosen) == name]
+
+
+def _unchosen(table: Table, row_findings: list[str], chosen: Sequence[str]) -> Iterator[Notice]:
+    """Refuse a chosen finding that has no row, and name the findings that were not chosen."""
+    rows = Counter(row_findings)
+    for name in chosen:
+        if name not in rows:
+            raise TableError(f"--finding {name}: {table.path} has no row of that finding.{did_you_mean(name, rows)}")
+    others = [name for name in rows if name not in chosen]
+    if others:
+        detail = f"left out, on {count_of(sum(rows[name] for name in others), 'row')}, unless --finding names it"
+        yield Notice(Code.UNSCORED_FINDING, detail, some_of(others, NAMED_FINDINGS))
 
 
 def _twins(table: Table, column: str, names: list[str], partners: list[str]) -> Iterator[Notice]:
@@ -102,7 +146,7 @@ def _labels(table: Table, words: list[str]) -> tuple[Sequence[str], NDArray[np.i
             raise
     else:
         return BINARY, np.where(np.isnan(score), -1, score > POSITIVE_ABOVE), score
-    words = [whole[1] if (whole := _WHOLE.fullmatch(word)) else word for word in words]
+    words = list(map(_plain_whole_number, words))
     classes = sorted(set(words) - {""}, key=lambda word: word.zfill(20) if word.isdecimal() else word)
     if len(classes) > MAX_CLASSES:
         raise TableError(
@@ -111,6 +155,12 @@ def _labels(table: Table, words: list[str]) -> tuple[Sequence[str], NDArray[np.i
         )
     number = {word: place for place, word in enumerate(classes)}
     return classes, np.array([number.get(word, -1) for word in words], dtype=np.intp), None
+
+
+def _plain_whole_number(word: str) -> str:
+    """``02`` and ``2.0`` are ``2``. Any other word stays as it is."""
+    whole = _WHOLE.fullmatch(word)
+    return whole[1] if whole else word
 
 
 def _refuse_stray_words(table: Table, words: list[str]) -> None:

@@ -18,17 +18,31 @@ TIED_WITHIN = 1e-9  # the mean of 0.1, 0.7 and 0.7 is not 0.5 to the last bit
 
 @dataclass(frozen=True)
 class Votes:
-    """One entry a vote. An abstention has none, and a source may vote on an item more than once."""
+    """The votes on one question. An abstention has no entry, and a source may vote on an item more than once.
+
+    Args:
+        items: The names of what is voted on.
+        sources: The names of the voters.
+        classes: The names of the labels.
+        item: For each vote, an index into ``items``.
+        source: For each vote, an index into ``sources``.
+        label: For each vote, an index into ``classes``.
+        score: With two classes: for each vote, the score from 0 to 1 that its label was cut from.
+
+    Returns:
+        The votes, for :class:`lab.DawidSkene`. :meth:`from_scores` makes them from a grid of scores.
+
+    Example:
+        >>> lab.Votes(["knee"], ["a", "b"], ["none", "mild", "severe"], [0, 0], [0, 1], [2, 1]).tally()
+    """
 
     items: Sequence[str]
     sources: Sequence[str]
     classes: Sequence[str]
     item: NDArray[np.intp]
-    """``(votes,)``: an index into ``items``. ``source`` and ``label`` likewise."""
     source: NDArray[np.intp]
     label: NDArray[np.intp]
     score: NDArray[np.float64] | None = None
-    """For two classes: the score from 0 to 1 that each label was cut from."""
 
     def __post_init__(self) -> None:
         check_range("The number of classes", len(self.classes), 1, MAX_CLASSES)
@@ -87,6 +101,11 @@ def normalised(counts: NDArray[np.float64]) -> NDArray[np.float64]:
 def leaders(counts: NDArray[np.float64]) -> NDArray[np.bool_]:
     """``(items, classes)``: which classes have the most. More than one in a row is a tie."""
     return np.asarray(counts >= counts.max(1, keepdims=True) - TIED_WITHIN)
+
+
+def tied(probabilities: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """``(items,)``: whether several classes share the highest probability."""
+    return np.asarray(leaders(probabilities).sum(1) > 1)
 
 
 def _numbered(count: int) -> list[str]:

@@ -15,9 +15,24 @@ NOTHING_SEEN = 1e-30
 
 
 class ConfusionLoss(nn.Module):
-    """Give its parameters to the optimiser along with the model's.
+    """The loss of a classifier whose labels come from noisy sources, with a learned matrix for each source and finding.
 
-    It computes in float32 whatever the autocast state, and never makes the host wait for the device.
+    Give its parameters to the optimiser along with the model's. It computes in float32 whatever the autocast state,
+    and never makes the host wait for the device.
+
+    Args:
+        sources: How many there are.
+        findings: How many there are.
+        settings: The penalty and the likelihood; by default, those of :class:`lab.ConfusionSettings`.
+        features: The width of the features from which the matrices are predicted for each study. By default, one
+            matrix serves all studies.
+
+    Returns:
+        A torch module. Calling it gives one loss a study (see :meth:`forward`), and ``rates`` is what it has learned.
+
+    Example:
+        >>> loss = lab.ConfusionLoss(sources=3, findings=2)
+        >>> loss(torch.zeros(16, 2), torch.rand(16, 3, 2), progress=0.5).mean().backward()
     """
 
     moments: Tensor

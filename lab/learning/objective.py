@@ -1,18 +1,22 @@
 """Confusion training as an objective for kneekit's own training loop."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 from torch import Tensor
 
-from kneekit.findings import FINDINGS
-from kneekit.models.heads import Output
 from kneekit.training.objectives import Objective
-from kneekit.training.targets import Targets
 from lab.errors import LabError
 from lab.health import takes_all_for_coins
 from lab.learning.loss import ConfusionLoss
 from lab.learning.settings import ConfusionSettings
+
+if TYPE_CHECKING:
+    from kneekit.models.heads import Output
+    from kneekit.training.targets import Targets
 
 RATES_RATE = 0.1  # a rate's logit has several units to travel, in as few as a hundred steps
 
@@ -26,13 +30,17 @@ class ConfusionObjective(Objective):
     rate = RATES_RATE
 
     def __init__(
-        self, spoke: NDArray[np.bool_], settings: ConfusionSettings | None = None, features: int | None = None
+        self,
+        findings: Sequence[str],
+        spoke: NDArray[np.bool_],
+        settings: ConfusionSettings | None = None,
+        features: int | None = None,
     ) -> None:
         super().__init__()
-        self.spoke = spoke
-        self.loss = ConfusionLoss(len(spoke), len(FINDINGS), settings=settings, features=features)
+        self.findings, self.spoke = findings, spoke
+        self.loss = ConfusionLoss(len(spoke), len(findings), settings=settings, features=features)
 
-    def forward(self, output: Output, targets: Targets, progress: float) -> Tensor:
+    def forward(self, output: "Output", targets: "Targets", progress: float) -> Tensor:
         losses: Tensor = self.loss(
             output.logits,
             targets.scores,
@@ -63,7 +71,7 @@ class ConfusionObjective(Objective):
         rates = self.loss.rates.double().cpu().numpy()
         return [
             finding
-            for finding, own, spoke in zip(FINDINGS, rates.swapaxes(0, 1), self.spoke.T, strict=True)
+            for finding, own, spoke in zip(self.findings, rates.swapaxes(0, 1), self.spoke.T, strict=True)
             if spoke.any() and takes_all_for_coins(own[spoke])
         ]
 

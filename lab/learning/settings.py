@@ -14,18 +14,30 @@ DEFAULT_LAMBDA = {"trace": 0.01, "hsic": 0.01, "none": 0.0}
 
 @dataclass(frozen=True)
 class ConfusionSettings:
+    """How to train through confusion matrices.
+
+    Args:
+        penalty: ``"trace"``, ``"hsic"`` or ``"none"``.
+        lam: The penalty's weight; by default, 0.01.
+        likelihood: ``"per-source"`` explains each label on its own, as the paper does, and bears shared errors well.
+            ``"joint"`` explains a cell's labels together, and recovers the rates of independent sources. The default
+            is the first with a penalty and the second without, since nothing else would then identify the rates.
+        column_dominant: Hold every rate under 1/2, which makes a swap of the labels impossible.
+        warmup: The share of the run for which the matrices are held near the identity.
+
+    Returns:
+        The ``settings`` of :func:`lab.train_on_sources` and :class:`lab.ConfusionLoss`.
+
+    Example:
+        >>> lab.ConfusionSettings("hsic", lam=0.1)
+    """
+
     penalty: Penalty = "trace"
     _: KW_ONLY
     lam: float | None = None
-    """The penalty's weight. None is 0.01."""
     likelihood: Likelihood | None = None
-    """``per-source`` explains each label on its own, as the paper does, and bears shared errors well. ``joint``
-    explains a cell's labels together, and recovers the rates of independent sources. None is ``per-source`` with a
-    penalty and ``joint`` without, since nothing else would then identify the rates."""
     column_dominant: bool = True
-    """Hold every rate under 1/2, which makes a swap of the labels impossible."""
     warmup: float = 0.1
-    """The share of the run for which the matrices are held near the identity."""
 
     def __post_init__(self) -> None:
         check_choice("penalty", self.penalty, get_args(Penalty))

@@ -4,10 +4,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from kneekit.plots.figures import BLUE, GREY, ORANGE, new_figure, tidy
+from lab.comparison.annotation_plan import AnnotationPlan
 from lab.comparison.interval import SampleSize
 from lab.comparison.results import Comparison
-from lab.plots.rows import literal, name_rows
-from lab.workflows.plan import Plan
+from lab.plots.rows import LONGEST_NAME, literal, name_rows
 
 PANELS_ACROSS = 3
 MOST_PANELS = 15  # the pairs of six tables
@@ -20,14 +20,15 @@ def forest_figure(result: Comparison) -> Figure:
     panels = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
     for axes, pair in zip(panels, pairs, strict=False):
         verdict = f"{literal(pair.better)} is better" if pair.better else pair.verdict
-        axes.set_title(f"{literal(pair.first)} minus {literal(pair.second)}\n{verdict}", fontsize=10)
+        between = " " if len(pair.first + pair.second) <= LONGEST_NAME else "\n"
+        axes.set_title(f"{literal(pair.first)}{between}minus {literal(pair.second)}\n{verdict}", fontsize=10)
         if pair.macro is None:
             tidy(axes).text(0.5, 0.5, "not measured:\none is in the truth", ha="center", transform=axes.transAxes)
             continue
-        gaps = pair.findings | {"macro": pair.macro}
-        name_rows(axes, list(gaps)).axvline(0, color=GREY, lw=0.8)
+        gaps = [*pair.findings.values(), pair.macro]
+        name_rows(axes, [*pair.findings, "macro"]).axvline(0, color=GREY, lw=0.8)
         axes.axhline(len(gaps) - 1.5, color=GREY, lw=0.4)
-        for row, gap in enumerate(gaps.values()):
+        for row, gap in enumerate(gaps):
             shift = 0.15 if gap.powered else 0
             for own, colour, y in ((gap.delong, BLUE, row - shift), (gap.powered, ORANGE, row + shift)):
                 if own is not None:
@@ -55,7 +56,7 @@ def sample_size_figure(size: SampleSize, studies: int) -> Figure:
     return figure
 
 
-def plan_figure(plan: Plan) -> Figure:
+def plan_figure(plan: AnnotationPlan) -> Figure:
     figure = new_figure(6.5, 1.2 + 0.3 * len(plan.by_finding))
     axes = figure.subplots()
     axes.barh(range(len(plan.by_finding)), list(plan.by_finding.values()), color=BLUE)

@@ -11,7 +11,9 @@ LONGEST_NAME = 40
 
 def literal(name: str) -> str:
     """A user's name as matplotlib should show it: short, and never read as a formula."""
-    return (name if len(name) <= LONGEST_NAME else f"…{name[1 - LONGEST_NAME :]}").replace("$", r"\$")
+    half = LONGEST_NAME // 2  # both ends are kept, as names can differ at either
+    short = name if len(name) <= LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+    return "".join(char if char.isprintable() else "\ufffd" for char in short).replace("$", r"\$")
 
 
 def name_rows(axes: Axes, names: Sequence[str]) -> Axes:

@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 from kneekit.plots.figures import BLUE, GREY, ORANGE, new_figure, tidy
 from lab.confusion import Rates
+from lab.fusion.agreement import Agreement
+from lab.fusion.fused import Fused
 from lab.plots.rows import literal, name_rows
-from lab.simulation.methods import Outcome
-from lab.workflows.agree import Agreement
-from lab.workflows.fuse import Fused
+from lab.simulation.methods import MethodScores
 
 NAMED_SOURCES = 10  # the colours that matplotlib tells apart
 MOST_ROWS = 60
@@ -23,7 +23,8 @@ def kappa_figure(result: Agreement) -> Figure:
     for row, finding in enumerate(findings):
         values = [pair.kappa for pair in result.pairs[finding].values() if pair.kappa is not None]
         axes.plot(values, [row] * len(values), "|", color=GREY, ms=10)
-        if (mean := means[finding]) is not None:
+        mean = means[finding]
+        if mean is not None:
             axes.plot(mean, row, "o", color=BLUE)
     axes.axvline(0, color=GREY, lw=0.8)
     axes.set(xlabel="Cohen's kappa: each pair of sources, and their mean", xlim=(None, 1.03))
@@ -44,7 +45,9 @@ def rates_figure(rates: Mapping[str, Mapping[str, Rates]]) -> Figure:
     axes.set(xlabel="false-positive rate", ylabel="false-negative rate", xlim=(-0.01, None), ylim=(-0.01, None))
     axes.set_title("Learned error rates: each source, and its findings")
     if 0 < len(rates) <= NAMED_SOURCES:
-        axes.legend(marks, [literal(name) for name in rates], frameon=False)
+        legend = figure.legend(marks, ["source"] * len(marks), loc="outside lower center", ncols=2, frameon=False)
+        for text, name in zip(legend.get_texts(), rates, strict=True):
+            text.set_text(literal(name))  # given as a label, a name that starts with _ would be hidden
     return figure
 
 
@@ -60,7 +63,7 @@ def fusion_figure(fused: Fused) -> Figure:
     return figure
 
 
-def simulation_figure(outcomes: Mapping[str, Mapping[str, Outcome]]) -> Figure:
+def simulation_figure(outcomes: Mapping[str, Mapping[str, MethodScores]]) -> Figure:
     figure = new_figure(1.6 + 2.5 * len(outcomes), 3.8)
     panels = figure.subplots(1, len(outcomes), sharex=True, sharey=True, squeeze=False)[0]
     for axes, (scenario, own) in zip(panels, outcomes.items(), strict=True):

@@ -32,7 +32,7 @@ METHODS = ("truth", "mean", "majority", "dawid-skene", *CONFUSION)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MethodScores:
     """One method in one scenario."""
 
     aucs: list[float]
@@ -57,10 +57,23 @@ def simulate(
     studies: int = STUDIES,
     annotated: int | None = None,
     progress: Progress = no_progress,
-) -> dict[str, dict[str, Outcome]]:
-    """By scenario and method, how well a linear model learns. For one seed, all of them see the same studies.
+) -> dict[str, dict[str, MethodScores]]:
+    """Train a linear model by each method on simulated sources, and score it on held-out truth.
 
-    ``scenarios`` are your own by name, or the names of built-in ones. ``annotated`` defaults to 58.
+    Args:
+        scenarios: Your own :class:`lab.Scenario` objects by name, or the names of built-in ones.
+        methods: Any of ``truth``, ``mean``, ``majority``, ``dawid-skene``, ``confusion``, ``joint``, ``hsic`` and
+            ``unconstrained``.
+        seeds: For one seed, all scenarios and methods see the same studies.
+        studies: How many to train on.
+        annotated: How many of them have their truth known in training; by default, 58.
+        progress: Called with the task, the number of steps done, and their total.
+
+    Returns:
+        By scenario and method: each seed's macro AUC in ``aucs``, their ``mean`` and ``sd``, and the ``failures``.
+
+    Example:
+        >>> lab.simulate(["unequal"], methods=["mean"], seeds=[0], studies=200)["unequal"]["mean"].mean
     """
     if not isinstance(scenarios, Mapping):
         scenarios = {name: as_scenario(name) for name in _listed(scenarios)}
@@ -84,7 +97,7 @@ def simulate(
             runs[name, method].append(_try(method, features, truth, labels, annotated))
         progress("Simulating", done + 1, len(seeds) * len(scenarios))
     return {
-        name: {m: Outcome([auc for auc, _ in runs[name, m]], sum(n for _, n in runs[name, m])) for m in methods}
+        name: {m: MethodScores([auc for auc, _ in runs[name, m]], sum(n for _, n in runs[name, m])) for m in methods}
         for name in scenarios
     }
 

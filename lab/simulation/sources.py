@@ -15,14 +15,26 @@ MAX_SOURCES = 20
 
 @dataclass(frozen=True)
 class Source:
-    """It errs at these rates against what it reads, and is silent at random."""
+    """A simulated source. It errs at random against what it reads, and is silent at random.
+
+    Args:
+        fpr: Its false-positive rate.
+        fnr: Its false-negative rate.
+        silence: The share of the cells on which it says nothing.
+        reads: The number, from 1, of an earlier source whose labels it reads, errors and silence included.
+
+    Returns:
+        A source for a :class:`lab.Scenario`.
+
+    Example:
+        >>> lab.Source(0.3, 0.1, silence=0.2)
+    """
 
     fpr: float
     fnr: float
     _: KW_ONLY
     silence: float = 0.0
     reads: int | None = None
-    """The number, from 1, of an earlier source whose labels it reads, errors and silence included."""
 
     def __post_init__(self) -> None:
         Rates(self.fpr, self.fnr)
@@ -36,10 +48,22 @@ class Source:
 
 @dataclass(frozen=True)
 class Scenario:
+    """A set of simulated sources.
+
+    Args:
+        sources: Each a :class:`lab.Source`.
+        report: If there is one, the sources read it in place of the truth, and so share its errors.
+
+    Returns:
+        A scenario for :func:`lab.simulate` or :func:`lab.write_sources`.
+
+    Example:
+        >>> lab.Scenario([lab.Source(0.05, 0.1), lab.Source(0.3, 0.1)], report=lab.Source(0.02, 0.1))
+    """
+
     sources: Sequence[Source]
     _: KW_ONLY
     report: Source | None = None
-    """If there is one, the sources read it in place of the truth."""
 
     def __post_init__(self) -> None:
         check_range("The number of sources", len(self.sources), 1, MAX_SOURCES)

@@ -1,78 +1,51 @@
 """``kneekit lab plan``: the cells whose annotation would best settle a comparison."""
 
-import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from itertools import combinations
-
-import numpy as np
+from typing import Unpack
 
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
-from kneekit.notices import Notice
-from kneekit.scoring.auc import Z_95
-from kneekit.tables.coding import Blank, Coding, EmptyRows
-from kneekit.workflows.evaluate import BLANK_SCORE
-from lab.comparison.contest import line_up
-from lab.comparison.delong import PairedDeLong
-from lab.comparison.planning import Planner
-from lab.comparison.powered import share_of_earlier
+from kneekit.findings import BLANK_SCORE
+from kneekit.tables.labels import LabelsLike
+from kneekit.tables.reader import LabelOptions
+from lab.comparison.aligned import align_tables
+from lab.comparison.annotation_plan import AnnotationPlan, draw_cells, summarise_plan
 from lab.comparison.worklist import write_worklist
-from lab.errors import LabError
-from lab.tables import as_paths, input_files
-
-
-@dataclass(frozen=True)
-class Outlook:
-    """The 95% half-width of a pair's macro difference."""
-
-    first: str
-    second: str
-    half_width_now: float
-    half_width_expected: float
-
-
-@dataclass(frozen=True)
-class Plan:
-    cells: int
-    studies: int
-    """How many must be opened."""
-    by_finding: dict[str, int]
-    pairs: list[Outlook]
-    notices: list[Notice]
+from lab.inputs.given import Tables, given_table, given_tables, input_files, reader_for
 
 
 def plan(
-    tables: Sequence[PathLike],
-    truth: PathLike,
+    tables: Tables,
+    truth: LabelsLike,
     out: PathLike,
     *,
     budget: int,
     blank_score: float = BLANK_SCORE,
     seed: int = 0,
-    encoding: str | None = None,
-    blank: Blank = None,
-    grades: Iterable[str] = (),
-    empty_rows: EmptyRows | None = None,
-) -> Plan:
-    """Draw ``budget`` (study, finding) cells, and write them as a list to fill in and give to :func:`lab.compare`.
+    **options: Unpack[LabelOptions],
+) -> AnnotationPlan:
+    """Draw (study, finding) cells to annotate, and write them as a list to fill in and give to :func:`lab.compare`.
 
-    ``blank_score``, ``blank``, ``grades`` and ``empty_rows`` are as there.
+    Args:
+        tables: Two or more label tables, as a list or by name. Each is a file, a DataFrame, a ``LabelTable``, or a
+            package, which stands for its out-of-fold predictions.
+        truth: The annotations, such as ``train.csv``, as a file, a DataFrame or a ``LabelTable``.
+        out: The worklist to write.
+        budget: How many cells can be annotated, from 10.
+        blank_score: The score of a table's blank cell, as in :func:`lab.compare`.
+        seed: Of the draw.
+        **options: ``findings``, ``id_column`` and ``encoding`` say how to read the tables. ``blank``, ``grades`` and
+            ``empty_rows`` say what blanks and grades mean in the truth, or in a table that they name.
+
+    Returns:
+        The number of ``cells``, also ``by_finding``; how many ``studies`` must be opened; for all ``pairs`` of tables,
+        the interval's half-width now and once the list is filled in; and the ``notices``.
+
+    Example:
+        >>> lab.plan(["rules.csv", "llm.csv"], "train.csv", "worklist.csv", budget=696).studies
     """
-    inputs = [*input_files(as_paths(tables)), *as_paths(truth)]
+    given, annotations = given_tables(tables), given_table(truth, "the truth")
+    inputs = input_files([*given, annotations])
     check_output(out, inputs)
-    coding = Coding.parse(blank, grades, empty_rows, [*as_paths(tables), truth])
-    contest = line_up(tables, truth, blank_score, encoding, coding)
-    reason = next(iter(contest.circular.values()), contest.derived)
-    if reason:
-        raise LabError(f"No plan can be made: {reason}. Give tables and annotations that were made apart.")
-    planner = Planner(budget, seed).fit(contest.scores, contest.truth)
-    notices = contest.notices + write_worklist(out, contest, planner, inputs)
-    pairs = combinations(zip(contest.names, contest.scores, strict=True), 2)
-    outlooks, annotated = [], int((~np.isnan(contest.truth)).sum())
-    for ((first, a), (second, b)), planned_se in zip(pairs, planner.errors_, strict=True):
-        se = PairedDeLong().fit(a, b, contest.truth).macro_.se
-        weight = share_of_earlier(se, planned_se, annotated, budget)
-        outlooks.append(Outlook(first, second, Z_95 * se, Z_95 * math.hypot(weight * se, (1 - weight) * planned_se)))
-    by_finding = dict(zip(contest.findings, planner.chosen_.sum(0).tolist(), strict=True))
-    return Plan(budget, int(planner.chosen_.any(1).sum()), by_finding, outlooks, notices)
+    aligned = align_tables(given, annotations, reader_for([*given, annotations], **options), blank_score)
+    planner = draw_cells(aligned, budget, seed)
+    return summarise_plan(aligned, planner, aligned.notices + write_worklist(out, aligned, planner, inputs))

@@ -1,3 +1,5 @@
+import inspect
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -121,7 +123,15 @@ def test_help_has_an_example(cli, name):
 
 
 def test_every_public_name_resolves():
-    assert [getattr(lab, name).__name__ for name in lab.__all__] == lab.__all__
+    assert [name for name in lab.__all__ if getattr(lab, name).__name__ != name] == ["Caution"]
+    assert lab.Caution.SWAPPED == "swapped"
+
+
+@pytest.mark.parametrize("name", sorted(set(lab.__all__) - {"Caution", "LabError"}))
+def test_a_public_name_explains_its_arguments_with_an_example(name):
+    public = getattr(lab, name)
+    assert re.findall(r"^ *(Args|Returns|Example):$", public.__doc__, re.MULTILINE) == ["Args", "Returns", "Example"]
+    assert [each for each in inspect.signature(public).parameters if f"{each}: " not in public.__doc__] == []
 
 
 @pytest.mark.slow
@@ -140,6 +150,8 @@ assert not {"torch", "matplotlib"} & set(sys.modules)
 
 def test_the_manual_explains_every_warning_and_its_example_runs(capsys):
     manual = (Path(__file__).parents[2] / "docs" / "lab.md").read_text(encoding="utf-8")
-    assert [code for code in Code if f"`{code}`" not in manual] == []
+    explained = manual + (Path(__file__).parents[2] / "docs" / "notices.md").read_text(encoding="utf-8")
+    source = "".join(path.read_text(encoding="utf-8") for path in Path(lab.__file__).parent.rglob("*.py"))
+    assert [name for name in re.findall(r"Code\.([A-Z_]+)", source) if f"`{Code[name]}`" not in explained] == []
     exec(manual.partition("```python")[2].partition("```")[0], {})
     assert capsys.readouterr().out.startswith("torch.Size([3, 12, 2])")

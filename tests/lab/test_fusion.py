@@ -176,9 +176,9 @@ def test_named_classes_have_no_false_positives(long_table):
     assert list(fuse(long_table(text.format("yes", "no")), method="dawid-skene").rates) == ["a", "b"]
 
 
-def test_what_is_not_a_list_of_paths(long_table):
+def test_what_is_not_a_list_of_tables(long_table):
     assert fuse(str(long_table("item,source,label\n1,a,1\n1,b,1\n")[0])).items == 1
-    for given, message in [([], "empty"), ([pd.DataFrame()] * 2, "as a DataFrame")]:
+    for given, message in [([], "empty"), ([np.ones(3)] * 2, "as a ndarray"), ({1: pd.DataFrame()}, "is no text")]:
         with pytest.raises(KneekitError, match=message):
             fuse(given)
     with pytest.raises(KneekitError, match="method is 'None'"):

@@ -1,3 +1,5 @@
+from dataclasses import fields
+
 import numpy as np
 import pytest
 import torch
@@ -9,8 +11,8 @@ from kneekit.packages.runs import out_of_fold_table
 from kneekit.tables.label_files import read_labels, write_labels
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.sidecar import Sidecar
+from lab.learning.learned_rates import health_notices, mean_rates
 from lab.learning.objective import ConfusionObjective
-from lab.workflows.train import _health, _mean_rates
 
 SHORT = ("train.epochs=3", "train.batch_size=8")
 
@@ -61,7 +63,7 @@ def test_a_run_that_went_wrong_says_so(package_dir):
     rates[:, 0], spread[1] = 0.9, 0.0
     learned = {"rates": rates.tolist(), "spread": spread.tolist(), "agreement": [-0.1] * 12}
     member = read_members(package_dir)[0].model_copy(update={"objective": learned, "epoch": 1})
-    notices = list(_health(member, ["a", "b"], np.ones((2, 12), bool), lab.ConfusionSettings(warmup=0.9)))
+    notices = list(health_notices(member, ["a", "b"], np.ones((2, 12), bool), lab.ConfusionSettings(warmup=0.9)))
     assert [notice.code for notice in notices] == ["swapped", "collapsed", "rates-not-learned", *["rate-at-limit"] * 2]
     assert notices[0].detail.startswith("for ACL, the") and notices[1].detail.startswith("for MCL, the")
 
@@ -74,12 +76,12 @@ def test_rates_that_are_no_estimates_are_left_out(package_dir):
         update={"objective": learned, "epoch": 1, "unlearned": ["Fracture"]}
     )
     arguments = [member], ["a", "b"], np.ones((2, 12), bool)
-    kept = _mean_rates(*arguments, lab.ConfusionSettings(warmup=0))
+    kept = mean_rates(*arguments, lab.ConfusionSettings(warmup=0))
     assert [set(kneekit.FINDINGS) - set(own) for own in kept.values()] == [
         {"ACL", "MCL", "Fracture"},
         {"MCL", "Fracture"},
     ]
-    assert _mean_rates(*arguments, lab.ConfusionSettings(warmup=0.9)) == {"a": {}, "b": {}}
+    assert mean_rates(*arguments, lab.ConfusionSettings(warmup=0.9)) == {"a": {}, "b": {}}
 
 
 def test_a_collapsed_run_stays_out_of_the_package(cache_dir, sources, tmp_path, monkeypatch):
@@ -102,7 +104,7 @@ def test_a_finding_whose_sources_are_all_taken_for_coins_is_unlearned(monkeypatc
     rates, spoke = torch.full((2, 12, 2), 0.1), np.ones((2, 12), bool)
     rates[0, :2], spoke[1, 0] = 0.49, False
     monkeypatch.setattr(lab.ConfusionLoss, "rates", rates)
-    assert ConfusionObjective(spoke).unlearned() == ["ACL"]
+    assert ConfusionObjective(kneekit.FINDINGS, spoke).unlearned() == ["ACL"]
 
 
 def test_in_sample_predictions_teach_nothing(cache_dir, sources, tmp_path):
@@ -183,3 +185,31 @@ def test_on_a_gpu(corpus, cache_dir, sources, tmp_path, monkeypatch, penalty, pe
     assert result.training.device.startswith("cuda")
     assert dtypes == {torch.float32}
     assert 0.05 < np.mean([rates.fnr for rates in result.rates["source-4.csv"].values()]) < 0.5
+
+
+def test_own_findings_in_memory_and_what_makes_a_new_member(corpus, cache_dir, tmp_path):
+    truth = read_labels(corpus / "truth.csv").scores[["Effusion", "ACL"]].set_axis(["Fluid", "$x$"], axis=1)
+    rng = np.random.default_rng(0)
+    a, b, c = (abs(truth - (rng.random(truth.shape) < 0.2)).rename_axis("Case").reset_index() for _ in range(3))
+    options = {"findings": list(truth), "id_column": "Case", "fold": "none", "device": "cpu"}
+    options |= {"overrides": ["train.epochs=1"], "studies": LabelTable(truth[:8])}
+
+    def train(**sources):
+        result = lab.train_on_sources(cache_dir, tmp_path / "package", sources=sources, **options)
+        return result, result.training.trained[0]
+
+    result, first = train(a=a, b=b)
+    assert first.member.findings == result.findings == ("Fluid", "$x$")
+    assert {name: list(own) for name, own in result.rates.items()} == {"a": ["Fluid", "$x$"], "b": ["Fluid", "$x$"]}
+    assert train(renamed=a, b=b)[1].already_there
+    assert not train(b=b, a=a)[1].already_there
+    assert not train(b=b, a=a, c=c)[1].already_there
+
+
+def test_every_setting_is_part_of_the_members_identity():
+    changes = {"penalty": "hsic", "lam": 0.02, "likelihood": "joint", "column_dominant": False, "warmup": 0.2}
+    assert changes.keys() == {field.name for field in fields(lab.ConfusionSettings)}
+    arguments = ["ACL"], np.ones((2, 1), bool)
+    objectives = [ConfusionObjective(*arguments), ConfusionObjective(*arguments, features=4)]
+    objectives += [ConfusionObjective(*arguments, lab.ConfusionSettings(**{key: changes[key]})) for key in changes]
+    assert len({str(objective.settings()) for objective in objectives}) == len(objectives)

@@ -1,0 +1,22 @@
+"""Naming the columns of a long table or a worklist that no result rests on."""
+
+from collections.abc import Iterable, Iterator
+
+from kneekit.errors import count_of, some_columns
+from kneekit.notices import Code, Notice
+from kneekit.tables.cells import Table
+
+NAMED_COLUMNS = 40
+
+
+def unread_columns(table: Table, read: Iterable[str]) -> Iterator[Notice]:
+    """A notice if any other column holds anything: it may be a second reader's labels, or a remark on the first's."""
+    places = {table.place_of(name) for name in read}
+    others = [
+        name or f"column {place + 1}"
+        for place, name in enumerate(table.header)
+        if place not in places and any(row[place].strip() for row in table.rows)
+    ]
+    if others:
+        private = f"{table.path}: {some_columns(others, NAMED_COLUMNS)}"
+        yield Notice(Code.UNUSED_COLUMN, f"nothing is read from {count_of(len(others), 'column')}", private=private)

@@ -1,0 +1,120 @@
+"""What a training run learned about its sources: their rates, less those that are known to be no estimates."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kneekit.errors import some_of
+from kneekit.notices import Code, Notice
+from kneekit.tables.labels import LabelTable
+from kneekit.training.job import TrainResult
+from lab.confusion import Rates
+from lab.errors import NAMED_FINDINGS
+from lab.fusion.dawid_skene import DawidSkene
+from lab.fusion.independence import dependence_notices, identification_notices
+from lab.fusion.source_votes import table_votes
+from lab.health import EXPLANATIONS, failure
+from lab.learning.settings import ConfusionSettings
+from lab.learning.training_sources import TrainingSources
+
+if TYPE_CHECKING:
+    from kneekit.packages.manifest import Member
+
+AT_LIMIT = 0.48  # of a rate that column dominance holds under 0.5
+
+
+@dataclass(frozen=True)
+class SourcesResult:
+    training: TrainResult
+    findings: tuple[str, ...]
+    rates: dict[str, dict[str, Rates]]
+    """By source and by each finding that it spoke on: the mean over the members of this run.
+
+    A rate that is known to be no estimate is left out: one that is stuck at its limit, has not left the warm-up, or
+    belongs to a finding that swapped, collapsed or was not learned.
+    """
+    rates_identified: bool
+    """Whether they measure the sources: that takes the joint likelihood, and enough independent sources."""
+    notices: list[Notice]
+    """Besides those of ``training``."""
+
+
+def summarise_run(result: TrainResult, sources: TrainingSources, settings: ConfusionSettings) -> SourcesResult:
+    members, names = [each.member for each in result.trained], list(sources.by_name)
+    doubts = _joint_doubts(sources.by_name, sources.uids) if settings.joint else []
+    health = [notice for member in members for notice in health_notices(member, names, sources.spoke, settings)]
+    return SourcesResult(
+        training=result,
+        findings=sources.tables.findings,
+        rates=mean_rates(members, names, sources.spoke, settings),
+        rates_identified=settings.joint and not doubts,
+        notices=[*sources.notices, *health, *doubts],
+    )
+
+
+def _joint_doubts(tables: Mapping[str, LabelTable], uids: list[str]) -> list[Notice]:
+    """The joint likelihood makes Dawid and Skene's assumption, so it gets the same checks."""
+    votes = table_votes(tables, uids)
+    models = {finding: DawidSkene().fit(each) for finding, each in votes.items()}
+    return [
+        *dependence_notices(votes, models, "Use --penalty trace, whose per-source likelihood bears shared errors"),
+        *identification_notices(votes, "Read the learned rates with care"),
+    ]
+
+
+def _learned(member: "Member", key: str) -> NDArray[np.float64]:
+    return np.asarray(member.objective[key], dtype=float)
+
+
+def _failures(member: "Member", spoke: NDArray[np.bool_]) -> dict[str, Code | None]:
+    """By each finding that a source spoke on."""
+    rates, spread, agreement = (_learned(member, key) for key in ("rates", "spread", "agreement"))
+    spoken = np.flatnonzero(spoke.any(0)).tolist()
+    return {member.findings[f]: failure(rates[spoke[:, f], f], spread[f], agreement[f]) for f in spoken}
+
+
+def _kept_too_early(member: "Member", settings: ConfusionSettings) -> bool:
+    return member.epoch <= 2 * settings.warmup * member.recipe.train.epochs
+
+
+def _estimates(member: "Member", spoke: NDArray[np.bool_], settings: ConfusionSettings) -> NDArray[np.bool_]:
+    """``(sources, findings)``: whether a member's pair of rates is free of every known fault."""
+    failures = _failures(member, spoke)
+    sound = np.array([not failures.get(finding) and finding not in member.unlearned for finding in member.findings])
+    stuck = (_learned(member, "rates") > AT_LIMIT).any(2) & settings.column_dominant
+    return np.asarray(spoke & sound & ~stuck & (not _kept_too_early(member, settings)))
+
+
+def mean_rates(
+    members: Sequence["Member"], names: list[str], spoke: NDArray[np.bool_], settings: ConfusionSettings
+) -> dict[str, dict[str, Rates]]:
+    learned = np.array([_learned(member, "rates") for member in members])
+    usable = np.array([_estimates(member, spoke, settings) for member in members])
+    rates: dict[str, dict[str, Rates]] = {name: {} for name in names}
+    for source, finding in np.argwhere(usable.any(0)):
+        mean = learned[usable[:, source, finding], source, finding].mean(0)
+        rates[names[source]][members[0].findings[finding]] = Rates(*mean.tolist())
+    return rates
+
+
+def health_notices(
+    member: "Member", names: list[str], spoke: NDArray[np.bool_], settings: ConfusionSettings
+) -> Iterator[Notice]:
+    rates, found = _learned(member, "rates"), _failures(member, spoke)
+    for code, explanation in EXPLANATIONS.items():
+        findings = [finding for finding, own in found.items() if own is code]
+        if findings:
+            advice = "Keep column dominance on" if code is Code.SWAPPED else "Train for longer"
+            detail = f"for {some_of(findings, NAMED_FINDINGS)}, {explanation}. {advice}, or lower --lam"
+            yield Notice(code, detail, member.name)
+    if _kept_too_early(member, settings):
+        detail = f"its best epoch, {member.epoch}, is in or just after the warm-up, so its rates are left out"
+        yield Notice(Code.RATES_NOT_LEARNED, detail, member.name)
+    for name, own, findings_spoken in zip(names, rates, spoke, strict=True):
+        count = int((own[findings_spoken] > AT_LIMIT).sum())
+        if settings.column_dominant and count:
+            detail = f"{count} rates of {name} are at the 0.5 that column dominance allows, and are left out"
+            yield Notice(Code.RATE_AT_LIMIT, detail, member.name)
