@@ -31,6 +31,13 @@ class Code(StrEnum):
     WEIGHTING_ASSUMED = "weighting-assumed"
     SUPPRESSION_ASSUMED = "suppression-assumed"
     NOT_FOR_SLOTS = "not-for-slots"
+    # Volume lists
+    LAYOUT_ASSUMED = "layout-assumed"
+    PLANE_ASSUMED = "plane-assumed"
+    GEOMETRY_CONFLICT = "geometry-conflict"
+    FIRST_VOLUME = "first-volume"
+    MISSING_VOXELS = "missing-voxels"
+    NO_SLOT = "no-slot"
     # Studies
     SIDE_UNKNOWN = "side-unknown"
     SIDE_CONFLICT = "side-conflict"
@@ -125,6 +132,7 @@ _DEGRADING = frozenset(
         Code.WIDE_FIELD,
         Code.NO_GEOMETRY,
         Code.NO_SPACING,
+        Code.GEOMETRY_CONFLICT,
         Code.NOT_A_KNEE,
         Code.OTHER_BODY_PART,
         Code.MEMBERS_SKIPPED,

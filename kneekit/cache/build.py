@@ -99,6 +99,7 @@ def _cache_study(job: CacheJob, versions: list[StudyFile]) -> Cached:
         pseudonyms=_pseudonyms(job, study, images),
         corrections=corrections,
         images=study.images,
+        instructions=job.source.instructions(),
     )
     for path in job.aside:
         if path in losses and not losses[path]:
@@ -113,8 +114,15 @@ def _corrections(job: CacheJob, versions: list[StudyFile]) -> Corrections | None
 
 def _candidates(job: CacheJob, versions: list[StudyFile]) -> list[StudyFile]:
     """The files that are sound, and are what this run asks for."""
-    wanted = _corrections(job, versions)
-    return [e for e in versions if built_with(e, job.settings) and follows(e.description, wanted) and is_sound(e)]
+    corrections, instructions = _corrections(job, versions), tuple(job.source.instructions())
+    return [
+        entry
+        for entry in versions
+        if built_with(entry, job.settings)
+        and follows(entry.description, corrections)
+        and entry.description.instructions == instructions
+        and is_sound(entry)
+    ]
 
 
 def _failed(job: CacheJob, versions: list[StudyFile], notice: Notice) -> Cached:
@@ -125,7 +133,7 @@ def _failed(job: CacheJob, versions: list[StudyFile], notice: Notice) -> Cached:
     if job.source.is_present():
         return _keep(job, candidates[0], notice)
     put_in_use(candidates[0], job.path)
-    gone = Notice(Code.LEFTOVER_STUDY, "its folder is gone, and its cached file is kept as it is", uid)
+    gone = Notice(Code.LEFTOVER_STUDY, "its files are gone, and its cached file is kept as it is", uid)
     return Cached(uid, CacheOutcome.REUSED, (*candidates[0].description.study.notices, gone))
 
 

@@ -55,6 +55,8 @@ class Description(BaseModel):
     """How many the study had, in all its stacks; 0 if that is not known."""
     content_keys: tuple[str, ...] | None = None
     """See :mod:`kneekit.imaging.content`. None in a file that did not store them, such as one of format 1."""
+    instructions: tuple[str, ...] = ()
+    """See ``StudyReader.instructions``."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,7 @@ def write_entry(
     pseudonyms: tuple[str, ...] = (),
     corrections: Corrections | None = None,
     images: int = 0,
+    instructions: Iterable[str] = (),
 ) -> None:
     """Write a study's file and rename it into place, so that concurrent writers need no lock."""
     facts = StudyFacts(**{field.name: getattr(study, field.name) for field in fields(StudyFacts)})
@@ -120,6 +123,7 @@ def write_entry(
         pseudonyms=pseudonyms,
         corrections=corrections or Corrections(),
         images=images,
+        instructions=tuple(instructions),
         content_keys=study.content_keys,
     )
     shapes = {name: volume.shape for name, volume in study.pixels.items()}

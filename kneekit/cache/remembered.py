@@ -1,5 +1,6 @@
 """What a cache knows of the options that built it, so that a later run which leaves them out undoes nothing."""
 
+import os
 from collections import Counter
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from kneekit.recipe import ImageSettings, Recipe, load_recipe
 from kneekit.stacks.side import SideSource
 from kneekit.stacks.study import Study
 from kneekit.tables.competition import CompetitionLayout, Split
+from kneekit.tables.parsing import TableLike
 
 
 def remembered_recipe(folder: Path) -> Recipe | None:
@@ -30,8 +32,11 @@ def remembered_recipe(folder: Path) -> Recipe | None:
     return (stored or load_recipe()).model_copy(update={"image": found.most_common(1)[0][0]})
 
 
-def remembered_split(folder: Path, data: Path) -> Split:
+def remembered_split(folder: Path, source: TableLike) -> Split:
     """``test`` if the cache holds test studies of this competition root and none of its training studies."""
+    if not isinstance(source, str | os.PathLike):
+        return "train"
+    data = Path(source)
     if not CompetitionLayout(data, "test").images.is_dir():
         return "train"
     has_test = False

@@ -67,6 +67,9 @@ class DicomReader:
         hints = sorted(self.hints.items())
         return [(uid, str(hint.plane), hint.fluid_sensitive, hint.fat_suppressed) for uid, hint in hints]
 
+    def instructions(self) -> list[str]:
+        return []
+
     def is_present(self) -> bool:
         return self.folder.exists()
 

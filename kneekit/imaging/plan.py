@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from kneekit.errors import some_of
 from kneekit.imaging.corrections import Corrections
-from kneekit.imaging.slots import assumptions, fill_slots
+from kneekit.imaging.slots import assumptions, fill_slots, why_no_slot
 from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings
 from kneekit.stacks.errors import StudyError
@@ -41,7 +41,9 @@ def plan_study(
         knee, slots = _with_corrected_slots(study, knees, knee, slots, settings, corrections, lost)
         changed = [name for name in settings.slot_names if _id(slots.get(name)) != _id(automatic.get(name))]
         notices += [Notice(Code.CORRECTED, f"its slot {name} is set by hand", study.uid) for name in changed]
-    return SlotPlan(knees, knee, slots, (*notices, *_notices(study, knee, slots)))
+    return SlotPlan(
+        knees, knee, slots, (*notices, *_notices(study, knee, slots, settings, {*lost, *corrections.slots}))
+    )
 
 
 def _id(stack: Stack | None) -> str | None:
@@ -93,14 +95,20 @@ def _with_corrected_slots(
     return owners[0] if owners else chosen, slots
 
 
-def _notices(study: Study, knee: Knee, slots: dict[str, Stack]) -> Iterator[Notice]:
+def _notices(
+    study: Study, knee: Knee, slots: dict[str, Stack], settings: ImageSettings, left_out: set[str]
+) -> Iterator[Notice]:
     yield from knee.notices
     if len(study.knees) > 1:
         yield Notice(Code.TWO_KNEES, f"holds both knees; only {knee.side} is used (image.knee chooses)", study.uid)
     if knee.side is Side.UNKNOWN:
         yield Notice(Code.SIDE_UNKNOWN, "nothing says which knee it is, so it is not mirrored", study.uid)
-    for name, stack in slots.items():
-        yield from stack.notices
-        yield from assumptions(name, stack)
+    for slot in settings.slots:
+        if slot.name in slots:
+            yield from slots[slot.name].notices
+            yield from assumptions(slot, slots[slot.name])
     used = {stack.id for stack in slots.values()}
     yield from (stack.notices[0] for stack in study.stacks if not stack.usable and stack.id not in used)
+    for stack in knee.stacks:
+        if stack.contrast.listed and stack.usable and stack.id not in used | left_out:
+            yield Notice(Code.NO_SLOT, why_no_slot(stack, settings), stack.id)

@@ -1,13 +1,14 @@
 """Which stack fills which slot. The choice depends on the headers alone, never on names or listing order."""
 
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from kneekit.imaging.slices import is_thin
 from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings, Slot
 from kneekit.stacks.contrast import Contrast
 from kneekit.stacks.stack import STRONG_TILT_DEG, Stack
-from kneekit.vocabulary import Weighting
+from kneekit.vocabulary import Plane, Weighting
 
 CLOSE_UP_SHARE = 0.9  # of the crop; a smaller field shows part of the knee, such as the patella alone
 SHORT_STACK_MM = 30.0  # a few slices through one ligament
@@ -15,7 +16,8 @@ WHOLE_FIELD_MM = 150.0  # more field or more depth than a whole knee needs earns
 WHOLE_DEPTH_MM = 90.0
 USUAL_TE_MS = 35.0  # of several echoes, the nearest to the usual intermediate weighting
 
-_EXACT, _SECOND_BEST, _ASSUMED, _ASSUMED_SECOND = range(4)
+_EXACT, _SECOND_BEST, _ASSUMED, _ASSUMED_SECOND, _LAST_RESORT = range(5)
+_CONTRASTS: tuple[Literal["t1", "fluid", "fluid_fs", "other"], ...] = ("t1", "fluid", "fluid_fs", "other")
 
 
 def fill_slots(stacks: Iterable[Stack], settings: ImageSettings) -> dict[str, Stack]:
@@ -34,12 +36,29 @@ def fill_slots(stacks: Iterable[Stack], settings: ImageSettings) -> dict[str, St
     return {name: filled[name] for name in settings.slot_names if name in filled}
 
 
-def assumptions(name: str, stack: Stack) -> Iterator[Notice]:
-    """What had to be assumed for a stack to fill the slot ``name``."""
+def assumptions(slot: Slot, stack: Stack) -> Iterator[Notice]:
+    """What had to be assumed for a stack to fill a slot."""
     if _unknown(stack.contrast):
-        yield Notice(Code.WEIGHTING_ASSUMED, f"has an unknown weighting, and is taken for {name}", stack.id)
+        yield Notice(Code.WEIGHTING_ASSUMED, f"has an unknown weighting, and is taken for {slot.name}", stack.id)
     if stack.contrast.fat_suppressed is None:
-        yield Notice(Code.SUPPRESSION_ASSUMED, "says nothing of fat suppression, and is taken to have none", stack.id)
+        taken = "it" if slot.contrast == "fluid_fs" else "none"
+        yield Notice(
+            Code.SUPPRESSION_ASSUMED, f"says nothing of fat suppression, and is taken to have {taken}", stack.id
+        )
+
+
+def why_no_slot(stack: Stack, settings: ImageSettings) -> str:
+    """Why a usable stack fills no slot and, if the recipe has none for it, what to add."""
+    if len(stack.frames) < settings.min_slices:
+        return f"has under image.min_slices = {settings.min_slices} slices"
+    contrast = stack.contrast
+    kind = f"is {stack.plane} {contrast.weighting}{' with fat suppression' if contrast.fat_suppressed else ''}"
+    if any(slot.plane is stack.plane and _fit(contrast, slot) is not None for slot in settings.slots):
+        return f"{kind}, and another stack fills its slot"
+    offers = (Slot(name="EXTRA", plane=stack.plane or Plane.SAGITTAL, contrast=name) for name in _CONTRASTS)
+    wanted = next(slot for slot in offers if _fit(contrast, slot) is not None)
+    entry = f'{{name="{wanted.plane}_{wanted.contrast}", plane="{wanted.plane}", contrast="{wanted.contrast}"}}'
+    return f"{kind}, for which the recipe has no slot; add {entry} to image.slots"
 
 
 def _unknown(contrast: Contrast) -> bool:
@@ -54,6 +73,9 @@ def _fit(contrast: Contrast, slot: Slot) -> int | None:
     """
     gradient = contrast.weighting is Weighting.GRE
     fluid_fs = contrast.fat_suppressed and (contrast.fluid_bright or _unknown(contrast))
+    if slot.contrast == "fluid_fs" and contrast.listed and not fluid_fs:
+        # A volume that the user listed is rather used than dropped, unless the list rules this slot out.
+        return None if False in (contrast.fat_suppressed, contrast.fluid_bright) else _LAST_RESORT
     if slot.contrast == "fluid_fs":
         return None if not fluid_fs else _ASSUMED if _unknown(contrast) else _SECOND_BEST if gradient else _EXACT
     if slot.contrast == "other":

@@ -12,6 +12,7 @@ from kneekit.files.overlap import overlap_waits
 from kneekit.imaging.content import content_keys
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import SlotPlan, plan_study
+from kneekit.imaging.slots import why_no_slot
 from kneekit.imaging.volume import Volume, render_volume
 from kneekit.notices import Code, Notice, Status
 from kneekit.recipe import ImageSettings
@@ -85,7 +86,7 @@ def prepare_study(study: Study, settings: ImageSettings, corrections: Correction
     if not kept:
         reasons = [
             *(f"one {notice.detail}" for notice in losses[-1:]),
-            *(_why_unused(stack, settings) for stack in study.stacks),
+            *(_why_unused(stack, settings) for stack in study.stacks if stack.id not in lost),
         ]
         raise StudyError(f"none of its {len(study.stacks)} stacks fills a slot ({some_of(dict.fromkeys(reasons))})")
     acquisition = next(iter(plan.slots.values())).acquisition
@@ -136,9 +137,4 @@ def _origin(stack: Stack, volume: Volume) -> SlotOrigin:
 
 
 def _why_unused(stack: Stack, settings: ImageSettings) -> str:
-    if not stack.usable:
-        return f"one {stack.notices[0].detail}"
-    if len(stack.frames) < settings.min_slices:
-        return f"one has under image.min_slices = {settings.min_slices} slices"
-    suppression = " with fat suppression" if stack.contrast.fat_suppressed else ""
-    return f"one is {stack.plane} {stack.contrast.weighting}{suppression}"
+    return f"one {why_no_slot(stack, settings) if stack.usable else stack.notices[0].detail}"

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from os import PathLike as OsPathLike
+from pathlib import Path
 from typing import TypeAlias
 
 from kneekit.dicom.corpus import find_dicom_studies
@@ -15,7 +16,9 @@ from kneekit.progress import Progress, no_progress
 from kneekit.recipe import ImageSettings
 from kneekit.stacks.reader import Corpus, StudyReader
 from kneekit.tables.competition import Split
-from kneekit.tables.parsing import read_keys
+from kneekit.tables.parsing import DATAFRAME, TableLike, read_keys
+from kneekit.volumes.reader import find_listed_studies
+from kneekit.volumes.table import SUFFIXES
 
 StudyList: TypeAlias = PathLike | Collection[str]
 """Study UIDs, or a file of them: a table with a ``StudyInstanceUID`` column, or one UID a line."""
@@ -28,15 +31,32 @@ def study_list(only: StudyList) -> list[str]:
     return uids
 
 
+def data_name(data: object) -> str:
+    """DATA as a message calls it. A DataFrame's own text would show its cells."""
+    return DATAFRAME if hasattr(data, "columns") else str(data)
+
+
 def find_studies(
-    data: PathLike, split: Split = "train", *, workers: int | None = None, progress: Progress = no_progress
+    data: TableLike, split: Split = "train", *, workers: int | None = None, progress: Progress = no_progress
 ) -> Corpus[StudyReader]:
-    """Every study in ``data``, each with the reader that its files need."""
-    return find_dicom_studies(data, split, workers=workers, progress=progress)
+    """Every study in ``data``, each with its reader. A folder holds DICOM, and a table is a volume list."""
+    if isinstance(data, str | OsPathLike):
+        path = Path(data)
+        if path.is_dir():
+            return find_dicom_studies(data, split, workers=workers, progress=progress)
+        if not path.exists():
+            raise DataError(
+                f"{data}: does not exist. Give a competition root, a folder of DICOM files or a volume list."
+            )
+        if path.name.lower().endswith(SUFFIXES):
+            raise DataError(f"{data}: is one volume. Name it in a table of {STUDY_UID} and path, and give that table.")
+        if path.suffix.lower() in (".dcm", ".zip"):
+            raise DataError(f"{data}: is not a folder. Give the folder of the DICOM files, and unpack any archives.")
+    return find_listed_studies(data)
 
 
 def select_studies(
-    data: PathLike,
+    data: TableLike,
     split: Split,
     only: StudyList | None,
     corrections: PathLike | None,
@@ -50,7 +70,9 @@ def select_studies(
     corpus = find_studies(data, split, workers=workers, progress=progress)
     strangers = edits.keys() - {study.uid for study in corpus.studies}
     if edits and strangers == edits.keys():
-        raise TableError(f"{corrections}: names none of the studies in {data}. Check the table, and --split.")
+        raise TableError(
+            f"{corrections}: names none of the studies in {data_name(data)}. Check the table, and --split."
+        )
     if wanted is not None:
         corpus = corpus.only(wanted)
     unused = [

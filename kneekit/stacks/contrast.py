@@ -44,6 +44,8 @@ class Contrast:
     fluid_bright: bool | None
     component: Component = Component.MAGNITUDE
     from_table: bool = False
+    listed: bool = False
+    """Whether it is a volume list's word. The user then asked for this stack, and its file could not have said more."""
 
 
 _COMPONENT_TOKENS = {

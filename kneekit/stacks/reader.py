@@ -27,6 +27,12 @@ class StudyReader(Protocol):
     def table_rows(self) -> Sequence[tuple[object, ...]]:
         """What a table says of the study, as plain values. A cached study is built again when these change."""
 
+    def instructions(self) -> Sequence[str]:
+        """How the user asked for the study to be read, in words that are stored and so hold no name or path.
+
+        A cached study that was read under other instructions is replaced even if it then fills fewer slots.
+        """
+
     def is_present(self) -> bool:
         """False if the study has been taken away, as opposed to being damaged."""
 

@@ -21,6 +21,8 @@ class Grid:
     """Between rows, then between columns: the order of the array's axes."""
     axes_lps: tuple[Vector, Vector] | None = None
     """The directions in which the row index and the column index grow."""
+    has_origin: bool = True
+    """False if positions are only relative to each other, so that they cannot say which knee it is."""
 
     @property
     def field_mm(self) -> tuple[float, float] | None:
@@ -52,6 +54,8 @@ class Acquisition:
     ti_ms: float | None = None
     echo_number: float | None = None
     time_point: float | None = None
+    file_name: str = ""
+    """Of a series that is one file. ``scan`` shows it, and no rule reads it."""
 
 
 class PixelHandle(Protocol):

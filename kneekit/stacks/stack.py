@@ -67,7 +67,7 @@ class Stack:
     def centre_lps_mm(self) -> Vector | None:
         """The middle of the imaged block."""
         first, last = centre_lps_mm(self.frames[0]), centre_lps_mm(self.frames[-1])
-        if first is None or last is None or self.positions_mm is None:
+        if first is None or last is None or self.positions_mm is None or not self.grid.has_origin:
             return None
         return (first[0] + last[0]) / 2, (first[1] + last[1]) / 2, (first[2] + last[2]) / 2
 

@@ -1,5 +1,6 @@
 """``kneekit bench``: time the pipeline on a user's own data and disk."""
 
+import os
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,13 +29,13 @@ from kneekit.parallel import usable_cores
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import ImageSettings, Overrides, Recipe, RecipeLike, load_recipe
 from kneekit.reports import read_reports
-from kneekit.sources.selection import find_studies
+from kneekit.sources.selection import data_name, find_studies
 from kneekit.stacks.errors import failures_as_notices
 from kneekit.stacks.reader import StudyReader
 from kneekit.stacks.study import read_study
 from kneekit.tables.competition import CompetitionLayout, Split
 from kneekit.tables.labels import LabelTable, findings_frame
-from kneekit.tables.parsing import read_table
+from kneekit.tables.parsing import TableLike, read_table
 from kneekit.tally import Tally
 from kneekit.training.batches import Batches
 from kneekit.training.distributed import DistributedGroup
@@ -60,7 +61,7 @@ class BenchResult:
 
 
 def benchmark(
-    data: PathLike,
+    data: TableLike,
     *,
     studies: int = 8,
     scratch: PathLike | None = None,
@@ -88,10 +89,10 @@ def benchmark(
                 )
                 tally.add(source.uid, [lost] if lost else [])
                 progress("Timing", len(tally.status), len(sample))
-        tally.require_any(data)
+        tally.require_any(data_name(data))
         if model:
             _time_model(open_cache(folder), resolved, find_devices(device)[0], clock)
-    if corpus.is_competition:
+    if corpus.is_competition and isinstance(data, str | os.PathLike):
         _time_reports(CompetitionLayout(Path(data), split).study_table, clock)
 
     costs = clock.means()

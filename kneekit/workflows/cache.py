@@ -18,8 +18,9 @@ from kneekit.notices import Code, Notice, Status
 from kneekit.parallel import cluster_map, ordered_map
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, RecipeLike, load_recipe
-from kneekit.sources.selection import StudyList, select_studies, study_list
+from kneekit.sources.selection import StudyList, data_name, select_studies, study_list
 from kneekit.tables.competition import Split
+from kneekit.tables.parsing import TableLike
 from kneekit.tally import Tally
 
 
@@ -30,7 +31,7 @@ class CacheResult:
 
 
 def build_cache(
-    data: PathLike,
+    data: TableLike,
     out: PathLike,
     *,
     split: Split | None = None,
@@ -58,11 +59,11 @@ def build_cache(
     check_folder(folder)
     resolved = load_recipe(recipe or remembered_recipe(folder), overrides)
     wanted = None if only is None else study_list(only)
-    split = split or remembered_split(folder, Path(data))
+    split = split or remembered_split(folder, data)
     corpus, edits = select_studies(data, split, None, corrections, [resolved.image], workers, progress)
     chosen = corpus if wanted is None else corpus.only(wanted)
     cached = study_files(folder)
-    sources = chosen.studies[shard[0] :: shard[1]]
+    sources = list(chosen.studies[shard[0] :: shard[1]])
     if wanted is not None:  # studies with other settings would keep the cache from opening, listed or not
         listed = set(wanted)
         others = [source for source in corpus.studies[shard[0] :: shard[1]] if source.uid not in listed]
@@ -92,13 +93,13 @@ def build_cache(
         tally.add(result.uid, result.notices)
         progress("Caching", len(tally.status), len(jobs))
     if jobs:
-        tally.require_any(data)
+        tally.require_any(data_name(data))
     else:
         tally.notices += record_recipe(folder, resolved)
 
     for job in jobs:
         if tally.status[job.source.uid] is Status.FAILED:
-            unchanged = Notice(Code.EARLIER_KEPT, "keeps its cached file, with the earlier corrections", job.source.uid)
+            unchanged = Notice(Code.EARLIER_KEPT, "keeps its cached file, as it was asked for earlier", job.source.uid)
             tally.notices += settle(job.path, job.aside, resolved.image, keys, kept=unchanged)
     for path in sorted(cached.keys() - {entry_path(folder, source.uid) for source in corpus.studies}):
         leftover = Notice(Code.LEFTOVER_STUDY, "is in the cache but not in the data, and is kept as it is", str(path))

@@ -1,6 +1,7 @@
 """``kneekit predict``: a probability for every study and finding, from DICOM or from a cache."""
 
 import math
+import os
 import re
 import time
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
@@ -29,11 +30,12 @@ from kneekit.packages.manifest import Member
 from kneekit.packages.members import load_package
 from kneekit.progress import Progress, no_progress
 from kneekit.scoring.ranks import Combine
-from kneekit.sources.selection import StudyList, select_studies, study_list
+from kneekit.sources.selection import StudyList, data_name, select_studies, study_list
 from kneekit.tables.competition import Split
 from kneekit.tables.label_files import save_labels
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.outputs import earlier_table_hidden
+from kneekit.tables.parsing import TableLike
 from kneekit.tally import Tally
 
 
@@ -59,7 +61,7 @@ class _Input:
 
 
 def predict(
-    data: PathLike | Cache,
+    data: TableLike | Cache,
     package: PathLike,
     out: PathLike | None = None,
     *,
@@ -101,7 +103,7 @@ def predict(
     devices = find_devices(device)
     replicas = [load_package(package, own) for own in devices]
     members = [loaded.member for loaded in replicas[0]]
-    if isinstance(data, Cache) or is_cache(data):
+    if isinstance(data, Cache) or (isinstance(data, str | os.PathLike) and is_cache(data)):
         source = _cached(data, members, only, corrections)
     else:
         needs = [member.recipe.image for member in members]
@@ -111,7 +113,9 @@ def predict(
         uids = [study.uid for study in corpus.studies]
         source = _Input(uids, feed, corpus.is_competition, is_submission, corpus.notices)
     if unknown := set(pictures) - set(source.uids):
-        raise DataError(f"{data}: has no study {some_of(sorted(unknown))} to explain. Give its StudyInstanceUID.")
+        raise DataError(
+            f"{data_name(data)}: has no study {some_of(sorted(unknown))} to explain. Give its StudyInstanceUID."
+        )
     combine = combine or ("rank" if source.is_competition and len(members) > 1 else "probability")
     settings: dict[str, JsonValue] = {
         "combine": combine,
@@ -135,7 +139,7 @@ def predict(
                 progress("Predicting", len(answers.tally.status), len(source.uids))
                 if time.monotonic() >= deadline:
                     break
-        answers.finish(data)
+        answers.finish(data_name(data))
         table = answers.table(combine, settings, for_competition=source.is_submission)
         if out is not None:
             about_outputs += save_labels(out, table)

@@ -12,13 +12,14 @@ from kneekit.notices import Notice
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import ImageSettings, Overrides, RecipeLike, built_in_recipes, load_recipe
-from kneekit.sources.selection import StudyList, select_studies
+from kneekit.sources.selection import StudyList, data_name, select_studies
 from kneekit.stacks.errors import failure, failures_as_notices
 from kneekit.stacks.reader import StudyReader
 from kneekit.stacks.side import SideSource
 from kneekit.stacks.study import read_study
 from kneekit.tables.competition import Split
 from kneekit.tables.outputs import write_table_output
+from kneekit.tables.parsing import TableLike
 from kneekit.tables.sidecar import Sidecar
 from kneekit.tally import Tally
 from kneekit.vocabulary import Plane, Side, Weighting
@@ -58,7 +59,7 @@ class ScanResult:
 
 
 def scan(
-    data: PathLike,
+    data: TableLike,
     out: PathLike | None = None,
     *,
     split: Split = "train",
@@ -81,7 +82,7 @@ def scan(
         stacks += rows
         tally.add(source.uid, notices)
         progress("Reading headers", len(tally.status), len(jobs))
-    tally.require_any(data)
+    tally.require_any(data_name(data))
     if out is not None:
         header = [STUDY_UID, SERIES_UID, *(field.name for field in fields(StackRow)[2:])]
         settings = {"recipe": resolved.shareable().model_dump(mode="json")}
@@ -128,7 +129,7 @@ def _rows(
                 side=knee.side if knee else Side.UNKNOWN,
                 side_source=knee.source if knee else SideSource.NONE,
                 notes="; ".join(f"{notice.code}: {notice.detail}" for notice in own),
-                description=acquisition.description,
+                description=acquisition.description or acquisition.file_name,
                 tr_ms=acquisition.tr_ms,
                 te_ms=acquisition.te_ms,
                 rows=stack.grid.rows,

@@ -37,6 +37,8 @@ def command(
 ) -> None:
     """Decode every study once, into the canonical view.
 
+    DATA is a competition root, any folder tree of DICOM files, or a table that lists NIfTI or .npy files.
+
     Running it again resumes: it builds only the studies that are new, whose files or settings have changed, whose
     files could not all be opened, or whose cached pixels are damaged. The cache's own recipe and corrections hold
     unless others are given, and a good study is never replaced by a worse one.
