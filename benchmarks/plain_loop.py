@@ -10,7 +10,7 @@ import torch.nn.functional as F
 
 from kneekit.models.bag import Bag
 from kneekit.models.network import KneeModel
-from kneekit.models.windows import window_starts
+from kneekit.models.sampling import window_starts
 
 
 class Studies(torch.utils.data.Dataset):

@@ -81,6 +81,7 @@ class Code(StrEnum):
     FILLED_ROW = "filled-row"
     PARTIAL_INPUT = "partial-input"
     TAUGHT_HOLDOUT = "taught-holdout"
+    PARTIAL_WEIGHTS = "partial-weights"
     # Outputs
     EARLIER_KEPT = "earlier-kept"
     SET_ASIDE = "set-aside"

@@ -7,28 +7,43 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from importlib import resources
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import webencodings
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from kneekit.arguments import as_list
 from kneekit.errors import RecipeError, did_you_mean
 from kneekit.vocabulary import Plane
 
 DEFAULT_RECIPE = "baseline"
-SMALL_CNN = "small_cnn"
+PART_NAME = r"^[A-Za-z][A-Za-z0-9_-]{0,63}$"
 CHECKSUM_PREFIX, LOCAL_WEIGHTS = "sha256:", "a local file"
 SPEED_SETTINGS = {"train": {"memory_share", "recompute", "compile"}}
 """These decide how fast a model trains, and not what it learns."""
 MAX_NESTING = 10  # a slot's name, the deepest setting, lies four deep
+_OPTION_KEY = re.compile(r"(model\.(encoder|head)_options|augment\.options\.[\w-]+)\.\w+")
 _PLAIN_NAME = re.compile(r"[\w .-]*")
 
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 Percent: TypeAlias = Annotated[float, Field(ge=0, le=100)]
 Overrides: TypeAlias = Iterable[str] | Mapping[str, object]
 """``["image.size=224"]``, as on the command line, or ``{"image.size": 224}``."""
+
+
+def _no_local_paths(options: dict[str, Any]) -> dict[str, Any]:
+    for name, value in options.items():
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, str) and (item.startswith("~") or PureWindowsPath(item).root):
+                raise ValueError(f"{name} is a path, which a package must not hold; model.weights can name a file")
+    return dict(sorted(options.items()))
+
+
+PartName: TypeAlias = Annotated[str, Field(pattern=PART_NAME)]
+_Scalar: TypeAlias = bool | int | float | str
+PartOptions: TypeAlias = Annotated[dict[str, _Scalar | list[_Scalar]], AfterValidator(_no_local_paths)]
+"""Keyword arguments for an encoder, a head or an augmentation. Only the part itself can check them."""
 
 
 class _Settings(BaseModel):
@@ -81,9 +96,11 @@ class ModelSettings(_Settings):
     weights: str
     trained_blocks: Annotated[int, Field(ge=0)] | Literal["all"]
     window: int = Field(ge=1, le=64)
-    head: Literal["slots", "windows"]
+    head: PartName
     hidden: int = Field(ge=1, le=8192)
     dropout: float = Field(ge=0, lt=1)
+    encoder_options: PartOptions = {}
+    head_options: PartOptions = {}
 
 
 class TrainSettings(_Settings):
@@ -115,6 +132,14 @@ class AugmentSettings(_Settings):
     zoom: float = Field(ge=0, le=0.5)
     gamma: float = Field(ge=0, le=1)
     series_dropout: float = Field(ge=0, lt=1)
+    parts: tuple[PartName, ...] = ("affine",)
+    options: dict[PartName, PartOptions] = {}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name in sorted(self.options.keys() - self.parts):
+            raise ValueError(f"there are options for '{name}', which is not in augment.parts")
+        return self
 
 
 class PredictSettings(_Settings):
@@ -202,7 +227,7 @@ def _parse_toml(text: str, where: str) -> dict[str, Any]:
 def differences(first: BaseModel, second: BaseModel) -> dict[str, tuple[object, object]]:
     """The dotted keys on which two sets of settings differ, with both values."""
     one, other = _flatten(first.model_dump(mode="json")), _flatten(second.model_dump(mode="json"))
-    return {key: (value, other[key]) for key, value in one.items() if value != other[key]}
+    return {key: (one.get(key), other.get(key)) for key in one | other if one.get(key) != other.get(key)}
 
 
 def _read(source: str | Path) -> dict[str, Any]:
@@ -230,12 +255,16 @@ def _read(source: str | Path) -> dict[str, Any]:
 
 
 def _change(values: dict[str, Any], changes: Mapping[str, object], where: str) -> None:
-    """A newly named encoder brings its own weights: what was said about the last one's does not hold for it."""
+    """A newly named encoder brings its own weights, and no newly named part takes over the last one's options."""
     encoder = changes.get("model.encoder", values["model"]["encoder"])
     if encoder != values["model"]["encoder"]:
-        values["model"]["weights"] = ""
-        values["model"]["pretrained"] |= encoder != SMALL_CNN  # which has none to bring
-    for key, value in changes.items():
+        values["model"] |= {"weights": "", "pretrained": True, "encoder_options": {}}
+    if changes.get("model.head", values["model"]["head"]) != values["model"]["head"]:
+        values["model"]["head_options"] = {}
+    parts = changes.get("augment.parts")
+    if isinstance(parts, list | tuple):
+        values["augment"]["options"] = {k: v for k, v in values["augment"].get("options", {}).items() if k in parts}
+    for key, value in _flatten(changes).items():
         _assign(values, key, value, where)
 
 
@@ -247,6 +276,12 @@ def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, object]:
 
 
 def _assign(values: dict[str, Any], key: str, value: object, where: str) -> None:
+    if _OPTION_KEY.fullmatch(key):
+        *tables, option = key.split(".")
+        for table in tables:
+            values = values.setdefault(table, {})
+        values[option] = value
+        return
     known = _flatten(values)
     if key not in known:
         same_name = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]

@@ -9,8 +9,8 @@ import torch
 
 import kneekit
 from kneekit.errors import ModelError
+from kneekit.models.encoders.weights import download_weights
 from kneekit.models.network import KneeModel
-from kneekit.models.weights import download_weights
 from tests.support import rows_of
 
 pytestmark = pytest.mark.slow

@@ -4,7 +4,8 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kneekit.models.windows import Groups, window_starts
+from kneekit.models.parts import sampler_for
+from kneekit.models.sampling import Groups
 from kneekit.recipe import Recipe
 
 RESERVE_SHARE = 0.05  # of the budget, kept for combining, writing and the unforeseen
@@ -29,7 +30,7 @@ def efforts(recipes: Sequence[Recipe], groups: Groups | None = None) -> list[Eff
 
 
 def _cost(recipe: Recipe, groups: Groups) -> float:
-    return len(window_starts(recipe.image.slices, recipe.model.window, groups)) * recipe.image.size**2
+    return sampler_for(recipe).cost(groups)
 
 
 class Pacer:

@@ -1,1 +1,1 @@
-"""Encoders, heads, and packages of trained members."""
+"""The model: an encoder, a head and augmentations, each found by its name in a recipe."""

@@ -1,30 +1,50 @@
 """The whole model: an encoder for each window, and a head over a study's windows."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
+from kneekit.errors import ModelError
 from kneekit.findings import FINDINGS
 from kneekit.models.bag import Bag
-from kneekit.models.encoders import build_encoder
-from kneekit.models.heads import Output, SlotHead, WindowHead
+from kneekit.models.encoders import Encoder, EncoderSpec
+from kneekit.models.heads import Head, HeadSpec, Output
+from kneekit.models.parts import encoder_part, head_part
+from kneekit.models.registry import one_line
+from kneekit.notices import Notice
 from kneekit.recipe import Recipe
 
 
 class KneeModel(nn.Module):
     def __init__(self, recipe: Recipe, findings: Sequence[str] = FINDINGS, *, pretrained: bool = False) -> None:
-        """With ``pretrained``, the encoder starts from the weights that the recipe names, if it names any."""
+        """With ``pretrained``, the encoder starts from the weights that the recipe names, if it names any.
+
+        Without it, no file is read and no network is used, whatever the recipe says.
+        """
         super().__init__()
         settings = recipe.model
         self.recipe, self.findings = recipe, tuple(findings)
-        self.encoder = build_encoder(settings, recipe.image.size, pretrained=pretrained)
+        file = Path(settings.weights) if pretrained and settings.weights else None
+        fetches = pretrained and settings.pretrained and file is None
+        spec = EncoderSpec(settings.encoder, settings.window, recipe.image.size, fetches, file)
+        self.encoder: Encoder = encoder_part(recipe).build(spec, settings.encoder_options)
+        self.notices = [] if file is None else self._load_encoder(file)
         self.head = self._new_head(len(self.findings))
+        self.sampler = self.head.sampler(recipe)
 
-    def _new_head(self, findings: int) -> SlotHead:
-        settings = self.recipe.model
-        head = WindowHead if settings.head == "windows" else SlotHead
-        return head(self.encoder.features, findings, len(self.recipe.image.slots), settings.hidden, settings.dropout)
+    def _load_encoder(self, file: Path) -> list[Notice]:
+        try:
+            return self.encoder.load_weights(file)
+        except RuntimeError as error:
+            raise ModelError(f"{file}: does not fit the encoder ({one_line(error)}). Check model.weights.") from error
+
+    def _new_head(self, findings: int) -> Head:
+        settings, slots = self.recipe.model, len(self.recipe.image.slots)
+        spec = HeadSpec(self.encoder.features, findings, slots, settings.hidden, settings.dropout)
+        head: Head = head_part(self.recipe).build(spec, settings.head_options)
+        return head
 
     def finding_axes(self) -> dict[str, int | None]:
         """The tensors whose shape depends on the number of findings, each with the axis that has one entry a finding.
@@ -51,9 +71,12 @@ class KneeModel(nn.Module):
 
     def place(self, device: torch.device) -> "KneeModel":
         """Move to a device, in the memory layout that convolutions are fastest in."""
-        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(device)
+        for tensor in (*self.parameters(), *self.buffers()):
+            if tensor.ndim == 4:
+                tensor.data = tensor.data.to(memory_format=torch.channels_last)
         return self
 
     @property
     def device(self) -> torch.device:
-        return self.head.bias.device
+        return self.encoder.mean.device

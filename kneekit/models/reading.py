@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kneekit.models.bag import Window, make_bag
 from kneekit.models.devices import autocast
 from kneekit.models.network import KneeModel
-from kneekit.models.windows import SlotPixels, prediction_rows
+from kneekit.models.sampling import SlotPixels
 from kneekit.recipe import PredictSettings
 
 # The pixels of one pass through the encoder: few enough for a CPU's cache, and for 4 GB of a GPU's memory.
@@ -64,7 +64,7 @@ def _read(
     turn: AbstractContextManager[object],
 ) -> list[Reading]:
     device, recipe = model.device, model.recipe
-    looks = [prediction_rows(pixels, recipe, settings.groups) for pixels in studies]
+    looks = [model.sampler.for_prediction(pixels, settings.groups) for pixels in studies]
     bag = make_bag([row for rows in looks for row in rows], pinned=device.type == "cuda")
     with turn, autocast(device, dtype):
         bag = bag.to(device)

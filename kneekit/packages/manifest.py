@@ -12,6 +12,7 @@ from kneekit.files.atomic import PathLike, write_text
 from kneekit.files.checksums import check_seal, sealed_json, sha256_of, short_hash
 from kneekit.findings import FINDINGS
 from kneekit.imaging.fingerprint import PixelFingerprint
+from kneekit.models.registry import Plugin
 from kneekit.recipe import SPEED_SETTINGS, Recipe
 from kneekit.tables.cells import matching_name
 from kneekit.version import __version__
@@ -34,6 +35,8 @@ class Member(BaseModel):
     recipe: Recipe
     findings: tuple[str, ...] = Field(default=FINDINGS, min_length=1)
     """What its outputs mean, in their order. A package of format 1 has the twelve."""
+    plugins: list[Plugin] = []
+    """The parts of its recipe that are not kneekit's own, with where each came from."""
     model_fingerprint: list[float]
     pixel_fingerprint: PixelFingerprint
     fold: int | None

@@ -12,6 +12,8 @@ from kneekit.errors import ModelError, PackageError
 from kneekit.files.atomic import PathLike
 from kneekit.imaging.fingerprint import pixel_fingerprint
 from kneekit.models.network import KneeModel
+from kneekit.models.parts import prediction_parts
+from kneekit.models.registry import part_names
 from kneekit.packages.fingerprint import model_fingerprint, same_answer
 from kneekit.packages.manifest import Member, file_problems, read_members
 
@@ -24,14 +26,16 @@ class LoadedMember:
 
 def load_package(folder: PathLike, device: torch.device | str = "cpu") -> list[LoadedMember]:
     """Every member, checked and ready to predict. This uses no network and runs no code from the package."""
-    return [load_member(Path(folder), member, torch.device(device)) for member in read_members(folder)]
+    return [load_member(Path(folder), member, device) for member in read_members(folder)]
 
 
-def load_member(folder: Path, member: Member, device: torch.device) -> LoadedMember:
+def load_member(folder: Path, member: Member, device: torch.device | str = "cpu") -> LoadedMember:
     """Check the checksum, then the preprocessing's fingerprint, then the model's."""
     for problem in file_problems(folder, member):
         raise PackageError(f"{problem}. Restore the package from a copy, or train again.")
-    remedy = f"Use kneekit {member.kneekit} with the library versions that trained it, or train again."
+    _require_parts(folder, member)
+    made_with = "".join(dict.fromkeys(f" and {plugin.source}" for plugin in member.plugins if plugin.distribution))
+    remedy = f"Use kneekit {member.kneekit}{made_with} with the library versions that trained it, or train again."
     if not member.pixel_fingerprint.matches(pixel_fingerprint(member.recipe.image)):
         raise PackageError(
             f"{folder}: {member.name} was trained on other pixels than this preprocessing makes. {remedy}"
@@ -43,11 +47,27 @@ def load_member(folder: Path, member: Member, device: torch.device) -> LoadedMem
     except (ModelError, RuntimeError, SafetensorError) as error:
         problem = " ".join(str(error).split())[:200]
         raise PackageError(f"{folder}: {member.name} does not fit its own recipe ({problem}). {remedy}") from error
-    if not same_answer(model_fingerprint(model.place(device)), member.model_fingerprint):
+    if not same_answer(model_fingerprint(model.place(torch.device(device))), member.model_fingerprint):
         raise PackageError(f"{folder}: {member.name} does not answer its fingerprint as it did when trained. {remedy}")
     return LoadedMember(member, model)
 
 
+def _require_parts(folder: Path, member: Member) -> None:
+    """Only training needs a member's augmentations."""
+    needed = [plugin for plugin in member.plugins if plugin.kind != "augmentation"]
+    missing = [plugin for plugin in needed if plugin.name not in part_names(plugin.kind)]
+    if missing:
+        named = " and ".join(f"the {plugin.kind} '{plugin.name}', from {plugin.source}" for plugin in missing)
+        remedy = "Install that, if you trust it" if missing[0].distribution else "Make the same call first"
+        raise PackageError(f"{folder}: {member.name} needs {named}. {remedy}.")
+    try:
+        prediction_parts(member.recipe)
+    except ModelError as error:
+        raise PackageError(f"{folder}: {member.name} cannot be loaded. {error}") from error
+
+
 def tensors_to_bytes(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:
     """The content of a safetensors file. Writing it is left to us, as the library's files only their owner can read."""
-    return save({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, metadata)
+    # Copies, because the format cannot hold tensors that share memory, as some encoders' do.
+    copies = {name: t.detach().to("cpu", copy=True).contiguous() for name, t in tensors.items()}
+    return save(copies, metadata)

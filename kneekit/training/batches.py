@@ -5,18 +5,17 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from kneekit.files.checksums import short_hash
 from kneekit.imaging.study import StudyImages
 from kneekit.models.bag import Bag, make_bag
-from kneekit.models.windows import training_row
 from kneekit.recipe import Recipe
-from kneekit.training.augment import changes_pixels, draw_augmentation
 from kneekit.training.distributed import DistributedGroup
+from kneekit.training.looks import RandomLooks, stacked_draws
 from kneekit.training.targets import Targets
 
 AHEAD = 4  # batches that are prepared before they are needed
@@ -27,8 +26,8 @@ LOADERS = 2
 class Batch:
     bag: Bag
     targets: Targets
-    draws: Tensor | None
-    """``(windows, 7)``, or None without augmentation."""
+    draws: list[Tensor]
+    """``(windows, numbers)`` for each augmentation."""
     share: float
     """What each study's loss counts in its optimiser step."""
     ends_step: bool
@@ -42,6 +41,10 @@ class Batches:
     """In the order of ``uids``."""
     recipe: Recipe
     processes: DistributedGroup
+
+    @cached_property
+    def _looks(self) -> RandomLooks:
+        return RandomLooks(self.recipe)
 
     @property
     def _step_size(self) -> int:
@@ -79,14 +82,9 @@ class Batches:
                 yield own[start : start + size], share, start + size >= len(own)
 
     def _build(self, epoch: int, rows: list[int], share: float, ends_step: bool) -> Batch:
-        recipe, pinned = self.recipe, self.processes.device.type == "cuda"
-        looks, draws = [], []
-        for uid in (self.uids[row] for row in rows):
-            rng = np.random.default_rng([recipe.train.seed, epoch, int(short_hash(uid), 16)])
-            looks.append(training_row(self.studies[uid].pixels, recipe, rng))
-            if changes_pixels(recipe.augment):
-                by_slot = draw_augmentation(recipe.augment, len(recipe.image.slots), rng)
-                draws.append(by_slot[[window.slot for window in looks[-1]]])
-        drawn = torch.from_numpy(np.concatenate(draws)) if draws else None
-        drawn = drawn.pin_memory() if pinned and drawn is not None else drawn
-        return Batch(make_bag(looks, pinned=pinned), self.targets.take(rows, pinned=pinned), drawn, share, ends_step)
+        pinned = self.processes.device.type == "cuda"
+        uids = [self.uids[row] for row in rows]
+        looks = [self._looks.draw(uid, self.studies[uid].pixels, epoch) for uid in uids]
+        bag = make_bag([look.windows for look in looks], pinned=pinned)
+        draws = [own.pin_memory() if pinned else own for own in stacked_draws(looks)]
+        return Batch(bag, self.targets.take(rows, pinned=pinned), draws, share, ends_step)

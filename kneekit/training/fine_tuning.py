@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-import torch
-
 from kneekit.errors import TrainingError
 from kneekit.files.atomic import PathLike
 from kneekit.models.network import KneeModel
@@ -38,7 +36,7 @@ class StartingPackage:
 
     def copy_into(self, model: KneeModel, member: Member) -> None:
         """Copy the encoder, the head's shared weights, and its rows for the findings that have the same name."""
-        start = load_member(self.folder, member, torch.device("cpu")).model
+        start = load_member(self.folder, member).model
         weights, fresh = start.state_dict(), model.state_dict()
         if start.findings != model.findings:
             names = {row: matching_name(finding, start.findings) for row, finding in enumerate(model.findings)}

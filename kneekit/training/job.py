@@ -13,6 +13,7 @@ from kneekit.errors import CacheError, TrainingError, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS
 from kneekit.imaging.fingerprint import pixel_fingerprint
+from kneekit.models.preflight import check_model
 from kneekit.notices import Notice
 from kneekit.packages.manifest import read_members
 from kneekit.progress import Progress, no_progress
@@ -113,6 +114,7 @@ class TrainingJob:
         """Train the members that ``fold`` asks for, and add them to the package."""
         cache, folder, settings = self.cache, self.folder, self.settings
         self._check_findings(tables.findings)
+        check_model(self.recipe, tables.findings)
         data = training_set(cache, tables, self.recipe.train)
         folds = _folds(settings.fold, data, self.recipe)
         with (

@@ -9,11 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from kneekit.errors import TrainingError
+from kneekit.models.augmentations import augmented
 from kneekit.models.bag import Bag
 from kneekit.models.devices import autocast, compute_dtype
 from kneekit.models.network import KneeModel
+from kneekit.models.parts import augmentations_for
 from kneekit.recipe import TrainSettings
-from kneekit.training.augment import augment
 from kneekit.training.batches import Batch
 from kneekit.training.distributed import DistributedGroup
 from kneekit.training.objectives import Objective
@@ -49,6 +51,7 @@ class Learner:
         recipe, device = model.recipe, processes.device
         self.settings, self.processes, self.steps, self.step = recipe.train, processes, steps, 0
         self.model, self.objective = model.place(device), objective.to(device)
+        self.augmentations = augmentations_for(recipe)
         self.dtype = compute_dtype(device, self.settings.precision)
         if recipe.model.trained_blocks != "all":
             model.encoder.train_only_last(recipe.model.trained_blocks)
@@ -77,12 +80,12 @@ class Learner:
         """One forward and backward pass, and an update if the batch ends a step. Returns its share of the loss."""
         device = self.processes.device
         bag = batch.bag.to(device)
-        if batch.draws is not None:
-            bag = bag.with_images(augment(bag.images, batch.draws.to(device, non_blocking=True)))
+        bag = bag.with_images(augmented(bag.images, self.augmentations, batch.draws))
         forward = self._shared or self._trainable
         with self._shared.no_sync() if self._shared and not batch.ends_step else nullcontext():
             loss: Tensor = forward(bag, batch.targets.to(device), self.step / self.steps) * batch.share
-            self.scaler.scale(loss).backward()
+            with self.model.encoder.statistics_held() if self.settings.recompute else nullcontext():
+                self.scaler.scale(loss).backward()
         if batch.ends_step:
             self._update()
         return loss.detach()
@@ -138,6 +141,7 @@ class Learner:
         if self.average is not None:
             self.average.load_state_dict(under("average", tensors))
         moments = {index: under(f"optimiser.{index}", tensors) for index in range(len(self._learning))}
+        self._check_same_layers(moments, tensors)
         for parameter, own in zip(self._learning, moments.values(), strict=True):
             # The fused optimiser walks memory in order, so a moment must have its parameter's layout.
             own |= {k: torch.empty_like(parameter).copy_(v) for k, v in own.items() if k != "step"}
@@ -146,6 +150,14 @@ class Learner:
         if (scaler := {k: v.item() for k, v in under("scaler", tensors).items()}) and self.scaler.is_enabled():
             self.scaler.load_state_dict(scaler | {k: int(scaler[k]) for k in ("growth_interval", "_growth_tracker")})
         self.step = int(tensors["step"])
+
+    def _check_same_layers(self, moments: dict[int, dict[str, Tensor]], tensors: dict[str, Tensor]) -> None:
+        fits = (own["exp_avg"].shape == self._learning[index].shape for index, own in moments.items() if own)
+        if not all(fits) or len(under("optimiser", tensors)) != sum(map(len, moments.values())):
+            raise TrainingError(
+                "The unfinished run trained other layers of the encoder than model.trained_blocks selects. "
+                "Pass --restart to train from the start."
+            )
 
 
 def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:

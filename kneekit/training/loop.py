@@ -80,7 +80,7 @@ def fit(
         processes.by_leader(partial(write_checkpoint, run.checkpoint, Checkpoint(journal, state)))
         on_epoch(run.name, record)
 
-    learner.scored_model.load_state_dict(under("model", best))
+    learner.scored_model.train().load_state_dict(under("model", best))
     objective.load_state_dict(under("objective", best))
     out_of_fold = findings_frame(uids, best["out_of_fold"].numpy(), model.findings)
     return Fitted(learner.scored_model, objective, journal, out_of_fold)
@@ -142,6 +142,7 @@ def _predict(learner: Learner, studies: Mapping[str, StudyImages], uids: Sequenc
     """Each process reads its share, with no padding, so every study is scored exactly once."""
     processes, size, model = learner.processes, learner.settings.batch_size, learner.scored_model
     processes.copy_from_leader(model.buffers())  # each process has its own batch statistics, and the leader's are kept
+    model.train()  # some backbones cache what they derive from their weights until this is called
     own = uids[processes.rank :: processes.size]
     found: dict[str, np.ndarray] = {}
     for start in range(0, len(own), size):

@@ -17,14 +17,16 @@ from kneekit.cache.store import Cache
 from kneekit.errors import TrainingError
 from kneekit.files.checksums import sha256_of, short_hash
 from kneekit.findings import FINDINGS
+from kneekit.models.encoders.weights import read_normalisation, weights_file
 from kneekit.models.network import KneeModel
-from kneekit.models.weights import weights_file
+from kneekit.models.parts import augmentation_parts, encoder_part, prediction_parts
+from kneekit.models.registry import Part
 from kneekit.notices import Code, Notice
 from kneekit.packages.fingerprint import model_fingerprint
 from kneekit.packages.manifest import Member, file_problems, uid_hash
 from kneekit.packages.runs import run_file
 from kneekit.progress import Progress
-from kneekit.recipe import CHECKSUM_PREFIX, SMALL_CNN, SPEED_SETTINGS, Recipe
+from kneekit.recipe import CHECKSUM_PREFIX, SPEED_SETTINGS, Recipe
 from kneekit.scoring.auc import Scorecard, scorecard
 from kneekit.tables.label_files import read_labels
 from kneekit.training import publish, workspace
@@ -32,8 +34,9 @@ from kneekit.training.batches import Batches
 from kneekit.training.checkpoint import EpochRecord
 from kneekit.training.distributed import DistributedGroup
 from kneekit.training.fine_tuning import StartingPackage
+from kneekit.training.identity import digest_of
 from kneekit.training.loop import Fitted, Run, fit
-from kneekit.training.objectives import Objective
+from kneekit.training.objectives import Objective, SoftLabels
 from kneekit.training.training_set import TrainingSet
 
 
@@ -109,10 +112,12 @@ class Trainer:
             member = processes.by_leader(lambda: self._claim(locks, run, plan.fold, restart))
             already_there = member is not None
             if member is None:
-                fitted = fit(run, self._starting_model(plan.parent), copy.deepcopy(self.objective), progress, on_epoch)
+                model = self._starting_model(plan.parent)
+                fitted = fit(run, model, copy.deepcopy(self.objective), progress, on_epoch)
                 member, notices = processes.by_leader(
                     lambda: publish.add_member(self.folder, self._describe(run, plan, fitted), fitted, self.data.taught)
                 )
+                notices += model.notices
                 processes.by_leader(run.checkpoint.unlink)
         annotated = processes.by_leader(lambda: self._annotated(member))
         return TrainedMember(member, annotated, already_there, notices + self._notices(member, plan))
@@ -154,7 +159,22 @@ class Trainer:
             parts["findings"] = self.data.findings
         if self._weights_checksum:
             parts["weights file"] = self._weights_checksum
+            normalisation = read_normalisation(Path(self.recipe.model.weights)).model_dump(exclude_defaults=True)
+            if normalisation:
+                parts["normalisation"] = normalisation
+        if self._plugin_parts:
+            parts["plug-ins"] = [(str(part), digest_of(part.cls)) for part in self._plugin_parts]
+        if self._objective_digest != digest_of(SoftLabels()):
+            parts["objective"] = self._objective_digest
         return {name: short_hash(json.dumps(part, sort_keys=True)) for name, part in parts.items()}
+
+    @cached_property
+    def _plugin_parts(self) -> list[Part]:
+        return [part for part in (*prediction_parts(self.recipe), *augmentation_parts(self.recipe)) if part.plugin]
+
+    @cached_property
+    def _objective_digest(self) -> str:
+        return digest_of(self.objective)
 
     @cached_property
     def _weights_checksum(self) -> str:
@@ -179,6 +199,7 @@ class Trainer:
             sha256="",
             findings=self.data.findings,
             recipe=self.recipe.shareable(self._weights_checksum),
+            plugins=[part.plugin for part in self._plugin_parts if part.plugin],
             model_fingerprint=model_fingerprint(fitted.model),
             pixel_fingerprint=self.cache.fingerprint,
             fold=plan.fold,
@@ -215,7 +236,8 @@ class Trainer:
 
 def _refuse_frozen_and_random(recipe: Recipe) -> None:
     model = recipe.model
-    is_random = model.encoder == SMALL_CNN or not (model.pretrained or model.weights)
+    brings_weights = model.pretrained and encoder_part(recipe).cls.has_pretrained_weights  # type: ignore[attr-defined]
+    is_random = not (brings_weights or model.weights)
     if is_random and (model.trained_blocks == 0 or recipe.train.encoder_rate == 0):
         frozen_by = "model.trained_blocks=0" if model.trained_blocks == 0 else "train.encoder_rate=0"
         raise TrainingError(

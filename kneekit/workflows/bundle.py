@@ -13,7 +13,7 @@ from kneekit.bundling.kaggle import metadata_files
 from kneekit.bundling.notebook import notebook_json
 from kneekit.bundling.own_wheel import write_own_wheel
 from kneekit.bundling.package import copy_for_prediction
-from kneekit.bundling.wheels import PYTHONS, gather_wheels, plan_wheels
+from kneekit.bundling.wheels import PYTHONS, WheelPlan, gather_wheels, plan_wheels, require_plugins
 from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike, write_text
 from kneekit.files.outputs import check_output
@@ -81,7 +81,7 @@ def bundle(
         raise BundleError(f"--time-budget: is {time_budget}. Give a positive number of seconds.")
     for_kaggle = metadata_files(NOTEBOOK, kaggle_user, competition)
     plan = plan_wheels(_texts(pythons), _texts(add_wheels), _texts(skip_wheels))
-    members = _loadable_members(source, progress)
+    members = _loadable_members(source, plan, progress)
 
     with staging_folder(folder) as staging:
         copy_for_prediction(source, members, staging / PACKAGE)
@@ -99,14 +99,14 @@ def _texts(given: Iterable[PathLike] | PathLike) -> list[str]:
     return [str(item) for item in as_list(given)]
 
 
-def _loadable_members(package: Path, progress: Progress) -> list[Member]:
+def _loadable_members(package: Path, plan: WheelPlan, progress: Progress) -> list[Member]:
     """The bundle carries the running kneekit, so what that cannot load would fail only after the upload."""
     members = read_members(package)
-    import torch
-
+    from kneekit.models.parts import prediction_parts
     from kneekit.packages.members import load_member
 
     for done, member in enumerate(members, 1):
-        load_member(package, member, torch.device("cpu"))
+        load_member(package, member)
+        require_plugins(plan, [part.plugin for part in prediction_parts(member.recipe) if part.plugin])
         progress("Checking members", done, len(members))
     return members

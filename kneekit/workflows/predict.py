@@ -24,7 +24,7 @@ from kneekit.inference.feed import Decoded, from_cache, from_files
 from kneekit.inference.stream import Predicted, predict_stream
 from kneekit.models.devices import find_devices
 from kneekit.models.reading import Reading
-from kneekit.models.windows import Groups
+from kneekit.models.sampling import Groups
 from kneekit.notices import Notice
 from kneekit.packages.manifest import Member
 from kneekit.packages.members import load_package

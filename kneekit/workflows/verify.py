@@ -59,16 +59,12 @@ def _verify_cache(folder: Path, progress: Progress) -> Verification:
 def _verify_package(folder: Path, progress: Progress) -> Verification:
     if problems := _problem(partial(read_members, folder)):
         return Verification("package", 0, problems)
-    import torch
-
     from kneekit.packages.members import load_member
 
     members = read_members(folder)
     for done, member in enumerate(members, 1):
         problems += run_file_problems(folder, member)
-        problems += list(file_problems(folder, member)) or _problem(
-            partial(load_member, folder, member, torch.device("cpu"))
-        )
+        problems += list(file_problems(folder, member)) or _problem(partial(load_member, folder, member))
         progress("Verifying", done, len(members))
     problems += sidecar_problems(run_file(folder, OUT_OF_FOLD))
     return Verification("package", len(members), problems)

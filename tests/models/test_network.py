@@ -7,14 +7,20 @@ from kneekit.errors import ModelError
 from kneekit.models.bag import Window, make_bag
 from kneekit.models.devices import compute_dtype, find_devices
 from kneekit.models.network import KneeModel
+from kneekit.models.parts import sampler_for
+from kneekit.models.preflight import check_model
 from kneekit.models.reading import PASS_SIZES, PIXELS_A_PASS, read_studies
-from kneekit.models.windows import prediction_rows, training_row, window_starts
+from kneekit.models.sampling import window_starts
 from kneekit.recipe import PredictSettings, load_recipe
 from tests.support import MICRO
 
 
 def recipe_with(*overrides):
     return load_recipe("tiny", [*MICRO, *overrides])
+
+
+def training_row(pixels, recipe, rng):
+    return sampler_for(recipe).for_training(pixels, rng)
 
 
 def study(seed, **depths):
@@ -70,7 +76,7 @@ def test_logits_and_probabilities_are_averaged_as_asked():
     model, pixels = KneeModel(recipe_with()).eval(), study(0, SAG_T1=6)
     with torch.no_grad():
         model.head.readout *= 300
-        logits = model(make_bag(prediction_rows(pixels, model.recipe, "disjoint"))).logits.double()
+        logits = model(make_bag(model.sampler.for_prediction(pixels, "disjoint"))).logits.double()
     for average, expected in {"logits": logits.mean(0).sigmoid(), "probabilities": logits.sigmoid().mean(0)}.items():
         (reading,) = read_studies(model, [pixels], PredictSettings(groups="disjoint", average=average))
         np.testing.assert_allclose(reading.probabilities, expected, rtol=1e-4)
@@ -95,7 +101,8 @@ def test_training_draws_one_group_or_a_sample_of_all_windows():
     rows = [training_row(pixels, recipe_with("model.head=windows", "train.windows=6"), rng) for _ in range(50)]
     assert {len({(window.slot, window.start) for window in row}) for row in rows} == {6}
     assert len({(window.slot, window.start) for row in rows for window in row}) == 20
-    assert {len(training_row(pixels, recipe_with("augment.series_dropout=0.8"), rng)) for _ in range(200)} == {1, 2}
+    sampler = sampler_for(recipe_with("augment.series_dropout=0.8"))
+    assert {len(sampler.for_training(pixels, rng)) for _ in range(200)} == {1, 2}
 
 
 def test_only_the_last_blocks_learn():
@@ -144,6 +151,7 @@ def test_a_timm_encoder_takes_a_local_weights_file_and_any_window(tmp_path):
 )
 def test_an_encoder_that_cannot_be_had_is_explained(overrides, said):
     with pytest.raises(ModelError, match=said):
+        check_model(recipe_with(*overrides), ["ACL"])
         KneeModel(recipe_with(*overrides), pretrained=True)
 
 

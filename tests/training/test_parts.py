@@ -3,10 +3,10 @@ import pytest
 import torch
 
 import kneekit
+from kneekit.models.augmentations.affine import Affine
 from kneekit.models.heads import Output
 from kneekit.models.network import KneeModel
 from kneekit.tables.labels import LabelTable, findings_frame
-from kneekit.training.augment import augment
 from kneekit.training.distributed import DistributedGroup
 from kneekit.training.learner import Learner, rate_factor
 from kneekit.training.objectives import SoftLabels
@@ -24,7 +24,7 @@ def batches_of(cache_dir, corpus, *overrides, processes=None, count=30):
     return batches_from(cache_dir, corpus, overrides, processes or DistributedGroup(CPU), count)
 
 
-def test_the_pull_of_each_kind_of_label():
+def test_the_loss_weight_of_each_kind_of_label():
     uids = ["sure", "silent", "silent by state", "blank", "annotated", "not in the table"]
 
     def column(*values):
@@ -75,14 +75,14 @@ def test_the_running_average_trails_the_weights(cache_dir, corpus):
 
 
 @pytest.mark.parametrize(("size", "count"), [(1, 30), (2, 29), (4, 3)])
-def test_a_team_sees_every_study_once_and_each_as_a_lone_process_would(cache_dir, corpus, size, count):
+def test_processes_together_see_every_study_once_and_each_as_a_lone_process_would(cache_dir, corpus, size, count):
     def seen(processes):
         batches = list(batches_of(cache_dir, corpus, "augment.zoom=0.1", processes=processes, count=count).epoch(3))
         looks = [
             image.numpy().tobytes() + draw.numpy().tobytes()
             for b in batches
             if b.share
-            for image, draw in zip(b.bag.images, b.draws, strict=True)
+            for image, draw in zip(b.bag.images, b.draws[0], strict=True)
         ]
         return looks, sum(batch.ends_step for batch in batches)
 
@@ -94,13 +94,14 @@ def test_a_team_sees_every_study_once_and_each_as_a_lone_process_would(cache_dir
 def test_all_the_windows_of_a_series_are_augmented_alike(cache_dir, corpus):
     batch = next(batches_of(cache_dir, corpus, "model.head=windows", "augment.rotate_deg=10").epoch(1))
     series = (batch.bag.place // batch.bag.present.shape[1]) * 10 + batch.bag.slot[batch.bag.present]
-    assert len(batch.draws.unique(dim=0)) == len(series.unique()) < len(series)
+    assert len(batch.draws[0].unique(dim=0)) == len(series.unique()) < len(series)
 
 
 def test_augmentation_does_what_its_numbers_say():
     images = torch.randint(0, 256, (1, 3, 8, 8), dtype=torch.uint8)
     draws = {"same": [1, 0, 0, 0, 1, 0, 1], "turned": [0, -1, 0, 1, 0, 0, 1], "shifted": [1, 0, 0.5, 0, 1, 0, 2]}
-    same, turned, shifted = (augment(images, torch.tensor([draw], dtype=torch.float32)) for draw in draws.values())
+    affine = Affine(recipe_with().augment)
+    same, turned, shifted = (affine.apply(images, torch.tensor([draw], dtype=torch.float32)) for draw in draws.values())
     torch.testing.assert_close(same, images.float())
     torch.testing.assert_close(turned, images.float().rot90(1, (2, 3)))
     torch.testing.assert_close(shifted[..., :6], images[..., 2:].float() ** 2 / 255)

@@ -58,9 +58,7 @@ def show_result(result: "TrainResult", out: Path) -> None:
 @click.command("train")
 @click.argument("cache", type=options.PATH, nargs=-1, required=True)
 @click.option("--out", type=options.PATH, required=True, help="The package. If it exists, the new members join it.")
-@click.option(
-    "--labels", type=options.PATH, multiple=True, help="A label table to learn from. May be repeated."
-)
+@click.option("--labels", type=options.PATH, multiple=True, help="A label table to learn from. May be repeated.")
 @click.option("--studies", type=options.PATH, help="Reports, which group the folds, and annotations, as in train.csv.")
 @options.training
 def command(cache: tuple[Path, ...], out: Path, **settings: Any) -> None:

@@ -1,7 +1,9 @@
-"""A small convolutional encoder that trains in minutes on a CPU."""
+"""The encoder ``small_cnn``, which trains in minutes on a CPU."""
 
 import torch
 from torch import Tensor, nn
+
+from kneekit.models.encoders import Encoder, EncoderSpec
 
 WIDTHS = (24, 48, 64, 96)
 
@@ -18,8 +20,6 @@ class SmallCnn(nn.Module):
     pixel's coordinates. It has to learn which of them matter.
     """
 
-    num_features = 2 * WIDTHS[-1]
-
     def __init__(self, channels: int) -> None:
         super().__init__()
         first, second, third, last = WIDTHS
@@ -33,3 +33,8 @@ class SmallCnn(nn.Module):
         coordinates = torch.stack(torch.meshgrid(axes, indexing="ij")).expand(len(maps), -1, -1, -1)
         maps = self.blocks[-1](torch.cat([maps, coordinates], dim=1))
         return torch.cat([maps.amax((2, 3)), maps.mean((2, 3))], dim=1)
+
+
+class SmallCnnEncoder(Encoder):
+    def __init__(self, spec: EncoderSpec) -> None:
+        super().__init__(spec, SmallCnn(spec.channels), features=2 * WIDTHS[-1])

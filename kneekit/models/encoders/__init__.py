@@ -1,0 +1,125 @@
+"""Encoders: from ``(windows, channels, size, size)`` bytes to one feature vector a window."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from kneekit.models.encoders.blocks import find_blocks, running_statistics, tensors_by_block
+from kneekit.models.encoders.weights import KeyMatch, read_weights
+from kneekit.notices import Notice
+
+
+@dataclass(frozen=True)
+class EncoderSpec:
+    """What an encoder is built for."""
+
+    name: str
+    channels: int
+    """``model.window``: the slices in one image."""
+    size: int
+    pretrained: bool = False
+    """Whether to fetch the encoder's own pretrained weights. It is false whenever a package is loaded."""
+    weights: Path | None = None
+    """``model.weights``, when training starts from a file."""
+
+
+def multiple_advice(size: int, patch: int) -> str:
+    return f"Set image.size to a multiple, such as {max(1, round(size / patch)) * patch}."
+
+
+class Encoder(nn.Module):
+    """Subclass this, with ``__init__(self, spec, ...)``. Its other arguments come from ``model.encoder_options``.
+
+    Args:
+        spec: As it was given.
+        backbone: Turns normalised images into ``(windows, features)``.
+        features: The width of that.
+        mean: Of the pixels that the backbone expects, on a scale of 0 to 1. It is stored with the weights.
+        std: Likewise.
+    """
+
+    has_pretrained_weights = False
+    """Whether ``spec.pretrained`` makes it load any. An encoder that is both random and frozen is refused."""
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self,
+        spec: EncoderSpec,
+        backbone: nn.Module,
+        features: int,
+        mean: Sequence[float] = (0.35,),
+        std: Sequence[float] = (0.3,),
+    ) -> None:
+        super().__init__()
+        self.spec, self.backbone, self.features = spec, backbone, features
+        for name, values in (("mean", mean), ("std", std)):
+            by_channel = list(values) if len(values) == spec.channels else [sum(values) / len(values)] * spec.channels
+            self.register_buffer(name, 255 * torch.tensor(by_channel).view(1, -1, 1, 1))
+        self._frozen: list[nn.Module] = []
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.encode(((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last))
+
+    def encode(self, normalised: Tensor) -> Tensor:
+        features: Tensor = self.backbone(normalised)
+        return features
+
+    def load_weights(self, file: Path) -> list[Notice]:
+        """Load ``model.weights``, whose names are the backbone's, and say what did not match."""
+        weights = read_weights(file)
+        missing, unused = self.backbone.load_state_dict(weights, strict=False)
+        return KeyMatch(set(missing), set(unused)).notices(self.backbone, weights, file)
+
+    def size_advice(self) -> str:
+        """A sentence for the user whose ``image.size`` the encoder cannot take."""
+        return "Check image.size and model.window."
+
+    def recompute_activations(self) -> None:
+        """Turn on gradient checkpointing, if the encoder has enough activations to need it."""
+
+    def train(self, mode: bool = True) -> "Encoder":
+        """Batch statistics are weights too, so those of frozen blocks stay as they are."""
+        super().train(mode)
+        for module in self.modules():
+            own = list(module.parameters(recurse=False))
+            is_frozen = not any(parameter.requires_grad for parameter in own) if own else module in self._frozen
+            if is_frozen and running_statistics(module):
+                module.eval()
+        return self
+
+    def train_only_last(self, blocks: int) -> None:
+        """Freeze all but the last blocks and whatever follows them."""
+        groups = tensors_by_block(self, self.run_once)
+        learning = {tensor for group in groups[max(0, len(groups) - blocks) :] for tensor in group}
+        for parameter in self.parameters():
+            parameter.requires_grad_(parameter in learning)
+        self._frozen = [module for module in self.modules() if learning.isdisjoint(running_statistics(module))]
+
+    def run_once(self) -> Tensor:
+        """Encode one blank image, and change nothing."""
+        was_training, spec = self.training, self.spec
+        with torch.no_grad():
+            features: Tensor = self.eval()(self.mean.new_zeros(1, spec.channels, spec.size, spec.size))
+        self.train().train(was_training)  # some backbones cache what they derive from their weights until train()
+        return features
+
+    @contextmanager
+    def statistics_held(self) -> Iterator[None]:
+        """Undo what the block does to batch statistics: recomputing activations would count each batch twice."""
+        moving = [tensor for module in self.modules() if module.training for tensor in running_statistics(module)]
+        before = [tensor.clone() for tensor in moving]
+        yield
+        if moving:
+            torch._foreach_copy_(moving, before)
+
+    def compile_blocks(self) -> None:
+        """torch.compile, block by block: the blocks are alike, so one is compiled in place of a dozen."""
+        # Each width is compiled for a first and for any batch size, frozen or not, in training and in validation.
+        torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 32)
+        for module in find_blocks(self.backbone) or [self]:
+            module.compile()

@@ -1,0 +1,134 @@
+"""Any timm model as an encoder. timm takes seconds to import, so that waits until one is named."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kneekit.errors import ModelError, did_you_mean, some_of
+from kneekit.models.encoders import Encoder, EncoderSpec, multiple_advice
+from kneekit.models.encoders.weights import (
+    DINOV2,
+    Normalisation,
+    download_weights,
+    read_normalisation,
+    read_weights,
+    recording_key_match,
+)
+from kneekit.models.registry import one_line
+from kneekit.notices import Notice
+
+
+def timm_names() -> list[str]:
+    import timm
+
+    return [*DINOV2, *timm.list_models()]
+
+
+def timm_name(encoder: str) -> str:
+    """The current ``architecture`` or ``architecture.tag`` for a name in a recipe."""
+    from timm.models import get_deprecated_models
+
+    name = DINOV2.get(encoder) or encoder.removeprefix("hf-hub:").removeprefix("timm/")
+    return get_deprecated_models().get(name) or name
+
+
+def is_timm_name(encoder: str) -> bool:
+    import timm
+
+    name = timm_name(encoder)
+    # timm would fetch a configuration for a name with a source in it, and a stranger's package can hold any name.
+    return ":" not in name and "/" not in name and timm.is_model(name)
+
+
+class TimmEncoder(Encoder):
+    has_pretrained_weights = True
+    backbone: Any
+
+    def __init__(self, spec: EncoderSpec, drop_path_rate: float | None = None) -> None:
+        """Only options that are listed here reach timm, since some of timm's own name files."""
+        from timm.models.vision_transformer import VisionTransformer
+
+        backbone, notices = _create(spec, {"drop_path_rate": drop_path_rate})
+        # The class token sums up the image; the mean of the patches keeps more of a small lesion.
+        reads_tokens = isinstance(backbone, VisionTransformer) and backbone.cls_token is not None
+        width = int(getattr(backbone, "head_hidden_size", None) or backbone.num_features)
+        own = read_normalisation(spec.weights) if spec.weights else Normalisation()
+        mean, std = own.mean or backbone.pretrained_cfg["mean"], own.std or backbone.pretrained_cfg["std"]
+        super().__init__(spec, backbone, 2 * width if reads_tokens else width, mean, std)
+        self._reads_tokens, self._weights_notices = reads_tokens, notices
+
+    def encode(self, normalised: Tensor) -> Tensor:
+        if not self._reads_tokens:
+            return super().encode(normalised)
+        tokens = self.backbone.forward_features(normalised)
+        return torch.cat([tokens[:, 0], tokens[:, self.backbone.num_prefix_tokens :].mean(1)], dim=1)
+
+    def load_weights(self, file: Path) -> list[Notice]:
+        """timm has loaded them, since it adapts them to the window and the image's size while it builds."""
+        return self._weights_notices
+
+    def size_advice(self) -> str:
+        patch = getattr(getattr(self.backbone, "patch_embed", None), "patch_size", None)
+        if isinstance(patch, tuple) and self.spec.size % patch[0]:
+            return f"Its patches have {patch[0]} px. {multiple_advice(self.spec.size, patch[0])}"
+        return _size_advice(self.spec)
+
+    def recompute_activations(self) -> None:
+        try:
+            self.backbone.set_grad_checkpointing(True)
+        except (AttributeError, AssertionError, NotImplementedError) as error:
+            raise ModelError("This encoder has no gradient checkpointing. Set train.recompute=false.") from error
+
+
+def _create(spec: EncoderSpec, options: dict[str, Any]) -> tuple[Any, list[Notice]]:
+    import timm
+
+    name, config = timm_name(spec.name), _config(spec)
+    options |= {"num_classes": 0, "in_chans": spec.channels}
+    if config and config.fixed_input_size:
+        options["img_size"] = spec.size
+    if spec.pretrained and not (config and config.has_weights):
+        raise ModelError(f"{spec.name}: timm has no weights for it. Set model.weights, or model.pretrained=false.")
+    try:
+        file = download_weights(spec.name) if spec.pretrained and spec.name in DINOV2 else spec.weights
+        if file is None:
+            return timm.create_model(name, pretrained=spec.pretrained, **options), []
+        weights = read_weights(file)
+        with recording_key_match() as match:
+            overlay = {"state_dict": dict(weights), "custom_load": False}
+            backbone = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
+        return backbone, match.notices(backbone, weights, file)
+    except ModelError:
+        raise
+    except Exception as error:  # timm and the hub's client raise many kinds
+        raise ModelError(f"{spec.name}: cannot be loaded ({one_line(error)}). {_remedy(spec)}") from error
+
+
+def _remedy(spec: EncoderSpec) -> str:
+    """Training builds the encoder without weights first, so a failure with weights is the weights'."""
+    if spec.pretrained:
+        return "Its weights could not be fetched. Without a network, set model.weights to a local file."
+    return "Check that model.weights is a file for this encoder." if spec.weights else _size_advice(spec)
+
+
+def _config(spec: EncoderSpec) -> Any:
+    import timm
+
+    name = timm_name(spec.name)
+    try:
+        return timm.get_pretrained_cfg(name)
+    except RuntimeError as error:
+        architecture, _, tag = name.partition(".")
+        tags = [known.partition(".")[2] for known in timm.list_pretrained(f"{architecture}.*")]
+        raise ModelError(
+            f"model.encoder: {architecture} has no weights with the tag '{tag}'.{did_you_mean(tag, tags)} "
+            f"Its tags are {some_of(tags, 8) or 'none'}."
+        ) from error
+
+
+def _size_advice(spec: EncoderSpec) -> str:
+    config = _config(spec)
+    native = f" It was made for {config.input_size[-1]} px." if config else ""
+    return f"Check image.size, which is {spec.size}, and model.window.{native}"

@@ -1,0 +1,43 @@
+"""Heads: from the features of a study's windows to a logit for each finding."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from kneekit.models.bag import Bag
+from kneekit.models.sampling import AllWindows, WindowSampler
+
+
+class Output(NamedTuple):
+    logits: Tensor
+    """``(rows, findings)``"""
+    attention: Tensor
+    """``(rows, findings, width)``, summing to 1 over a row's windows."""
+    context: Tensor
+    """``(rows, findings, hidden)``: what each finding's logit was read from."""
+
+
+@dataclass(frozen=True)
+class HeadSpec:
+    """What a head is built for."""
+
+    features: int
+    """The encoder's, for each window."""
+    findings: int
+    slots: int
+    hidden: int
+    """``model.hidden``"""
+    dropout: float
+    """``model.dropout``"""
+
+
+class Head(nn.Module):
+    """Subclass this, with ``__init__(self, spec, ...)``. Its other arguments come from ``model.head_options``."""
+
+    sampler: type[WindowSampler] = AllWindows
+    """Chooses the windows that the head is shown, in training and in prediction."""
+
+    def forward(self, features: Tensor, bag: Bag) -> Output:
+        """``features`` is ``(windows, features)``. ``bag.padded`` sorts it into rows, which ``bag.present`` masks."""
+        raise NotImplementedError
