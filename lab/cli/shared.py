@@ -73,7 +73,7 @@ def save_plot(figure: "Figure", path: Path) -> None:
     from kneekit.files.outputs import write_page
 
     suffix, picture = path.suffix.lower(), BytesIO()
-    with rc_context({"svg.hashsalt": "lab"}):
+    with rc_context({"svg.hashsalt": "lab", "svg.fonttype": "none"}):  # as text, a name in any script can be shown
         figure.savefig(picture, format=suffix[1:], metadata={FIGURE_FORMATS[suffix]: None})
     _warn(write_page(path, picture.getvalue()))
     say(f"Figure: {path}")

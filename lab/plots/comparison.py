@@ -61,4 +61,5 @@ def plan_figure(plan: AnnotationPlan) -> Figure:
     axes = figure.subplots()
     axes.barh(range(len(plan.by_finding)), list(plan.by_finding.values()), color=BLUE)
     name_rows(axes, list(plan.by_finding)).set(xlabel="cells to annotate")
+    axes.locator_params(axis="x", integer=True)
     return figure

@@ -27,7 +27,8 @@ def kappa_figure(result: Agreement) -> Figure:
         if mean is not None:
             axes.plot(mean, row, "o", color=BLUE)
     axes.axvline(0, color=GREY, lw=0.8)
-    axes.set(xlabel="Cohen's kappa: each pair of sources, and their mean", xlim=(None, 1.03))
+    axes.set(xlim=(None, 1.03))
+    figure.supxlabel("Cohen's kappa: each pair of sources, and their mean", fontsize=10)
     if len(findings) < len(result.pairs):
         axes.set_title(f"The first {len(findings)} of {len(result.pairs)} findings")
     return figure
@@ -42,6 +43,8 @@ def rates_figure(rates: Mapping[str, Mapping[str, Rates]]) -> Figure:
         colour = f"C{place}" if len(rates) <= NAMED_SOURCES else BLUE
         axes.plot(*points.T, ".", color=colour, alpha=0.45)
         marks += axes.plot(*points.mean(0), "o", color=colour, ms=9, mec="white")
+    axes.update_datalim([(0, 0)])  # so that the margin is a share of the whole axis
+    axes.autoscale_view()
     axes.set(xlabel="false-positive rate", ylabel="false-negative rate", xlim=(-0.01, None), ylim=(-0.01, None))
     axes.set_title("Learned error rates: each source, and its findings")
     if 0 < len(rates) <= NAMED_SOURCES:

@@ -69,7 +69,7 @@ def test_each_finding_gets_its_own_figures_and_its_name_stays_text(cli):
     shown = cli(*command, "--plot=forest.svg")
     assert [shown.stdout.count(name) for name in FINDINGS[2:]] == [4, 2, 2, 2]  # the mean is called macro too
     assert "Plica" in shown.stderr
-    assert ET.parse("forest.svg").getroot().tag.endswith("svg")
+    assert [text for text in ET.parse("forest.svg").getroot().itertext() if text in FINDINGS] == [*FINDINGS, "macro"]
 
 
 def test_sidecars_give_the_findings_and_the_id_column():
