@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import hypergeom
 
-from kneekit.errors import TableError, count_of, some_columns, some_of
+from kneekit.errors import TableError, count_of, quoted, some_columns, some_ids, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.notices import Code, Notice
 from kneekit.tables.cells import INVISIBLE, Table, matching_name
@@ -35,6 +35,7 @@ UNEVEN_LEVEL = 1e-6  # the chance of refusing a list that was filled from the to
 
 _HOW_TO_LABEL = "Give 1 for present, 0 for absent, or leave it blank."
 _RESTORE = "Restore it as it was written, with all its digits."
+_NOT_PLANNED = "this is not a cell of this plan."
 _PLAN = re.compile(r"n(\d{1,9})-([0-9a-f]{8})")
 
 
@@ -129,9 +130,14 @@ def _in_cells(
     for row, ((uid, finding), label, chance) in enumerate(zip(cells, answers, drawn, strict=True)):
         if seen.setdefault((uid, finding), row) != row:
             raise table.error(row, f"this cell is also on line {table.lines[seen[uid, finding]]}. Keep one.")
-        cell = row_of.get(uid, -1), column_of.get(finding, -1)
-        if -1 in cell or not frame.drawable[cell]:
-            raise table.error(row, "this is not a cell of this plan. Restore the row as it was written.")
+        if finding not in column_of:
+            raise table.error(row, f"'{FINDING}' is {quoted(finding)}, so {_NOT_PLANNED} Restore the row.")
+        if uid not in row_of:
+            problem = f"the plan has no study {some_ids([uid])}, so {_NOT_PLANNED}"
+            raise table.error(row, f"{problem} Restore its id, with any zeros that a spreadsheet has dropped.")
+        cell = row_of[uid], column_of[finding]
+        if not frame.drawable[cell]:
+            raise table.error(row, f"a table is blank here, so {_NOT_PLANNED} Restore the row.")
         if not chance > 0:
             raise table.error(row, f"'{CHANCE}' is blank or 0. {_RESTORE}")
         if 0 < label < 1:

@@ -1,5 +1,6 @@
 """The votes in one long table, with the columns ``item``, ``source``, ``label`` and optionally ``finding``."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,8 +22,8 @@ from lab.inputs.label_words import MISSING_OR_A_NAME, NO, YES, is_number, label_
 ITEM, SOURCE, LABEL, FINDING = "item", "source", "label", "finding"
 MAX_FINDINGS = 1000
 RARE_SHARE = 0.01  # a class with fewer of the votes is more likely a typing mistake
+EXACT_BELOW = 1e15  # a longer number is a code, whose last digits a float would lose
 
-_WHOLE = re.compile(r"\+?0*(\d+)(?:[.,]0*)?")
 _FRACTION = re.compile(r"0?[.,]\d*[1-9]\d*")
 
 
@@ -146,8 +147,8 @@ def _labels(table: Table, words: list[str]) -> tuple[Sequence[str], NDArray[np.i
             raise
     else:
         return BINARY, np.where(np.isnan(score), -1, score > POSITIVE_ABOVE), score
-    words = list(map(_plain_whole_number, words))
-    classes = sorted(set(words) - {""}, key=lambda word: word.zfill(20) if word.isdecimal() else word)
+    words = list(map(_class_name, words))
+    classes = sorted(set(words) - {""}, key=lambda word: (_value(word), word))
     if len(classes) > MAX_CLASSES:
         raise TableError(
             f"{table.path}: '{LABEL}' has {len(classes)} different values, and the limit is {MAX_CLASSES}. "
@@ -157,17 +158,22 @@ def _labels(table: Table, words: list[str]) -> tuple[Sequence[str], NDArray[np.i
     return classes, np.array([number.get(word, -1) for word in words], dtype=np.intp), None
 
 
-def _plain_whole_number(word: str) -> str:
-    """``02`` and ``2.0`` are ``2``. Any other word stays as it is."""
-    whole = _WHOLE.fullmatch(word)
-    return whole[1] if whole else word
+def _value(word: str) -> float:
+    """Infinity for a word that is no number, so that it sorts last."""
+    return float(word.replace(",", ".")) if is_number(word) else math.inf
+
+
+def _class_name(word: str) -> str:
+    """A number has one spelling: ``02``, ``2.0`` and ``2e+00`` are ``2``. Any other word stays as it is."""
+    value = _value(word) + 0.0  # the sum has no negative zero
+    return f"{value:.15g}" if abs(value) < EXACT_BELOW else word
 
 
 def _refuse_stray_words(table: Table, words: list[str]) -> None:
     """One mistyped word among yes and no would make named classes of them all, and part ``yes`` from ``1``."""
     strays = {word for word in set(words) - YES - NO - {""} if not is_number(word)}
     rows = [row for row, word in enumerate(words) if word in strays]
-    graded = any(_WHOLE.fullmatch(word) and float(word.replace(",", ".")) > 1 for word in set(words))
+    graded = any(value.is_integer() and value > 1 for value in map(_value, set(words)))
     if rows and len(rows) < RARE_SHARE * sum(map(bool, words)) and not graded:
         raise table.error(
             rows[0], f"'{LABEL}' is neither yes, no nor a score, as nearly all the others are. Mend it, or blank it."

@@ -308,8 +308,9 @@ def test_na_among_named_classes_is_counted_and_a_stray_word_among_yes_and_no_is_
 
 
 def test_whole_numbers_are_one_class_however_they_are_typed(long_table):
-    fused = fuse(long_table('item,source,label\nx,a,2\nx,b,2.0\nx,c,"02,00"\ny,a,10\n'))
+    fused = fuse(long_table('item,source,label\nx,a,2\nx,b,2.0\nx,c,"02,00"\ny,a,10\ny,b,1E+01\n'))
     assert list(fused.classes) == ["2", "10"]
+    assert list(fuse(long_table(votes_on_one_item("-1 -1.0 -0 0 1.50 1.5"))).classes) == ["-1", "0", "1.5"]
 
 
 @pytest.mark.parametrize(
