@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,10 @@ from kneekit.findings import POSITIVE_ABOVE, State
 from kneekit.vocabulary import Plane, Side, Weighting
 
 MANIFEST = "synth-manifest.json"  # a plain manifest.json would make the folder pass for a package
-MANIFEST_FORMAT = 1
+MANIFEST_FORMAT = 2
+
+FlagRule: TypeAlias = Literal["never", "optional", "required"]
+"""Whether a reader should flag a study, which is to warn that it may be wrong or incomplete."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +46,18 @@ class ExpectedStack:
     """Between rows and between columns, in the canonical view."""
     unsettled: tuple[str, ...]
     """The fields that the files do not decide. A reader may say that it does not know, but may not be wrong."""
+    right_or_flagged: tuple[str, ...] = ()
+    """The fields that a reader may get wrong, provided that it flags the stack."""
+    may_be_refused: bool = False
+    """Whether a reader may leave the stack out."""
+    must_fill_slot: bool = False
+    """True where a quirk disguises the only fluid-bright, suppressed series of a plane."""
+    other_series_uids: tuple[str, ...] = ()
+    """The further UIDs over which the stack's slices are scattered. A reader may name the stack by any of them."""
+    patient_id: str = ""
+    """Blank in a manifest of format 1."""
+    needs_aligning: bool = False
+    """Whether the stored slices drift in their own plane. ``pixels`` are aligned, in a frame that is free."""
     pixels: NDArray[np.uint16] | None = field(default=None, repr=False, compare=False)
     """(slices, rows, columns) in the canonical view, before any rescale or inversion. Not kept in the manifest."""
 
@@ -67,6 +82,12 @@ class ExpectedStudy:
     report: str
     report_language: str
     report_states: dict[str, State]
+    flag: FlagRule = "optional"
+    """A sound study is ``never`` flagged. A manifest of format 1 does not say, which leaves it ``optional``."""
+    other_study_uids: tuple[str, ...] = ()
+    """The further UIDs over which the study's files are scattered."""
+    same_scan_as: str | None = None
+    """The UID of the study of which this is a second export."""
 
     @property
     def truth(self) -> dict[str, int]:
@@ -97,8 +118,12 @@ def write_manifest(root: Path, settings: dict[str, Any], studies: Iterable[Expec
     write_text(root / MANIFEST, opening + ",\n".join(lines) + "\n]}\n")
 
 
+def _tuples(record: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) for name, value in record.items() if isinstance(value, list)}
+
+
 def _read_stack(record: dict[str, Any], folder: Path) -> ExpectedStack:
-    typed: dict[str, Any] = {name: tuple(record[name]) for name in ("frames", "pixel_mm", "unsettled")}
+    typed = _tuples(record)
     typed |= {name: kind(record[name]) for name, kind in (("plane", Plane), ("weighting", Weighting), ("side", Side))}
     typed["files"] = tuple(folder / name for name in record["files"])
     return ExpectedStack(**record | typed)
@@ -106,9 +131,8 @@ def _read_stack(record: dict[str, Any], folder: Path) -> ExpectedStack:
 
 def _read_study(record: dict[str, Any], root: Path) -> ExpectedStudy:
     folder = root / record["folder"]
-    typed: dict[str, Any] = {
+    typed = _tuples(record) | {
         "folder": folder,
-        "quirks": tuple(record["quirks"]),
         "side": Side(record["side"]),
         "stacks": tuple(_read_stack(stack, folder) for stack in record["stacks"]),
         "report_states": {finding: State(state) for finding, state in record["report_states"].items()},

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, TypeAlias
 
 from kneekit.errors import OutputError
 from kneekit.files.ledger import entries_at
@@ -13,7 +13,7 @@ from kneekit.parallel import ordered_map
 from kneekit.progress import Progress
 from kneekit.synth.answers import ExpectedStudy
 from kneekit.synth.encoding import uid
-from kneekit.synth.plan import draw_study
+from kneekit.synth.plan import StudyPlan, draw_study
 from kneekit.synth.quirks import QUIRKS
 from kneekit.synth.settings import CorpusSettings, StudyStyle
 from kneekit.synth.study import write_plan
@@ -24,6 +24,8 @@ TABLES = tuple(
     f"{name}.csv" for name in ("train", "test", "train_series", "test_series", "sample_submission", "truth", "reports")
 )
 POOL_FROM_STUDIES = {"small": 16, "real": 2}  # fewer are written before a worker has started
+
+SeriesRow: TypeAlias = tuple[str, str, int, int, str]
 
 
 def folder_name(key: tuple[int, int, int]) -> str:
@@ -46,23 +48,32 @@ class StudyOrder:
 
 class Written(NamedTuple):
     study: ExpectedStudy
-    series_rows: list[tuple[str, str, int, int, str]]
+    series_rows: list[SeriesRow]
     ledger_entries: set[str]
 
 
 def write_one_study(order: StudyOrder) -> Written:
     style = order.style
     plan = draw_study(order.key, style.size, style.lesions)
-    quirks = tuple(name for name in style.quirks if order.key[2] == 0 or not QUIRKS[name].one_study)
+    quirks = tuple(name for name in style.quirks if QUIRKS[name].strikes(*order.key[1:]))
     study = write_plan(plan, quirks, order.root / order.name, style.noise, keep_pixels=False)
+    if plan.absent_series:  # only a corpus has the series table that shows the loss
+        study = replace(study, flag="required")
+    return Written(study, _series_rows(plan, study), entries_at(study.folder, order.root))
+
+
+def _series_rows(plan: StudyPlan, study: ExpectedStudy) -> list[SeriesRow]:
     rows = []
-    for series in plan.series:
+    further_uids = {stack.series_uid: stack.other_series_uids for stack in study.stacks}
+    for series in (*plan.series, *plan.absent_series):
         stack = series.stacks[0]
         fluid, suppressed = stack.sequence.fluid_bright, stack.sequence.fat_suppressed
         if not plan.flags_differ:  # as in the competition's training set, where both mean "fluid-bright and suppressed"
             fluid = suppressed = fluid and suppressed
-        rows.append((plan.uid, uid(*plan.key, series.number), int(fluid), int(suppressed), stack.view.plane.value))
-    return Written(study, rows, entries_at(study.folder, order.root))
+        own_uid = plan.uid_of(series.number)
+        for series_uid in (own_uid, *further_uids.get(own_uid, ())):
+            rows.append((plan.uid, series_uid, int(fluid), int(suppressed), stack.view.plane.value))
+    return rows
 
 
 def write_studies(root: Path, settings: CorpusSettings, workers: int | None, progress: Progress) -> list[Written]:

@@ -35,7 +35,16 @@ SYNTAXES = {
     "jpeg-ls": "1.2.840.10008.1.2.4.80",
     "jpeg-2000": "1.2.840.10008.1.2.4.90",
 }
-COMPRESSED = ("rle", "jpeg-lossless", "jpeg-ls", "jpeg-2000")
+# What only quirks write: the transfer syntax that the file declares, and how its frames are really coded.
+_RARE_SYNTAXES = {
+    "jpeg-xl": ("1.2.840.10008.1.2.4.110", "jpeg-xl"),
+    "jpeg-padded": (SYNTAXES["jpeg-lossless"], "jpeg-lossless"),
+    "jpeg-2000-padded": (SYNTAXES["jpeg-2000"], "jpeg-2000"),
+    "jpeg-2000-undeclared": (SYNTAXES["explicit"], "jpeg-2000"),
+    "proprietary": ("1.2.752.24.3.7.6", "proprietary"),  # the UID of one archive's own compression
+}
+_COMPRESSED = ("rle", "jpeg-lossless", "jpeg-ls", "jpeg-2000", "jpeg-xl", "proprietary")
+_PADDED_TO_BYTES = {"jpeg-padded": 512, "jpeg-2000-padded": 512}  # as from a writer that saves its whole buffer
 
 _UID_ROOT = "1.2.826.0.1.3680043.8.498."  # pydicom's, which it offers for generated UIDs
 _BINARY = {"US": "H", "SS": "h", "UL": "I", "SL": "i", "FL": "f", "FD": "d"}
@@ -107,6 +116,16 @@ def encode_header(header: Mapping[str | Private, Any], syntax: str = "explicit",
     return b"".join([encoded for _, encoded in sorted(elements)])
 
 
+def encode_as_unknown(items: list[Header]) -> bytes:
+    """A sequence's value under the VR UN, which is always implicit and little endian (PS3.5 6.2.2)."""
+    bodies = [encode_header(item, "implicit") for item in items]
+    return b"".join(_opening(_ITEM, "", len(body), "implicit") + body for body in bodies)
+
+
+def _declared_and_coded(syntax: str) -> tuple[str, str]:
+    return _RARE_SYNTAXES[syntax] if syntax in _RARE_SYNTAXES else (SYNTAXES[syntax], syntax)
+
+
 def _compress(frame: NDArray[np.integer], syntax: str, bits: int) -> bytes:
     import imagecodecs
 
@@ -115,10 +134,14 @@ def _compress(frame: NDArray[np.integer], syntax: str, bits: int) -> bytes:
         planes = [b"".join(map(imagecodecs.packbits_encode, (words >> shift).astype(np.uint8))) for shift in (8, 0)]
         high, low = (plane + b"\0" * (len(plane) % 2) for plane in planes)
         return struct.pack("<16I", 2, 64, 64 + len(high), *[0] * 13) + high + low
+    if syntax == "proprietary":  # stands in for a codec that only its maker has
+        return hashlib.shake_128(words.tobytes()).digest(words.size)
     spare = 16 - bits
     values = np.ascontiguousarray((frame << spare) >> spare)  # these codecs carry values, so spare bits cannot be set
     if syntax == "jpeg-2000":
         return bytes(imagecodecs.jpeg2k_encode(values, codecformat="j2k", reversible=True, bitspersample=bits))
+    if syntax == "jpeg-xl":
+        return bytes(imagecodecs.jpegxl_encode(values.view(np.uint16), lossless=True, effort=1, bitspersample=bits))
     if syntax == "jpeg-ls":
         stream = bytes(imagecodecs.jpegls_encode(values.view(np.uint16)))
         return stream[:2] + stream[stream.index(b"\xff\xf7") :]  # DICOM has no place for a SPIFF header
@@ -126,11 +149,13 @@ def _compress(frame: NDArray[np.integer], syntax: str, bits: int) -> bytes:
 
 
 def _pixel_data(frames: NDArray[np.integer], syntax: str, bits: int) -> bytes:
-    if syntax not in COMPRESSED:
+    _, codec = _declared_and_coded(syntax)
+    if codec not in _COMPRESSED:
         body = frames.astype(frames.dtype.newbyteorder(">" if syntax == "big-endian" else "<"), copy=False).tobytes()
         return _opening(_PIXEL_DATA, "OW", len(body), syntax) + body
-    streams = [b"", *(_compress(frame, syntax, bits) for frame in frames)]  # an empty offset table comes first
-    padded = [stream + b"\0" * (len(stream) % 2) for stream in streams]
+    streams = [_compress(frame, codec, bits) for frame in frames]
+    padded = [stream + bytes(-len(stream) % _PADDED_TO_BYTES.get(syntax, 2)) for stream in streams]
+    padded.insert(0, b"")  # an empty offset table comes first
     items = b"".join(_opening(_ITEM, "", len(stream), syntax) + stream for stream in padded)
     return _opening(_PIXEL_DATA, "OB", _UNDEFINED, syntax) + items + _opening(_SEQUENCE_END, "", 0, syntax)
 
@@ -142,7 +167,7 @@ def file_start(sop_class: str, sop_instance: str, syntax: str) -> bytes:
             "FileMetaInformationVersion": b"\0\1",
             "MediaStorageSOPClassUID": sop_class,
             "MediaStorageSOPInstanceUID": sop_instance,
-            "TransferSyntaxUID": SYNTAXES[syntax],
+            "TransferSyntaxUID": _declared_and_coded(syntax)[0],
             "ImplementationClassUID": f"{_UID_ROOT}1",
             "ImplementationVersionName": "KNEEKIT_SYNTH",
         }

@@ -1,10 +1,10 @@
-"""Pack slices into Enhanced MR files, where most of the header moves into functional groups (PS3.3 A.36.2)."""
+"""Pack slices into multi-frame files. In Enhanced MR, the header largely moves to functional groups (PS3.3 A.36.2)."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from kneekit.synth.encoding import Header, Private, uid
+from kneekit.synth.encoding import Header, Private, encode_as_unknown, uid
 from kneekit.synth.plan import Enhanced, Image, PulseSequence, SeriesPlan, StudyPlan
 from kneekit.vocabulary import Weighting
 
@@ -24,6 +24,8 @@ _CLASSIC_ONLY = (
 _ALWAYS_PER_FRAME = ("FrameContentSequence", "PlanePositionSequence")
 _DIXON = {"W": "WATER", "F": "FAT", "IP": "IN_PHASE", "OP": "OUT_OF_PHASE"}
 _CONTRAST = {Weighting.T1: "T1", Weighting.T2: "T2", Weighting.PD: "PROTON_DENSITY"}
+_PER_FRAME_AS_UNKNOWN = Private(0x52009230, "UN")
+_PRIVATE_BYTES = 2**16  # in all of a file's frames: libraries give an unknown element its VR back only below this size
 _KNEE: Header = {"CodeValue": "72696002", "CodingSchemeDesignator": "SCT", "CodeMeaning": "Knee"}
 
 
@@ -34,7 +36,7 @@ def _frame_type(image: Image, sequence: PulseSequence) -> Header:
     return {
         "FrameType": (kind[0], "PRIMARY", flavour, _DIXON.get(kind[2], "NONE")),
         "ComplexImageComponent": "MAGNITUDE",
-        "AcquisitionContrast": contrast,
+        "AcquisitionContrast": image.header.get("AcquisitionContrast", contrast),
     }
 
 
@@ -85,11 +87,22 @@ def _header(images: list[Image], series: SeriesPlan, how: Enhanced) -> Header:
         "EchoPulseSequence": "GRADIENT" if sequence.weighting is Weighting.GRE else "SPIN",
         "SpectrallySelectedSuppression": "FAT" if sequence.fat_removed_by == "saturation" else "NONE",
         "NumberOfFrames": len(images),
-        "SharedFunctionalGroupsSequence": [shared],
+        "SharedFunctionalGroupsSequence": [shared | series.stacks[images[0].stack].shared_groups],
         "PerFrameFunctionalGroupsSequence": [{k: v for k, v in frame.items() if k not in shared} for frame in frames],
     }
+    if how.groups_as_unknown:
+        header[_PER_FRAME_AS_UNKNOWN] = _as_unknown(header.pop("PerFrameFunctionalGroupsSequence"))
     kept = {key: value for key, value in images[0].header.items() if key not in _CLASSIC_ONLY}
     return kept | header | {key: kept[key] for key in ("SpectrallySelectedSuppression",) if key in kept}
+
+
+def _as_unknown(frames: list[Header]) -> bytes:
+    """The per-frame groups after an archive whose dictionary lacks them, swollen by a maker's private data."""
+    private: Header = {
+        Private(0x00290010, "LO"): "SYNTH FRAME DATA",
+        Private(0x00291010, "OB"): bytes(_PRIVATE_BYTES // len(frames)),
+    }
+    return encode_as_unknown([frame | private for frame in frames])
 
 
 def _one_or_mixed(values: tuple[str, ...]) -> str:
@@ -106,3 +119,10 @@ def pack(
     for number, places in enumerate(np.array_split(np.arange(len(stored)), how.files), start=1):
         frames = [stored[place] for place in places]
         yield _header(frames, series, how) | {"InstanceNumber": number}, frames
+
+
+def pack_without_groups(images: list[Image]) -> tuple[Header, list[Image]]:
+    """A classic header over all the frames, as converters write it: they follow the normal from the one position."""
+    normal = np.cross(*np.reshape(images[0].header["ImageOrientationPatient"], (2, 3)))
+    frames = sorted(images, key=lambda image: float(normal @ image.header["ImagePositionPatient"]))
+    return frames[0].header | {"NumberOfFrames": len(frames), "InstanceNumber": 1}, frames

@@ -111,6 +111,9 @@ class Image:
 Edit: TypeAlias = Callable[[list[Image]], None]
 """A change to one series' finished slices, which come stack by stack in anatomical order."""
 
+Retouch: TypeAlias = Callable[[NDArray[np.uint16], np.random.Generator], NDArray[np.uint16]]
+"""A change to what a stack truly shows, in the canonical view."""
+
 
 @dataclass
 class StackPlan:
@@ -121,6 +124,11 @@ class StackPlan:
     header: Header = field(default_factory=dict)
     """Laid over the vendor's header."""
     may_fill_slot: bool = True
+    wants_slot: bool = False
+    """Whether it must fill a slot, as long as no other series could fill the same one."""
+    retouch: Retouch | None = None
+    shared_groups: Header = field(default_factory=dict)
+    """Added to the shared functional groups of an Enhanced MR file."""
 
 
 @dataclass
@@ -133,6 +141,15 @@ class SeriesPlan:
     edits: list[Edit] = field(default_factory=list)
     unsettled: set[str] = field(default_factory=set)
     """The answers that this series' files do not decide."""
+    right_or_flagged: set[str] = field(default_factory=set)
+    """The answers that a reader may get wrong if it flags the series."""
+    may_be_refused: bool = False
+    needs_aligning: bool = False
+    other_patient: bool = False
+    syntax: str | None = None
+    """In place of the study's."""
+    in_one_file: bool = False
+    """Whether its slices are the frames of one file that has no functional groups."""
 
 
 @dataclass
@@ -143,6 +160,7 @@ class Enhanced:
     shuffled: bool = False
     all_per_frame: bool = False
     private_copies: bool = False
+    groups_as_unknown: bool = False
 
 
 @dataclass
@@ -155,7 +173,11 @@ class StudyPlan:
     centre_mm: Point
     """Where the joint would lie in the scanner if this were a left knee."""
     pose_deg: Point
+    export_key: tuple[int, int, int]
+    """Decides the UIDs, the IDs and the report's wording. It is the subject's key, except in a second export."""
     series: list[SeriesPlan] = field(default_factory=list)
+    absent_series: list[SeriesPlan] = field(default_factory=list)
+    """Those that a corpus's series table lists, and that have no files."""
     edits: list[Edit] = field(default_factory=list)
     """Applied to every series, after its own."""
     full_headers: bool = False
@@ -165,6 +187,8 @@ class StudyPlan:
     """Within the study's folder."""
     extra_files: list[Callable[[dict[str, Header]], dict[str, bytes]]] = field(default_factory=list)
     """Makers of files that hold no slices, given the headers of those that do, by file name."""
+    links_to_itself: bool = False
+    """Whether one of its folders holds a link to that folder."""
     flags_differ: bool = False
     """Whether the series table keeps its two flags apart."""
     report_on: Literal["this", "other", "both"] = "this"
@@ -175,12 +199,20 @@ class StudyPlan:
 
     @property
     def uid(self) -> str:
-        return uid(*self.key)
+        return self.uid_of()
+
+    def uid_of(self, *part: object) -> str:
+        """The UID of a part of the study, such as a series by its number."""
+        return uid(*self.export_key, *part)
+
+    @property
+    def patient_id(self) -> str:
+        return f"PHANTOM{self.uid[-12:]}"
 
     @property
     def accession_number(self) -> str:
         """Unique in a corpus, and among seeds under 100,000. It starts with the zeros that spreadsheets drop."""
-        seed, split, number = self.key
+        seed, split, number = self.export_key
         return f"00{seed % 10**5:05}{split + 1}{number + 1:07}"
 
     def rng(self, *purpose: object) -> np.random.Generator:
@@ -259,6 +291,7 @@ def draw_study(
         vendor=str(rng.choice(list(VENDOR_SHARES), p=list(VENDOR_SHARES.values()))),
         centre_mm=_point(rng.uniform((55, -30, -40), (120, 30, 40))),
         pose_deg=_point(rng.uniform((-4, -4, -9), (4, 4, 9))),
+        export_key=key,
         full_headers=size == "real",
     )
     for number, (plane, sequences, share) in enumerate(PROTOCOL, start=1):

@@ -70,7 +70,12 @@ def _check_studies(root: Path, old: set[str], new: set[str], changed_since_ns: i
     for name in _replaced_studies(root, old, new):
         files = (file for file in files_at(root / name) if file.lstat().st_ctime_ns >= changed_since_ns)
         for path in unrecorded(files, root, old):
-            raise _would_be_lost(path)
+            if not _links_to_its_folder(path):  # a quirk writes such a link, and it holds nothing
+                raise _would_be_lost(path)
+
+
+def _links_to_its_folder(path: Path) -> bool:
+    return path.is_symlink() and path.readlink() == Path()
 
 
 def _would_be_lost(path: Path) -> OutputError:

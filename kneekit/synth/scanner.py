@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kneekit.synth import anatomy, lesions
-from kneekit.synth.encoding import Header, uid
+from kneekit.synth.encoding import Header
 from kneekit.synth.grid import CANONICAL_AXES, COLUMNS, ROWS, SLICES, VoxelGrid, rotation
 from kneekit.synth.plan import FIELD_CENTRE_MM, Image, SeriesPlan, StudyPlan, Subject, View, keyed_rng
 from kneekit.synth.render import acquire, render
@@ -53,10 +53,14 @@ _acquire_once = lru_cache(maxsize=32)(_acquire)
 def canonical_pixels(study: StudyPlan, series: SeriesPlan, place: int) -> NDArray[np.uint16]:
     """A stack as a left knee in the canonical view, (slices, rows, columns). The side and the layout change nothing."""
     stack, subject = series.stacks[place], study.subject
-    if series.other_knee:
+    if series.other_knee or series.other_patient:
         subject = subject._replace(severities=(0.0,) * len(subject.severities))
+    if series.other_patient:
+        seed, split, number = subject.key
+        subject = subject._replace(key=(seed, split + 2, number))  # there are two splits, so no study has this key
     function = _acquire_once if np.prod(stack.view.shape) <= REMEMBERED_VOXELS else _acquire
-    return function(subject, stack.view, stack.sequence.contrast, NOISE[study.size], series.number, place)
+    pixels = function(subject, stack.view, stack.sequence.contrast, NOISE[study.size], series.number, place)
+    return stack.retouch(pixels, study.rng("retouch", series.number, place)) if stack.retouch else pixels
 
 
 def _in_scanner(
@@ -112,7 +116,7 @@ def scan_series(study: StudyPlan, series: SeriesPlan, stacks: list[NDArray[np.ui
         shared, first = stack_header(study, series, stack) | _PIXEL_FORMAT, len(images)
         for index, geometry in enumerate(_geometry(grid)):
             header = shared | geometry
-            header["SOPInstanceUID"] = uid(*study.key, series.number, place, index)
+            header["SOPInstanceUID"] = study.uid_of(series.number, place, index)
             header["InstanceNumber"] = first + (len(pixels) - index if series.numbered_backwards else index + 1)
             if study.full_headers:
                 header |= slice_extras(header)

@@ -1,7 +1,8 @@
 """Write one study, and say what a reader should make of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +13,10 @@ from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output, check_own_folder
 from kneekit.findings import FINDINGS
 from kneekit.synth import enhanced, reporting
-from kneekit.synth.answers import ExpectedStack, ExpectedStudy
+from kneekit.synth.answers import ExpectedStack, ExpectedStudy, FlagRule
 from kneekit.synth.encoding import Header, encode_file, uid
 from kneekit.synth.lesions import LesionStyle
-from kneekit.synth.plan import Image, SeriesPlan, Size, StudyPlan, draw_study, keyed_rng, opposite
+from kneekit.synth.plan import Image, SeriesPlan, Size, StackPlan, StudyPlan, draw_study, keyed_rng, opposite
 from kneekit.synth.quirks import QUIRKS, resolve_quirks
 from kneekit.synth.reporting import Report, ReportNoise
 from kneekit.synth.scanner import canonical_pixels, scan_series
@@ -26,7 +27,7 @@ FAITHFUL = ReportNoise(0, 0, 0)
 
 
 def _report(plan: StudyPlan, noise: ReportNoise) -> Report:
-    rng = plan.rng("report")
+    rng = keyed_rng(plan.export_key, "report")
     side = opposite(plan.side) if plan.report_on == "other" else plan.side
     if rng.random() < noise.duplicate_rate and plan.report_on != "both":
         return reporting.normal_template(side, keyed_rng(plan.key[:1], "site"))
@@ -61,16 +62,35 @@ class _Folder:
             raise unwritable(path, error) from error
         return path
 
+    def link_to_itself(self) -> None:
+        """Put a link to the first slice's folder into that folder."""
+        link = (self.path / min(self.headers)).with_name("current")
+        try:
+            link.symlink_to(".", target_is_directory=True)
+        except OSError as error:
+            raise unwritable(link, error) from error
+
+
+def _files(plan: StudyPlan, series: SeriesPlan, images: list[Image]) -> Iterator[tuple[Header, list[Image]]]:
+    """Each file's header and frames."""
+    if plan.enhanced:
+        yield from enhanced.pack(plan, series, images, plan.enhanced)
+    elif series.in_one_file:
+        yield enhanced.pack_without_groups(images)
+    else:
+        yield from ((image.header, [image]) for image in images)
+
 
 def _write_series(
     plan: StudyPlan, series: SeriesPlan, images: list[Image], folder: _Folder
 ) -> list[tuple[Image, Path, int]]:
     """Write the files, and return each slice that counts with its file and frame."""
-    classic = ((image.header, [image]) for image in images)
     written = []
-    for header, frames in enhanced.pack(plan, series, images, plan.enhanced) if plan.enhanced else classic:
+    for header, frames in _files(plan, series, images):
         pixels = np.stack([image.pixels for image in frames])
-        content = encode_file(header, pixels, plan.syntax, delimited=plan.vendor in ("philips", "canon"))
+        content = encode_file(
+            header, pixels, series.syntax or plan.syntax, delimited=plan.vendor in ("philips", "canon")
+        )
         sop, damage = header["SOPInstanceUID"], frames[0].damage
         name = plan.file_name.format(series=header["SeriesInstanceUID"], number=series.number, sop=sop, short=sop[-8:])
         while name in folder.headers:  # a copy of a file has the same UID
@@ -83,16 +103,40 @@ def _write_series(
     return sorted(written, key=lambda entry: (entry[0].stack, entry[0].index))
 
 
+def _has_no_rival(plan: StudyPlan, series: SeriesPlan, stack: StackPlan) -> bool:
+    """Whether a reader has no other choice for this plane's fluid-bright, suppressed slot."""
+    if any(other.other_knee or other.other_patient for other in plan.series):
+        return False
+    return not any(
+        rival.view.plane is stack.view.plane and rival.sequence.fluid_bright and rival.sequence.fat_suppressed
+        for other in plan.series
+        if other is not series
+        for rival in other.stacks
+    )
+
+
+def _others(headers: Iterable[Header], keyword: str, usual: str) -> tuple[str, ...]:
+    return tuple(sorted({header[keyword] for header in headers} - {usual}))
+
+
+def _flag_rule(quirks: tuple[str, ...]) -> FlagRule:
+    """The strictest demand for a flag."""
+    rules: list[FlagRule] = ["never", *(QUIRKS[name].flag for name in quirks)]
+    return max(rules, key=get_args(FlagRule).index)
+
+
 def _expected(
     plan: StudyPlan, series: SeriesPlan, slices: list[tuple[Image, Path, int]], pixels: NDArray[np.uint16] | None
 ) -> ExpectedStack:
     images, files, frames = zip(*slices, strict=True)
     stack = series.stacks[images[0].stack]
+    indices, series_uid = [image.index for image in images], plan.uid_of(series.number)
+    slices_apart = int(min(np.diff(indices), default=1))
     return ExpectedStack(
         study_uid=plan.uid,
-        series_uid=uid(*plan.key, series.number),
+        series_uid=series_uid,
         n_slices=len(slices),
-        step_mm=stack.view.spacing_mm[0],
+        step_mm=stack.view.spacing_mm[0] * slices_apart,
         plane=stack.view.plane,
         weighting=stack.sequence.weighting,
         fat_suppressed=stack.sequence.fat_suppressed,
@@ -103,7 +147,13 @@ def _expected(
         frames=frames,
         pixel_mm=stack.view.spacing_mm[1:],
         unsettled=tuple(sorted(series.unsettled)),
-        pixels=None if pixels is None else pixels[[image.index for image in images]],
+        right_or_flagged=tuple(sorted(series.right_or_flagged)),
+        may_be_refused=series.may_be_refused,
+        must_fill_slot=stack.wants_slot and _has_no_rival(plan, series, stack),
+        other_series_uids=_others((image.header for image in images), "SeriesInstanceUID", series_uid),
+        patient_id=images[0].header["PatientID"],
+        needs_aligning=series.needs_aligning,
+        pixels=None if pixels is None else pixels[indices],
     )
 
 
@@ -123,6 +173,8 @@ def write_plan(
                 stacks.append(_expected(plan, series, slices, pixels if keep_pixels else None))
     for make in plan.extra_files:
         folder.others += [folder.write(name, content) for name, content in make(folder.headers).items()]
+    if plan.links_to_itself:
+        folder.link_to_itself()
     report = _report(plan, noise)
     return ExpectedStudy(
         study_uid=plan.uid,
@@ -138,6 +190,9 @@ def write_plan(
         report=report.text,
         report_language=report.language,
         report_states=report.states,
+        flag=_flag_rule(quirks),
+        other_study_uids=_others(folder.headers.values(), "StudyInstanceUID", plan.uid),
+        same_scan_as=None if plan.export_key == plan.key else uid(*plan.key),
     )
 
 

@@ -61,9 +61,9 @@ def stack_header(study: StudyPlan, series: SeriesPlan, stack: StackPlan) -> Head
         "Manufacturer": maker,
         "ReferringPhysicianName": "",
         "SeriesDescription": _description(study.vendor, stack),
-        "ManufacturerModelName": models[int(study.uid[-4:]) % len(models)],
+        "ManufacturerModelName": models[int(uid(*study.key)[-4:]) % len(models)],
         "PatientName": "Phantom^Knee",
-        "PatientID": f"PHANTOM{study.uid[-12:]}",
+        "PatientID": study.patient_id,
         "PatientBirthDate": "",
         "PatientSex": "O",
         "BodyPartExamined": "KNEE",
@@ -80,14 +80,14 @@ def stack_header(study: StudyPlan, series: SeriesPlan, stack: StackPlan) -> Head
         "FlipAngle": 25 if gradient_echo else 150 if study.vendor == "siemens" else 90,
         "PatientPosition": "FFS",
         "StudyInstanceUID": study.uid,
-        "SeriesInstanceUID": uid(*study.key, series.number),
+        "SeriesInstanceUID": study.uid_of(series.number),
         "StudyID": "1",
         "SeriesNumber": series.number,
-        "FrameOfReferenceUID": uid(*study.key, "frame"),
+        "FrameOfReferenceUID": study.uid_of("frame"),
         "Laterality": study.side_of(series).value if study.side_tagged else None,
         "PositionReferenceIndicator": "",
     }
-    return _bulk(study, series) | header if study.full_headers else header
+    return _bulk(study, series, stack) | header if study.full_headers else header
 
 
 _ROUTINE: Header = {
@@ -143,10 +143,10 @@ _PRIVATE_BLOCKS = {
 _PRIVATE_VALUES = (("DS", 12.5), ("SL", 3), ("SH", "NORMAL"), ("FL", (0.5, 1.5, 2.5)), ("US", 1))
 
 
-def _bulk(study: StudyPlan, series: SeriesPlan) -> Header:
+def _bulk(study: StudyPlan, series: SeriesPlan, stack: StackPlan) -> Header:
     """The rest of a real header, which no reader needs and every reader has to get past."""
     planned_on: list[Header] = [
-        {"ReferencedSOPClassUID": MR_IMAGE, "ReferencedSOPInstanceUID": uid(*study.key, "plan", plane)}
+        {"ReferencedSOPClassUID": MR_IMAGE, "ReferencedSOPInstanceUID": study.uid_of("plan", plane)}
         for plane in range(3)
     ]
     bulk = _ROUTINE | {
@@ -155,7 +155,10 @@ def _bulk(study: StudyPlan, series: SeriesPlan) -> Header:
         "ReferencedImageSequence": planned_on,
         "RequestAttributesSequence": [{"RequestedProcedureID": "1", "ScheduledProtocolCodeSequence": [_PROCEDURE]}],
     }
+    taken = {key.tag >> 16 for key in stack.header if isinstance(key, Private)}
     for group, creator, small, opaque in _PRIVATE_BLOCKS[study.vendor]:
+        if group in taken:
+            continue
         bulk[Private(group << 16 | 0x10, "LO")] = creator + " SYNTH"  # so that no tool reads meaning into the filler
         for element in range(small):
             vr, value = _PRIVATE_VALUES[element % len(_PRIVATE_VALUES)]

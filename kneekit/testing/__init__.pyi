@@ -1,4 +1,5 @@
 from .conformance import assert_conforms as assert_conforms
+from .conformance import assert_exports_grouped as assert_exports_grouped
 from .conformance import disagreements as disagreements
 from .phantoms import QUIRKS as QUIRKS
 from .phantoms import ExpectedStack as ExpectedStack

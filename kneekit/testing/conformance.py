@@ -1,7 +1,7 @@
 """Compare what a loader found in a synthetic study with the right answers."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,13 +9,16 @@ import numpy as np
 
 from kneekit.errors import did_you_mean
 from kneekit.findings import SERIES_UID, STUDY_UID
+from kneekit.notices import Notice, Status
 from kneekit.synth.answers import ExpectedStack, ExpectedStudy
 
 Row: TypeAlias = Mapping[str, Any]
 
 STEP_TOLERANCE_MM = 0.01  # above the rounding of headers and tables, and far below any real mistake
 PIXEL_TOLERANCE = 1e-3  # of the stack's range: above float32's rounding, and a tenth of the noise
+DRIFT_TOLERANCE_PIXELS = 1  # between the best places of two slices that were aligned by interpolation
 
+PATIENT_ID = "PatientID"
 _UNKNOWN = ("", "unknown", "none", "nan", "<na>")
 
 
@@ -73,6 +76,26 @@ def _pixels(found: Any, right: Any) -> str | None:
     return f"differ by up to {np.abs(found - right).max():.1%} of their range"
 
 
+def _offset(found: Any, right: Any) -> tuple[int, int]:
+    """The rows and columns by which one slice must move to match the other best."""
+    from scipy.signal import correlate
+
+    match = correlate(found - np.median(found), right - np.median(right), method="fft")
+    row, column = np.unravel_index(match.argmax(), match.shape)
+    return int(row) - right.shape[0] + 1, int(column) - right.shape[1] + 1
+
+
+def _aligned_pixels(found: Any, right: Any) -> str | None:
+    """A loader may align the slices on any one of them, and may crop or pad them."""
+    if right is None or np.ndim(found) != right.ndim or len(found) != len(right):
+        return _pixels(found, right)
+    found, right = _unit_range(found), _unit_range(right)
+    middle = slice(len(right) // 4, -(len(right) // 4))  # the outer slices show too little to be placed
+    offsets = [_offset(one, other) for one, other in zip(found[middle], right[middle], strict=True)]
+    drift = int(np.ptp(offsets, axis=0).max())
+    return f"drift by {drift} pixels over the middle slices" if drift > DRIFT_TOLERANCE_PIXELS else None
+
+
 _CHECKS: dict[str, Callable[[Any, Any], str | None]] = {
     "n_slices": _number(),
     "step_mm": _number(STEP_TOLERANCE_MM),
@@ -84,21 +107,40 @@ _CHECKS: dict[str, Callable[[Any, Any], str | None]] = {
     "files": _files,
     "pixels": _pixels,
 }
-_CHECKED = (*_CHECKS, "slot")
+_CHECKED = (*_CHECKS, "slot", "flagged", PATIENT_ID)
 _BY_SLICE = ("files", "pixels")
 _FROM_SCAN = {"stack_id", "side_source"}  # these mark a row of the series table, which has more columns
 
 
+def _is_flagged(row: Row) -> bool:
+    """A flag may be a truth value, a CSV cell, a reason or a list of reasons."""
+    flag = row.get("flagged")
+    if isinstance(flag, list | tuple | set):
+        return bool(flag)
+    return not _is_unknown(flag) and _as_number(flag) != 0
+
+
+def _has_slot(row: Row) -> bool:
+    return not _is_unknown(row.get("slot"))
+
+
 def _compare(row: Row, stack: ExpectedStack) -> list[str]:
     problems = []
-    for name, check in _CHECKS.items():
+    checks = _CHECKS | {"pixels": _aligned_pixels} if stack.needs_aligning else _CHECKS
+    for name, check in checks.items():
         if name not in row or (name in stack.unsettled and (name in _BY_SLICE or _is_unknown(row[name]))):
             continue
+        if name in stack.right_or_flagged and _is_flagged(row):
+            continue
         if name in _BY_SLICE and row[name] is None:
-            problems.append(f"{name} are missing")
-        elif problem := check(row[name], getattr(stack, name)):
-            problems.append(f"{name} {problem}")
-    if not stack.may_fill_slot and not _is_unknown(row.get("slot")):
+            problem: str | None = "are missing"
+        else:
+            problem = check(row[name], getattr(stack, name))
+        if problem:
+            problems.append(f"{name} {problem}{', and the stack is not flagged' * (name in stack.right_or_flagged)}")
+    if PATIENT_ID in row and stack.patient_id not in ("", row[PATIENT_ID]):
+        problems.append(f"{PATIENT_ID} is {row[PATIENT_ID]}, not {stack.patient_id}")
+    if not stack.may_fill_slot and _has_slot(row):
         problems.append(f"fills the slot {row['slot']}, but may fill none")
     return problems
 
@@ -117,7 +159,17 @@ def _check_keys(row: Row) -> None:
         raise ValueError(f"A stack has nothing to check. Give one or more of {', '.join(_CHECKED)}.")
 
 
+def _flag_in_notes(row: Row) -> dict[str, bool]:
+    """A row of ``kneekit scan`` has no key ``flagged``. Its notes begin with their codes, which say the same."""
+    if "flagged" in row or not row.keys() >= _FROM_SCAN:
+        return {}
+    notices = [Notice(note.partition(":")[0], "") for note in str(row.get("notes")).split("; ")]
+    return {"flagged": True} if Status.of(notices).is_worse_than(Status.SIDE_UNKNOWN) else {}
+
+
 def _rows_of(study: ExpectedStudy, found: Iterable[Row]) -> list[Row]:
+    """The study's rows. Each names its stack by the first of the stack's series UIDs."""
+    first_uids = {other: stack.series_uid for stack in study.stacks for other in stack.other_series_uids}
     rows: list[Row] = []
     for row in found:
         if not isinstance(row, Mapping):
@@ -125,22 +177,52 @@ def _rows_of(study: ExpectedStudy, found: Iterable[Row]) -> list[Row]:
                 f"The stacks hold {row!r:.60}, which is no mapping. "
                 "Give a list with one dict a stack; for a DataFrame, that is .to_dict('records')."
             )
-        if row.get(STUDY_UID, study.study_uid) == study.study_uid:
+        if row.get(STUDY_UID, study.study_uid) in (study.study_uid, *study.other_study_uids):
             _check_keys(row)
             # A row is compared with each stack of its series, and an iterator could be read only once.
-            rows.append({key: list(value) if isinstance(value, Iterator) else value for key, value in row.items()})
+            own = {key: list(value) if isinstance(value, Iterator) else value for key, value in row.items()}
+            rows.append(own | _flag_in_notes(row) | {SERIES_UID: first_uids.get(row[SERIES_UID], row[SERIES_UID])})
     return rows
 
 
-def _compare_series(rows: list[Row], stacks: list[ExpectedStack]) -> list[str]:
+def _study_is_flagged(rows: list[Row]) -> bool | None:
+    """None if the loader does not say."""
+    return any(map(_is_flagged, rows)) if any("flagged" in row for row in rows) else None
+
+
+def _may_be_absent(stack: ExpectedStack, flagged: bool | None) -> bool:
+    """A loader that has flags may not drop a stack in silence."""
+    return (
+        stack.may_be_refused if flagged is None else flagged and (stack.may_be_refused or bool(stack.right_or_flagged))
+    )
+
+
+def _compare_series(rows: list[Row], stacks: list[ExpectedStack], flagged: bool | None) -> list[str]:
     """A series can hold several stacks, so they are paired in the way that is kindest to the loader."""
     from scipy.optimize import linear_sum_assignment
 
-    problems = [] if len(rows) == len(stacks) else [f"{len(rows)} stacks were found, not {len(stacks)}"]
+    fewest = sum(not _may_be_absent(stack, flagged) for stack in stacks)
+    problems = [] if fewest <= len(rows) <= len(stacks) else [f"{len(rows)} stacks were found, not {len(stacks)}"]
     if rows and stacks:
         table = [[_compare(row, stack) for stack in stacks] for row in rows]
         for row, stack in zip(*linear_sum_assignment([[len(cell) for cell in line] for line in table]), strict=True):
             problems += table[row][stack]
+    gives_slots = any("slot" in row for row in rows)
+    if gives_slots and any(stack.must_fill_slot for stack in stacks) and not any(map(_has_slot, rows)):
+        problems.append("fills no slot, although it is the only series of its kind")
+    return problems
+
+
+def _mixtures(study: ExpectedStudy, rows: list[Row]) -> list[str]:
+    """What the loader has put together that belongs apart."""
+    problems = []
+    chosen = {row[SERIES_UID] for row in rows if _has_slot(row)}
+    if len({stack.side for stack in study.stacks if stack.series_uid in chosen}) > 1:
+        problems.append("the slots mix the left knee with the right")
+    # A row that names its patient is kept apart by that name, which has been checked.
+    used = {row[SERIES_UID] for row in rows if PATIENT_ID not in row and ("slot" not in row or _has_slot(row))}
+    if len({stack.patient_id for stack in study.stacks if stack.series_uid in used}) > 1:
+        problems.append(f"two patients are mixed. Use one, refuse both, or give each stack's {PATIENT_ID}")
     return problems
 
 
@@ -151,9 +233,10 @@ def disagreements(study: ExpectedStudy, found: Iterable[Row]) -> list[str]:
         study: The right answers, from ``write_study``, ``read_manifest`` or a fixture.
         found: One mapping a stack, such as a row of the table from ``kneekit scan``. It holds ``SeriesInstanceUID``
             and any of ``n_slices``, ``step_mm``, ``plane``, ``weighting``, ``fat_suppressed``, ``fluid_bright``,
-            ``side``, ``slot``, ``files`` (one a slice, in anatomical order) and ``pixels`` (canonical view, on any
-            rising linear scale). Only the keys that are there are checked, and any other key is refused. Rows whose
-            ``StudyInstanceUID`` is another study's are passed over.
+            ``side``, ``slot``, ``PatientID``, ``files`` (one a slice, in anatomical order), ``pixels`` (canonical
+            view, on any rising linear scale) and ``flagged`` (whether the loader warns that the stack or its study may
+            be wrong or incomplete). Only the keys that are there are checked, and any other key is refused. Rows whose
+            ``StudyInstanceUID`` is another study's are passed over. A study that the loader refuses has no rows.
 
     Returns:
         One sentence a mistake, so an empty list if there is none.
@@ -163,15 +246,17 @@ def disagreements(study: ExpectedStudy, found: Iterable[Row]) -> list[str]:
         >>> print(*disagreements(study, load(study.folder)), sep="\\n")
     """
     rows, problems = _rows_of(study, found), []
+    flagged = _study_is_flagged(rows)
     for series in dict.fromkeys([*(stack.series_uid for stack in study.stacks), *(row[SERIES_UID] for row in rows)]):
         stacks = [stack for stack in study.stacks if stack.series_uid == series]
         about = f" ({stacks[0].plane} {stacks[0].weighting}{' FS' * stacks[0].fat_suppressed})" if stacks else ""
-        differences = _compare_series([row for row in rows if row[SERIES_UID] == series], stacks)
+        differences = _compare_series([row for row in rows if row[SERIES_UID] == series], stacks, flagged)
         problems += [f"series ...{str(series)[-8:]}{about}: {difference}" for difference in differences]
-    chosen = {row[SERIES_UID] for row in rows if not _is_unknown(row.get("slot"))}
-    if len({stack.side for stack in study.stacks if stack.series_uid in chosen}) > 1:
-        problems.append("the slots mix the left knee with the right")
-    return problems
+    if flagged and study.flag == "never":
+        problems.append("the study is flagged, but is sound")
+    if flagged is False and study.flag == "required":
+        problems.append("the study is not flagged, but must be")
+    return problems + _mixtures(study, rows)
 
 
 def assert_conforms(study: ExpectedStudy, found: Iterable[Row]) -> None:
@@ -192,3 +277,31 @@ def assert_conforms(study: ExpectedStudy, found: Iterable[Row]) -> None:
     if problems := disagreements(study, found):
         heading = f"{study.folder}, with quirks: {', '.join(study.quirks) or 'none'}"
         raise AssertionError("\n  ".join([heading, *problems]))
+
+
+def assert_exports_grouped(studies: Iterable[ExpectedStudy], groups: Mapping[str, Hashable]) -> None:
+    """Fail unless every second export of a scan is in the group of the first, so that no fold can leak.
+
+    Args:
+        studies: A corpus with the quirk ``exported-twice``, from ``read_manifest`` or ``kneekit.synthesise``.
+        groups: Each study's group or fold, by ``StudyInstanceUID``. Studies that it lacks are passed over.
+
+    Raises:
+        AssertionError: Names the exports that were parted.
+        ValueError: ``groups`` has no two exports of one scan, so nothing could be checked.
+
+    Example:
+        >>> studies = kneekit.synthesise("data", 8, quirks="exported-twice")
+        >>> assert_exports_grouped(studies, my_groups("data"))
+    """
+    __tracebackhide__ = True
+    pairs = [
+        (study.same_scan_as, study.study_uid)
+        for study in studies
+        if study.same_scan_as is not None and study.same_scan_as in groups and study.study_uid in groups
+    ]
+    if not pairs:
+        raise ValueError("No two of the grouped studies are one scan. Write a corpus with the quirk 'exported-twice'.")
+    parted = [f"{second} is a second export of {first}" for first, second in pairs if groups[first] != groups[second]]
+    if parted:
+        raise AssertionError("\n  ".join(["One scan is in two groups:", *parted]))

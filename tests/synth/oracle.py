@@ -6,7 +6,8 @@ import imagecodecs
 import numpy as np
 import pydicom
 from pydicom.encaps import get_frame
-from pydicom.pixels import pixel_array
+from pydicom.pixels import apply_modality_lut, pixel_array
+from pydicom.values import convert_SQ
 
 # The directions, in a left knee, of rising slice, row and column numbers in the canonical view. Worked out on paper.
 CANONICAL = {
@@ -17,6 +18,7 @@ CANONICAL = {
 DECODERS = {
     pydicom.uid.JPEGLosslessSV1: imagecodecs.ljpeg_decode,
     pydicom.uid.JPEGLSLossless: imagecodecs.jpegls_decode,
+    "1.2.840.10008.1.2.4.110": imagecodecs.jpegxl_decode,
 }
 
 
@@ -26,7 +28,7 @@ class Slice:
     frame: int
 
     def get(self, keyword, group=None):
-        if "NumberOfFrames" not in self.dataset or group is None:
+        if "SharedFunctionalGroupsSequence" not in self.dataset or group is None:
             return self.dataset.get(keyword)
         own = self.dataset.PerFrameFunctionalGroupsSequence[self.frame]
         holder = own if group in own else self.dataset.SharedFunctionalGroupsSequence[0]
@@ -34,27 +36,52 @@ class Slice:
 
     @property
     def position(self):
-        return np.array(self.get("ImagePositionPatient", "PlanePositionSequence"), float)
+        position = np.array(self.get("ImagePositionPatient", "PlanePositionSequence"), float)
+        if self.frame and "SharedFunctionalGroupsSequence" not in self.dataset:
+            position += self.frame * self.dataset.SpacingBetweenSlices * np.cross(*self.cosines)
+        return position
 
     @property
     def cosines(self):
         return np.array(self.get("ImageOrientationPatient", "PlaneOrientationSequence"), float).reshape(2, 3)
 
     @property
-    def values(self):
+    def stored(self):
         dataset = self.dataset
         if decode := DECODERS.get(dataset.file_meta.TransferSyntaxUID):  # pydicom has no plugin for these by itself
             stream = get_frame(dataset.PixelData, self.frame, number_of_frames=dataset.get("NumberOfFrames", 1))
-            stored = decode(stream).view(np.int16 if dataset.PixelRepresentation else np.uint16)
-        else:
-            stored = pixel_array(dataset, index=self.frame)
+            return decode(stream).view(np.int16 if dataset.PixelRepresentation else np.uint16)
+        if dataset.HighBit >= dataset.BitsStored:  # pydicom would take the low bits
+            return pixel_array(dataset, correct_unused_bits=False) >> (dataset.HighBit + 1 - dataset.BitsStored)
+        return pixel_array(dataset, index=self.frame)
+
+    @property
+    def values(self):
+        dataset, stored = self.dataset, self.stored
+        if "ModalityLUTSequence" in dataset:
+            return apply_modality_lut(stored, dataset)
+        if "RealWorldValueMappingSequence" in dataset:
+            return stored * dataset.RealWorldValueMappingSequence[0].RealWorldValueSlope
+        if "PixelPaddingValue" in dataset:
+            return np.where(stored == dataset.PixelPaddingValue, 0, stored)
         slope = self.get("RescaleSlope", "PixelValueTransformationSequence") or 1
         values = stored * float(slope) + float(self.get("RescaleIntercept", "PixelValueTransformationSequence") or 0)
-        return -values if dataset.PhotometricInterpretation == "MONOCHROME1" else values
+        inverted = (
+            dataset.PhotometricInterpretation == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE"
+        )
+        return -values if inverted else values
+
+
+def read(file):
+    dataset = pydicom.dcmread(file)
+    groups = dataset.get(0x52009230)
+    if groups is not None and groups.VR == "UN":  # pydicom leaves a long one unparsed
+        dataset.add_new(groups.tag, "SQ", convert_SQ(groups.value, True, True))
+    return dataset
 
 
 def slices_of(stack):
-    datasets = {file: pydicom.dcmread(file) for file in set(stack.files)}
+    datasets = {file: read(file) for file in set(stack.files)}
     return [Slice(datasets[file], frame) for file, frame in zip(stack.files, stack.frames, strict=True)]
 
 
@@ -68,11 +95,15 @@ def measure(stack):
     steps = np.diff([one.position @ normal for one in slices]) * np.sign(normal @ onward)
     assert (steps > 0).all(), "the files are not in anatomical order"
     pixels, spacing = np.stack([one.values for one in slices]), slices[0].get("PixelSpacing", "PixelMeasuresSequence")
+    for image, one in zip(pixels, slices, strict=True):  # slices may lie whole pixels apart in their own plane
+        moved = np.array([down_column, along_row]) @ (one.position - slices[len(slices) // 2].position) / list(spacing)
+        image[:] = np.roll(image, moved.round().astype(int), (0, 1))
     if abs(along_row @ down) > abs(down_column @ down):
         pixels, spacing, along_row, down_column = pixels.swapaxes(1, 2), spacing[::-1], down_column, along_row
     assert np.allclose(list(spacing), stack.pixel_mm)
     return {
         "SeriesInstanceUID": slices[0].dataset.SeriesInstanceUID,
+        "PatientID": slices[0].dataset.PatientID,
         "n_slices": len(slices),
         "step_mm": np.median(steps),
         "plane": plane,

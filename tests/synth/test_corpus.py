@@ -55,7 +55,7 @@ def test_the_manifest_reads_back(corpus, tmp_path):
     assert read_manifest(root) == studies
     with pytest.raises(DataError, match="kneekit synth"):
         read_manifest(tmp_path)
-    (tmp_path / "synth-manifest.json").write_text('{"format": 2}')
+    (tmp_path / "synth-manifest.json").write_text('{"format": 3}')
     with pytest.raises(DataError, match="Upgrade"):
         read_manifest(tmp_path)
 

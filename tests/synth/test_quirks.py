@@ -15,10 +15,22 @@ from kneekit.testing.strategies import quirk_sets, studies
 from tests.synth import oracle
 
 SLOW = ("large-matrix",)
+# Their headers are missing or untrue, or their codec is private. test_misleading_quirks.py reads them by other means.
+BEYOND_THE_STANDARD = {
+    "no-geometry",
+    "bad-study",
+    "fixed-orientation",
+    "undecodable-series",
+    "undecodable-study",
+    "padding-undeclared",
+    "bits-understated",
+    "jpeg-2000-undeclared",
+}
 
 
 def check(study, stacks):
-    assert_conforms(replace(study, stacks=stacks), [oracle.measure(stack) for stack in stacks])
+    exact = [replace(stack, needs_aligning=False) for stack in stacks]
+    assert_conforms(replace(study, stacks=exact), [oracle.measure(stack) for stack in stacks])
 
 
 def check_every_file_is_accounted_for(study):
@@ -27,7 +39,7 @@ def check_every_file_is_accounted_for(study):
 
 
 def contents(study):
-    return {path.relative_to(study.folder): path.read_bytes() for path in study.folder.rglob("*") if path.is_file()}
+    return {path.relative_to(study.folder): path.is_file() and path.read_bytes() for path in study.folder.rglob("*")}
 
 
 def first_headers(study):
@@ -47,7 +59,7 @@ def plain(tmp_path_factory):
 def test_a_quirk_agrees_with_its_answers(tmp_path, plain, quirk):
     study = write_study(tmp_path, quirk)
     check_every_file_is_accounted_for(study)
-    if quirk not in ("no-geometry", "bad-study"):  # the series that quirks change are the axial one and those they add
+    if quirk not in BEYOND_THE_STANDARD:  # the series that quirks change are the axial one and those they add
         routine = {stack.series_uid for stack in plain.stacks} - {axial(plain).series_uid}
         check(study, [stack for stack in study.stacks if stack.series_uid not in routine])
     if QUIRKS[quirk].same_pixels:
@@ -61,7 +73,7 @@ def check_combination(write):
     with tempfile.TemporaryDirectory() as folder:
         study = write(folder)
         check_every_file_is_accounted_for(study)
-        if "no-geometry" not in study.quirks:
+        if BEYOND_THE_STANDARD.isdisjoint(study.quirks):
             check(study, study.stacks)
 
 

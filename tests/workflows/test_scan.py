@@ -13,19 +13,6 @@ StudyInstanceUID SeriesInstanceUID stack_id n_slices step_mm plane weighting fat
 """
 
 
-def test_every_quirk_is_read_as_the_conformance_kit_says(quirky_study, cli, tmp_path):
-    cli(
-        "scan",
-        quirky_study.folder,
-        "--out",
-        tmp_path / "series.csv",
-        "--workers",
-        1,
-        status=0 if quirky_study.stacks else 1,
-    )
-    assert_conforms(quirky_study, rows_of(tmp_path / "series.csv") if quirky_study.stacks else [])
-
-
 def test_a_competition_root(corpus, cli, tmp_path):
     result = cli("scan", corpus, "--split", "test", "--out", tmp_path / "series.csv", "--workers", 1)
     rows = rows_of(tmp_path / "series.csv")

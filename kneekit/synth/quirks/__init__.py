@@ -6,13 +6,38 @@ from types import MappingProxyType
 
 from kneekit.arguments import as_list
 from kneekit.errors import RecipeError, did_you_mean
-from kneekit.synth.quirks import contrast, damage, geometry, sides, storage
+from kneekit.synth.quirks import (
+    completeness,
+    contrast,
+    damage,
+    geometry,
+    identity,
+    kinds,
+    placement,
+    sides,
+    storage,
+    values,
+)
 from kneekit.synth.quirks.quirk import Quirk
 
 __all__ = ["QUIRKS", "Quirk", "resolve_quirks"]
 
 # In the order of application. Those that add series come first, so that later ones reach the new series too.
-_GROUPS = (storage.EARLY_QUIRKS, contrast.QUIRKS, sides.QUIRKS, geometry.QUIRKS, storage.QUIRKS, damage.QUIRKS)
+_GROUPS = (
+    identity.EARLY_QUIRKS,
+    completeness.EARLY_QUIRKS,
+    storage.EARLY_QUIRKS,
+    contrast.QUIRKS,
+    kinds.QUIRKS,
+    identity.QUIRKS,
+    placement.QUIRKS,
+    completeness.QUIRKS,
+    sides.QUIRKS,
+    geometry.QUIRKS,
+    values.QUIRKS,
+    storage.QUIRKS,
+    damage.QUIRKS,
+)
 QUIRKS: Mapping[str, Quirk] = MappingProxyType({quirk.name: quirk for group in _GROUPS for quirk in group})
 
 

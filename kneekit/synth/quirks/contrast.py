@@ -53,6 +53,15 @@ def series(
     return apply
 
 
+def full_sagittal(plan: StudyPlan, *sequences: PulseSequence) -> SeriesPlan:
+    """Put a series of 24 slices, as many as a real one has, in place of the suppressed sagittal series."""
+    added = plan.add_series(SAG, *sequences, instead_of=SAGITTAL_FS)
+    for stack in added.stacks:
+        view = stack.view
+        stack.view = view._replace(shape=(24, *view.shape[1:]), spacing_mm=(4.5, *view.spacing_mm[1:]))
+    return added
+
+
 def _multi_echo(plan: StudyPlan) -> None:
     added = plan.add_series(
         SAG, PD._replace(te_ms=15), T2._replace(tr_ms=PD.tr_ms, te_ms=90), instead_of=SAGITTAL_FLUID
@@ -98,7 +107,7 @@ def _undescribed(text: str) -> Change:
     return all_of(tags(SeriesDescription=text), lambda plan: _leave_unsaid(plan, plan.series))
 
 
-def _localiser(labelled: bool) -> Change:
+def localiser(labelled: bool) -> Change:
     def apply(plan: StudyPlan) -> None:
         added = plan.add_series(SAG, *[T2._replace(tr_ms=1100)] * 3)
         _leave_unsaid(plan, [added] if labelled else [])
@@ -135,10 +144,10 @@ def _repeat(plan: StudyPlan) -> None:
     plan.add_series(first.view.plane, first.sequence).stacks[0].view = first.view
 
 
-def _adds(name: str, summary: str, *changes: Change, vendor: str | None = None) -> Quirk:
+def adds(name: str, summary: str, *changes: Change, vendor: str | None = None, needs: str = "") -> Quirk:
     if vendor is not None:
         changes = (setting(vendor=vendor), *changes)
-    return Quirk(name, summary, all_of(*changes), sets="vendor" if vendor else "", needs="timing description")
+    return Quirk(name, summary, all_of(*changes), sets="vendor" if vendor else "", needs=f"timing description {needs}")
 
 
 _GE = ("FAST_GEMS", "SAT_GEMS", "FSA_GEMS", "FSI_GEMS")
@@ -150,14 +159,14 @@ QUIRKS = (
         Quirk(vendor, f"{maker}'s way of writing headers", setting(vendor=vendor), "vendor", same_pixels=True)
         for vendor, maker in zip(VENDOR_SHARES, ("Siemens", "Philips", "GE", "Canon"), strict=True)
     ),
-    _adds(
+    adds(
         "ge-fat-tokens",
         "The ScanOptions token FS is the only sign of suppression; SAT_GEMS, FSA_GEMS, FSE and FRSE are none",
         series(SAG, PD_FS, "Sag PD FSE", SAGITTAL_FS, ScanOptions=(*_GE, "FS")),
         series(SAG, T2, "Sag T2 FRSE", SAGITTAL_FLUID, ScanOptions=_GE),
         vendor="ge",
     ),
-    _adds(
+    adds(
         "siemens-fat-tokens",
         "FS, SFS and WE in ScanOptions mean suppression; SAT1 to SAT3, SP, PER and PFP do not",
         series(SAG, PD_FS, "pd_tse_sag", SAGITTAL_FS, ScanOptions=("PFP", "FS")),
@@ -166,7 +175,7 @@ QUIRKS = (
         series(SAG, PD, "pd_tse_sag", SAGITTAL_FLUID, ScanOptions=("SAT1", "SAT2", "SAT3", "SP", "PER", "PFP")),
         vendor="siemens",
     ),
-    _adds(
+    adds(
         "philips-fat-words",
         "SPIR, SPAIR and ProSet in the description, while ScanOptions says OTHER",
         series(SAG, PD_FS, "SAG DP SPIR", SAGITTAL_FS, ScanOptions="OTHER"),
@@ -174,50 +183,50 @@ QUIRKS = (
         series(AX, PD_WE, "PDW_TSE ProSet TRA", ScanOptions="OTHER"),
         vendor="philips",
     ),
-    _adds(
+    adds(
         "negated-fat-words",
         "NON FATSAT and NO FS in descriptions",
         series(SAG, PD, "SAG PD NON FATSAT", SAGITTAL_FLUID),
         series(SAG, PD, "SAG PD NO FS"),
     ),
-    _adds(
+    adds(
         "underscores",
         "The only sign of suppression stands between underscores",
         series(SAG, PD_FS, "pd_tse_fs_sag_320", SAGITTAL_FS),
         series(COR, T1, "t1_se_cor_384"),
     ),
-    _adds(
+    adds(
         "stir",
         "Inversion recovery at TI 160 ms with a short TE, named STIR, TIRM or nothing",
         series(SAG, STIR, "STIR_aTSE_TR_16 SENSE", SAGITTAL_FS),
         series(COR, STIR, "COR IR", CORONAL_FS),
         series(AX, STIR, "t2_tirm_tra"),
     ),
-    _adds(
+    adds(
         "long-inversion",
         "Inversion recovery at TI 1,650 and 2,200 ms, which leaves fat bright although it is named TIRM",
         series(AX, T2._replace(contrast=SignalMix("t1"), tr_ms=9000, ti_ms=2200), "t2_tirm_tra_dark-fluid"),
         series(COR, T2._replace(contrast=SignalMix("t1"), tr_ms=6000, ti_ms=1650), "t2_tirm_cor"),
     ),
-    _adds(
+    adds(
         "t1-fat-suppressed",
         "Suppressed but not fluid-bright",
         series(SAG, T1_FS, "T1W_TSE_SPIR", SAGITTAL_T1),
         series(AX, T1_FS, "AX T1 FS"),
     ),
-    _adds(
+    adds(
         "water-excitation",
         "DESS, a fluid-bright gradient echo, is the only suppressed sagittal series",
         series(SAG, DESS, "t2_de3d_we_sag", SAGITTAL_FS, **_3D),
         series(AX, DESS, "t2_de3d_we_tra_Patella_fit_T", **_3D),
     ),
-    _adds(
+    adds(
         "water-excitation-t1",
         "VIBE and WATSc are suppressed but not fluid-bright, and stand where a fluid series would",
         series(SAG, VIBE, "3D_WATSc", SAGITTAL_FS, **_3D),
         series(AX, VIBE, "t1_vibe_we_tra_cartilage", **_3D),
     ),
-    _adds(
+    adds(
         "gradient-echo",
         "A TR and TE that would pass for T1, with ScanningSequence GR or RM",
         series(SAG, T2_STAR, "t2_fl2d_sag", SAGITTAL_T1),
@@ -236,7 +245,7 @@ QUIRKS = (
         "vendor",
         "timing",
     ),
-    _adds(
+    adds(
         "dixon-siemens",
         "Dixon as four series, marked by DIXW and DIXF and by suffixes",
         _dixon_in_four_series(
@@ -244,7 +253,7 @@ QUIRKS = (
         ),
         vendor="siemens",
     ),
-    _adds(
+    adds(
         "dixon-prefixes",
         "Dixon as four series, marked only by prefixes, as in 'Water: SMART FAT'",
         _dixon_in_four_series(
@@ -255,13 +264,13 @@ QUIRKS = (
     Quirk(
         "localiser",
         "Three slices in each of three planes, which would pass for T2 and are not called a localiser",
-        _localiser(labelled=False),
+        localiser(labelled=False),
         needs="geometry timing matrix",
     ),
-    Quirk("localiser-labelled", "A localiser that says so", _localiser(labelled=True), needs="geometry timing matrix"),
-    _adds("thin-3d", "120 slices 0.8 mm apart are the only suppressed sagittal series", _thin(SAGITTAL_FS)),
-    _adds("thin-3d-rival", "A thin 3D series beside the 2D one, which is the better choice", _thin(None)),
-    _adds("close-up", "An 80 mm view of the patella has more slices than the full-field axial series", _close_up),
+    Quirk("localiser-labelled", "A localiser that says so", localiser(labelled=True), needs="geometry timing matrix"),
+    adds("thin-3d", "120 slices 0.8 mm apart are the only suppressed sagittal series", _thin(SAGITTAL_FS)),
+    adds("thin-3d-rival", "A thin 3D series beside the 2D one, which is the better choice", _thin(None)),
+    adds("close-up", "An 80 mm view of the patella has more slices than the full-field axial series", _close_up),
     Quirk("repeated-series", "One series was scanned twice, so two candidates tie for a slot", _repeat),
     Quirk(
         "flags-differ",
@@ -291,5 +300,6 @@ QUIRKS = (
         all_of(_NO_TIMING, tags(ScanOptions=None, SeriesDescription=None)),
         "timing description",
         unsettles="weighting fat_suppressed fluid_bright",
+        flag="optional",
     ),
 )

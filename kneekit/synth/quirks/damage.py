@@ -3,9 +3,12 @@
 import struct
 from collections.abc import Callable
 
+import numpy as np
+
+from kneekit.synth.encoding import encode_file
 from kneekit.synth.plan import Image, StudyPlan
 from kneekit.synth.quirks.geometry import on_axial
-from kneekit.synth.quirks.quirk import Change, Quirk, every_slice
+from kneekit.synth.quirks.quirk import Change, Quirk, every_slice, first_study
 
 INSIDE_THE_HEADER = 420  # bytes: past the file meta information, and before any UID of the study or series
 
@@ -31,6 +34,23 @@ def _absurd(content: bytes) -> bytes:
     return content
 
 
+def _countless_frames(images: list[Image]) -> None:
+    header = images[1].header | {"NumberOfFrames": 19_999}
+    images[1].counted = False
+    images[1].damage = lambda _: encode_file(header, np.zeros((1, 2, 2), np.uint16), "rle")
+
+
+def _matrix_understated(images: list[Image]) -> None:
+    for image in images:
+        image.header |= {keyword: image.header[keyword] * 4 // 5 for keyword in ("Rows", "Columns")}
+        image.counted, image.damage = False, bytes
+
+
+def _all_cut_short(images: list[Image]) -> None:
+    for image in images:
+        image.counted, image.damage = False, lambda content: content[:-1000]
+
+
 def _cut_in_header(content: bytes) -> bytes:
     return content[:INSIDE_THE_HEADER]
 
@@ -45,7 +65,7 @@ def _thigh(plan: StudyPlan) -> None:
 
 
 def _one_file(name: str, summary: str, change: Change, needs: str = "") -> Quirk:
-    return Quirk(name, summary, change, needs=f"classic duplicates {needs}")
+    return Quirk(name, summary, change, needs=f"classic duplicates axial {needs}", flag="required")
 
 
 QUIRKS = (
@@ -59,6 +79,44 @@ QUIRKS = (
         "syntax",
     ),
     _one_file("absurd-size", "One axial header claims 65,535 by 65,535 pixels", _spoil(7, _absurd), "syntax"),
-    Quirk("bad-study", "Every file of one study ends inside its header", every_slice(_ruin), one_study=True),
-    Quirk("not-a-knee", "One study shows the middle of a thigh, and its headers say so", _thigh, one_study=True),
+    Quirk(
+        "countless-frames",
+        "One axial file of under 2 KB claims 19,999 RLE frames",
+        on_axial(_countless_frames),
+        "axial",
+        "classic syntax",
+        flag="required",
+    ),
+    Quirk(
+        "excess-pixel-data",
+        "Every axial file holds a quarter more rows and columns than its header says",
+        on_axial(_matrix_understated),
+        "axial",
+        "classic syntax protocol",
+        flag="required",
+    ),
+    Quirk(
+        "truncated-series",
+        "Every axial file ends inside its pixels",
+        on_axial(_all_cut_short),
+        "axial",
+        "classic syntax protocol",
+        flag="required",
+    ),
+    Quirk(
+        "bad-study",
+        "Every file of one study ends inside its header",
+        every_slice(_ruin),
+        needs="export",
+        flag="required",
+        strikes=first_study,
+    ),
+    Quirk(
+        "not-a-knee",
+        "One study shows the middle of a thigh, and its headers say so",
+        _thigh,
+        needs="export",
+        flag="required",
+        strikes=first_study,
+    ),
 )

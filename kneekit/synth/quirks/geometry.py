@@ -130,6 +130,7 @@ QUIRKS = (
         "strong-tilt",
         "The knee, and every stack with it, is turned by 20 and 33 degrees",
         setting(pose_deg=(20, 0, 33)),
+        flag="optional",
     ),
     lossless(
         "head-first", "PatientPosition is HFS in place of FFS, which changes no coordinate", tags(PatientPosition="HFS")
@@ -154,6 +155,7 @@ QUIRKS = (
         tags(SpacingBetweenSlices=-3),
         "spacing",
         "geometry",
+        flag="optional",
     ),
     lossless(
         "thickness-only",
@@ -161,6 +163,7 @@ QUIRKS = (
         tags(SliceThickness=3, SpacingBetweenSlices=None),
         "spacing",
         "geometry",
+        flag="optional",
     ),
     lossless(
         "cosine-jitter",
@@ -172,6 +175,7 @@ QUIRKS = (
         "frames-of-reference",
         "Each series has its own FrameOfReferenceUID",
         _each("FrameOfReferenceUID", lambda image: uid(image.header["SeriesInstanceUID"], "frame")),
+        needs="series-uids",
     ),
     Quirk(
         "unequal-spacing",
@@ -185,30 +189,39 @@ QUIRKS = (
         _resample(rows=1.25, keep_field=False),
         "matrix",
     ),
-    Quirk("small-field", "A 100 mm field of view, less than the usual crop", _field(100), "matrix"),
-    Quirk("large-field", "A 320 mm field of view", _field(320), "matrix"),
-    Quirk("large-matrix", "An axial series of 1,280 by 1,280", _large_matrix, "matrix"),
-    Quirk("gap", "The third axial slice is missing", on_axial(_gap), needs="geometry"),
+    Quirk("small-field", "A 100 mm field of view, less than the usual crop", _field(100), "matrix", flag="optional"),
+    Quirk("large-field", "A 320 mm field of view", _field(320), "matrix", flag="optional"),
+    Quirk("large-matrix", "An axial series of 1,280 by 1,280", _large_matrix, "matrix", "axial"),
+    Quirk("gap", "The third axial slice is missing", on_axial(_gap), needs="geometry axial", flag="required"),
     lossless(
         "duplicate-positions",
         "Each axial position comes twice, with nothing to tell the two apart",
         on_axial(_twice, "files"),
         sets="duplicates",
-        needs="geometry",
+        needs="geometry axial",
+        flag="optional",
     ),
     lossless(
         "duplicate-file",
         "One axial file is there twice, under two names",
         on_axial(_same_file_twice, "files"),
         sets="duplicates",
-        needs="classic",
+        needs="classic axial",
+        flag="optional",
     ),
-    lossless("stray-slice", "The axial series holds one slice in another plane", on_axial(_stray), needs="geometry"),
+    lossless(
+        "stray-slice",
+        "The axial series holds one slice in another plane",
+        on_axial(_stray),
+        needs="geometry axial",
+        flag="optional",
+    ),
     Quirk(
         "no-geometry",
         "No positions or orientations, so neither the direction of a stack nor an untagged side can be known",
         tags(ImagePositionPatient=None, ImageOrientationPatient=None, SliceLocation=None),
         "geometry side",
         unsettles="plane step_mm side files pixels",
+        flag="required",
     ),
 )

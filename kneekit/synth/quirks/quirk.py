@@ -4,10 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import cast
 
+from kneekit.synth.answers import FlagRule
 from kneekit.synth.encoding import Header
 from kneekit.synth.plan import Image, StudyPlan
 
 Change = Callable[[StudyPlan], None]
+
+
+def any_study(split: int, number: int) -> bool:
+    return True
+
+
+def first_study(split: int, number: int) -> bool:
+    return number == 0
 
 
 @dataclass(frozen=True)
@@ -25,17 +34,21 @@ class Quirk:
     """Whether the study keeps the very stacks and canonical pixels that it has without the quirk."""
     unsettles: str = field(default="", repr=False)
     """The answers, as words, that the files then no longer decide."""
-    one_study: bool = False
-    """Whether it strikes only the first study of each split of a corpus."""
+    flag: FlagRule = field(default="never", repr=False)
+    """Whether a reader should warn of the study."""
+    strikes: Callable[[int, int], bool] = field(default=any_study, repr=False)
+    """Whether a study of a corpus has it, given the index of its split and its number."""
 
     def clashes_with(self, other: "Quirk") -> bool:
         mine, theirs = set(self.sets.split()), set(other.sets.split())
         return bool(mine & (theirs | set(other.needs.split())) or theirs & set(self.needs.split()))
 
 
-def lossless(name: str, summary: str, change: Change, sets: str = "", needs: str = "") -> Quirk:
+def lossless(
+    name: str, summary: str, change: Change, sets: str = "", needs: str = "", flag: FlagRule = "never"
+) -> Quirk:
     """A quirk that only stores the same pixels differently."""
-    return Quirk(name, summary, change, sets, needs, same_pixels=True)
+    return Quirk(name, summary, change, sets, needs, same_pixels=True, flag=flag)
 
 
 def every_slice(edit: Callable[[Image], None]) -> Change:

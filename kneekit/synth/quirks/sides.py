@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 
+from kneekit.synth.answers import FlagRule
 from kneekit.synth.plan import AXIAL_FS, Image, StudyPlan, opposite
 from kneekit.synth.quirks.quirk import Change, Quirk, all_of, setting, tags
 from kneekit.vocabulary import Side
@@ -68,8 +69,10 @@ def _second_knee(plan: StudyPlan) -> None:
         plan.series.append(series)
 
 
-def _side(name: str, summary: str, change: Change, needs: str = "", unsettles: str = "") -> Quirk:
-    return Quirk(name, summary, change, "side", needs, same_pixels=not unsettles, unsettles=unsettles)
+def _side(
+    name: str, summary: str, change: Change, needs: str = "", unsettles: str = "", flag: FlagRule = "never"
+) -> Quirk:
+    return Quirk(name, summary, change, "side", needs, same_pixels=not unsettles, unsettles=unsettles, flag=flag)
 
 
 QUIRKS = (
@@ -80,7 +83,13 @@ QUIRKS = (
     _side("side-tag-on-image", "Only ImageLaterality tells the side", _tagged("ImageLaterality", "L", "R")),
     _side("side-tag-empty", "Laterality is there but empty", tags(Laterality="")),
     _side("side-tag-both", "Laterality is B, on a study of one knee", tags(Laterality="B")),
-    _side("side-tags-conflict", "One series is tagged as the other knee, but lies where the rest do", _conflict),
+    _side(
+        "side-tags-conflict",
+        "One series is tagged as the other knee, but lies where the rest do",
+        _conflict,
+        "protocol",
+        flag="optional",
+    ),
     _side(
         "side-near-midline",
         "No tag; the image's centre tells the side, but its corner may lie across the midline",
@@ -91,6 +100,7 @@ QUIRKS = (
         "No tag, no word, and a centre 4 mm on the wrong side",
         _NO_EVIDENCE,
         unsettles="side pixels files",
+        flag="optional",
     ),
     _side(
         "side-lt-rt",
@@ -118,12 +128,14 @@ QUIRKS = (
         "Both knees, 215 mm apart, each series tagged",
         all_of(_at(KNEES_APART_MM / 2, tagged=True), _second_knee),
         "side",
+        flag="optional",
     ),
     Quirk(
         "two-knees-untagged",
         "Both knees, told apart only by position",
         all_of(_at(KNEES_APART_MM / 2, tagged=False), _second_knee),
         "side",
+        flag="optional",
     ),
     Quirk(
         "report-other-knee", "The report names the other knee", setting(report_on="other"), "report", same_pixels=True

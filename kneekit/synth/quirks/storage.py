@@ -50,7 +50,7 @@ def _own_slope(image: Image) -> None:
     image.header |= {"BitsStored": 16, "HighBit": 15, **_rescale(1 / factor, 0)}
 
 
-def _enhanced(**how: Any) -> Change:
+def enhanced(**how: Any) -> Change:
     def apply(plan: StudyPlan) -> None:
         plan.enhanced = replace(plan.enhanced or Enhanced(), **how)
 
@@ -65,7 +65,7 @@ def _extra(make: Callable[[dict[str, Header]], dict[str, bytes]]) -> Change:
     return lambda plan: plan.extra_files.append(make)
 
 
-_ENHANCED_NEEDS = "geometry timing"
+ENHANCED_NEEDS = "geometry timing"
 _EMPTY = dict.fromkeys(("InversionTime", "SliceLocation", "SpacingBetweenSlices", "EchoNumbers", "ImageLaterality"), "")
 
 # These add series, so they are applied before the rest.
@@ -73,9 +73,9 @@ EARLY_QUIRKS = (
     Quirk(
         "enhanced-dixon",
         "Dixon's four images as frames of one Enhanced MR file",
-        all_of(contrast.dixon_in_one_series, _enhanced()),
+        all_of(contrast.dixon_in_one_series, enhanced()),
         "vendor classic",
-        _ENHANCED_NEEDS,
+        ENHANCED_NEEDS,
     ),
     Quirk(
         "enhanced-fat-tags",
@@ -85,15 +85,15 @@ EARLY_QUIRKS = (
             contrast.series(Plane.CORONAL, contrast.PD_WE, "", CORONAL_FS),
             contrast.series(Plane.AXIAL, PD_FS, "", SpectrallySelectedSuppression="FAT_AND_WATER"),
             tags(SeriesDescription=""),
-            _enhanced(),
+            enhanced(),
         ),
         "description classic",
-        _ENHANCED_NEEDS,
+        ENHANCED_NEEDS,
     ),
 )
 
 QUIRKS = (
-    lossless("monochrome1", "MONOCHROME1: the lowest value is white", every_slice(_invert)),
+    lossless("monochrome1", "MONOCHROME1: the lowest value is white", every_slice(_invert), needs="values"),
     lossless("signed", "Signed 16-bit pixels", every_slice(_signed), "bits"),
     lossless(
         "signed-13-bit",
@@ -107,40 +107,60 @@ QUIRKS = (
     lossless("rescaled", "A slope and an intercept take the values past 65,535", every_slice(_rescaled), "rescale"),
     lossless("slice-slopes", "RescaleSlope is 1 and 0.5 in alternate slices", every_slice(_own_slope), "bits rescale"),
     *(_syntax(name) for name in SYNTAXES if name != "explicit"),
+    lossless("jpeg-xl", "Transfer syntax 1.2.840.10008.1.2.4.110", setting(syntax="jpeg-xl"), "syntax", "bits"),
+    lossless(
+        "jpeg-padded",
+        "Each lossless JPEG frame has zeros after its end marker",
+        setting(syntax="jpeg-padded"),
+        "syntax",
+    ),
+    lossless(
+        "jpeg-2000-padded",
+        "Each JPEG 2000 frame has zeros after its end marker",
+        setting(syntax="jpeg-2000-padded"),
+        "syntax",
+    ),
     lossless(
         "enhanced",
         "One Enhanced MR file a series, with geometry and timing in functional groups",
-        _enhanced(),
+        enhanced(),
         "classic",
-        _ENHANCED_NEEDS,
+        ENHANCED_NEEDS,
     ),
     lossless(
         "enhanced-shuffled",
         "Enhanced MR with frames stored in no order",
-        _enhanced(shuffled=True),
+        enhanced(shuffled=True),
         "classic",
-        _ENHANCED_NEEDS,
+        ENHANCED_NEEDS,
     ),
     lossless(
         "enhanced-split",
         "Enhanced MR with each series spread over two files",
-        _enhanced(files=2),
+        enhanced(files=2),
         "classic",
-        _ENHANCED_NEEDS,
+        ENHANCED_NEEDS,
     ),
     lossless(
         "enhanced-per-frame",
         "Enhanced MR with no shared functional group",
-        _enhanced(all_per_frame=True),
+        enhanced(all_per_frame=True),
         "classic",
-        _ENHANCED_NEEDS,
+        ENHANCED_NEEDS,
     ),
     lossless(
         "enhanced-private-copies",
         "Enhanced MR with public tags repeated, with other values, in a private sequence",
-        _enhanced(private_copies=True),
+        enhanced(private_copies=True),
         "classic",
-        _ENHANCED_NEEDS,
+        ENHANCED_NEEDS,
+    ),
+    lossless(
+        "enhanced-unknown-vr",
+        "Enhanced MR whose per-frame functional groups, over 64 KB, are stored as UN",
+        enhanced(groups_as_unknown=True),
+        "classic",
+        f"{ENHANCED_NEEDS} syntax",
     ),
     lossless(
         "full-headers",
@@ -148,7 +168,7 @@ QUIRKS = (
         setting(full_headers=True),
     ),
     lossless("empty-tags", "Optional numbers are there but empty", tags(**_EMPTY), "spacing timing side"),
-    lossless("wrong-body-part", "BodyPartExamined says SHOULDER", tags(BodyPartExamined="SHOULDER")),
+    lossless("wrong-body-part", "BodyPartExamined says SHOULDER", tags(BodyPartExamined="SHOULDER"), flag="optional"),
     lossless(
         "mixed-folder", "All of a study's series share one folder", setting(file_name="images/{sop}.dcm"), "names"
     ),
@@ -166,6 +186,7 @@ QUIRKS = (
         "names",
         "syntax",
     ),
+    lossless("folder-link", "A folder of slices holds a link to itself", setting(links_to_itself=True)),
     lossless(
         "non-dicom-files", "Notes, a thumbnail and a file manager's leavings lie among the slices", _extra(clutter)
     ),
