@@ -9,7 +9,7 @@ import torch
 import kneekit
 from benchmarks.corpora import repeated
 from benchmarks.plain_loop import PlainLoop
-from kneekit.inference.budget import Pacer, efforts
+from kneekit.inference.budget import TimeBudget, workloads
 from kneekit.inference.feed import from_cache
 from kneekit.inference.stream import predict_stream
 from kneekit.models.network import KneeModel
@@ -58,8 +58,8 @@ def test_training_and_prediction(benchmark, figures, tmp_path, device, recipe, o
     learner = Learner(KneeModel(batches.recipe), SoftLabels(), processes, 10**6)
 
     def predict():
-        pacer = Pacer(efforts([batches.recipe]), math.inf)
-        assert len(list(predict_stream([replica], from_cache(cache, list(cache)), studies, pacer))) == studies
+        budget = TimeBudget(workloads([batches.recipe]), math.inf)
+        assert len(list(predict_stream([replica], from_cache(cache, list(cache)), studies, budget))) == studies
 
     def measure():
         works = {

@@ -21,12 +21,14 @@ from .models.sampling import WindowSampler as WindowSampler
 from .notices import Code as Code
 from .notices import Notice as Notice
 from .notices import Status as Status
+from .packages.model import load_model as load_model
 from .recipe import Recipe as Recipe
 from .recipe import load_recipe as load_recipe
 from .reports import read_report as read_report
 from .tables.label_files import read_labels as read_labels
 from .tables.label_files import write_labels as write_labels
 from .tables.labels import LabelTable as LabelTable
+from .training.dataset import StudyDataset as StudyDataset
 from .training.objectives import Objective as Objective
 from .version import __version__ as __version__
 from .vocabulary import Plane as Plane

@@ -82,6 +82,9 @@ class Code(StrEnum):
     PARTIAL_INPUT = "partial-input"
     TAUGHT_HOLDOUT = "taught-holdout"
     PARTIAL_WEIGHTS = "partial-weights"
+    GPU_SKIPPED = "gpu-skipped"
+    OUT_OF_MEMORY = "out-of-memory"
+    SAME_SCAN = "same-scan"
     # Outputs
     EARLIER_KEPT = "earlier-kept"
     SET_ASIDE = "set-aside"

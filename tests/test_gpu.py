@@ -49,7 +49,7 @@ def test_full_size_fingerprints_agree_far_inside_the_tolerance(name):
 @pytest.mark.parametrize("overrides", [[], EVERYTHING], ids=["slots", "windows"])
 def test_a_step_never_waits_for_the_device(corpus, cache_dir, precision, overrides):
     batches = batches_from(cache_dir, corpus, [f"train.precision={precision}", *overrides], DistributedGroup(GPU))
-    learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.processes, 10)
+    learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.group, 10)
     learner.begin_epoch()
     first = [learner.learn(batch) for batch in batches.epoch(1)]
     torch.cuda.set_sync_debug_mode("error")

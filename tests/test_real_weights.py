@@ -6,10 +6,9 @@ import sys
 
 import pytest
 import torch
+from huggingface_hub import hf_hub_download
 
 import kneekit
-from kneekit.errors import ModelError
-from kneekit.models.encoders.weights import download_weights
 from kneekit.models.network import KneeModel
 from tests.support import rows_of
 
@@ -26,12 +25,17 @@ main()
 """
 
 
+def fetched(repository):
+    """Only the hub's own client is asked here, so no error of kneekit's can pass for a missing network."""
+    try:
+        return hf_hub_download(repository, "model.safetensors")
+    except OSError as error:
+        pytest.skip(f"{repository} cannot be downloaded ({type(error).__name__})")
+
+
 @pytest.fixture(scope="module")
 def dinov2_file():
-    try:
-        return download_weights("facebook/dinov2-small")
-    except Exception as error:
-        pytest.skip(f"DINOv2 cannot be downloaded ({type(error).__name__})")
+    return fetched("facebook/dinov2-small")
 
 
 def train_a_few_steps(corpus, folder, recipe, *overrides):
@@ -69,8 +73,6 @@ def test_dinov2_gives_the_features_that_transformers_gives(dinov2_file):
 
 def test_a_timm_name_loads_its_pretrained_weights():
     recipe = kneekit.load_recipe(overrides={"model.encoder": "resnet18.a1_in1k"})
-    try:
-        backbone = KneeModel(recipe, pretrained=True).encoder.backbone
-    except ModelError as error:
-        pytest.skip(str(error))
+    fetched("timm/resnet18.a1_in1k")
+    backbone = KneeModel(recipe, pretrained=True).encoder.backbone
     assert backbone.bn1.running_var.std() > 0  # all ones in a network that has seen no image

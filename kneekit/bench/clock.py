@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import cv2
-import torch
+
+from kneekit.models.yardstick import one_torch_thread
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,10 @@ class Clock:
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Time one core's work, as in a worker. Idle threads that spin would count as CPU time."""
-    before = torch.get_num_threads(), cv2.getNumThreads()
-    torch.set_num_threads(1)
+    before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
-        yield
+        with one_torch_thread():
+            yield
     finally:
-        torch.set_num_threads(before[0])
-        cv2.setNumThreads(before[1])
+        cv2.setNumThreads(before)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pydicom
-import torch
 from numpy.typing import NDArray
 
+from kneekit.models.yardstick import torch_resize
 from kneekit.recipe import ImageSettings
 from kneekit.stacks.stack import Stack
 from kneekit.vocabulary import Plane, Side
@@ -44,11 +44,10 @@ def _plain_volume(stack: Stack, side: Side, settings: ImageSettings) -> NDArray[
     top, left = max(0, (volume.shape[1] - rows) // 2), max(0, (volume.shape[2] - columns) // 2)
     volume = volume[:, top : top + rows, left : left + columns]
     low, high = np.percentile(volume, settings.percentiles)
-    scaled = torch.from_numpy(np.clip((volume - low) / (high - low), 0, 1).astype(np.float32))
-    resized = torch.nn.functional.interpolate(scaled[None], size=settings.size, mode="bilinear")[0]
+    resized = torch_resize(np.clip((volume - low) / (high - low), 0, 1).astype(np.float32), settings.size)
     if side is Side.RIGHT and not sagittal:
-        resized = resized.flip(-1)
-    return (resized * 255).round().to(torch.uint8).numpy()
+        resized = resized[..., ::-1]
+    return (resized * 255).round().astype(np.uint8)
 
 
 def read_and_write_floor(slots: Mapping[str, Stack], settings: ImageSettings, out: Path) -> None:

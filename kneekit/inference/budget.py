@@ -13,7 +13,7 @@ RECENT_BATCHES = 8  # the pace is measured over these, so that a disk that slows
 
 
 @dataclass(frozen=True)
-class Effort:
+class Workload:
     """The groups that each member looks at, for the first so many members."""
 
     groups: tuple[Groups, ...]
@@ -21,31 +21,31 @@ class Effort:
     """Encoded pixels, as a measure of time."""
 
 
-def efforts(recipes: Sequence[Recipe], groups: Groups | None = None) -> list[Effort]:
+def workloads(recipes: Sequence[Recipe], groups: Groups | None = None) -> list[Workload]:
     """From all that was asked for down to one look by one member. Overlap goes first, then members, then coverage."""
     asked = tuple(groups or recipe.predict.groups for recipe in recipes)
     apart: tuple[Groups, ...] = tuple("disjoint" if own == "sliding" else own for own in asked)
-    ladder: list[tuple[Groups, ...]] = [asked, *(apart[:count] for count in range(len(recipes), 0, -1)), ("middle",)]
-    return [Effort(step, sum(map(_cost, recipes, step))) for step in dict.fromkeys(ladder)]
+    levels: list[tuple[Groups, ...]] = [asked, *(apart[:count] for count in range(len(recipes), 0, -1)), ("middle",)]
+    return [Workload(step, sum(map(_cost, recipes, step))) for step in dict.fromkeys(levels)]
 
 
 def _cost(recipe: Recipe, groups: Groups) -> float:
     return sampler_for(recipe).cost(groups)
 
 
-class Pacer:
-    """Chooses the greatest effort at which the remaining studies would still be done in time."""
+class TimeBudget:
+    """Chooses the greatest workload at which the remaining studies would still be done in time."""
 
-    def __init__(self, ladder: Sequence[Effort], deadline: float) -> None:
-        self._ladder, self._deadline = ladder, deadline
+    def __init__(self, levels: Sequence[Workload], deadline: float) -> None:
+        self._levels, self._deadline = levels, deadline
         self._recent: deque[tuple[float, float]] = deque(maxlen=RECENT_BATCHES)
 
-    def record(self, effort: Effort, studies: int, seconds: float) -> None:
-        self._recent.append((effort.cost * studies, seconds))
+    def record(self, workload: Workload, studies: int, seconds: float) -> None:
+        self._recent.append((workload.cost * studies, seconds))
 
-    def choose(self, studies_left: int, now: float) -> Effort:
+    def choose(self, studies_left: int, now: float) -> Workload:
         work, seconds = sum(work for work, _ in self._recent), sum(seconds for _, seconds in self._recent)
         if not work:
-            return self._ladder[0]
+            return self._levels[0]
         affordable = (self._deadline - now) / (seconds / work) / max(studies_left, 1) if seconds else float("inf")
-        return next((effort for effort in self._ladder if effort.cost <= affordable), self._ladder[-1])
+        return next((workload for workload in self._levels if workload.cost <= affordable), self._levels[-1])

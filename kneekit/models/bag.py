@@ -42,7 +42,8 @@ class Bag:
     position: Tensor
 
     def to(self, device: torch.device) -> "Bag":
-        return Bag(**{name: tensor.to(device, non_blocking=True) for name, tensor in vars(self).items()})
+        later = device.type == "cuda"  # a copy to the host that is not waited for may be read before it has arrived
+        return Bag(**{name: tensor.to(device, non_blocking=later) for name, tensor in vars(self).items()})
 
     def with_images(self, images: Tensor) -> "Bag":
         return replace(self, images=images)

@@ -3,23 +3,58 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
 from kneekit.errors import ModelError
+from kneekit.notices import Code, Notice
 
 _FIRST_NATIVE_BF16 = 8  # compute capability; a T4, at 7.5, claims bf16 but emulates it about 50 times slower
 
 
 def find_devices(name: str = "auto") -> list[torch.device]:
-    """``auto`` and ``cuda`` mean every visible GPU; ``auto`` falls back on the CPU, and nothing else does."""
-    if not (match := re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", name)):
+    """``auto`` and ``cuda`` mean every GPU that torch can run on. Only ``auto`` falls back on the CPU."""
+    asked = _gpus_named(name)
+    usable = [gpu for gpu in asked if _can_run_on(gpu)]
+    if not usable and name.startswith("cuda"):
+        seen = f"torch sees {torch.cuda.device_count()} GPUs. Check the driver"
+        problem = f"{_cannot_run_on(asked[0])}. Install a torch that has" if asked else seen
+        raise ModelError(f"--device {name}: {problem}, or pass --device cpu.")
+    return usable or [torch.device("cpu")]
+
+
+def device_notices(name: str) -> list[Notice]:
+    """One for each GPU that :func:`find_devices` passes over."""
+    instead = ", ".join(map(str, find_devices(name)))
+    skipped = (gpu for gpu in _gpus_named(name) if not _can_run_on(gpu))
+    return [
+        Notice(Code.GPU_SKIPPED, f"{_cannot_run_on(gpu)}, so the work runs on {instead}", str(gpu)) for gpu in skipped
+    ]
+
+
+def _gpus_named(name: str) -> list[torch.device]:
+    match = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", name)
+    if not match:
         raise ModelError(f"--device {name}: is not a device. Give auto, cpu, cuda or cuda:N.")
     gpus = [] if name == "cpu" else [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
-    chosen = gpus if match[1] is None else gpus[int(match[1]) : int(match[1]) + 1]
-    if not chosen and name.startswith("cuda"):
-        raise ModelError(f"--device {name}: torch sees {len(gpus)} GPUs. Check the driver, or pass --device cpu.")
-    return chosen or [torch.device("cpu")]
+    return gpus if match[1] is None else gpus[int(match[1]) : int(match[1]) + 1]
+
+
+def _can_run_on(gpu: torch.device) -> bool:
+    """Code for ``sm_XY`` runs on later GPUs of the generation X, and code for ``compute_XY`` on any later GPU."""
+    builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    if not builds:  # as with AMD's GPUs
+        return True
+    own = tuple(torch.cuda.get_device_capability(gpu))
+    return any(
+        (int(major), int(minor)) <= own and (kind == "compute" or int(major) == own[0]) for kind, major, minor in builds
+    )
+
+
+def _cannot_run_on(gpu: torch.device) -> str:
+    major, minor = torch.cuda.get_device_capability(gpu)
+    return f"torch {torch.__version__} has no code for the GPU {torch.cuda.get_device_name(gpu)} (sm_{major}{minor})"
 
 
 def compute_dtype(device: torch.device, precision: str = "auto") -> torch.dtype:
@@ -36,11 +71,21 @@ def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
 
 
 @contextmanager
-def true_fp32() -> Iterator[None]:
-    """By default, recent GPUs round fp32 convolutions to ten bits."""
-    before = torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+def true_fp32(device: torch.device) -> Iterator[None]:
+    """By default, recent GPUs round fp32 convolutions to ten bits, and a caller can ask for more rounding anywhere.
+
+    Only ``fp32_precision`` is used: torch's older ``allow_tf32`` raises an error once the caller has set that.
+    """
+    backends: Any = torch.backends
+    on_gpu, on_cpu = (backends.cuda.matmul, backends.cudnn.conv), (backends.mkldnn.matmul, backends.mkldnn.conv)
+    before = [(each, each.fp32_precision) for each in (on_gpu if device.type == "cuda" else on_cpu)]
+    rounding = [(each, precision) for each, precision in before if precision not in ("none", "ieee")]
+    for each, _ in rounding:
+        each.fp32_precision = "ieee"
     try:
         yield
     finally:
-        torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32 = before
+        for each, precision in rounding:
+            each.fp32_precision = "none"  # which follows the wider setting, as it may have done before
+            if each.fp32_precision != precision:
+                each.fp32_precision = precision

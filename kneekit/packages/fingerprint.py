@@ -26,7 +26,7 @@ def model_fingerprint(model: KneeModel) -> list[float]:
     rows = [[Window(0, volume, 0, length), Window(last_slot, volume, 1, length)], [Window(0, volume, 2, length)]]
     bag = make_bag(rows).to(model.device)
     model.eval()
-    with true_fp32():
+    with true_fp32(model.device):
         features = model.encoder(bag.images)
         answer = torch.cat([model.decide(features, bag).logits.flatten(), features[:, :_FEATURES].flatten()])
     return [round(value, 6) for value in answer.tolist()]

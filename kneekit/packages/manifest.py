@@ -1,7 +1,7 @@
 """A package's manifest: the list of its members. Reading it needs no torch, and trusts nothing in it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -45,6 +45,8 @@ class Member(BaseModel):
     holdout_auc: float | None
     trained_on: list[str]
     """Hashes of the UIDs of the studies that shaped it, through the member that it started from too."""
+    trained_on_pixels: list[str] = []
+    """Hashes of those studies' pixels, by which a scan is known under another UID."""
     unlearned: list[str] = []
     """The findings that it had no labels to learn from. Its outputs for them mean nothing, and are never shown."""
     attachments: dict[PlainName, str] = {}
@@ -53,6 +55,10 @@ class Member(BaseModel):
     """What the objective was, and what it learned, such as each source's error rates."""
     objective_settings: list[str] = ["name"]
     """The keys of ``objective`` that were set, and not learned."""
+
+    def seen_hashes(self) -> set[str]:
+        """It was trained on a study if any of the study's :func:`study_hashes` is among these."""
+        return {*self.trained_on, *self.trained_on_pixels}
 
     def has_findings(self, findings: Sequence[str]) -> bool:
         """Whether it has just these, in any order."""
@@ -83,6 +89,14 @@ def findings_of(members: Sequence[Member]) -> tuple[str, ...]:
 
 def uid_hash(uid: str) -> str:
     return short_hash(uid)
+
+
+def pixel_hashes(content_keys: Iterable[str]) -> set[str]:
+    return set(map(short_hash, content_keys))
+
+
+def study_hashes(uid: str, content_keys: Iterable[str]) -> set[str]:
+    return {uid_hash(uid), *pixel_hashes(content_keys)}
 
 
 def is_package(folder: PathLike) -> bool:

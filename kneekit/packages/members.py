@@ -1,5 +1,6 @@
 """Loading a package's members, each of which must prove that it is the model it was."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,21 @@ class LoadedMember:
 def load_package(folder: PathLike, device: torch.device | str = "cpu") -> list[LoadedMember]:
     """Every member, checked and ready to predict. This uses no network and runs no code from the package."""
     return [load_member(Path(folder), member, device) for member in read_members(folder)]
+
+
+def load_packages(folders: Sequence[PathLike], device: torch.device | str = "cpu") -> list[LoadedMember]:
+    """The members of all these, each once. One whose name is taken gets its package's number after it."""
+    if not folders:
+        raise PackageError("No package was given. Name at least one.")
+    loaded: dict[str, LoadedMember] = {}
+    for number, folder in enumerate(folders, 1):
+        for member in read_members(folder):
+            namesake = loaded.get(member.name)
+            if namesake is None or namesake.member != member:
+                name = member.name if namesake is None else f"{member.name}.{number}"
+                model = load_member(Path(folder), member, device).model
+                loaded[name] = LoadedMember(member.model_copy(update={"name": name}), model)
+    return list(loaded.values())
 
 
 def load_member(folder: Path, member: Member, device: torch.device | str = "cpu") -> LoadedMember:
@@ -63,7 +79,7 @@ def _require_parts(folder: Path, member: Member) -> None:
     try:
         prediction_parts(member.recipe)
     except ModelError as error:
-        raise PackageError(f"{folder}: {member.name} cannot be loaded. {error}") from error
+        raise PackageError(f"{folder}: {member.name} does not fit its own recipe here. {error}") from error
 
 
 def tensors_to_bytes(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:

@@ -1,13 +1,14 @@
 """``PACKAGE.runs/``: what training knows about single studies. It lies beside the package, which can then be shared."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from kneekit.errors import PackageError, TableError
 from kneekit.files.atomic import PathLike
 from kneekit.files.checksums import sha256_of
+from kneekit.files.outputs import sidecar_path
 from kneekit.packages.manifest import OUT_OF_FOLD, Member, read_members
 from kneekit.tables.sidecar import read_sidecar, sidecar_problems
 
@@ -27,16 +28,40 @@ def run_file(package: PathLike, name: str) -> Path:
     return inside if inside.is_file() and not (runs_folder(package) / name).is_file() else runs_folder(package) / name
 
 
-def run_file_problems(package: PathLike, member: Member) -> Iterator[str]:
-    """What is wrong with a member's log and out-of-fold table. A package that came without them has no problem."""
-    paths = {run_file(package, name): digest for name, digest in member.attachments.items()}
-    for path, digest in paths.items():
-        if path.is_file() and sha256_of(path) != digest:
-            yield f"{path}: does not match its checksum"
-        elif path.is_file():
-            yield from sidecar_problems(path)
-        elif any(other.is_file() for other in paths):
-            yield f"{path}: is missing"
+def run_file_problems(package: PathLike, members: Sequence[Member]) -> Iterator[str]:
+    """What is wrong with the logs and the out-of-fold tables. A package, or a member, may have come without any."""
+    combined = run_file(package, OUT_OF_FOLD)
+    files = {member.name: [run_file(package, name) for name in member.attachments] for member in members}
+    traced = {name for name, paths in files.items() if any(map(_left_a_trace, paths))} | _members_in(combined)
+    if not traced and runs_folder(package).is_dir():
+        traced = set(files)
+    expected = [member for member in members if member.name in traced]
+    for member in expected:
+        for path, digest in zip(files[member.name], member.attachments.values(), strict=True):
+            if path.is_file() and sha256_of(path) != digest:
+                yield f"{path}: does not match its checksum"
+            else:
+                yield from _file_problems(path, has_sidecar=path.name == member.oof_file)
+    if _left_a_trace(combined) or any(member.oof_file in member.attachments for member in expected):
+        yield from _file_problems(combined, has_sidecar=True)
+
+
+def _left_a_trace(path: Path) -> bool:
+    return path.is_file() or sidecar_path(path).is_file()
+
+
+def _members_in(table: Path) -> set[str]:
+    try:
+        sidecar = read_sidecar(table)
+    except TableError:  # which is then named among the table's own problems
+        return set()
+    made_by = sidecar.settings.get("members") if sidecar else None
+    return set(made_by) if isinstance(made_by, dict) else set()
+
+
+def _file_problems(path: Path, *, has_sidecar: bool) -> list[str]:
+    missing = [file for file in (path, *([sidecar_path(path)] if has_sidecar else [])) if not file.is_file()]
+    return [f"{missing[0]}: is missing"] if missing else list(sidecar_problems(path))
 
 
 def out_of_fold_table(package: PathLike) -> Path:

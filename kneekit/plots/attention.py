@@ -8,24 +8,24 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from kneekit.models.reading import Reading
+from kneekit.models.prediction import StudyPrediction
 from kneekit.plots.figures import new_figure
 
 SHOWN_A_FINDING = 3
 PANELS_A_ROW = 3
 
 
-def attended_slices(reading: Reading, pixels: Mapping[str, NDArray[np.uint8]], title: str) -> Figure:
+def attended_slices(prediction: StudyPrediction, pixels: Mapping[str, NDArray[np.uint8]], title: str) -> Figure:
     """For each finding, its probability and the middle slices of the windows that it weighed most."""
-    columns = min(PANELS_A_ROW, len(reading.findings))
-    rows = math.ceil(len(reading.findings) / columns)
+    columns = min(PANELS_A_ROW, len(prediction.findings))
+    rows = math.ceil(len(prediction.findings) / columns)
     figure = new_figure(16 * max(columns, 2) / PANELS_A_ROW, 0.4 + 2.25 * rows)
     figure.suptitle(title, parse_math=False, fontsize=11)
     for panel, finding, probability, weights in zip(
-        figure.subfigures(rows, columns, squeeze=False, wspace=0.08).flat[: len(reading.findings)],
-        reading.findings,
-        reading.probabilities,
-        reading.attention,
+        figure.subfigures(rows, columns, squeeze=False, wspace=0.08).flat[: len(prediction.findings)],
+        prediction.findings,
+        prediction.probabilities,
+        prediction.attention,
         strict=True,
     ):
         if np.isnan(probability):
@@ -33,7 +33,7 @@ def attended_slices(reading: Reading, pixels: Mapping[str, NDArray[np.uint8]], t
             continue
         panel.suptitle(f"{finding}: {probability:.2f}", fontweight="bold", parse_math=False)
         shares: dict[tuple[str, int], float] = defaultdict(float)
-        for window, weight in zip(reading.windows, weights, strict=True):
+        for window, weight in zip(prediction.windows, weights, strict=True):
             shares[window] += weight
         best = sorted(shares, key=lambda window: -shares[window])
         for place, axes in enumerate(panel.subplots(1, SHOWN_A_FINDING)):
@@ -45,13 +45,13 @@ def attended_slices(reading: Reading, pixels: Mapping[str, NDArray[np.uint8]], t
     return figure
 
 
-def attention_by_slot(readings: Sequence[Reading], slots: Sequence[str]) -> Figure:
+def attention_by_slot(predictions: Sequence[StudyPrediction], slots: Sequence[str]) -> Figure:
     """Each finding's attention to each slot, averaged over the studies that have the slot."""
-    findings = readings[0].findings
+    findings = predictions[0].findings
     means = np.full((len(findings), len(slots)), np.nan)
     for column, slot in enumerate(slots):
-        owned = [(reading, [name == slot for name, _ in reading.windows]) for reading in readings]
-        if shares := [reading.attention[:, own].sum(1) for reading, own in owned if any(own)]:
+        owned = [(prediction, [name == slot for name, _ in prediction.windows]) for prediction in predictions]
+        if shares := [prediction.attention[:, own].sum(1) for prediction, own in owned if any(own)]:
             means[:, column] = np.mean(shares, axis=0)
     figure = new_figure(8.5, 0.8 + 0.35 * len(findings))
     axes = figure.subplots()

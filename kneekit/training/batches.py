@@ -40,7 +40,7 @@ class Batches:
     targets: Targets
     """In the order of ``uids``."""
     recipe: Recipe
-    processes: DistributedGroup
+    group: DistributedGroup
 
     @cached_property
     def _looks(self) -> RandomLooks:
@@ -48,7 +48,7 @@ class Batches:
 
     @property
     def _step_size(self) -> int:
-        return self.recipe.train.batch_size * self.recipe.train.accumulate * self.processes.size
+        return self.recipe.train.batch_size * self.recipe.train.accumulate * self.group.size
 
     @property
     def steps(self) -> int:
@@ -57,10 +57,10 @@ class Batches:
 
     def epoch(self, epoch: int) -> Iterator[Batch]:
         """This process's batches. For a GPU they are built ahead, in threads, in pinned memory."""
-        if self.processes.device.type == "cpu":  # the cores are the model's
+        if self.group.device.type == "cpu":  # the cores are the model's
             yield from (self._build(epoch, *plan) for plan in self._plan(epoch))
             return
-        with ThreadPoolExecutor(LOADERS, initializer=torch.cuda.set_device, initargs=(self.processes.device,)) as pool:
+        with ThreadPoolExecutor(LOADERS, initializer=torch.cuda.set_device, initargs=(self.group.device,)) as pool:
             ready: deque[Future[Batch]] = deque()
             for plan in self._plan(epoch):
                 ready.append(pool.submit(self._build, epoch, *plan))
@@ -74,15 +74,15 @@ class Batches:
         order = np.random.default_rng([self.recipe.train.seed, epoch]).permutation(len(self.uids))
         size = self.recipe.train.batch_size
         for step in np.array_split(order, self.steps):
-            own = step[self.processes.rank :: self.processes.size].tolist()
+            own = step[self.group.rank :: self.group.size].tolist()
             # DDP averages over processes, and waits for a backward pass from each, even one that has no study left.
-            share = self.processes.size / len(step) if own else 0.0
+            share = self.group.size / len(step) if own else 0.0
             own = own or [int(step[0])]
             for start in range(0, len(own), size):
                 yield own[start : start + size], share, start + size >= len(own)
 
     def _build(self, epoch: int, rows: list[int], share: float, ends_step: bool) -> Batch:
-        pinned = self.processes.device.type == "cuda"
+        pinned = self.group.device.type == "cuda"
         uids = [self.uids[row] for row in rows]
         looks = [self._looks.draw(uid, self.studies[uid].pixels, epoch) for uid in uids]
         bag = make_bag([look.windows for look in looks], pinned=pinned)

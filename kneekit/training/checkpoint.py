@@ -31,7 +31,7 @@ class EpochRecord(BaseModel):
     """Of the epoch's steps, the time spent waiting for a batch."""
 
 
-class Journal(BaseModel):
+class TrainingHistory(BaseModel):
     identity: dict[str, str]
     """A digest of each thing that decides the result: the recipe, the pixels, the targets and so on."""
     epochs: list[EpochRecord] = []
@@ -40,13 +40,13 @@ class Journal(BaseModel):
 
 @dataclass(frozen=True)
 class Checkpoint:
-    journal: Journal
+    history: TrainingHistory
     tensors: dict[str, Tensor]
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    journal = checkpoint.journal.model_dump_json()
-    metadata = {"format": str(CHECKPOINT_FORMAT), "journal": journal, "xxh3": _checksum(journal, checkpoint.tensors)}
+    history = checkpoint.history.model_dump_json()
+    metadata = {"format": str(CHECKPOINT_FORMAT), "journal": history, "xxh3": _checksum(history, checkpoint.tensors)}
     write_bytes(path, tensors_to_bytes(checkpoint.tensors, metadata))
 
 
@@ -64,22 +64,22 @@ def read_checkpoint(path: Path, identity: dict[str, str]) -> Checkpoint | None:
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 - not a dict
         if _checksum(metadata["journal"], tensors) != metadata["xxh3"]:
             raise ValueError("it does not match its checksum")
-        journal = Journal.model_validate_json(metadata["journal"])
+        history = TrainingHistory.model_validate_json(metadata["journal"])
     except (SafetensorError, ValidationError, ValueError, LookupError, TypeError) as error:
         raise TrainingError(
             f"{path}: is damaged ({str(error)[:100]}). Pass --restart to train from the start."
         ) from error
-    changed = [name for name, digest in journal.identity.items() if identity.get(name) != digest]
+    changed = [name for name, digest in history.identity.items() if identity.get(name) != digest]
     if changed:
         raise TrainingError(
             f"{path}: is an unfinished run with different {' and '.join(changed)}. "
             "Run the earlier command to finish it, or pass --restart to drop it."
         )
-    return Checkpoint(journal, tensors)
+    return Checkpoint(history, tensors)
 
 
-def _checksum(journal: str, tensors: dict[str, Tensor]) -> str:
-    digest = xxhash.xxh3_128(journal.encode())
+def _checksum(history: str, tensors: dict[str, Tensor]) -> str:
+    digest = xxhash.xxh3_128(history.encode())
     for name in sorted(tensors):
         digest.update(name.encode())
         digest.update(tensors[name].detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)

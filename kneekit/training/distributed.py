@@ -1,4 +1,4 @@
-"""The processes that train together under torchrun. Without it, the processes is this process alone."""
+"""The processes that train together under torchrun. Without it, the group is this process alone."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 
-from kneekit.errors import KneekitError, ModelError
+from kneekit.errors import KneekitError, ModelError, TrainingError
 from kneekit.models.devices import find_devices
 
 Value = TypeVar("Value")
@@ -53,10 +53,25 @@ class DistributedGroup:
         return result
 
 
+def _world_size() -> int:
+    if dist.is_initialized():
+        return dist.get_world_size()
+    size = os.environ.get("WORLD_SIZE", "").strip() or "1"
+    if not size.isdecimal() or int(size) < 1:
+        raise TrainingError(f"The variable WORLD_SIZE is {size!r}, which is no number of processes. Unset it.")
+    unset = [name for name in ("RANK", "MASTER_ADDR", "MASTER_PORT") if not os.environ.get(name)]
+    if int(size) > 1 and unset:
+        raise TrainingError(
+            f"The variable WORLD_SIZE is {size}, but torchrun did not start this process (not set: {', '.join(unset)})"
+            f". Unset WORLD_SIZE to train alone, or run: torchrun --nproc-per-node {size} -m kneekit train ..."
+        )
+    return int(size)
+
+
 @contextmanager
 def join_group(device: str) -> Iterator[DistributedGroup]:
     """Join the processes that torchrun started, one GPU each, or else take the first device."""
-    devices, size = find_devices(device), int(os.environ.get("WORLD_SIZE", 1))
+    size, devices = _world_size() if "WORLD_SIZE" in os.environ else 1, find_devices(device)
     local_rank = int(os.environ.get("LOCAL_RANK", 0)) if size > 1 and devices[0].type == "cuda" else 0
     if local_rank >= len(devices):
         raise ModelError(f"Process {local_rank} has no GPU: there are {len(devices)}. Lower --nproc-per-node.")

@@ -1,6 +1,7 @@
 """Digests of the user's own code and objects, so that a change in either trains a new member."""
 
 import inspect
+import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
@@ -15,7 +16,7 @@ import xxhash
 from torch import Tensor, nn
 
 _LIBRARIES = ("builtins", "torch", "kneekit", "lab")  # their code is told by their versions, and changes with each
-_MODULE_BOOKKEEPING = frozenset(vars(nn.Module())) - {"_parameters", "_buffers", "_modules"}
+_MODULE_BOOKKEEPING = frozenset(vars(nn.Module()))
 _CONSTANTS = (str, int, float, tuple, Tensor, np.ndarray)
 _MAX_DEPTH = 12  # of attributes within attributes; it also ends a cycle
 
@@ -63,23 +64,33 @@ def _contents(thing: object) -> list[object]:
         return [getattr(thing, "__name__", "")]
     if is_dataclass(thing):
         return [{field.name: getattr(thing, field.name) for field in fields(thing)}]
-    skipped = _MODULE_BOOKKEEPING if isinstance(thing, nn.Module) else ()
-    return [type(thing), {name: v for name, v in getattr(thing, "__dict__", {}).items() if name not in skipped}]
+    if isinstance(thing, nn.Module):
+        return [dict(thing.named_parameters()), dict(thing.named_buffers()), *map(_of_object, thing.modules())]
+    return [] if isinstance(thing, logging.Logger) else _of_object(thing)
+
+
+def _of_object(thing: object) -> list[object]:
+    attributes = getattr(thing, "__dict__", {})
+    return [type(thing), {name: value for name, value in attributes.items() if name not in _MODULE_BOOKKEEPING}]
 
 
 def _of_function(function: FunctionType) -> list[object]:
-    """Its code, and the numbers that it reads from around it. A list or the like may only be where it logs to."""
+    """Its code, and the constants and the code of its own module that it names. A list may only be its log."""
     if _is_a_librarys(function):
         return [function.__qualname__]
     around = inspect.getclosurevars(function)
     read = {**around.globals, **around.nonlocals}
-    constants = {name: read[name] for name in sorted(read) if isinstance(read[name], _CONSTANTS)}
+    constants = {name: read[name] for name in sorted(read) if _is_fixed(read[name], function.__module__)}
     return [function.__code__, function.__defaults__, function.__kwdefaults__, constants]
+
+
+def _is_fixed(value: object, module: str) -> bool:
+    return isinstance(value, _CONSTANTS) or (isinstance(value, type | FunctionType) and value.__module__ == module)
 
 
 def _is_defined(name: str, value: object) -> bool:
     """Whether a class's attribute is the author's, and not one that Python adds, such as its first line's number."""
-    return isinstance(value, FunctionType) or not (name.startswith("__") or name == "_abc_impl")
+    return isinstance(value, FunctionType) or not (name.startswith("__") or isinstance(value, list))
 
 
 def _is_a_librarys(defined: type | FunctionType) -> bool:

@@ -13,6 +13,7 @@ from kneekit.errors import CacheError, TrainingError, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS
 from kneekit.imaging.fingerprint import pixel_fingerprint
+from kneekit.models.devices import device_notices
 from kneekit.models.preflight import check_model
 from kneekit.notices import Notice
 from kneekit.packages.manifest import read_members
@@ -102,7 +103,7 @@ class TrainingJob:
         start = None if settings.init is None else StartingPackage.read(settings.init)
         default = start.recipe_for(opened.settings) if start else opened.recipe
         recipe = load_recipe(settings.recipe or default, settings.overrides)
-        _check_cache(opened, recipe)
+        check_cache(opened, recipe)
         return cls(opened, folder, recipe, start.fitting(recipe) if start else None, settings)
 
     @property
@@ -127,7 +128,8 @@ class TrainingJob:
             cache.check(data.uids)
             group.by_leader(lambda: prepare_workspace(folder))
             trained = [trainer.member_for(p, settings.restart, settings.progress, settings.on_epoch) for p in plans]
-            notices = data.notices + [notice for each in trained for notice in each.notices]
+            notices = data.notices + device_notices(settings.device)
+            notices += [notice for each in trained for notice in each.notices]
             if settings.replace:
                 notices += group.by_leader(lambda: publish.keep_only(folder, {each.member.name for each in trained}))
             count = group.by_leader(lambda: len(read_members(folder)))
@@ -143,7 +145,7 @@ class TrainingJob:
             )
 
 
-def _check_cache(cache: Cache, recipe: Recipe) -> None:
+def check_cache(cache: Cache, recipe: Recipe) -> None:
     require_pixels_for(cache, recipe, f"the recipe '{recipe.name}'")
     if not cache.fingerprint.matches(pixel_fingerprint(recipe.image)):
         raise CacheError(

@@ -47,9 +47,9 @@ class _Trainable(nn.Module):
 
 
 class Learner:
-    def __init__(self, model: KneeModel, objective: Objective, processes: DistributedGroup, steps: int) -> None:
-        recipe, device = model.recipe, processes.device
-        self.settings, self.processes, self.steps, self.step = recipe.train, processes, steps, 0
+    def __init__(self, model: KneeModel, objective: Objective, group: DistributedGroup, steps: int) -> None:
+        recipe, device = model.recipe, group.device
+        self.settings, self.group, self.steps, self.step = recipe.train, group, steps, 0
         self.model, self.objective = model.place(device), objective.to(device)
         self.augmentations = augmentations_for(recipe)
         self.dtype = compute_dtype(device, self.settings.precision)
@@ -63,10 +63,8 @@ class Learner:
         self.optimiser = torch.optim.AdamW(self._parameter_groups(), fused=True)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self._trainable = _Trainable(model, objective, self.dtype)
-        self._shared = (
-            DistributedDataParallel(self._trainable, find_unused_parameters=True) if processes.size > 1 else None
-        )
-        self._learning = [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
+        self._shared = DistributedDataParallel(self._trainable, find_unused_parameters=True) if group.size > 1 else None
+        self._learning = [parameter for each in self.optimiser.param_groups for parameter in each["params"]]
 
     @property
     def scored_model(self) -> KneeModel:
@@ -78,7 +76,7 @@ class Learner:
 
     def learn(self, batch: Batch) -> Tensor:
         """One forward and backward pass, and an update if the batch ends a step. Returns its share of the loss."""
-        device = self.processes.device
+        device = self.group.device
         bag = batch.bag.to(device)
         bag = bag.with_images(augmented(bag.images, self.augmentations, batch.draws))
         forward = self._shared or self._trainable
@@ -92,8 +90,8 @@ class Learner:
 
     def _update(self) -> None:
         factor = rate_factor(self.settings, self.step, self.steps)
-        for group in self.optimiser.param_groups:
-            group["lr"] = group["full_rate"] * factor
+        for each in self.optimiser.param_groups:
+            each["lr"] = each["full_rate"] * factor
         if self.settings.clip_norm:
             self.scaler.unscale_(self.optimiser)
             nn.utils.clip_grad_norm_(self._learning, self.settings.clip_norm)

@@ -15,12 +15,12 @@ from torch import Tensor
 from kneekit.errors import TrainingError
 from kneekit.imaging.study import StudyImages
 from kneekit.models.network import KneeModel
-from kneekit.models.reading import read_studies
+from kneekit.models.prediction import predict_studies
 from kneekit.progress import Progress
 from kneekit.scoring.auc import scorecard
 from kneekit.tables.labels import findings_frame
 from kneekit.training.batches import Batches
-from kneekit.training.checkpoint import Checkpoint, EpochRecord, Journal, read_checkpoint, write_checkpoint
+from kneekit.training.checkpoint import Checkpoint, EpochRecord, TrainingHistory, read_checkpoint, write_checkpoint
 from kneekit.training.learner import Learner, under
 from kneekit.training.objectives import Objective
 
@@ -28,7 +28,7 @@ CHECK_EVERY_STEPS = 100  # looking at the loss makes the host wait for the devic
 
 
 @dataclass(frozen=True)
-class Run:
+class MemberRun:
     """One member's training."""
 
     name: str
@@ -44,23 +44,27 @@ class Fitted:
     model: KneeModel
     """With the weights of the best epoch."""
     objective: Objective
-    journal: Journal
+    history: TrainingHistory
     out_of_fold: pd.DataFrame
 
 
 def fit(
-    run: Run, model: KneeModel, objective: Objective, progress: Progress, on_epoch: Callable[[str, EpochRecord], None]
+    run: MemberRun,
+    model: KneeModel,
+    objective: Objective,
+    progress: Progress,
+    on_epoch: Callable[[str, EpochRecord], None],
 ) -> Fitted:
     """Train, or go on from the run's checkpoint. On a CPU, both end with the same weights."""
-    processes, epochs = run.batches.processes, model.recipe.train.epochs
-    learner = Learner(model, objective, processes, epochs * run.batches.steps)
-    journal, best = Journal(identity=run.identity), {}
+    group, epochs = run.batches.group, model.recipe.train.epochs
+    learner = Learner(model, objective, group, epochs * run.batches.steps)
+    history, best = TrainingHistory(identity=run.identity), {}
     if saved := read_checkpoint(run.checkpoint, run.identity):
         learner.restore(saved.tensors)
-        journal, best = saved.journal, under("best", saved.tensors)
+        history, best = saved.history, under("best", saved.tensors)
 
     uids = list(run.holdout.index)
-    for epoch in range(len(journal.epochs) + 1, epochs + 1):
+    for epoch in range(len(history.epochs) + 1, epochs + 1):
         started = time.perf_counter()
         loss, waiting = learn_epoch(run.batches, learner, epoch, partial(progress, f"Training {run.name}"))
         predicted = _predict(learner, run.batches.studies, uids)
@@ -73,22 +77,22 @@ def fit(
             seconds=round(time.perf_counter() - started, 3),
             waiting_share=round(waiting, 4),
         )
-        if _improves(record, journal):
-            journal.best_epoch, best = epoch, _snapshot(learner, predicted)
-        journal.epochs.append(record)
+        if _improves(record, history):
+            history.best_epoch, best = epoch, _snapshot(learner, predicted)
+        history.epochs.append(record)
         state = learner.tensors() | {f"best.{name}": tensor for name, tensor in best.items()}
-        processes.by_leader(partial(write_checkpoint, run.checkpoint, Checkpoint(journal, state)))
+        group.by_leader(partial(write_checkpoint, run.checkpoint, Checkpoint(history, state)))
         on_epoch(run.name, record)
 
     learner.scored_model.train().load_state_dict(under("model", best))
     objective.load_state_dict(under("objective", best))
     out_of_fold = findings_frame(uids, best["out_of_fold"].numpy(), model.findings)
-    return Fitted(learner.scored_model, objective, journal, out_of_fold)
+    return Fitted(learner.scored_model, objective, history, out_of_fold)
 
 
-def _improves(record: EpochRecord, journal: Journal) -> bool:
+def _improves(record: EpochRecord, history: TrainingHistory) -> bool:
     """Without a score to go by, the latest epoch is the best, so that there is always a model."""
-    standing = journal.epochs[journal.best_epoch - 1].holdout_auc if journal.best_epoch else None
+    standing = history.epochs[history.best_epoch - 1].holdout_auc if history.best_epoch else None
     return standing is None or (record.holdout_auc is not None and record.holdout_auc >= standing)
 
 
@@ -102,52 +106,56 @@ def learn_epoch(
     batches: Batches, learner: Learner, epoch: int, on_step: Callable[[int, int], None] = lambda step, steps: None
 ) -> tuple[float, float]:
     """The mean loss, and the share of the time that was spent waiting for batches."""
-    processes = learner.processes
-    torch.manual_seed(
-        int(np.random.default_rng([learner.settings.seed, epoch, processes.rank]).integers(2**63))
-    )  # dropout
+    group = learner.group
+    torch.manual_seed(int(np.random.default_rng([learner.settings.seed, epoch, group.rank]).integers(2**63)))  # dropout
     learner.begin_epoch()
-    total = torch.zeros((), device=processes.device)
+    total = torch.zeros((), device=group.device)
     started = asked = time.perf_counter()
     waited = 0.0
     for batch in batches.epoch(epoch):
         waited += time.perf_counter() - asked
-        total += learner.learn(batch)
+        try:
+            total += learner.learn(batch)
+        except torch.OutOfMemoryError as error:
+            raise TrainingError(
+                f"{group.device}: ran out of memory. Set train.recompute=true, which keeps the result. Or lower "
+                "train.batch_size and raise train.accumulate, and run again with --restart."
+            ) from error
         if batch.ends_step:
             on_step(learner.step, learner.steps)
             if learner.step % CHECK_EVERY_STEPS == 0:
                 _finite_loss(learner, total, epoch)
         asked = time.perf_counter()
     loss = _finite_loss(learner, total, epoch) / batches.steps
-    if not all(processes.gather(bool(torch.stack([p.isfinite().all() for p in learner.model.parameters()]).all()))):
-        raise diverged("the weights are", epoch)
+    if not all(group.gather(bool(torch.stack([p.isfinite().all() for p in learner.model.parameters()]).all()))):
+        raise diverged("the weights are NaN or infinite", epoch)
     return loss, waited / (time.perf_counter() - started)
 
 
 def _finite_loss(learner: Learner, total: Tensor, epoch: int) -> float:
-    loss = float(np.mean(learner.processes.gather(total.item())))
+    loss = float(np.mean(learner.group.gather(total.item())))
     if not math.isfinite(loss):
-        raise diverged("the loss is", epoch)
+        raise diverged("the loss is NaN or infinite", epoch)
     return loss
 
 
 def diverged(what: str, epoch: int) -> TrainingError:
     return TrainingError(
-        f"In epoch {epoch} {what} NaN or infinite, so training stops and adds no member. Lower train.head_rate and "
+        f"In epoch {epoch} {what}: training has diverged, and adds no member. Lower train.head_rate and "
         "train.encoder_rate, or set train.clip_norm=1 or train.precision=fp32, and run again with --restart."
     )
 
 
 def _predict(learner: Learner, studies: Mapping[str, StudyImages], uids: Sequence[str]) -> pd.DataFrame:
     """Each process reads its share, with no padding, so every study is scored exactly once."""
-    processes, size, model = learner.processes, learner.settings.batch_size, learner.scored_model
-    processes.copy_from_leader(model.buffers())  # each process has its own batch statistics, and the leader's are kept
+    group, size, model = learner.group, learner.settings.batch_size, learner.scored_model
+    group.copy_from_leader(model.buffers())  # each process has its own batch statistics, and the leader's are kept
     model.train()  # some backbones cache what they derive from their weights until this is called
-    own = uids[processes.rank :: processes.size]
+    own = uids[group.rank :: group.size]
     found: dict[str, np.ndarray] = {}
     for start in range(0, len(own), size):
         some = own[start : start + size]
-        readings = read_studies(model, [studies[uid].pixels for uid in some], dtype=learner.dtype)
-        found |= {uid: reading.probabilities for uid, reading in zip(some, readings, strict=True)}
-    everyone = {uid: values for part in processes.gather(found) for uid, values in part.items()}
+        predictions = predict_studies(model, [studies[uid].pixels for uid in some], dtype=learner.dtype)
+        found |= {uid: prediction.probabilities for uid, prediction in zip(some, predictions, strict=True)}
+    everyone = {uid: values for part in group.gather(found) for uid, values in part.items()}
     return findings_frame(uids, np.array([everyone[uid] for uid in uids], dtype=float), model.findings)

@@ -30,10 +30,10 @@ SET_ASIDE_FOLDER = "set-aside"
 def add_member(folder: Path, member: Member, fitted: Fitted, holdout_is_tainted: bool) -> tuple[Member, list[Notice]]:
     """Write a member's files, then list it in place of any that it supersedes. Returns it with its checksums."""
     if not all(map(math.isfinite, member.model_fingerprint)):
-        raise diverged("the model's answers are", member.epoch)
+        raise diverged("the model's answers are NaN or infinite", member.epoch)
     runs, weights = runs_folder(folder), tensors_to_bytes(fitted.model.state_dict())
     write_bytes(folder / member.weights, weights)
-    write_text(runs / member.metrics_file, "".join(f"{record.model_dump_json()}\n" for record in fitted.journal.epochs))
+    write_text(runs / member.metrics_file, "".join(f"{record.model_dump_json()}\n" for record in fitted.history.epochs))
     attachments, notices = [member.metrics_file], []
     if len(fitted.out_of_fold):
         scores = fitted.out_of_fold.copy()

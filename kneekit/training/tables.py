@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -16,6 +17,8 @@ from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableReader
 from kneekit.tables.sidecar import read_sidecar
 from kneekit.tables.studies import StudyTable
+
+ReportReader: TypeAlias = Callable[[dict[str, str]], LabelTable]
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ def read_training_tables(
     reader: TableReader,
     labels: Sequence[LabelsLike],
     studies: TableLike | None,
-    read_reports: Callable[[dict[str, str]], LabelTable],
+    read_reports: ReportReader | None = None,
 ) -> TrainingTables:
     """Without ``labels``, the study table is the source: its reports, through ``read_reports``, or its annotations.
 
@@ -70,11 +73,11 @@ def _was_made_by_kneekit(labels: LabelsLike) -> bool:
     return bool(sidecar and sidecar.values)
 
 
-def _from_study_table(table: StudyTable, read_reports: Callable[[dict[str, str]], LabelTable]) -> LabelTable:
+def _from_study_table(table: StudyTable, read_reports: ReportReader | None) -> LabelTable:
     """The report rules know only the twelve findings, so any other is scored on the holdout by its annotations."""
     annotations = table.annotations
     rules_know_any = any(matching_name(finding, FINDINGS) for finding in annotations.columns)
-    if not (rules_know_any and any(report.strip() for report in table.reports.values())):
+    if not (read_reports and rules_know_any and any(report.strip() for report in table.reports.values())):
         if annotations.empty:
             raise TrainingError(
                 "There is nothing to learn from. Pass --labels, or --studies with a column for each finding. "

@@ -1,4 +1,4 @@
-"""What each study is trained towards, and how hard."""
+"""What each study is trained towards, and with what weight in the loss."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -38,6 +38,15 @@ class Targets(NamedTuple):
     def has_weight(self) -> Tensor:
         """``(studies, findings)``: whether any label counts towards that output."""
         return (self.weights.sum(1) + self.annotation_weights) > 0
+
+    def merged(self) -> tuple[Tensor, Tensor]:
+        """One score and one weight a cell, ``(studies, findings)``, with the same cross-entropy as all the sources."""
+        total = self.weights.sum(1)
+        scores = (self.scores * self.weights).sum(1) / total.where(total > 0, 1)
+        is_annotated = self.annotation_weights > 0
+        return self.annotations.where(is_annotated, scores), self.annotation_weights.where(
+            is_annotated, self.weights.mean(1)
+        )
 
     def unlearnable(self, findings: Sequence[str]) -> list[str]:
         """The findings on which no source speaks, or whose labels are all 0 or all 1."""

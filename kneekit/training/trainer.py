@@ -23,7 +23,7 @@ from kneekit.models.parts import augmentation_parts, encoder_part, prediction_pa
 from kneekit.models.registry import Part
 from kneekit.notices import Code, Notice
 from kneekit.packages.fingerprint import model_fingerprint
-from kneekit.packages.manifest import Member, file_problems, uid_hash
+from kneekit.packages.manifest import Member, file_problems, pixel_hashes, study_hashes, uid_hash
 from kneekit.packages.runs import run_file
 from kneekit.progress import Progress
 from kneekit.recipe import CHECKSUM_PREFIX, SPEED_SETTINGS, Recipe
@@ -33,9 +33,10 @@ from kneekit.training import publish, workspace
 from kneekit.training.batches import Batches
 from kneekit.training.checkpoint import EpochRecord
 from kneekit.training.distributed import DistributedGroup
+from kneekit.training.divergence import refuse_diverged
 from kneekit.training.fine_tuning import StartingPackage
 from kneekit.training.identity import digest_of
-from kneekit.training.loop import Fitted, Run, fit
+from kneekit.training.loop import Fitted, MemberRun, fit
 from kneekit.training.objectives import Objective, SoftLabels
 from kneekit.training.training_set import TrainingSet
 
@@ -72,7 +73,7 @@ class Trainer:
     data: TrainingSet
     recipe: Recipe
     objective: Objective
-    processes: DistributedGroup
+    group: DistributedGroup
     folder: Path
     start: StartingPackage | None
 
@@ -80,13 +81,11 @@ class Trainer:
         """Decide a member's studies and starting point, and refuse one that could not be learned or scored."""
         data = self.data
         rows = [row for row, uid in enumerate(data.uids) if data.fold[uid] != fold]
-        held_out = {uid_hash(uid): uid for uid in data.uids if data.fold[uid] == fold}
-        parent = min(
-            self.start.members if self.start else (),
-            key=lambda member: (len(held_out.keys() & member.trained_on), member.fold != fold),
-            default=None,
-        )
-        seen = held_out.keys() & (parent.trained_on if parent else ())
+        hashes = {uid: study_hashes(uid, data.content_keys[uid]) for uid in data.uids if data.fold[uid] == fold}
+        held_out, candidates = list(hashes), self.start.members if self.start else []
+        seen_by = {member.name: _among(member.seen_hashes(), hashes) for member in candidates}
+        parent = min(candidates, key=lambda member: (len(seen_by[member.name]), member.fold != fold), default=None)
+        seen = seen_by[parent.name] if parent else set()
         if self.start and held_out and len(seen) == len(held_out):
             raise TrainingError(
                 f"{self.start.folder}: was trained on all {len(seen)} studies of fold {fold}, so none is left to "
@@ -100,40 +99,41 @@ class Trainer:
             )
         if parent is None and (restart or not workspace.has_checkpoint(self.folder, fold)):
             _refuse_frozen_and_random(self.recipe)
-        holdout = [uid for digest, uid in held_out.items() if digest not in seen]
-        return FoldPlan(fold, parent, rows, holdout, sorted(held_out[digest] for digest in seen), unlearned)
+        holdout = [uid for uid in held_out if uid not in seen]
+        return FoldPlan(fold, parent, rows, holdout, sorted(seen), unlearned)
 
     def member_for(
         self, plan: FoldPlan, restart: bool, progress: Progress, on_epoch: Callable[[str, EpochRecord], None]
     ) -> TrainedMember:
-        processes, run = self.processes, self._run(plan)
+        group, run = self.group, self._run(plan)
         notices: list[Notice] = []
         with ExitStack() as locks:
-            member = processes.by_leader(lambda: self._claim(locks, run, plan.fold, restart))
+            member = group.by_leader(lambda: self._claim(locks, run, plan.fold, restart))
             already_there = member is not None
             if member is None:
                 model = self._starting_model(plan.parent)
                 fitted = fit(run, model, copy.deepcopy(self.objective), progress, on_epoch)
-                member, notices = processes.by_leader(
+                group.by_leader(lambda: refuse_diverged(fitted, run.batches))
+                member, notices = group.by_leader(
                     lambda: publish.add_member(self.folder, self._describe(run, plan, fitted), fitted, self.data.taught)
                 )
                 notices += model.notices
-                processes.by_leader(run.checkpoint.unlink)
-        annotated = processes.by_leader(lambda: self._annotated(member))
+                group.by_leader(run.checkpoint.unlink)
+        annotated = group.by_leader(lambda: self._annotated(member))
         return TrainedMember(member, annotated, already_there, notices + self._notices(member, plan))
 
-    def _run(self, plan: FoldPlan) -> Run:
+    def _run(self, plan: FoldPlan) -> MemberRun:
         data, identity = self.data, self._identity(plan)
         title = re.sub(r"[^A-Za-z0-9_-]+", "", self.recipe.shareable().name).lstrip("_-")[:40] or "recipe"
         name = f"{title}-{workspace.fold_name(plan.fold)}-{short_hash(json.dumps(identity))[:8]}"
         uids = [data.uids[row] for row in plan.rows]
-        batches = Batches(self.cache, uids, data.targets.take(plan.rows), self.recipe, self.processes)
+        batches = Batches(self.cache, uids, data.targets.take(plan.rows), self.recipe, self.group)
         unscored = data.findings if data.taught else plan.unlearned
         holdout = data.reference.loc[plan.holdout].copy()
         holdout[list(unscored)] = np.nan
-        return Run(name, batches, holdout, identity, workspace.checkpoint_path(self.folder, plan.fold))
+        return MemberRun(name, batches, holdout, identity, workspace.checkpoint_path(self.folder, plan.fold))
 
-    def _claim(self, locks: ExitStack, run: Run, fold: int | None, restart: bool) -> Member | None:
+    def _claim(self, locks: ExitStack, run: MemberRun, fold: int | None, restart: bool) -> Member | None:
         """Lock the fold, and return its member if an earlier run has finished it."""
         locks.enter_context(workspace.sole_trainer(self.folder, fold))
         if restart:
@@ -153,7 +153,7 @@ class Trainer:
             "labels": targets,
             "folds": [plan.fold, self.data.fold],
             "starting weights": plan.parent and plan.parent.sha256,
-            "number of processes": self.processes.size,
+            "number of processes": self.group.size,
         }
         if self.data.findings != FINDINGS:  # so that the digests of a run of format 1 stay as they were
             parts["findings"] = self.data.findings
@@ -190,9 +190,10 @@ class Trainer:
             self.start.copy_into(model, parent)
         return model
 
-    def _describe(self, run: Run, plan: FoldPlan, fitted: Fitted) -> Member:
+    def _describe(self, run: MemberRun, plan: FoldPlan, fitted: Fitted) -> Member:
         """The member's entry in the manifest, but for the checksums of its files."""
-        journal = fitted.journal
+        history = fitted.history
+        pixels = pixel_hashes(key for uid in run.batches.uids for key in self.data.content_keys[uid])
         return Member(
             name=run.name,
             weights=f"{run.name}.safetensors",
@@ -203,9 +204,10 @@ class Trainer:
             model_fingerprint=model_fingerprint(fitted.model),
             pixel_fingerprint=self.cache.fingerprint,
             fold=plan.fold,
-            epoch=journal.best_epoch,
-            holdout_auc=journal.epochs[journal.best_epoch - 1].holdout_auc,
+            epoch=history.best_epoch,
+            holdout_auc=history.epochs[history.best_epoch - 1].holdout_auc,
             trained_on=sorted({*map(uid_hash, run.batches.uids), *(plan.parent.trained_on if plan.parent else ())}),
+            trained_on_pixels=sorted(pixels.union(plan.parent.trained_on_pixels if plan.parent else ())),
             unlearned=list(dict.fromkeys(plan.unlearned + fitted.objective.unlearned())),
             objective=fitted.objective.settings() | fitted.objective.learned(),
             objective_settings=list(fitted.objective.settings()),
@@ -232,6 +234,10 @@ class Trainer:
             detail = f"no finding has both classes among its {len(plan.holdout)} held-out studies"
             notices.append(Notice(Code.NO_HOLDOUT_SCORE, f"{detail}, so the last epoch is kept", member.name))
         return notices
+
+
+def _among(known: set[str], hashes: dict[str, set[str]]) -> set[str]:
+    return {uid for uid, own in hashes.items() if not known.isdisjoint(own)}
 
 
 def _refuse_frozen_and_random(recipe: Recipe) -> None:

@@ -1,5 +1,6 @@
 """What a training run learns from: the label sources joined to the cache, and the folds."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -28,6 +29,8 @@ class TrainingSet:
     """The mean score of the sources, which the holdout is scored against."""
     annotations: pd.DataFrame
     fold: dict[str, int]
+    content_keys: dict[str, tuple[str, ...]]
+    """Digests of each study's pixels."""
     taught: bool
     """Whether a model's predictions are part of the labels."""
     notices: list[Notice]
@@ -62,22 +65,29 @@ def training_set(cache: Cache, given: TrainingTables, settings: TrainSettings) -
         Notice(Code.UNCACHED_STUDY, f"has labels{labelled[u]} but is not in the cache", u)
         for u in sorted(labelled.keys() - cache.keys())
     ]
-    folds = _folds(cache, uids, sources, table, settings)
+    content_keys = {uid: cache.content_keys(uid) for uid in uids}
+    folds = _folds(cache, content_keys, sources, table, settings)
     return TrainingSet(
         uids,
         everything.take(has_label.nonzero().flatten().tolist()),
         weighted_mean([source.scores for source in screened.sources]).reindex(uids),
         screened.annotations,
         folds.fold,
+        content_keys,
         any(map(_is_taught, sources)),
         notices + folds.notices,
     )
 
 
 def _folds(
-    cache: Cache, uids: list[str], sources: Sequence[LabelTable], table: StudyTable, settings: TrainSettings
+    cache: Cache,
+    content_keys: dict[str, tuple[str, ...]],
+    sources: Sequence[LabelTable],
+    table: StudyTable,
+    settings: TrainSettings,
 ) -> Folds:
-    marks = inherited_marks(source.sidecar for source in sources)
+    uids, marks = list(content_keys), inherited_marks(source.sidecar for source in sources)
+    copies = _shared(content_keys)
     # Only a study file of format 1 has a patient_hash. Its fold must stay, or its checkpoints would not resume.
     groupings = {"report": table.reports, "patient": {uid: cache.facts(uid).patient_hash for uid in uids}}
     if settings.group_by:
@@ -85,12 +95,23 @@ def _folds(
     links: dict[str, dict[str, tuple[str, ...]]] = {
         "patient": {uid: cache.patient_keys(uid) for uid in uids},
         "report": {uid: (leader,) for uid, leader in marks["report_groups"].items()},
+        "scan": copies,
     }
     folds = assign_folds(uids, groupings, settings.folds, links, settings.group_by)
+    folds.notices.extend(
+        Notice(Code.SAME_SCAN, "has the pixels of another study, and shares its fold", u) for u in copies
+    )
     if not (any(map(str.strip, table.reports.values())) or marks["report_sides"] or marks["report_groups"]):
         detail = "without the reports (--studies), two of the same can fall in different folds"
         folds.notices.append(Notice(Code.NO_REPORTS, detail))
     return folds
+
+
+def _shared(content_keys: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    """Only the studies that share a scan with another, with the digests that they share."""
+    holders = Counter(key for keys in content_keys.values() for key in set(keys))
+    shared = {uid: tuple(key for key in keys if holders[key] > 1) for uid, keys in content_keys.items()}
+    return {uid: keys for uid, keys in shared.items() if keys}
 
 
 def _is_taught(source: LabelTable) -> bool:

@@ -9,40 +9,30 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from kneekit.bench.clock import Clock, Cost, one_thread
 from kneekit.bench.peers import plain_recipe, read_and_write_floor
 from kneekit.cache.entry import write_entry
-from kneekit.cache.store import Cache, open_cache
+from kneekit.cache.store import open_cache
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
-from kneekit.findings import FINDINGS, REPORT, STUDY_UID
+from kneekit.findings import REPORT, STUDY_UID
 from kneekit.imaging.fingerprint import pixel_fingerprint
 from kneekit.imaging.plan import plan_study
 from kneekit.imaging.study import prepare_study
-from kneekit.models.devices import find_devices
-from kneekit.models.network import KneeModel
-from kneekit.models.reading import read_studies
 from kneekit.notices import Notice
 from kneekit.parallel import usable_cores
 from kneekit.progress import Progress, no_progress
-from kneekit.recipe import ImageSettings, Overrides, Recipe, RecipeLike, load_recipe
+from kneekit.recipe import ImageSettings, Overrides, RecipeLike, load_recipe
 from kneekit.reports import read_reports
 from kneekit.sources.selection import data_name, find_studies
 from kneekit.stacks.errors import failures_as_notices
 from kneekit.stacks.reader import StudyReader
 from kneekit.stacks.study import read_study
 from kneekit.tables.competition import CompetitionLayout, Split
-from kneekit.tables.labels import LabelTable, findings_frame
 from kneekit.tables.parsing import TableLike, read_table
 from kneekit.tally import Tally
-from kneekit.training.batches import Batches
-from kneekit.training.distributed import DistributedGroup
-from kneekit.training.learner import Learner
-from kneekit.training.loop import learn_epoch
-from kneekit.training.objectives import SoftLabels
-from kneekit.training.targets import make_targets
+from kneekit.training.timing import time_model
 
 REPORTS_TIMED = 500
 _STAGES = HEADERS, PIXELS, WRITING = "headers", "pixels", "writing"
@@ -91,7 +81,7 @@ def benchmark(
                 progress("Timing", len(tally.status), len(sample))
         tally.require_any(data_name(data))
         if model:
-            _time_model(open_cache(folder), resolved, find_devices(device)[0], clock)
+            time_model(open_cache(folder), resolved, device, clock.lap)
     if corpus.is_competition and isinstance(data, str | os.PathLike):
         _time_reports(CompetitionLayout(Path(data), split).study_table, clock)
 
@@ -139,18 +129,3 @@ def _time_reports(path: Path, clock: Clock) -> None:
         read_reports({"": "warm up"})
         with clock.lap("labelling", len(reports)):
             read_reports(reports)
-
-
-def _time_model(cache: Cache, recipe: Recipe, device: torch.device, clock: Clock) -> None:
-    """The first of two rounds warms up, and is not timed."""
-    uids = list(cache)
-    labels = LabelTable(findings_frame(uids, np.full((len(uids), len(FINDINGS)), 0.5)))
-    targets = make_targets(uids, [labels], findings_frame([], []), recipe.train)
-    batches = Batches(cache, uids, targets, recipe, DistributedGroup(device))
-    learner = Learner(KneeModel(recipe), SoftLabels(), batches.processes, 2 * batches.steps)
-    for epoch, timer in enumerate((Clock(), clock)):
-        with timer.lap("training", len(uids)):
-            learn_epoch(batches, learner, epoch)
-        with timer.lap("prediction", len(uids)):
-            for uid in uids:
-                read_studies(learner.model, [cache[uid].pixels], dtype=learner.dtype)

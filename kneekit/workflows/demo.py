@@ -9,7 +9,7 @@ from kneekit.cache.store import open_cache
 from kneekit.cache.survey import survey
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import write_page
-from kneekit.models.reading import Reading
+from kneekit.models.prediction import StudyPrediction
 from kneekit.notices import Notice
 from kneekit.packages.manifest import Member
 from kneekit.packages.runs import run_file
@@ -58,7 +58,22 @@ def demo(
     """Make studies, read their reports, cache, train, predict and score. An earlier demo in ``folder`` is replaced.
 
     A result that has changed since that demo is moved aside, and changed data is refused as by ``synthesise``.
-    ``on_step`` is told the command that does each step by itself.
+
+    Args:
+        folder: Where everything is written.
+        seed: Of the studies and of the training.
+        studies: How many to train on.
+        test_studies: How many to predict.
+        overrides: Changes to the recipe ``tiny``.
+        workers: Processes that make and read the studies; by default, one a core.
+        progress: Called with a task's name, the steps done and the steps in all.
+        on_step: Called with the command that does each step by itself.
+
+    Returns:
+        The unseen studies' AUCs, in ``.card``, and the path of the page that shows them, in ``.report``.
+
+    Example:
+        >>> kneekit.demo("demo").card.macro_auc
     """
     started, root = time.perf_counter(), Path(folder)
     recipe = load_recipe(load_recipe("tiny", {"train.seed": seed}), overrides)
@@ -78,7 +93,7 @@ def demo(
     with recording(root, package):
         member = train(cache, package, labels=table, studies=data / "train.csv", progress=progress).trained[0].member
     on_step(f"predict {data} --package {package} --out {out}")
-    readings: list[Reading] = []
+    predictions: list[StudyPrediction] = []
     with recording(root, out):
         predicted = predict(
             data,
@@ -86,7 +101,7 @@ def demo(
             out,
             workers=workers,
             progress=progress,
-            on_study=lambda _, own: readings.extend(own.values()),
+            on_study=lambda _, own: predictions.extend(own.values()),
         ).table
     on_step(f"evaluate {out} --truth {data / 'truth.csv'}")
     truth = read_labels(data / "truth.csv")
@@ -94,7 +109,7 @@ def demo(
 
     opened = open_cache(cache)
     sections = [
-        *_result_sections(package, member, predicted, truth, readings),
+        *_result_sections(package, member, predicted, truth, predictions),
         *qc_sections(opened, survey(opened, progress), (), sheets=3),
     ]
     score = "undefined" if card.macro_auc is None else f"{card.macro_auc:.3f}"
@@ -106,7 +121,7 @@ def demo(
 
 
 def _result_sections(
-    package: Path, member: Member, predicted: LabelTable, truth: LabelTable, readings: list[Reading]
+    package: Path, member: Member, predicted: LabelTable, truth: LabelTable, predictions: list[StudyPrediction]
 ) -> list[Section]:
     lines = run_file(package, member.metrics_file).read_text().splitlines()
     log = [EpochRecord.model_validate_json(line) for line in lines]
@@ -119,6 +134,6 @@ def _result_sections(
         Section(
             "Attention",
             "Each finding's mean attention to a slot, in the unseen studies that have the slot.",
-            attention_by_slot(readings, member.recipe.image.slot_names),
+            attention_by_slot(predictions, member.recipe.image.slot_names),
         ),
     ]

@@ -11,10 +11,9 @@ from kneekit.cache.recipe_file import RECIPE_FILE, read_stored_recipe
 from kneekit.cache.store import entry_files, is_cache, open_cache
 from kneekit.errors import DataError, KneekitError
 from kneekit.files.atomic import PathLike
-from kneekit.packages.manifest import OUT_OF_FOLD, file_problems, is_package, read_members
-from kneekit.packages.runs import run_file, run_file_problems
+from kneekit.packages.manifest import file_problems, is_package, read_members
+from kneekit.packages.runs import run_file_problems
 from kneekit.progress import Progress, no_progress
-from kneekit.tables.sidecar import sidecar_problems
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,18 @@ class Verification:
 
 
 def verify(path: PathLike, *, progress: Progress = no_progress) -> Verification:
-    """Check a cache's checksums and settings, or a package's checksums and fingerprints."""
+    """Check a cache's checksums and settings, or a package's checksums, fingerprints and runs folder.
+
+    Args:
+        path: The cache or the package.
+        progress: Called with a task's name, the steps done and the steps in all.
+
+    Returns:
+        A sentence for each thing that is wrong, in ``.problems``.
+
+    Example:
+        >>> assert not kneekit.verify("package").problems
+    """
     folder = Path(path)
     if is_package(folder):
         return _verify_package(folder, progress)
@@ -63,8 +73,7 @@ def _verify_package(folder: Path, progress: Progress) -> Verification:
 
     members = read_members(folder)
     for done, member in enumerate(members, 1):
-        problems += run_file_problems(folder, member)
         problems += list(file_problems(folder, member)) or _problem(partial(load_member, folder, member))
         progress("Verifying", done, len(members))
-    problems += sidecar_problems(run_file(folder, OUT_OF_FOLD))
+    problems += run_file_problems(folder, members)
     return Verification("package", len(members), problems)

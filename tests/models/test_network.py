@@ -8,8 +8,8 @@ from kneekit.models.bag import Window, make_bag
 from kneekit.models.devices import compute_dtype, find_devices
 from kneekit.models.network import KneeModel
 from kneekit.models.parts import sampler_for
+from kneekit.models.prediction import PASS_SIZES, PIXELS_A_PASS, predict_studies
 from kneekit.models.preflight import check_model
-from kneekit.models.reading import PASS_SIZES, PIXELS_A_PASS, read_studies
 from kneekit.models.sampling import window_starts
 from kneekit.recipe import PredictSettings, load_recipe
 from tests.support import MICRO
@@ -55,7 +55,7 @@ def test_absent_slots_are_not_encoded_and_a_batch_changes_no_answer(head):
     model, seen = KneeModel(recipe_with(f"model.head={head}", "predict.groups=sliding")), []
     model.encoder.register_forward_pre_hook(lambda module, inputs: seen.append(len(inputs[0])))
     small, large = study(0, COR_T1=5), study(1, SAG_FLUID_FS=5, AX_FLUID_FS=5, SAG_T1=5)
-    (alone,), together = read_studies(model, [small]), read_studies(model, [large, small])
+    (alone,), together = predict_studies(model, [small]), predict_studies(model, [large, small])
     assert seen == [3, 12]
     np.testing.assert_allclose(together[1].probabilities, alone.probabilities, atol=1e-6)
     np.testing.assert_allclose([reading.attention.sum(1) for reading in together], 1, atol=1e-5)
@@ -64,11 +64,11 @@ def test_absent_slots_are_not_encoded_and_a_batch_changes_no_answer(head):
 
 def test_padding_a_pass_to_one_of_few_sizes_changes_no_answer(monkeypatch):
     model, pixels, seen = KneeModel(recipe_with("predict.groups=sliding")), study(0, SAG_T1=13), []
-    (whole,) = read_studies(model, [pixels])
+    (whole,) = predict_studies(model, [pixels])
     monkeypatch.setitem(PIXELS_A_PASS, "cpu", 8 * 32**2)
     monkeypatch.setitem(PASS_SIZES, "cpu", 2)
     model.encoder.register_forward_pre_hook(lambda module, inputs: seen.append(len(inputs[0])))
-    np.testing.assert_allclose(read_studies(model, [pixels])[0].probabilities, whole.probabilities, atol=1e-6)
+    np.testing.assert_allclose(predict_studies(model, [pixels])[0].probabilities, whole.probabilities, atol=1e-6)
     assert seen == [8, 4]
 
 
@@ -78,7 +78,7 @@ def test_logits_and_probabilities_are_averaged_as_asked():
         model.head.readout *= 300
         logits = model(make_bag(model.sampler.for_prediction(pixels, "disjoint"))).logits.double()
     for average, expected in {"logits": logits.mean(0).sigmoid(), "probabilities": logits.sigmoid().mean(0)}.items():
-        (reading,) = read_studies(model, [pixels], PredictSettings(groups="disjoint", average=average))
+        (reading,) = predict_studies(model, [pixels], PredictSettings(groups="disjoint", average=average))
         np.testing.assert_allclose(reading.probabilities, expected, rtol=1e-4)
 
 
@@ -86,7 +86,7 @@ def test_a_study_that_overflows_in_half_precision_is_redone_in_fp32():
     model, pixels = KneeModel(recipe_with()), study(0, SAG_T1=5)
     with torch.no_grad():
         model.encoder.backbone.blocks[0][0].weight *= 1e6
-    (full,), (half,) = read_studies(model, [pixels]), read_studies(model, [pixels], dtype=torch.float16)
+    (full,), (half,) = predict_studies(model, [pixels]), predict_studies(model, [pixels], dtype=torch.float16)
     assert (
         half.redone_in_fp32
         and np.array_equal(half.probabilities, full.probabilities)
@@ -132,7 +132,7 @@ def test_a_timm_encoder_takes_a_local_weights_file_and_any_window(tmp_path):
     )
     model = KneeModel(recipe, pretrained=True)
     assert torch.equal(model.encoder.backbone.layer1[0].conv1.weight, weights["layer1.0.conv1.weight"])
-    assert np.isfinite(read_studies(model, [study(0, SAG_T1=5)])[0].probabilities).all()
+    assert np.isfinite(predict_studies(model, [study(0, SAG_T1=5)])[0].probabilities).all()
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_the_encoder_learns_a_hundred_times_more_slowly_and_only_in_its_last_blo
     batches = batches_of(cache_dir, corpus, "model.trained_blocks=1", *rates)
     model = KneeModel(batches.recipe)
     before = {name: parameter.detach().clone() for name, parameter in model.named_parameters()}
-    Learner(model, SoftLabels(), batches.processes, 10).learn(next(batches.epoch(1)))
+    Learner(model, SoftLabels(), batches.group, 10).learn(next(batches.epoch(1)))
     moved = {name: (parameter - before[name]).abs().max().item() for name, parameter in model.named_parameters()}
     steps = [moved[f"encoder.backbone.blocks.{block}.0.weight"] for block in (2, 3)] + [moved["head.readout"]]
     assert steps == pytest.approx([0, 1e-5, 1e-3], rel=0.01)  # Adam's first step is as long as its rate
@@ -60,7 +60,7 @@ def test_accumulating_is_a_larger_batch(cache_dir, corpus):
     for sizes in (["train.batch_size=10"], ["train.batch_size=5", "train.accumulate=2"]):
         batches = batches_of(cache_dir, corpus, "model.trained_blocks=0", "model.dropout=0", *sizes)
         torch.manual_seed(0)
-        learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.processes, 3)
+        learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.group, 3)
         learner.begin_epoch()
         losses.append((sum(learner.learn(batch).item() for batch in batches.epoch(1)), learner.step))
     assert losses[0] == pytest.approx(losses[1], rel=1e-5)
@@ -68,7 +68,7 @@ def test_accumulating_is_a_larger_batch(cache_dir, corpus):
 
 def test_the_running_average_trails_the_weights(cache_dir, corpus):
     batches = batches_of(cache_dir, corpus, "train.ema=0.05")
-    learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.processes, 10)
+    learner = Learner(KneeModel(batches.recipe), SoftLabels(), batches.group, 10)
     learner.learn(next(batches.epoch(1)))
     torch.testing.assert_close(learner.scored_model.head.bias, 0.95 * learner.model.head.bias)
     assert learner.model.head.bias.abs().min() > 0

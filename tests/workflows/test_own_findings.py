@@ -7,7 +7,7 @@ import torch
 
 import kneekit
 from kneekit.errors import TrainingError
-from kneekit.models.reading import Reading
+from kneekit.models.prediction import StudyPrediction
 from kneekit.packages.manifest import read_members
 from kneekit.packages.members import load_package
 from kneekit.plots.attention import attended_slices, attention_by_slot
@@ -83,9 +83,9 @@ def test_a_study_table_alone_teaches_a_finding_that_the_rules_lack(corpus, cache
 @pytest.mark.parametrize("count", [1, 7])
 def test_the_figures_draw_any_number_of_findings(count):
     findings = tuple(rf"$\nope{{{number}$" for number in range(count))
-    reading = Reading(findings, np.full(count, 0.5), [("A", 0)], np.ones((count, 1), np.float32))
+    prediction = StudyPrediction(findings, np.full(count, 0.5), [("A", 0)], np.ones((count, 1), np.float32))
     scores = pd.DataFrame(np.eye(8)[:, :count], columns=findings)
-    slices = attended_slices(reading, {"A": np.zeros((1, 8, 8), np.uint8)}, "title")
+    slices = attended_slices(prediction, {"A": np.zeros((1, 8, 8), np.uint8)}, "title")
     curves = roc_curves(scores, scores)
     assert [axes.get_title() for axes in curves.axes if axes.axison] == list(findings)
-    assert all(png_bytes(figure) for figure in (slices, curves, attention_by_slot([reading], ["A"])))
+    assert all(png_bytes(figure) for figure in (slices, curves, attention_by_slot([prediction], ["A"])))

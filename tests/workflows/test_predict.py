@@ -12,9 +12,9 @@ import pytest
 import kneekit
 from kneekit.errors import CacheError, DataError
 from kneekit.inference import feed, stream
-from kneekit.inference.budget import Pacer, efforts
+from kneekit.inference.budget import TimeBudget, workloads
 from kneekit.inference.stream import predict_stream
-from kneekit.models import reading
+from kneekit.models import prediction
 from kneekit.notices import Code
 from kneekit.packages.members import load_package
 from kneekit.packages.runs import runs_folder
@@ -119,14 +119,14 @@ def test_every_replica_works_and_few_studies_are_held(cache_dir, package_dir):
         loaded.model.encoder.register_forward_hook(lambda *_, number=number: used.add(number))
     uids = list(cache) * 6
     studies = (taken.append(study.uid) or study for study in feed.from_cache(cache, uids))
-    results = predict_stream(replicas, studies, len(uids), Pacer(efforts([cache.recipe]), float("inf")))
+    results = predict_stream(replicas, studies, len(uids), TimeBudget(workloads([cache.recipe]), float("inf")))
     assert max(len(taken) - done for done, _ in enumerate(results)) <= 3 * 16
     assert (taken, used) == (uids, {0, 1})
 
 
 def test_threads_that_share_a_device_take_turns_and_change_no_answer(cache_dir, package_dir, monkeypatch):
     expected = predict(cache_dir, package_dir).table.scores
-    working, at_once, threads, real = [], [], set(), reading._encode
+    working, at_once, threads, real = [], [], set(), prediction.encode_in_passes
 
     def encode(*arguments):
         working.append(threads.add(threading.get_ident()))
@@ -135,19 +135,19 @@ def test_threads_that_share_a_device_take_turns_and_change_no_answer(cache_dir, 
         working.pop()
         return real(*arguments)
 
-    monkeypatch.setattr(reading, "_encode", encode)
+    monkeypatch.setattr(prediction, "encode_in_passes", encode)
     monkeypatch.setattr(stream, "MAX_BATCH", 2)
-    monkeypatch.setitem(stream.LANES, "cpu", stream.LANES["cuda"])
+    monkeypatch.setitem(stream.THREADS_A_DEVICE, "cpu", stream.LANES["cuda"])
     np.testing.assert_allclose(predict(cache_dir, package_dir).table.scores, expected, atol=1e-6)
     assert (len(threads), max(at_once)) == (2, 1)
 
 
-def test_effort_falls_step_by_step_as_time_runs_short():
-    ladder = efforts([kneekit.load_recipe()] * 2, "sliding")
-    assert [effort.groups for effort in ladder] == [("sliding",) * 2, ("disjoint",) * 2, ("disjoint",), ("middle",)]
-    pacer = Pacer(ladder, deadline=100)
-    pacer.record(ladder[0], studies=1, seconds=20)
-    assert [ladder.index(pacer.choose(left, now=20)) for left in (4, 5, 11, 21, 999)] == [0, 1, 2, 3, 3]
+def test_the_workload_falls_step_by_step_as_time_runs_short():
+    levels = workloads([kneekit.load_recipe()] * 2, "sliding")
+    assert [workload.groups for workload in levels] == [("sliding",) * 2, ("disjoint",) * 2, ("disjoint",), ("middle",)]
+    budget = TimeBudget(levels, deadline=100)
+    budget.record(levels[0], studies=1, seconds=20)
+    assert [levels.index(budget.choose(left, now=20)) for left in (4, 5, 11, 21, 999)] == [0, 1, 2, 3, 3]
 
 
 def test_a_disk_that_slows_down_still_gives_every_row_and_a_receipt(corpus, package_dir, tmp_path, monkeypatch):

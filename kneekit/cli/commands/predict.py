@@ -12,7 +12,13 @@ from kneekit.errors import count_of
 
 @click.command("predict")
 @click.argument("data", metavar="DATA_OR_CACHE", type=options.PATH)
-@click.option("--package", type=options.PATH, required=True, help="The folder that `train` wrote.")
+@click.option(
+    "--package",
+    type=options.PATH,
+    required=True,
+    multiple=True,
+    help="The folder that `train` wrote. Repeat it to use the members of several.",
+)
 @click.option("--out", type=options.PATH, required=True, help="The table to write.")
 @options.split("test")
 @click.option(
@@ -38,7 +44,7 @@ from kneekit.errors import count_of
 @options.max_degraded
 def command(
     data: Path,
-    package: Path,
+    package: tuple[Path, ...],
     out: Path,
     time_budget: float | None,
     log: Path | None,
@@ -57,7 +63,7 @@ def command(
     from kneekit.workflows.predict import predict
 
     left = time_budget and time_budget - (time.monotonic() - started)  # importing torch takes seconds
-    with notice_log(log, [data, package, out]) as notices, progress_display() as progress:
+    with notice_log(log, [data, *package, out]) as notices, progress_display() as progress:
         result = predict(data, package, out, time_budget=left, progress=progress, **settings)
         notices += result.tally.notices
     for figure in result.figures:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from pydantic import JsonValue
 
 from kneekit.findings import FINDINGS
-from kneekit.inference.budget import Effort
+from kneekit.inference.budget import Workload
 from kneekit.inference.ensemble import combine_members
 from kneekit.inference.stream import Predicted
 from kneekit.notices import Code, Notice, Status
-from kneekit.packages.manifest import Member, findings_of, uid_hash
+from kneekit.packages.manifest import Member, findings_of, study_hashes
 from kneekit.scoring.ranks import Combine, filled_in
 from kneekit.stacks.errors import failure
 from kneekit.tables.cells import matching_name
@@ -18,7 +18,7 @@ from kneekit.tables.sidecar import Sidecar
 from kneekit.tally import Tally
 
 
-class Answers:
+class PredictionCollector:
     """Each member's probabilities for each study, with the study's status and notices."""
 
     def __init__(self, members: Sequence[Member], uids: list[str], tally: Tally) -> None:
@@ -27,15 +27,18 @@ class Answers:
         self._windows_read: dict[str, JsonValue] = {}
         learned = [name for member in members for name in member.findings if name not in member.unlearned]
         self._unlearned = [name for name in findings_of(members) if matching_name(name, learned) is None]
+        self._seen = {member.name: member.seen_hashes() for member in members}
         self._in_sample: list[str] = []
 
-    def add(self, study: Predicted, full_effort: Effort) -> None:
+    def add(self, study: Predicted, full_workload: Workload) -> None:
         uid = study.decoded.uid
-        for name, reading in study.readings.items():
+        for name, prediction in study.predictions.items():
             # A list, because each small array that is kept would split a large block of the heap for good.
-            self._by_member[name][uid] = reading.probabilities.tolist()
-        self._windows_read[uid] = {name: len(reading.windows) for name, reading in study.readings.items()}
-        self.tally.add(uid, self._study_notices(study, full_effort))
+            self._by_member[name][uid] = prediction.probabilities.tolist()
+        self._windows_read[uid] = {name: len(prediction.windows) for name, prediction in study.predictions.items()}
+        if self._was_trained_on(study):
+            self._in_sample.append(uid)
+        self.tally.add(uid, self._study_notices(study, full_workload))
 
     def finish(self, data: object) -> None:
         """Account for the studies that were never reached. A run that tried them all and scored none has no result."""
@@ -44,8 +47,6 @@ class Answers:
             self.tally.add(uid, [failure(uid, "the time budget ran out before it was read")])
         if not unreached:
             self.tally.require_any(data)
-        seen = {uid for member in self.members for uid in self._trained_on(member)}
-        self._in_sample = [uid for uid in self.uids if uid in seen]
         marked = "was trained on, so its row is marked and will not be evaluated or blended"
         self.tally.notices += [Notice(Code.IN_SAMPLE, marked, uid) for uid in self._in_sample]
         unlearned = "the package has not learned it, so it gets no scores"
@@ -75,21 +76,29 @@ class Answers:
         )
         return LabelTable(filled_in(scores) if is_submission else scores, sidecar=sidecar)
 
-    def _trained_on(self, member: Member) -> list[str]:
-        hashes = set(member.trained_on)
-        return [uid for uid in self._by_member[member.name] if uid_hash(uid) in hashes]
+    def _was_trained_on(self, study: Predicted) -> bool:
+        """By any member that scored it, under this UID or another."""
+        uid, images = study.decoded.uid, study.decoded.images
+        hashes = {settings: study_hashes(uid, own.content_keys) for settings, own in images.items()}
+        scored_by = (member for member in self.members if member.name in study.predictions)
+        return any(hashes[member.recipe.image] & self._seen[member.name] for member in scored_by)
 
-    def _study_notices(self, study: Predicted, full_effort: Effort) -> Iterator[Notice]:
+    def _study_notices(self, study: Predicted, full_workload: Workload) -> Iterator[Notice]:
         decoded, uid = study.decoded, study.decoded.uid
         yield from decoded.notices
         if Status.of(decoded.notices) is Status.FAILED or decoded.shows_another_part:
             return
-        asked = [member for member in self.members[: len(study.effort.groups)] if member.recipe.image in decoded.images]
-        if not study.readings:
-            yield failure(uid, "no member gave a finite answer for it")
-        elif len(study.readings) < len(asked):
+        asked = [
+            member for member in self.members[: len(study.workload.groups)] if member.recipe.image in decoded.images
+        ]
+        if not study.predictions:
+            no_memory = "the device ran out of memory on it, even a window at a time"
+            yield failure(uid, no_memory if study.out_of_memory else "no member gave a finite answer for it")
+        elif len(study.predictions) < len(asked):
             yield Notice(Code.MEMBERS_SKIPPED, "some members gave no finite answer for it", uid)
-        if study.effort != full_effort:
+        if study.workload != full_workload:
             yield Notice(Code.HURRIED, "was read by fewer windows or members, to keep to the time budget", uid)
-        if any(reading.redone_in_fp32 for reading in study.readings.values()):
+        if study.out_of_memory and study.predictions:
+            yield Notice(Code.OUT_OF_MEMORY, "did not fit in the device's memory, and was read in smaller pieces", uid)
+        if any(prediction.redone_in_fp32 for prediction in study.predictions.values()):
             yield Notice(Code.REDONE_IN_FP32, "overflowed in half precision, and was read again", uid)

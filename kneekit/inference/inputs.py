@@ -1,0 +1,71 @@
+"""The studies of a prediction run: from a cache, or from files."""
+
+import os
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from kneekit.cache.matching import cache_command, require_pixels_for
+from kneekit.cache.store import Cache, is_cache, open_cache
+from kneekit.errors import CacheError, DataError, some_ids
+from kneekit.inference.feed import Decoded, from_cache, from_files
+from kneekit.inference.settings import InferenceSettings
+from kneekit.notices import Notice
+from kneekit.packages.manifest import Member
+from kneekit.sources.selection import data_name, select_studies, study_list
+from kneekit.tables.parsing import TableLike
+
+DataLike: TypeAlias = TableLike | Cache
+
+
+@dataclass(frozen=True)
+class StudyInput:
+    name: str
+    """What a message calls the data."""
+    uids: list[str]
+    feed: Generator[Decoded, None, None]
+    is_competition: bool = False
+    is_whole_test_set: bool = False
+    """Whether these are all the test studies of a competition root."""
+    notices: list[Notice] = field(default_factory=list)
+
+
+def open_input(data: DataLike, members: Sequence[Member], settings: InferenceSettings, deadline: float) -> StudyInput:
+    """List the studies. No pixel is read until the feed is."""
+    if isinstance(data, Cache):
+        return _from_cache(data, members, settings)
+    if isinstance(data, str | os.PathLike) and is_cache(data):
+        return _from_cache(open_cache(data), members, settings)
+    needs = [member.recipe.image for member in members]
+    corrections: Any = settings.corrections  # a file or a DataFrame, which are read alike
+    corpus, edits = select_studies(
+        data, settings.split, settings.only, corrections, needs, settings.workers, settings.progress
+    )
+    return StudyInput(
+        data_name(data),
+        [study.uid for study in corpus.studies],
+        from_files(corpus.studies, needs, edits, settings.workers, deadline),
+        corpus.is_competition,
+        corpus.is_competition and settings.split == "test" and settings.only is None,
+        list(corpus.notices),
+    )
+
+
+def _from_cache(cache: Cache, members: Sequence[Member], settings: InferenceSettings) -> StudyInput:
+    name = str(cache.folders[0])
+    if settings.corrections is not None:
+        raise DataError(
+            f"{name}: is a cache, whose sides and slots are settled. Give --corrections to `kneekit cache`."
+        )
+    for member in members:
+        require_pixels_for(cache, member.recipe, f"the member {member.name}")
+        if not cache.fingerprint.matches(member.pixel_fingerprint):
+            raise CacheError(
+                f"{name}: was built by another version of the preprocessing than {member.name} was trained on. "
+                f"Build it again: {cache_command(member.recipe)}"
+            )
+    uids = list(cache if settings.only is None else dict.fromkeys(study_list(settings.only)))
+    missing = [uid for uid in uids if uid not in cache]
+    if missing:
+        raise DataError(f"{name}: lacks {len(missing)} of the listed studies: {some_ids(missing)}. Check the list.")
+    return StudyInput(name, uids, from_cache(cache, uids))
