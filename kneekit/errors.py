@@ -65,6 +65,14 @@ def count_of(count: int, one: str, several: str = "") -> str:
     return f"{count} {one if count == 1 else several or one + 's'}"
 
 
+def size_of(count: float) -> str:
+    """A number of bytes in the unit that suits it: ``850 kB``, ``30 MB``, ``1.2 GB``."""
+    for unit, size in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= size:
+            return f"{round(count / size, 1):g} {unit}"
+    return f"{count:.0f} bytes"
+
+
 def quoted(cell: str) -> str:
     """A cell's value for a message. Only a word or a number is shown, since free text may be about a patient."""
     return repr(cell) if _ONE_VALUE.fullmatch(cell.strip()) else f"<text of {len(cell)} characters>"

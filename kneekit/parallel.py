@@ -1,19 +1,24 @@
 """An ordered map over worker processes that holds few results at a time and outlives a crashed worker."""
 
+import logging
 import math
 import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import CancelledError, Future, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from itertools import islice, takewhile
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import psutil
 
 from kneekit.errors import KneekitError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -139,21 +144,47 @@ def cluster_map(
 ) -> Iterator[Result]:
     """Like :func:`ordered_map`, on an existing Dask cluster, which itself redoes the work of a worker that dies."""
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client
+        from distributed.client import ClosedClientError
+        from distributed.comm import CommClosedError
     except ImportError as error:
         raise KneekitError("--scheduler needs Dask. Install kneekit with its `cluster` extra.") from error
     try:
         client = Client(scheduler, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise KneekitError(f"{scheduler}: no Dask scheduler answers ({error}). Check the address.") from error
-    with client:
-        waiting = list(items)
-        for item, future in zip(waiting, client.map(function, waiting, pure=False), strict=True):
+    try:
+        with _silenced("distributed.client"), client:
+            yield from _results_from(client, function, list(items), on_crash)
+    except (CancelledError, ClosedClientError, CommClosedError) as error:
+        raise KneekitError(
+            f"{scheduler}: the Dask scheduler was lost, or has cancelled the work. What is finished is kept; "
+            "run the command again to resume."
+        ) from error
+
+
+def _results_from(
+    client: "Client", function: Callable[[Item], Result], items: list[Item], on_crash: Callable[[Item], Result]
+) -> Iterator[Result]:
+    from distributed import KilledWorker
+
+    for item, future in zip(items, client.map(function, items, pure=False), strict=True):
+        try:
+            yield future.result()
+        except KilledWorker:
+            # Dask also gives up on items that merely shared a worker with the culprit, so this one goes again.
             try:
-                yield future.result()
+                yield client.submit(function, item, pure=False).result()
             except KilledWorker:
-                # Dask also gives up on items that merely shared a worker with the culprit, so this one goes again.
-                try:
-                    yield client.submit(function, item, pure=False).result()
-                except KilledWorker:
-                    yield on_crash(item)
+                yield on_crash(item)
+
+
+@contextmanager
+def _silenced(logger_name: str) -> Iterator[None]:
+    """Dask logs a traceback for each attempt to reach a lost scheduler, and one message says all there is to say."""
+    logger = logging.getLogger(logger_name)
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled

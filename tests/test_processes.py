@@ -190,3 +190,14 @@ def test_a_dask_cluster_builds_the_same_cache_even_when_a_worker_is_killed(corpu
         killer.join()
     assert "30 ok" in said and cached_then[0] < 30
     assert visible(tmp_path) == visible(cache_dir)
+
+
+def test_a_lost_dask_scheduler_is_one_message(corpus, tmp_path):
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        arguments = ["cache", corpus, "--out", tmp_path, *TINY, "--scheduler", cluster.scheduler_address]
+        process = subprocess.Popen([*KNEEKIT, *map(str, arguments)], stderr=subprocess.PIPE, text=True)
+        wait_until(lambda: cluster.scheduler.tasks, process)
+    said = process.communicate(timeout=120)[1]
+    assert process.returncode == 1 and "the Dask scheduler was lost" in said and len(said.splitlines()) == 1, said

@@ -1,15 +1,17 @@
 """Caching one study: decide whether its file is current, and build it if not. This runs in the workers."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
 from kneekit.cache.entry import StudyFile, entry_path, rewrite_description, write_entry
+from kneekit.cache.failures import record_failures
 from kneekit.cache.identity import source_digest
 from kneekit.cache.losses import loss_since
 from kneekit.cache.pseudonyms import made_with_any, pseudonyms
 from kneekit.cache.remembered import follows, recovered_corrections
-from kneekit.cache.versions import built_with, is_sound, put_in_use, read_versions, retire
+from kneekit.cache.versions import built_with, is_sound, put_in_use, read_versions, retire, settle
 from kneekit.files.walk import Withheld
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.study import StudyFacts, prepare_study
@@ -63,6 +65,18 @@ def cache_study(job: CacheJob) -> Cached:
 def crashed(job: CacheJob) -> Cached:
     """The result for a study that kills the process that reads it."""
     return _failed(job, read_versions(job.path, job.aside, job.keys), failure(job.source.uid))
+
+
+def settle_failed(jobs: Iterable[CacheJob], failures: Mapping[str, Sequence[Notice]]) -> list[Notice]:
+    """Record which of the jobs failed, and keep or set aside what the cache had of those studies."""
+    notices = []
+    for job in jobs:
+        uid = job.source.uid
+        record_failures(job.folder, uid, failures.get(uid, ()))
+        if uid in failures:
+            unchanged = Notice(Code.EARLIER_KEPT, "keeps its cached file, as it was asked for earlier", uid)
+            notices += settle(job.path, job.aside, job.settings, job.keys, kept=unchanged)
+    return notices
 
 
 def _cache_study(job: CacheJob, versions: list[StudyFile]) -> Cached:

@@ -6,7 +6,6 @@ numpy. A test opens these files with the library.
 
 import json
 import math
-import mmap
 import os
 import re
 import struct
@@ -79,10 +78,9 @@ class StudyFile:
     def load(self, *, mapped: bool = True) -> StudyImages:
         """The study, with read-only pixels that are mapped from the file or read into memory."""
         try:
-            with self.path.open("rb") as file:
-                content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if mapped else file.read()
-        except (OSError, ValueError) as error:
-            raise _damaged(self.path, "can no longer be read") from error
+            content = _mapped(self.path) if mapped else self.path.read_bytes()
+        except OSError as error:
+            raise _unreadable(self.path, error) from error
         if len(content) != self.data_offset + self.pixel_bytes:
             raise CacheError(f"{self.path}: has changed since the cache was opened. Run the command again.")
         pixels, offset = {}, self.data_offset
@@ -136,7 +134,7 @@ def rewrite_description(entry: StudyFile, description: Description) -> StudyFile
     try:
         pixels = entry.path.read_bytes()[entry.data_offset :]
     except OSError as error:
-        raise _damaged(entry.path, "can no longer be read") from error
+        raise _unreadable(entry.path, error) from error
     if read_header(entry.path) == entry:  # else another shard's job has got there first
         _write(entry.path, description, entry.shapes, entry.pixel_digest, [pixels])
     return read_header(entry.path)
@@ -191,7 +189,7 @@ def read_header(path: Path) -> StudyFile:
         if _checksum([metadata["description"].encode()]) != metadata["description_xxh3"]:
             raise ValueError("the description does not match its checksum")
     except OSError as error:
-        raise _damaged(path, f"cannot be read ({error.strerror})") from error
+        raise _unreadable(path, error) from error
     except (struct.error, ValueError, LookupError, TypeError, AttributeError) as error:
         raise _damaged(path, "has a damaged header") from error
     pixel_digest = metadata["pixels_xxh3"]
@@ -222,6 +220,22 @@ def _checksum(parts: Iterable[bytes | memoryview]) -> str:
     for part in parts:
         digest.update(part)
     return digest.hexdigest()
+
+
+def _mapped(path: Path) -> memoryview:
+    """Arrow's mapping outlives its file. Python's keeps the file open, and a process may have only so many open."""
+    import pyarrow
+
+    with pyarrow.memory_map(str(path)) as file:
+        return memoryview(file.read_buffer()).toreadonly()
+
+
+def _unreadable(path: Path, error: OSError) -> CacheError:
+    """The system's refusal says nothing against the file, so nobody is told to rebuild it."""
+    reason = os.strerror(error.errno) if error.errno else error
+    return CacheError(
+        f"{path}: cannot be read ({reason}). Mend that, or run `kneekit cache` again if the file is gone."
+    )
 
 
 def _damaged(path: Path, problem: str) -> CacheError:

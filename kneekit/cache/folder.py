@@ -8,7 +8,7 @@ from pathlib import Path
 from kneekit.cache.entry import SUFFIX, entry_path, read_entry
 from kneekit.cache.recipe_file import RECIPE_FILE, recipe_if_sound, write_stored_recipe
 from kneekit.cache.versions import retire
-from kneekit.errors import CacheError, OutputError
+from kneekit.errors import CacheError, OutputError, size_of
 from kneekit.files.atomic import PARTIAL_SUFFIX
 from kneekit.files.outputs import check_own_folder, free_bytes
 from kneekit.notices import Notice
@@ -31,7 +31,7 @@ def check_room(folder: Path, image: ImageSettings, uids: Collection[str]) -> Non
     free = free_bytes(folder)
     if needed > free:
         raise OutputError(
-            f"{folder}: the cache needs up to {needed / 1e9:.1f} GB more, and the disk has {free / 1e9:.1f} GB free. "
+            f"{folder}: the cache needs up to {size_of(needed)} more, and the disk has {size_of(free)} free. "
             "Free some space, lower image.size or image.slices, or spread the studies over disks with --shard."
         )
 

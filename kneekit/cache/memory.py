@@ -6,11 +6,18 @@ from pathlib import Path
 
 import psutil
 
-# Where cgroups, version 2 and version 1, are mounted, and the files of their limit and their use.
+# Where cgroups, version 2 and version 1, are mounted, the files of their limit and their use, and the rows of
+# memory.stat that count cached files. Those are part of the use, but the kernel drops them when memory is asked for.
 _CGROUPS = {
-    "": ("/sys/fs/cgroup", "memory.max", "memory.current"),
-    "memory": ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes"),
+    "": ("/sys/fs/cgroup", "memory.max", "memory.current", ("active_file", "inactive_file")),
+    "memory": (
+        "/sys/fs/cgroup/memory",
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
 }
+_OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
 def free_memory_bytes() -> int:
@@ -19,15 +26,19 @@ def free_memory_bytes() -> int:
 
 
 def _left_in_cgroups() -> Iterator[int]:
-    own = Path("/proc/self/cgroup")
-    for line in own.read_text().splitlines() if own.exists() else ():
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
         _, controller, path = line.split(":", 2)
         if controller in _CGROUPS:
-            mount, limit, used = _CGROUPS[controller]
+            mount, limit, used, cached = _CGROUPS[controller]
             for group in (Path(path), *Path(path).parents):
                 with suppress(OSError, ValueError):  # this level is not visible here, or has no limit
                     allowed, taken = (int(Path(f"{mount}{group}", name).read_text()) for name in (limit, used))
-                    yield allowed - taken
+                    yield allowed - taken + _sum_of_rows(Path(f"{mount}{group}", "memory.stat"), cached)
+
+
+def _sum_of_rows(path: Path, names: tuple[str, ...]) -> int:
+    rows = (line.split() for line in (path.read_text().splitlines() if path.exists() else ()))
+    return sum(int(value) for name, value in rows if name in names)
 
 
 def _left_in_ulimits() -> Iterator[int]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kneekit.arguments import as_list
 from kneekit.cache.entry import SUFFIX, StudyFile, read_entry
+from kneekit.cache.failures import read_failures
 from kneekit.cache.memory import free_memory_bytes
 from kneekit.cache.pseudonyms import pseudonyms, user_key
 from kneekit.cache.recipe_file import RECIPE_FILE, read_stored_recipe
@@ -14,6 +15,7 @@ from kneekit.errors import CacheError
 from kneekit.files.atomic import PathLike
 from kneekit.imaging.fingerprint import PixelFingerprint
 from kneekit.imaging.study import StudyFacts, StudyImages
+from kneekit.notices import Notice
 from kneekit.recipe import ImageSettings, Recipe, differences, load_recipe
 
 
@@ -66,6 +68,11 @@ class Cache(Mapping[str, StudyImages]):
         key = user_key() if any(entry.description.pseudonyms for entry in self.entries.values()) else None
         return [key] if key else []
 
+    @property
+    def failures(self) -> list[Notice]:
+        """Why each study that ``kneekit cache`` failed on is not here. ``where`` is its UID, if that could be read."""
+        return [notice for notice in read_failures(self.folders) if notice.where not in self]
+
     def check(self, uids: Iterable[str]) -> None:
         """Raise ``CacheError`` now, and not at some later look-up, if the pixels of any of these are damaged."""
         for uid in uids:
@@ -107,7 +114,18 @@ class Cache(Mapping[str, StudyImages]):
 
 
 def open_cache(path: PathLike | Sequence[PathLike] | Cache) -> Cache:
-    """Open one cache folder, or several as one. Studies that were built with different settings are refused."""
+    """Open one cache folder, or several as one. Studies that were built with different settings are refused.
+
+    Args:
+        path: The ``--out`` folder of ``kneekit cache``, or several, such as those of its shards.
+
+    Returns:
+        A mapping from UID to study. A study's ``pixels`` are ``(slices, size, size)`` uint8 arrays, by slot.
+
+    Example:
+        >>> cache = kneekit.open_cache("cache")
+        >>> {uid: study.status for uid, study in cache.items()}
+    """
     if isinstance(path, Cache):
         return path
     folders = [Path(folder) for folder in as_list(path)]

@@ -15,16 +15,10 @@ from kneekit.vocabulary import Plane, Side
 THUMBNAIL_PX = 24  # anatomy shows at this size, and lesions and noise do not
 MIRROR_MARGIN = 0.05  # of correlation: more than two views of the same side differ by
 MIN_PEERS = 8  # the mean of fewer studies is mostly the study that is being compared with it
+UNLIKE_SHARE = 0.5  # of the usual likeness: knees differ by far less, and a turned or foreign image by more
+MIN_USUAL_LIKENESS = 0.3  # below this the studies have too little in common for one to stand out
 
-_DOUBTING = {
-    Code.SIDE_CONFLICT,
-    Code.TWO_KNEES,
-    Code.NOT_A_KNEE,
-    Code.OTHER_BODY_PART,
-    Code.WIDE_FIELD,
-    Code.BLANK_SLICE,
-    Code.GAP,
-}
+_DOUBTING = (Code.SIDE_CONFLICT, Code.TWO_KNEES, Code.PLANE_ASSUMED)  # besides those that lower a study's status
 
 
 @dataclass(frozen=True)
@@ -33,6 +27,7 @@ class Doubt:
     likeness: float | None
     """The mean correlation of its slots with the cache's means; None in a very small cache."""
     reasons: list[str]
+    """Empty if nothing is in doubt."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +61,8 @@ def survey(cache: Cache, progress: Progress = no_progress) -> Survey:
             mirrored = images[:, ::-1] if spec.plane is Plane.SAGITTAL else images[..., ::-1]
             for uid, *pair in zip(own, _correlations(images, images), _correlations(mirrored, images), strict=True):
                 likeness[uid].append((pair[0], pair[1]))
-    doubts = [_doubt(cache, uid, pairs) for uid, pairs in likeness.items()]
+    usual = float(np.median([straight for pairs in likeness.values() for straight, _ in pairs] or [0]))
+    doubts = [_doubt(cache, uid, pairs, usual) for uid, pairs in likeness.items()]
     doubts.sort(key=lambda doubt: (-len(doubt.reasons), doubt.likeness or 0))
     return Survey({key: total / counts[key] for key, total in sums.items()}, counts, doubts)
 
@@ -79,13 +75,14 @@ def _correlations(images: NDArray[np.float32], peers: NDArray[np.float32]) -> li
     return [float(value) for value in (first * second).sum(1) / np.maximum(scale, 1e-9)]
 
 
-def _doubt(cache: Cache, uid: str, pairs: list[tuple[float, float]]) -> Doubt:
-    facts = cache.facts(uid)
-    reasons = [str(facts.status)] if facts.status is not Status.OK else []
-    reasons += sorted({notice.code for notice in facts.notices} & _DOUBTING)
+def _doubt(cache: Cache, uid: str, pairs: list[tuple[float, float]], usual_likeness: float) -> Doubt:
+    doubting = [n for n in cache.facts(uid).notices if n.code in _DOUBTING or Status.of([n]) is not Status.OK]
+    reasons = list(dict.fromkeys(f"{notice.code}: {notice.detail}" for notice in doubting))
     if not pairs:
         return Doubt(uid, None, reasons)
     straight, mirrored = np.mean(pairs, axis=0)
     if mirrored > straight + MIRROR_MARGIN:
         reasons.append("looks more like the others when mirrored")
+    elif usual_likeness > MIN_USUAL_LIKENESS and straight < UNLIKE_SHARE * usual_likeness:
+        reasons.append(f"looks unlike the others: its likeness is {straight:.2f}, and {usual_likeness:.2f} is usual")
     return Doubt(uid, float(straight), reasons)

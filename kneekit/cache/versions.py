@@ -90,7 +90,7 @@ def is_outdated(path: Path, files: Mapping[Path, Sequence[Path]], settings: Imag
 
 def is_sound(entry: StudyFile) -> bool:
     try:
-        entry.check(entry.load())
+        entry.check(entry.load(mapped=False))
     except CacheError:
         return False
     return True

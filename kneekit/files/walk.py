@@ -1,6 +1,8 @@
 """Listing a folder tree of any size, whatever its links and permissions."""
 
+import errno
 import os
+from pathlib import Path
 
 from kneekit.files.atomic import PathLike
 from kneekit.notices import Code, Notice
@@ -17,7 +19,10 @@ def withheld(path: str, error: OSError) -> Withheld:
 
 
 def list_files(folder: PathLike) -> tuple[list[str], list[Notice]]:
-    """Every regular file under a folder, sorted, and notices for what could not be listed. Links are followed once."""
+    """Every regular file under a folder, sorted, and notices for what could not be listed.
+
+    Links are followed, but no folder is read twice, and a link back to a folder that holds this one is not followed.
+    """
     files: list[str] = []
     notices: list[Notice] = []
     seen: set[tuple[int, int]] = set()
@@ -29,14 +34,26 @@ def list_files(folder: PathLike) -> tuple[list[str], list[Notice]]:
             if status.st_ino and (status.st_dev, status.st_ino) in seen:
                 continue
             seen.add((status.st_dev, status.st_ino))
-            with os.scandir(path) as entries:
-                for entry in sorted(entries, key=lambda entry: entry.name, reverse=True):
-                    if entry.is_file():
-                        files.append(entry.path)
-                    elif entry.is_dir():
-                        pending.append(entry.path)
-                    elif entry.is_symlink():
-                        notices.append(Notice(Code.BAD_FILE, "is a link to nothing", entry.path))
+            with os.scandir(path) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name, reverse=True)
         except OSError as error:
             notices.append(withheld(path, error))
+            continue
+        for entry in entries:
+            try:
+                if entry.is_file():
+                    files.append(entry.path)
+                elif entry.is_dir():
+                    if not (entry.is_symlink() and _leads_back(entry.path, folder)):
+                        pending.append(entry.path)
+                elif entry.is_symlink():
+                    notices.append(Notice(Code.BAD_FILE, "is a link to nothing", entry.path))
+            except OSError as error:
+                is_loop = error.errno == errno.ELOOP
+                loop = Notice(Code.NOT_DICOM, "is a link that leads to itself", entry.path)
+                notices.append(loop if is_loop else withheld(entry.path, error))
     return sorted(files), notices
+
+
+def _leads_back(link: str, folder: PathLike) -> bool:
+    return Path(folder).resolve().is_relative_to(Path(link).resolve())

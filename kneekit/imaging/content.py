@@ -21,4 +21,4 @@ def content_keys(volumes: Iterable[NDArray[np.uint8]]) -> tuple[str, ...]:
 
 def _shows_something(volume: NDArray[np.uint8]) -> bool:
     places = np.linspace(0, volume.size - 1, SAMPLED_PIXELS).astype(int)
-    return len(np.unique(volume.ravel()[places])) >= MIN_GREY_LEVELS
+    return len(set(volume.ravel()[places].tobytes())) >= MIN_GREY_LEVELS

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from kneekit.imaging.decisions import decisions_digest
 from kneekit.imaging.volume import render_volume
 from kneekit.recipe import ImageSettings
 from kneekit.stacks.records import Acquisition, Frame, Grid, Pixels, Vector
@@ -17,6 +18,9 @@ from kneekit.vocabulary import Plane, Side
 
 PREPROCESSING_VERSION = 1
 """Raised whenever the same files and settings would give other pixels or other slots."""
+
+DECISIONS_OF_FIRST_RELEASE = "849e660b383c32fc"
+"""What kneekit 0.1.0 decides. Its fingerprints did not store this."""
 
 # OpenCV's versions differ by a grey level in some pixels, and by far less in a block's mean. A changed percentile,
 # crop, slice or flip moves some block by several levels.
@@ -36,9 +40,12 @@ class PixelFingerprint(BaseModel):
 
     version: int
     block_means: tuple[float, ...]
+    decisions: str = DECISIONS_OF_FIRST_RELEASE
+    """See :mod:`kneekit.imaging.decisions`."""
 
     def matches(self, other: "PixelFingerprint") -> bool:
-        comparable = self.version == other.version and len(self.block_means) == len(other.block_means)
+        same_rules = (self.version, self.decisions) == (other.version, other.decisions)
+        comparable = same_rules and len(self.block_means) == len(other.block_means)
         return comparable and np.allclose(self.block_means, other.block_means, rtol=0, atol=PIXEL_TOLERANCE)
 
 
@@ -58,7 +65,7 @@ def pixel_fingerprint(settings: ImageSettings) -> PixelFingerprint:
             means += [
                 round(float(block.mean()), 2) for band in bands for block in np.array_split(band, _BLOCKS, axis=1)
             ]
-    return PixelFingerprint(version=PREPROCESSING_VERSION, block_means=tuple(means))
+    return PixelFingerprint(version=PREPROCESSING_VERSION, block_means=tuple(means), decisions=decisions_digest())
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def _merged(steps: np.ndarray, thickness: int) -> tuple[list[list[int]], np.ndar
     length = round(steps[-1]) + 1
     count = max(1, length // thickness)
     numbers = (np.round(steps).astype(int) - max(0, length - count * thickness) // 2) // thickness
-    filled = [number for number in np.unique(numbers) if 0 <= number < count] or [numbers[0]]
+    filled = [number for number in sorted(set(numbers)) if 0 <= number < count] or [numbers[0]]
     return [np.flatnonzero(numbers == number).tolist() for number in filled], np.array(filled) - filled[0]
 
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from kneekit.cache.store import Cache
 from kneekit.cache.survey import Doubt, Survey
+from kneekit.errors import count_of
 from kneekit.imaging.study import StudyImages
 from kneekit.notices import by_code
 from kneekit.plots.figures import BLUE, ORANGE, new_figure, tidy
@@ -20,13 +21,48 @@ _KNEES = {Side.LEFT: "Left", Side.RIGHT: "Right, mirrored", Side.UNKNOWN: "Unkno
 
 
 def qc_sections(cache: Cache, survey: Survey, named: Collection[str], sheets: int) -> list[Section]:
-    """Contact sheets are of the ``named`` studies if there are any, else of the ``sheets`` most in doubt."""
+    """What needs a look comes first. Contact sheets are of the ``named`` studies, or the ``sheets`` most in doubt."""
+    doubts = [doubt for doubt in survey.doubts if doubt.reasons]
+    shown = [doubt for doubt in survey.doubts if doubt.uid in named] if named else doubts[:sheets]
+    order = "The most doubtful come first." if doubts else "There are none."
+    return [
+        *_failures(cache),
+        Section(
+            "Studies in doubt",
+            f"{order} To see any one study, run: kneekit qc CACHE --study UID --out study.html",
+            header=("Study", "Reason"),
+            rows=[("" if place else doubt.uid, why) for doubt in doubts for place, why in enumerate(doubt.reasons)],
+        ),
+        *_contact_sections(cache, shown, "Named studies" if named else "Pictures of the most doubtful"),
+        *_overview(cache, survey),
+    ]
+
+
+def qc_lead(cache: Cache, survey: Survey) -> str:
+    """The page's first lines, which start with the count of doubts."""
+    doubted, failed, image = sum(bool(doubt.reasons) for doubt in survey.doubts), len(cache.failures), cache.settings
+    lead = f"{doubted} of {count_of(len(cache), 'study', 'studies')} in doubt. "
+    lead += f"{failed} more failed, and {'is' if failed == 1 else 'are'} not in the cache. " if failed else ""
+    return lead + f"Images have {image.size} px over {image.crop_mm:g} mm, with up to {image.slices} slices a slot."
+
+
+def _failures(cache: Cache) -> list[Section]:
+    rows = [(notice.where or "UID unknown", notice.detail) for notice in cache.failures]
+    note = "These gave no pixels. To see their files' names, run kneekit cache again with --log."
+    return [Section("Failed studies", note, header=("Study", "Reason"), rows=rows)] if rows else []
+
+
+def _contact_sections(cache: Cache, shown: list[Doubt], title: str) -> list[Section]:
+    note = "Slices run lateral to medial, anterior to posterior, and inferior to superior; medial is at the left."
+    return [Section(title, note), *(_contact_section(cache[doubt.uid], doubt) for doubt in shown)] if shown else []
+
+
+def _overview(cache: Cache, survey: Survey) -> list[Section]:
     facts = [cache.facts(uid) for uid in cache]
     sides = Counter((study.side_source, study.side) for study in facts)
     notices = by_code(notice for study in facts for notice in study.notices)
     affected = Counter(code for study in facts for code in {notice.code for notice in study.notices})
     filled = Counter(slot for study in facts for slot in study.slots)
-    shown = [doubt for doubt in survey.doubts if doubt.uid in named] if named else survey.doubts[:sheets]
     return [
         Section(
             "Slot coverage",
@@ -52,12 +88,6 @@ def qc_sections(cache: Cache, survey: Survey, named: Collection[str], sheets: in
             "The middle slice of each slot. Means are sharp, and both sides look alike, only if alignment worked.",
             _mean_images(cache, survey),
         ),
-        Section(
-            "Named studies" if named else "Studies most in doubt",
-            "Those with notices come first, then those least like the mean. Slices run lateral to medial, anterior to "
-            "posterior, and inferior to superior; medial is at the left.",
-        ),
-        *(_contact_section(cache[doubt.uid], doubt) for doubt in shown),
     ]
 
 

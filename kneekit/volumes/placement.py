@@ -67,7 +67,8 @@ def place(file: VolumeFile, stated: Stated) -> Placement:
     step_mm, spacing_mm = _lengths(tuple(sizes_mm) if has_sizes else None, stated, file_wins=has_origin)
     if has_origin and has_sizes:
         remarks += _length_conflicts(tuple(sizes_mm), stated)
-    grid = Grid(*slices.shape[1:], spacing_mm, axes, has_origin and has_sizes and not file.in_template_space)
+    tells_the_side = has_origin and has_sizes and not file.in_template_space
+    grid = Grid(slices.shape[1], slices.shape[2], spacing_mm, axes, has_origin=tells_the_side)
     if step_mm is None and np.dot(directions[0], normal_of(axes)) < 0:
         slices = slices[::-1]
     return Placement(slices, grid, _corners(file.affine[:3, 3], directions[0], step_mm, len(slices)), remarks)

@@ -63,7 +63,26 @@ def benchmark(
     device: str = "auto",
     progress: Progress = no_progress,
 ) -> BenchResult:
-    """Time a sample of the studies on one core, and scale to the corpus and to ``workers``. Nothing is left behind."""
+    """Time a sample of the studies on one core, and scale to the corpus and to ``workers``. Nothing is left behind.
+
+    Args:
+        data: A competition root, a folder tree of DICOM files, or a volume list as a file or a DataFrame.
+        studies: How many to time.
+        scratch: A folder on the disk that the cache will be on. The default is the temporary folder.
+        model: Also time training and prediction, with random weights.
+        split: ``train`` or ``test``, of a competition root.
+        recipe: A built-in recipe's name, a TOML file or a ``Recipe``.
+        overrides: Changes to the recipe, as in ``["image.size=224"]``.
+        workers: The number of workers to forecast for. The default is one a core.
+        device: Where to time the model: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
+        progress: Called with a task's name, how much of it is done, and its total.
+
+    Returns:
+        A study's cost at each stage, what limits caching, and forecasts for the whole corpus.
+
+    Example:
+        >>> kneekit.benchmark("data", studies=4).forecast_s
+    """
     resolved = load_recipe(recipe, overrides)
     if scratch is not None:
         check_output(scratch, [data], folder=True)

@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from kneekit.cache.build import CacheJob, CacheOutcome, cache_study, crashed
+from kneekit.cache.build import CacheJob, CacheOutcome, cache_study, crashed, settle_failed
 from kneekit.cache.entry import entry_path
+from kneekit.cache.failures import NO_UID, forget_other_failures, record_failures
 from kneekit.cache.folder import check_folder, check_room, record_recipe, remove_abandoned_files
 from kneekit.cache.pseudonyms import pseudonym_keys
 from kneekit.cache.remembered import remembered_recipe, remembered_split
@@ -14,7 +15,7 @@ from kneekit.errors import DataError
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.imaging.study import settings_notices
-from kneekit.notices import Code, Notice, Status
+from kneekit.notices import Code, Notice
 from kneekit.parallel import cluster_map, ordered_map
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, RecipeLike, load_recipe
@@ -27,7 +28,9 @@ from kneekit.tally import Tally
 @dataclass(frozen=True)
 class CacheResult:
     outcomes: Counter[CacheOutcome]
+    """How many studies were built, rebuilt, reused, kept or failed."""
     tally: Tally
+    """Each study's status, and every notice."""
 
 
 def build_cache(
@@ -49,8 +52,26 @@ def build_cache(
     A ``recipe``, ``split`` or ``corrections`` that is left out is as the cache in ``out`` has it, and ``overrides``
     apply on top. A good file is never replaced by a worse one.
 
-    ``shard=(i, n)`` takes every n-th study from the i-th, for jobs that write to one folder at once. ``scheduler`` is
-    the address of a Dask cluster whose workers see ``data`` and ``out`` under the same paths.
+    Args:
+        data: A competition root, a folder tree of DICOM files, or a volume list as a file or a DataFrame.
+        out: The cache folder.
+        split: ``train`` or ``test``, of a competition root.
+        recipe: A built-in recipe's name, a TOML file or a ``Recipe``.
+        overrides: Changes to the recipe, as in ``["image.size=224"]``.
+        only: Study UIDs, or a file of them.
+        corrections: The table that ``scan`` wrote, with your edits.
+        shard: ``(i, n)`` takes every n-th study from the i-th, for jobs that write to one folder at once.
+        workers: Worker processes. 1 works in this process, and the default is one a core.
+        scheduler: The address of a Dask cluster whose workers see ``data`` and ``out`` under the same paths.
+        progress: Called with a task's name, how much of it is done, and its total.
+
+    Returns:
+        What became of each study, and every notice.
+
+    Example:
+        >>> result = kneekit.build_cache("volumes.csv", "cache", overrides=["image.size=224"])
+        >>> result.tally.failed
+        0
     """
     if not 0 <= shard[0] < shard[1]:
         raise DataError(f"There is no shard {shard[0]}/{shard[1]}. Shards count from 0, as in 0/4 to 3/4.")
@@ -83,12 +104,14 @@ def build_cache(
         if scheduler
         else ordered_map(cache_study, jobs, workers, crashed)
     )
-    recorded = False
+    recorded, failures = False, {}
     for result in results:
         # Not before, so that a run which fails changes nothing; not later, so that one which is stopped can resume.
         if not recorded and result.outcome is not CacheOutcome.FAILED:
             tally.notices += record_recipe(folder, resolved)
             recorded = True
+        if result.outcome is CacheOutcome.FAILED:
+            failures[result.uid] = result.notices
         outcomes[result.outcome] += 1
         tally.add(result.uid, result.notices)
         progress("Caching", len(tally.status), len(jobs))
@@ -97,12 +120,13 @@ def build_cache(
     else:
         tally.notices += record_recipe(folder, resolved)
 
-    for job in jobs:
-        if tally.status[job.source.uid] is Status.FAILED:
-            unchanged = Notice(Code.EARLIER_KEPT, "keeps its cached file, as it was asked for earlier", job.source.uid)
-            tally.notices += settle(job.path, job.aside, resolved.image, keys, kept=unchanged)
-    for path in sorted(cached.keys() - {entry_path(folder, source.uid) for source in corpus.studies}):
+    tally.notices += settle_failed(jobs, failures)
+    leftovers = cached.keys() - {entry_path(folder, source.uid) for source in corpus.studies}
+    for path in sorted(leftovers):
         leftover = Notice(Code.LEFTOVER_STUDY, "is in the cache but not in the data, and is kept as it is", str(path))
         tally.notices += settle(path, cached[path], resolved.image, keys, kept=leftover if wanted is None else None)
+    record_failures(folder, NO_UID, corpus.notices)
+    if not leftovers:  # else the cache was also built from other data, whose failures still stand
+        forget_other_failures(folder, (source.uid for source in corpus.studies))
     remove_abandoned_files(folder)
     return CacheResult(outcomes, tally)

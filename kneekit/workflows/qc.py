@@ -9,7 +9,7 @@ from kneekit.errors import DataError, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output, write_page
 from kneekit.plots.page import render_page
-from kneekit.plots.qc import qc_sections
+from kneekit.plots.qc import qc_lead, qc_sections
 from kneekit.progress import Progress, no_progress
 
 MAX_SHEETS = 100  # each adds up to a megabyte to the page
@@ -23,9 +23,22 @@ def qc(
     sheets: int = 6,
     progress: Progress = no_progress,
 ) -> list[Doubt]:
-    """Write the page, with contact sheets of ``studies`` or else of the ``sheets`` most in doubt.
+    """Write the page: the studies that failed or are in doubt, each with its reason, and then an overview.
 
-    Returns every study, the most doubtful first.
+    Args:
+        cache: A cache folder, several that form one cache, or an open ``Cache``.
+        out: The HTML file to write.
+        studies: The UIDs to draw contact sheets of, in place of the most doubtful.
+        sheets: How many of the studies in doubt to draw.
+        progress: Called with a task's name, how much of it is done, and its total.
+
+    Returns:
+        Every cached study, the most doubtful first. A sound one has no ``reasons``. The studies that failed are in
+        ``Cache.failures``.
+
+    Example:
+        >>> doubts = kneekit.qc("cache", "qc.html")
+        >>> {doubt.uid: doubt.reasons for doubt in doubts if doubt.reasons}
     """
     studies = as_list(studies)
     if not 0 <= max(sheets, len(studies)) <= MAX_SHEETS:
@@ -34,9 +47,7 @@ def qc(
     opened = open_cache(cache)
     if missing := [uid for uid in studies if uid not in opened]:
         raise DataError(f"{opened.folders[0]}: has no study {some_of(missing)}. Give its StudyInstanceUID.")
-    found, image = survey(opened, progress), opened.settings
-    lead = (
-        f"{len(opened)} studies at {image.size} px over {image.crop_mm:g} mm, with up to {image.slices} slices a slot."
-    )
+    found = survey(opened, progress)
+    lead = qc_lead(opened, found)
     write_page(out, render_page("Cache quality", lead, qc_sections(opened, found, studies, sheets)).encode())
     return found.doubts

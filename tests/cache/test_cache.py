@@ -1,4 +1,3 @@
-import mmap
 import os
 import shutil
 from types import SimpleNamespace
@@ -50,7 +49,7 @@ def test_the_files_are_safetensors(cache_dir):
 def test_pixels_are_held_only_within_the_share_of_free_memory(cache_dir, monkeypatch):
     def is_mapped(cache):
         volume = next(iter(next(iter(cache.values())).pixels.values()))
-        return isinstance(getattr(volume.base.base, "obj", volume.base.base), mmap.mmap)
+        return not isinstance(volume.base.base, bytes)
 
     cache = kneekit.open_cache(cache_dir)
     monkeypatch.setattr(store, "free_memory_bytes", lambda: 2 * sum(own.pixel_bytes for own in cache.entries.values()))
@@ -191,7 +190,7 @@ def test_data_can_be_deleted_once_it_is_cached(run, own_corpus, tmp_path):
 
 def test_a_disk_that_is_too_small_is_refused_before_any_work(run, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=100_000))
-    with pytest.raises(OutputError, match="GB free"):
+    with pytest.raises(OutputError, match="100 kB free"):
         run()
     assert not (tmp_path / "cache").exists()
 

@@ -1,8 +1,10 @@
+import shutil
+
 import pytest
 
 import kneekit
 from tests.series import write_series
-from tests.support import rows_of, write_rows
+from tests.support import MICRO, contents, rows_of, write_rows
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -32,6 +34,37 @@ def test_a_knee_on_the_wrong_side_is_the_most_in_doubt(corpus, tmp_path):
         ["looks more like the others when mirrored"],
         [],
     )
+
+
+def test_a_sound_cache_says_first_that_nothing_is_in_doubt_and_names_no_study(cache_dir, tmp_path):
+    doubts = kneekit.qc(cache_dir, tmp_path / "qc.html")
+    page = (tmp_path / "qc.html").read_text()
+    assert "</h1>\n<p>0 of 30 studies in doubt." in page and "--study UID" in page
+    assert not any(doubt.reasons or doubt.uid in page for doubt in doubts)
+
+
+def test_a_failed_study_is_named_until_it_is_cached_or_leaves_the_data(own_corpus, cli, tmp_path):
+    def build(**options):
+        kneekit.build_cache(
+            own_corpus, tmp_path / "cache", split="test", recipe="tiny", overrides=MICRO, workers=1, **options
+        )
+        return [notice.where for notice in kneekit.open_cache(tmp_path / "cache").failures]
+
+    mended, dropped, sound, *_ = sorted((own_corpus / "test_series").iterdir())
+    for folder in (mended, dropped):
+        folder.rename(tmp_path / folder.name)
+        folder.mkdir()
+        (folder / "Roe_Jane.dcm").touch()
+    assert build() == build(only=[sound.name]) == [mended.name, dropped.name]
+    assert not any(b"Roe_Jane" in content for content in contents(tmp_path / "cache").values())
+    said = cli("qc", tmp_path / "cache", "--out", tmp_path / "qc.html").stderr
+    page = (tmp_path / "qc.html").read_text()
+    assert "2 more failed" in page and f"<td>{dropped.name}</td><td>none of its 1 files" in page and mended.name in said
+
+    shutil.copytree(tmp_path / mended.name, mended, dirs_exist_ok=True)
+    rows = rows_of(own_corpus / "test.csv")
+    write_rows(own_corpus / "test.csv", [row for row in rows if row["StudyInstanceUID"] != dropped.name])
+    assert build() == []
 
 
 def test_a_named_study_is_shown(cache_dir, cli, tmp_path):

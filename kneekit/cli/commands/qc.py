@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from kneekit.cli import options
-from kneekit.cli.console import progress_display, say
+from kneekit.cli.console import progress_display, report_notices, say
 
 
 @click.command("qc")
@@ -17,12 +17,16 @@ from kneekit.cli.console import progress_display, say
 def command(cache: tuple[Path, ...], out: Path, **settings: Any) -> None:
     """Write one page that shows whether a cache is sound.
 
-    It has slot coverage, sides, notices, histograms, mean images and contact sheets, and no patient's name.
+    It names the studies that failed or are in doubt, each with its reason, and has slot coverage, sides, notices,
+    histograms, mean images and contact sheets. It holds no patient's name.
 
     Example: kneekit qc cache --out qc.html
     """
+    from kneekit.cache.store import open_cache
     from kneekit.workflows.qc import qc
 
+    opened = open_cache(cache)
     with progress_display() as progress:
-        doubts = qc(cache, out, progress=progress, **settings)
+        doubts = qc(opened, out, progress=progress, **settings)
     say(f"Wrote {out}: {len(doubts)} studies, {sum(bool(doubt.reasons) for doubt in doubts)} of them in doubt.")
+    report_notices(opened.failures)
