@@ -30,6 +30,7 @@ CARRIED = (
     "imagecodecs",
     "joblib",
     "lazy-loader",
+    "nibabel",
     "psutil",
     "pydantic",
     "pydicom",
