@@ -72,6 +72,7 @@ class Code(StrEnum):
     HURRIED = "hurried"
     IN_SAMPLE = "in-sample"
     UNUSED_COLUMN = "unused-column"
+    UNUSED_SHEET = "unused-sheet"
     COPIED_TABLE = "copied-table"
     DERIVED_TRUTH = "derived-truth"
     UNSCORED_STUDY = "unscored-study"

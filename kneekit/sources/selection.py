@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from os import PathLike as OsPathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from kneekit.dicom.corpus import find_dicom_studies
 from kneekit.errors import DataError, TableError
@@ -20,12 +20,13 @@ from kneekit.tables.parsing import DATAFRAME, TableLike, read_keys
 from kneekit.volumes.reader import find_listed_studies
 from kneekit.volumes.table import SUFFIXES
 
-StudyList: TypeAlias = PathLike | Collection[str]
-"""Study UIDs, or a file of them: a table with a ``StudyInstanceUID`` column, or one UID a line."""
+StudyList: TypeAlias = TableLike | Collection[str]
+"""Study UIDs, a table or DataFrame with a ``StudyInstanceUID`` column, or a file with one UID a line."""
 
 
 def study_list(only: StudyList) -> list[str]:
-    uids = read_keys(only, STUDY_UID) if isinstance(only, str | OsPathLike) else list(only)
+    is_table = isinstance(only, str | OsPathLike) or hasattr(only, "columns")
+    uids = read_keys(cast(TableLike, only), STUDY_UID) if is_table else list(cast(Collection[str], only))
     if not uids:
         raise DataError("The list of studies is empty. Name at least one, or leave the list out.")
     return uids

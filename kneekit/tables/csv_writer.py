@@ -27,10 +27,14 @@ def write_table(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[o
     write_text(path, format_table(header, rows))
 
 
+def with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def _format_cell(cell: object) -> str:
     if isinstance(cell, float | np.floating):
         return "" if math.isnan(cell) else f"{cell:.9g}"  # nine digits keep float32 scores distinct
     if isinstance(cell, str):
-        text = valid_text(cell)
+        text = with_plain_line_ends(valid_text(cell))  # before Python 3.13, a carriage return gets no quotes
         return f"'{text}" if FORMULA.match(text) else text
     return "" if cell is None else str(cell)

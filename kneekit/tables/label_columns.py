@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ CONFIDENCE_SUFFIX = "__conf"
 STATE_SUFFIX = "__state"
 HIGHEST_GRADE = 4  # of the scales that radiologists use; a column of larger numbers is an age or a count
 NAMED_COLUMNS = 40
+SHORT_NAME = 6  # letters, up to which one other letter makes another name
+MISSPELT_LIKENESS = 0.87  # of Effusion to Efusion it is 0.93, and of Lateral OA to Patellar OA 0.74
 
 
 def check_finding_names(findings: Sequence[str], id_column: str) -> None:
@@ -42,9 +45,9 @@ def labels_in(table: Table, key: str, findings: Sequence[str], coding: Coding) -
         advice = f'name your own, as in --finding "{others[0]}"' if others else "name your own with --finding"
         raise TableError(
             f"{table.path}: has no column for any finding. Its columns are {some_columns(table.header, 6)}. "
-            f"Rename them as in {some_of(findings, 12)}, or {advice}."
+            f"Rename them as in {some_of(findings, 12)}, or {advice}.{table.undecoded_header_advice()}"
         )
-    _refuse_near_misses(table, findings)
+    _refuse_near_misses(table, key, findings)
     uids = table.keys(key)
     confidence = states = None
     if any(_has(table, finding, CONFIDENCE_SUFFIX, findings) for finding in findings):
@@ -60,15 +63,15 @@ def labels_in(table: Table, key: str, findings: Sequence[str], coding: Coding) -
 def scores_in(
     table: Table, uids: Sequence[str], findings: Sequence[str], coding: Coding
 ) -> tuple[pd.DataFrame, tuple[Notice, ...]]:
-    """The scores of ``findings``, and a notice if whole rows were made up from ``--blank``."""
+    """The scores of ``findings``, the table's own notices, and one if whole rows were made up from ``--blank``."""
     scores = _columns(table, uids, findings, "", coding.scores)
     blank = coding.blank_score(table.path)
     if blank is None or math.isnan(blank):
-        return scores, ()
+        return scores, table.notices
     empty = scores.isna().all(axis=1).to_numpy()
-    filled = scores.fillna({finding: blank for finding in findings if finding in table})
+    filled = scores.fillna({finding: blank for finding in findings if _has(table, finding, "", findings)})
     if not empty.any():
-        return filled, ()
+        return filled, table.notices
     found = f"{empty.sum()} of its {len(uids)} rows have no label at all"
     if coding.empty_rows is None:
         raise TableError(
@@ -78,8 +81,9 @@ def scores_in(
         )
     if coding.empty_rows == "skip":
         filled.loc[empty] = np.nan
-        return filled, ()
-    return filled, (Notice(Code.BLANK_ROWS, f"{found}, and are {blank:g} for every finding", private=table.path.name),)
+        return filled, table.notices
+    notice = Notice(Code.BLANK_ROWS, f"{found}, and are {blank:g} for every finding", private=table.path.name)
+    return filled, (*table.notices, notice)
 
 
 def unused_label_columns(table: Table, key: str, findings: Sequence[str]) -> tuple[Notice, ...]:
@@ -113,24 +117,41 @@ def _looks_like_labels(cells: set[str]) -> bool:
     return bool(known) and all(0 <= value <= 1 or value in range(HIGHEST_GRADE + 1) for value in known)
 
 
-def _refuse_near_misses(table: Table, findings: Sequence[str]) -> None:
+def _refuse_near_misses(table: Table, id_column: str, findings: Sequence[str]) -> None:
     """A table may lack findings, so one whose column is called ``Bakers cyst`` would pass for one that lacks it."""
-    keys = {column_key(finding) for finding in findings}
-    for finding in (finding for finding in findings if finding not in table):
+    missing = [finding for finding in findings if finding not in table]
+    if not missing:
+        return
+    keys = {column_key(name) for name in (id_column, *findings)}
+    others = {name: column_key(name).removesuffix("conf").removesuffix("state") for name in table.header}
+    unused = set(_label_like_columns(table, id_column, findings))
+    for finding in missing:
         key = column_key(finding)
-        for name in table.header:
-            other = column_key(name).removesuffix("conf").removesuffix("state")
-            if key and other not in keys and (other.startswith(key) or other.endswith(key)):
+        if not finding.isascii() and table.undecoded_header_advice():
+            raise TableError(f"{table.path}: has no column '{finding}'.{table.undecoded_header_advice()}")
+        for name, other in others.items():
+            is_longer = other.startswith(key) or other.endswith(key)
+            if key and other not in keys and (is_longer or (name in unused and _is_misspelling(other, key))):
                 raise TableError(
                     f"{table.path}: has {some_columns([name], 1)!r} but no '{finding}'. Rename that column, or name "
                     "the columns to use with --finding."
                 )
 
 
+def _is_misspelling(name: str, finding: str) -> bool:
+    """Letters or words in another order, or a slip in a long name. ``PCL`` is no misspelling of ``ACL``."""
+    if sorted(name) == sorted(finding):
+        return True
+    return len(finding) > SHORT_NAME and bool(get_close_matches(name, [finding], cutoff=MISSPELT_LIKENESS))
+
+
 def _has(table: Table, finding: str, suffix: str, findings: Sequence[str]) -> bool:
-    """Headers match loosely, so ``Cartilage state`` would pass for ``Cartilage__state`` if it were not a finding."""
+    """Headers match loosely, but another finding's own column is not this one's: ``T2*`` is not ``T2``."""
     place = table.place_of(finding + suffix)
-    return place is not None and (not suffix or table.header[place] not in findings)
+    if place is None:
+        return False
+    header = table.header[place]
+    return header == finding + suffix or (header not in findings and header.removesuffix(suffix) not in findings)
 
 
 def _states(table: Table, column: str) -> ArrayLike:

@@ -1,20 +1,20 @@
 """The one reader of tables. It takes delimited text, .xlsx and Parquet, as people and spreadsheets save them."""
 
-import codecs
-import csv
-import io
 import os
 import re
-from collections.abc import Iterator
+from dataclasses import replace
 from difflib import get_close_matches
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
-from kneekit.errors import TableError, some_of
+from kneekit.errors import TableError, count_of, some_of
 from kneekit.files.atomic import PathLike
-from kneekit.tables.cells import INVISIBLE, Table, column_key
-from kneekit.tables.sheets import PARQUET_MAGIC, WORKBOOK_MAGIC, cell_text, read_sheets
+from kneekit.files.outputs import sidecar_path
+from kneekit.notices import Code, Notice
+from kneekit.tables.cells import INVISIBLE, Table, cell_text, column_key, is_blank, without_text_formula
+from kneekit.tables.decoding import NAME_THE_ENCODING, UNDECODED, decode_text
+from kneekit.tables.delimited import DELIMITERS, read_delimited
+from kneekit.tables.layout import HEADER_WITHIN_ROWS, Layout, find_header, place_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,78 +25,54 @@ TableLike: TypeAlias = Union[PathLike, "pd.DataFrame"]  # so that `cache` need n
 DATAFRAME = "The DataFrame"
 
 MAX_TABLE_BYTES = 512 * 2**20  # a hundred times the competition's largest table
-HEADER_WITHIN_ROWS = 50  # title rows that may stand above the header
-
 NEAR_MISS = 0.6  # the likeness of StudyUID to StudyInstanceUID is 0.67
-_DELIMITERS = ",;\t|"
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_TOP_CHARACTERS = 2**16  # that are searched for a header
+
+_WORKBOOK_MAGIC, _PARQUET_MAGIC = b"PK\x03\x04", b"PAR1"
 _NOT_TEXT = {b"\xd0\xcf\x11\xe0": "an old .xls or an encrypted workbook", b"\x1f\x8b": "a gzip file"}
 _RENAME = "Rename the column, or name it with --id-column where the command has that."
+_SAVE_OWN_AS_UTF8 = (
+    "A table that kneekit wrote is read as UTF-8 whatever --encoding says. Save it as UTF-8, or under another name."
+)
 
 
 class MissingKeyError(TableError):
     """No header row has the column by which a table is to be read."""
 
 
-def read_table(source: TableLike, key: str, encoding: str | None = None) -> Table:
+def read_table(source: TableLike, key: str, encoding: str | None = None, *, keep_unnamed: bool = False) -> Table:
     """Read the table whose header row holds the column ``key``, whatever its delimiter, title rows and line ends.
 
-    A DataFrame is held to the same rules as a file. Its ``key`` is a column or its index.
+    A DataFrame is held to the same rules as a file. Its ``key`` is a column or its index. ``encoding`` is for a file
+    without a byte-order mark that kneekit did not write. Cells without a header may be the rest of a cell that lacks
+    its quotes, and are mostly refused. A caller that passes every column on can ask to ``keep_unnamed`` ones.
     """
     if not isinstance(source, str | os.PathLike):
         return _frame_table(source, key)
     path = Path(source)
-    if (magic := _magic(path)) in (WORKBOOK_MAGIC, PARQUET_MAGIC):
-        text, encoding_known, records = "\n", True, _sheet_records(path, magic, key)
+    magic = _magic(path)
+    if magic == _PARQUET_MAGIC:
+        return _parquet_table(path, key)
+    if magic == _WORKBOOK_MAGIC:
+        return _workbook_table(path, key, keep_unnamed)
+    return _text_table(path, _text_of(path, encoding), key, keep_unnamed)
+
+
+def read_keys(source: TableLike, key: str) -> list[str]:
+    """The column ``key`` of a table or, if it is a text file that never names that column, its lines."""
+    if not isinstance(source, str | os.PathLike) or _magic(Path(source)) in (_WORKBOOK_MAGIC, _PARQUET_MAGIC):
+        table = read_table(source, key)
     else:
-        text, encoding_known = _decode(path, encoding)
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_TABLE_BYTES))
-        records = _records(path, text, _delimiter(path, text, key))
-    header = next(cells for _, cells in records if _is_header(cells, key))
-    rows, lines, short = [], [], []
-    for line, cells in records:
-        if cells == header or not any(cell.strip(INVISIBLE + "`") for cell in cells):  # or a Markdown fence
-            continue
-        if any(cell.strip() for cell in cells[len(header) :]):
-            raise TableError(
-                f"{path}, line {line}: has {len(cells)} cells, but the header has {len(header)}. "
-                "Put quotes around any cell that holds the delimiter."
-            )
-        if len(cells) < len(header):
-            short.append(line)
-        rows.append(cells + [""] * (len(header) - len(cells)))
-        lines.append(line)
-    if short and short == lines[-1:] and not text.endswith(("\n", "\r")):
-        raise TableError(f"{path}, line {short[0]}: ends in mid-row, so the file is cut short. Copy or save it again.")
-    return Table(path, [name.strip(INVISIBLE) for name in header], rows, lines, encoding_known)
+        text = _text_of(Path(source), None)
+        is_table = column_key(key) in column_key(text[:_TOP_CHARACTERS].replace("\0", ""))
+        table = _text_table(Path(source), text, key, False) if is_table else _list_table(Path(source), text, key)
+    return list(dict.fromkeys(table.keys(key, unique=False)))
 
 
-def _frame_table(frame: "pd.DataFrame", key: str) -> Table:
-    import pandas as pd
-
-    if not isinstance(frame, pd.DataFrame):
-        raise TableError(f"A table is given as a {type(frame).__name__}. Give a path or a DataFrame.")
-    if not _is_header(list(map(str, frame.columns)), key):
-        is_named_key = _is_header([str(frame.index.name)], key)
-        if not is_named_key and (frame.index.name is not None or pd.api.types.is_numeric_dtype(frame.index)):
-            raise MissingKeyError(f"{DATAFRAME}: has no column '{key}', and that is not its index. {_RENAME}")
-        frame = frame.rename_axis(key).reset_index()
-    cells = frame.astype(object).where(frame.notna(), None)
-    rows = [[cell_text(cell) for cell in row] for row in cells.itertuples(index=False, name=None)]
-    return Table(Path(DATAFRAME), list(map(str, frame.columns)), rows, list(range(1, len(rows) + 1)), True)
-
-
-def read_keys(path: PathLike, key: str) -> list[str]:
-    """The column ``key`` of a table or, if the file never names that column, its lines."""
-    text = key if _magic(Path(path)) in (WORKBOOK_MAGIC, PARQUET_MAGIC) else _decode(Path(path), None)[0]
-    if column_key(key) in column_key(text[: 2**16]):
-        return list(dict.fromkeys(read_table(path, key).keys(key, unique=False)))
-    return list(dict.fromkeys(filter(None, (line.strip(f'{INVISIBLE}",;') for line in text.splitlines()))))
+def _list_table(path: Path, text: str, key: str) -> Table:
+    lines = (without_text_formula(line).strip(f'{INVISIBLE}",;\x1a') for line in text.splitlines())
+    rows = {number: [line] for number, line in enumerate(lines, 1) if line}
+    return Table(path, [key], list(rows.values()), list(rows))
 
 
 def _magic(path: Path) -> bytes:
@@ -112,80 +88,110 @@ def _magic(path: Path) -> bytes:
         raise TableError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
 
 
-def _sheet_records(path: Path, magic: bytes, key: str) -> Iterator[tuple[int, list[str]]]:
-    sheets = read_sheets(path, magic)
-    found = [name for name, rows in sheets.items() if any(_is_header(row, key) for row in rows[:HEADER_WITHIN_ROWS])]
-    if not found:
-        raise MissingKeyError(f"{path}: no header row has the column '{key}'. {_RENAME}")
-    if len(found) > 1:
-        raise TableError(f"{path}: the sheets {some_of(found)} all have the column '{key}'. Save the right one alone.")
-    return enumerate(sheets[found[0]], 1)
+def _is_own(path: Path) -> bool:
+    return sidecar_path(path).is_file()
 
 
-def _decode(path: Path, encoding: str | None) -> tuple[str, bool]:
-    """The file's text, and whether its encoding is certain."""
+def _text_of(path: Path, encoding: str | None) -> str:
+    """One ``--encoding`` serves all of a command's tables, and is not meant for those that kneekit wrote."""
     content = path.read_bytes()
     for magic, kind in _NOT_TEXT.items():
         if content.startswith(magic):
             raise TableError(f"{path}: is {kind}. Save the table as CSV.")
-    encoding = next((name for bom, name in _BOMS if content.startswith(bom)), encoding)
-    if encoding is not None and _is_plainly_utf8(content):  # one option serves all of a command's tables
-        encoding = "utf-8"
-    if encoding is None and b"\0" in content[:2]:
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    try:
-        return content.decode(encoding or "utf-8").lstrip("\ufeff").rstrip("\x1a"), True
-    except LookupError as error:
-        raise TableError(f"{path}: '{encoding}' is not an encoding. Try utf-8, cp1252 or cp1253.") from error
-    except UnicodeError as error:
-        if encoding is not None:
-            raise TableError(f"{path}: is not valid {encoding} ({error}). Save it as UTF-8.") from error
-        # Identifiers and numbers read the same in every legacy code page. Table.text refuses anything else.
-        return content.decode("cp1252", errors="replace"), False
+    return decode_text(content, None if _is_own(path) else encoding)
 
 
-def _is_plainly_utf8(content: bytes) -> bool:
-    """Letters beyond ASCII in any other encoding are next to never valid UTF-8."""
-    try:
-        return not content.decode().isascii() and b"\0" not in content
-    except UnicodeError:
-        return False
+def _text_table(path: Path, text: str, key: str, keep_unnamed: bool) -> Table:
+    advice = _SAVE_OWN_AS_UTF8 if _is_own(path) else NAME_THE_ENCODING
+    layout = read_delimited(path, text, key, is_own=_is_own(path), keep_unnamed=keep_unnamed)
+    if layout is None:
+        raise MissingKeyError(f"{path}: no header row has the column '{key}'. {_likely_cause(text, key, advice)}")
+    return replace(_table_of(layout, keep_unnamed), encoding_advice=advice)
 
 
-def _is_header(cells: list[str], key: str) -> bool:
-    return column_key(key) in (column_key(cell) for cell in cells if len(cell) < 200)
-
-
-def _delimiter(path: Path, text: str, key: str) -> str:
-    """The delimiter that gives the widest header holding ``key``."""
-    widths = {}
-    for delimiter in _DELIMITERS:
-        top = islice(csv.reader(io.StringIO(text, newline=None), delimiter=delimiter), HEADER_WITHIN_ROWS)
-        widths[delimiter] = next((len(cells) for cells in top if _is_header(cells, key)), 0)
-    best = max(widths, key=widths.__getitem__)
-    if widths[best] == 0:
-        raise MissingKeyError(f"{path}: no header row has the column '{key}'. {_likely_cause(text, key)}")
-    return best
-
-
-def _likely_cause(text: str, key: str) -> str:
+def _likely_cause(text: str, key: str, encoding_advice: str) -> str:
     """Nothing of the first line is quoted but a near miss of ``key``: without a header, that line is a patient's."""
     if not text.strip():
         return "The file is empty."
-    cells = re.split(f"[{_DELIMITERS}]", text.lstrip()[: 2**16].partition("\n")[0])
+    first_line = text.lstrip()[:_TOP_CHARACTERS].splitlines()[0]
+    if "\0" in first_line:
+        return "It may be UTF-32, or UTF-16 without a byte-order mark. Save it as UTF-8, or pass --encoding utf-16-le."
+    if UNDECODED in first_line and not key.isascii():
+        return f"Its first line is not valid in the encoding that was used. {encoding_advice}"
+    return _advice_on_header(re.split(f"[{DELIMITERS}]", first_line), key)
+
+
+def _advice_on_header(cells: list[str], key: str) -> str:
     near = get_close_matches(key, [cell.strip(f'{INVISIBLE}"') for cell in cells], n=1, cutoff=NEAR_MISS)
     return f"Did you mean '{near[0]}'? {_RENAME}" if near else f"{_RENAME} If it has no header row, add one."
 
 
-def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    padded = delimiter != "\t" and f'{delimiter} "' in text  # as in: 1.2.3, "No tear, no effusion."
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, strict=True, skipinitialspace=padded)
-    line = 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise TableError(
-            f"{path}, line {line}: a quoted cell is not closed properly ({error}). Mend its quotes, or save it again."
-        ) from error
+def _table_of(layout: Layout, keep_unnamed: bool) -> Table:
+    layout.refuse_spills(after_any_text=not keep_unnamed)
+    table = layout.table()
+    unnamed = [place for place in range(layout.key_place, len(table.header)) if not table.header[place]]
+    filled = [place + 1 for place in unnamed if not all(is_blank(row[place]) for row in table.rows)]
+    if keep_unnamed or not filled:
+        return table
+    detail = f"these columns have cells but no header, and are not used: {some_of(filled)}"
+    return replace(table, notices=(Notice(Code.UNUSED_COLUMN, detail, private=table.path.name),))
+
+
+def _workbook_table(path: Path, key: str, keep_unnamed: bool) -> Table:
+    from kneekit.tables.sheets import read_sheets
+
+    sheets = read_sheets(path)
+    headers = [(sheet, find_header(sheet.records, key)) for sheet in sheets]
+    found = [(sheet, header) for sheet, header in headers if header is not None]
+    if not found:
+        advice = _advice_on_header(sheets[0].records[0].cells, key) if sheets else "The workbook is empty."
+        raise MissingKeyError(f"{path}: no header row has the column '{key}'. {advice}")
+    if len(found) > 1:
+        names = some_of(sheet for sheet, _ in found)
+        raise TableError(f"{path}: the sheets {names} all have the column '{key}'. Keep one sheet, with all the rows.")
+    chosen, header = found[0]
+    others = [sheet for sheet in sheets if sheet is not chosen]
+    if chosen.is_hidden and not all(sheet.is_hidden for sheet in others):
+        raise TableError(f"{path}: only the sheet {chosen} has the column '{key}'. If it is the right one, unhide it.")
+    layout = Layout(path, chosen.records, *header)
+    for sheet in others:
+        if any(map(layout.could_be_row, sheet.records[:HEADER_WITHIN_ROWS])):
+            raise TableError(
+                f"{path}: the sheet {sheet} looks like more rows of {chosen}, without its header. "
+                "Move them to that sheet, or delete them."
+            )
+    table = _table_of(layout, keep_unnamed)
+    if not others:
+        return table
+    detail = f"only the sheet with the column '{key}' is read, and not the workbook's {count_of(len(others), 'other')}"
+    notice = Notice(Code.UNUSED_SHEET, detail, private=f"{some_of(others, 10)} in {path.name}")
+    return replace(table, notices=(*table.notices, notice))
+
+
+def _parquet_table(path: Path, key: str) -> Table:
+    from kneekit.tables.parquet import read_parquet
+
+    table = read_parquet(path, MAX_TABLE_BYTES)
+    if key not in table:
+        raise MissingKeyError(f"{path}: has no column '{key}'. {_advice_on_header(table.header, key)}")
+    filled = [row for row, cells in enumerate(table.rows) if not all(map(is_blank, cells))]
+    return replace(table, rows=[table.rows[row] for row in filled], lines=[table.lines[row] for row in filled])
+
+
+def _frame_table(frame: "pd.DataFrame", key: str) -> Table:
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        raise TableError(f"A table is given as a {type(frame).__name__}. Give a path or a DataFrame.")
+    if place_in(list(map(str, frame.columns)), key) is None:
+        is_named_key = place_in([str(name) for name in frame.index.names], key) is not None
+        if not is_named_key and (any(frame.index.names) or pd.api.types.is_numeric_dtype(frame.index)):
+            raise MissingKeyError(f"{DATAFRAME}: has no column '{key}', and that is not its index. {_RENAME}")
+        if frame.index.nlevels == 1:
+            frame = frame.rename_axis(key)
+    named_levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    if named_levels:
+        frame = frame.reset_index(named_levels)
+    cells = frame.astype(object).where(frame.notna(), None)
+    rows = [[cell_text(cell) for cell in row] for row in cells.itertuples(index=False, name=None)]
+    return Table(Path(DATAFRAME), list(map(str, frame.columns)), rows, list(range(1, len(rows) + 1)))

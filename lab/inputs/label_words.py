@@ -83,4 +83,4 @@ def word_scores(table: Table, column: str, words: Sequence[str], remedy: str) ->
     for row, word in enumerate(words):
         if word not in ("", "yes", "no") and not is_number(word):
             raise table.error(row, f"'{column}' is {quoted(word)}. {remedy}")
-    return Table(table.path, [column], [[word] for word in words], table.lines, True).fractions(column, remedy=remedy)
+    return Table(table.path, [column], [[word] for word in words], table.lines).fractions(column, remedy=remedy)
