@@ -17,6 +17,7 @@ Row: TypeAlias = Mapping[str, Any]
 STEP_TOLERANCE_MM = 0.01  # above the rounding of headers and tables, and far below any real mistake
 PIXEL_TOLERANCE = 1e-3  # of the stack's range: above float32's rounding, and a tenth of the noise
 DRIFT_TOLERANCE_PIXELS = 1  # between the best places of two slices that were aligned by interpolation
+SAME_SLICE_CORRELATION = 0.7  # interpolation and a crop leave more, and a flipped or another slice has less
 
 PATIENT_ID = "PatientID"
 _UNKNOWN = ("", "unknown", "none", "nan", "<na>")
@@ -76,23 +77,27 @@ def _pixels(found: Any, right: Any) -> str | None:
     return f"differ by up to {np.abs(found - right).max():.1%} of their range"
 
 
-def _offset(found: Any, right: Any) -> tuple[int, int]:
-    """The rows and columns by which one slice must move to match the other best."""
+def _best_match(found: Any, right: Any) -> tuple[tuple[int, ...], float]:
+    """The rows and columns by which one slice must move to match the other best, and their correlation there."""
     from scipy.signal import correlate
 
-    match = correlate(found - np.median(found), right - np.median(right), method="fft")
-    row, column = np.unravel_index(match.argmax(), match.shape)
-    return int(row) - right.shape[0] + 1, int(column) - right.shape[1] + 1
+    # Edges place a slice sharply, and do not depend on how much air or padding surrounds the knee.
+    found, right = np.diff(found, axis=0), np.diff(right, axis=0)
+    match = correlate(found, right, method="fft")
+    place = np.unravel_index(match.argmax(), match.shape)
+    return tuple(map(int, place)), float(match.max() / (np.linalg.norm(found) * np.linalg.norm(right) or 1.0))
 
 
 def _aligned_pixels(found: Any, right: Any) -> str | None:
-    """A loader may align the slices on any one of them, and may crop or pad them."""
+    """A loader may align the slices on any one of them, interpolate them, and crop or pad them."""
     if right is None or np.ndim(found) != right.ndim or len(found) != len(right):
         return _pixels(found, right)
     found, right = _unit_range(found), _unit_range(right)
     middle = slice(len(right) // 4, -(len(right) // 4))  # the outer slices show too little to be placed
-    offsets = [_offset(one, other) for one, other in zip(found[middle], right[middle], strict=True)]
-    drift = int(np.ptp(offsets, axis=0).max())
+    places, correlations = zip(*map(_best_match, found[middle], right[middle]), strict=True)
+    if not np.median(correlations) >= SAME_SLICE_CORRELATION:
+        return "do not show the right slices, wherever they are placed"
+    drift = int(np.ptp(places, axis=0).max())
     return f"drift by {drift} pixels over the middle slices" if drift > DRIFT_TOLERANCE_PIXELS else None
 
 
