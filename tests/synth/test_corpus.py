@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 import subprocess
@@ -17,7 +18,7 @@ from kneekit.synth.encoding import SYNTAXES
 from kneekit.synth.plan import draw_study
 from kneekit.synth.reporting import ReportNoise
 from kneekit.tables.sidecar import read_sidecar
-from kneekit.testing import QUIRKS, read_manifest, write_study
+from kneekit.testing import QUIRKS, disagreements, read_manifest, write_study
 from kneekit.workflows.synth import synthesise
 from tests.support import REPOSITORY, rows_of
 from tests.synth.folders import digests
@@ -48,6 +49,20 @@ def test_the_layout_is_the_competitions(corpus):
     assert file == root / "train_series" / uids[0] / uids[1] / f"{uids[2]}.dcm"
     assert all(len(uid) == 64 and uid.is_valid for uid in uids)
     assert list(studies[0].stacks[0].files) != sorted(studies[0].stacks[0].files)
+
+
+def test_a_manifest_of_format_1_opens_and_asks_nothing_about_flags(tmp_path):
+    stack = {"study_uid": "1.2", "series_uid": "1.2.3", "n_slices": 1, "step_mm": 9.8, "plane": "Axial"}
+    stack |= {"weighting": "PD", "fat_suppressed": True, "fluid_bright": True, "may_fill_slot": True, "side": "L"}
+    stack |= {"files": ["a.dcm"], "frames": [0], "pixel_mm": [2, 2], "unsettled": []}
+    record = {"study_uid": "1.2", "accession_number": "01", "folder": "train_series/1.2", "quirks": ["gap"]}
+    record |= {"side": "L", "is_knee": True, "severities": {}, "stacks": [stack], "damaged_files": []}
+    record |= {"other_files": [], "report": "", "report_language": "en", "report_states": {}}
+    (tmp_path / "synth-manifest.json").write_text(json.dumps({"format": 1, "settings": {}, "studies": [record]}))
+    (study,) = read_manifest(tmp_path)
+    assert study.stacks[0].files == (tmp_path / "train_series" / "1.2" / "a.dcm",)
+    for flagged in (False, True):
+        assert disagreements(study, [{"SeriesInstanceUID": "1.2.3", "flagged": flagged, "PatientID": "any"}]) == []
 
 
 def test_the_manifest_reads_back(corpus, tmp_path):

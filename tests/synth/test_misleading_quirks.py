@@ -261,7 +261,7 @@ def test_what_an_enhanced_file_says_of_its_weighting(make_study, quirk, evidence
     )
 
 
-def test_the_new_answers_come_back_from_the_manifest(tmp_path):
+def test_flags_and_scattered_uids_come_back_from_the_manifest(tmp_path):
     kneekit.synthesise(tmp_path, 1, test_studies=0, quirks=["series-uid-per-slice", "drifting-slices"])
     (study,) = read_manifest(tmp_path)
     assert (study.flag, study.stacks[-1].right_or_flagged) == ("optional", ("pixels",))

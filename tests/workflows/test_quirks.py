@@ -5,16 +5,20 @@ import pytest
 
 import kneekit
 from kneekit.testing import QUIRKS, assert_conforms
-from tests.series import write_series
+from tests.series import images_in, write_series
 from tests.support import MICRO, rows_of
 from tests.unread_quirks import NOT_READ_YET
 
+IMAGE = {"size": 32, "slices": 5}  # as in MICRO
 SETTINGS = {"recipe": "tiny", "overrides": MICRO, "workers": 1}
 # Where the kit leaves it to the loader whether to flag or refuse a study, kneekit's is `ok`, except for these.
 CHOSEN_STATUS = {
     "side-undecided": {"side unknown"},
     "wrong-body-part": {"degraded"},
 }
+# tests/imaging/test_invariance.py compares the pixels of these, so the quick suite only scans them here.
+ONLY_STORED_DIFFERENTLY = [name for name, quirk in QUIRKS.items() if quirk.same_pixels and quirk.flag == "never"]
+SLOW = {"large-matrix", *ONLY_STORED_DIFFERENTLY}
 
 
 def status_from(command, *arguments, **options):
@@ -34,41 +38,54 @@ def right_statuses(study):
     return CHOSEN_STATUS.get(quirk, {"ok"}) if study.flag == "optional" else {"ok"}
 
 
-def cached_plainly(stack, folder):
+@pytest.fixture(scope="module")
+def cached_plainly(tmp_path_factory):
     """What the cache makes of a stack's right pixels, when pydicom writes them as a plain series of a left knee."""
-    pixels = stack.pixels[::-1] if stack.plane == "Sagittal" else stack.pixels  # a left knee's x falls to medial
-    write_series(
-        folder / "data",
-        stack.plane,
-        offsets_mm=(np.arange(stack.n_slices) - stack.n_slices / 2) * stack.step_mm,
-        shape=pixels.shape[1:],
-        spacing_mm=stack.pixel_mm,
-        each=lambda index: {"PixelData": pixels[index].astype("<u2").tobytes()},
-    )
-    kneekit.build_cache(folder / "data", folder / "cache", **SETTINGS)
-    (study,) = kneekit.open_cache(folder / "cache").values()
-    (volume,) = study.pixels.values()
-    return volume.astype(int)
+    volumes = {}
+
+    def volume_of(stack):
+        key = (stack.step_mm, stack.pixel_mm, stack.pixels.tobytes())
+        if key not in volumes:
+            folder = tmp_path_factory.mktemp("plain")
+            pixels = stack.pixels[::-1] if stack.plane == "Sagittal" else stack.pixels  # x rises towards lateral
+            write_series(
+                folder,
+                stack.plane,
+                offsets_mm=(np.arange(stack.n_slices) - stack.n_slices / 2) * stack.step_mm,
+                shape=pixels.shape[1:],
+                spacing_mm=stack.pixel_mm,
+                each=lambda index: {"PixelData": pixels[index].astype("<u2").tobytes()},
+            )
+            (volumes[key],) = images_in(folder, **IMAGE).pixels.values()
+        return volumes[key].astype(int)
+
+    return volume_of
 
 
-def check_pixels(study, cached, rows, folder):
-    """Of the series that quirks change: the axial one and those that they add."""
-    assert sorted(row["slot"] for row in rows if row["slot"]) == sorted(cached.pixels)
-    routine = {stack.series_uid for stack in study.stacks[:-3] if stack.plane != "Axial"}
-    for row in rows:
-        if not row["slot"] or row["SeriesInstanceUID"] in routine:
-            continue
-        stacks = [s for s in study.stacks if row["SeriesInstanceUID"] in (s.series_uid, *s.other_series_uids)]
-        rights = (
-            cached_plainly(stack, folder / f"{row['slot']}-{place}")
-            for place, stack in enumerate(stacks)
-            if stack.may_fill_slot
-            and (stack.weighting, stack.fat_suppressed) == (row["weighting"], row["fat_suppressed"] == "1")
-        )
-        assert any(np.abs(right - cached.pixels[row["slot"]]).max() <= 1 for right in rights), row["slot"]
+def check_pixels(study, cached, rows, cached_plainly):
+    """Each slot holds the right pixels of a stack that fits the slot's row in the series table."""
+    slots = {row["slot"]: row for row in rows if row["slot"]}
+    assert slots.keys() == cached.pixels.keys()
+    for slot, row in slots.items():
+        candidates = [
+            stack
+            for stack in study.stacks
+            if row["SeriesInstanceUID"] in (stack.series_uid, *stack.other_series_uids) and stack.may_fill_slot
+            if (stack.weighting, stack.fat_suppressed) == (row["weighting"], row["fat_suppressed"] == "1")
+        ]
+        assert any(np.abs(cached_plainly(stack) - cached.pixels[slot]).max() <= 1 for stack in candidates), slot
 
 
-def test_the_commands_agree_with_the_kit_and_each_other(quirk, make_study, package_dir, tmp_path):
+@pytest.mark.parametrize("quirk", ONLY_STORED_DIFFERENTLY)
+def test_scan_finds_a_sound_study_ok_however_it_is_stored(quirky_study, quirk, tmp_path):
+    if quirk in NOT_READ_YET:
+        pytest.skip("the reader does not handle this quirk yet")
+    assert status_from(kneekit.scan, quirky_study.folder, tmp_path / "series.csv", **SETTINGS) == "ok"
+    assert_conforms(quirky_study, rows_of(tmp_path / "series.csv"))
+
+
+@pytest.mark.parametrize("quirk", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in QUIRKS])
+def test_the_commands_agree_with_the_kit_and_each_other(quirk, make_study, package_dir, cached_plainly, tmp_path):
     if quirk in NOT_READ_YET:
         pytest.skip("the reader does not handle this quirk yet")
     study = make_study(quirk)
@@ -84,11 +101,6 @@ def test_the_commands_agree_with_the_kit_and_each_other(quirk, make_study, packa
     rows = rows_of(table) if table.exists() else []
     assert_conforms(study, rows)
     assert_conforms(study, [row | {"flagged": status in ("degraded", "failed")} for row in rows])
-    # tests/imaging/test_invariance.py compares the pixels of the quirks that keep them.
-    if (
-        status == "ok"
-        and not QUIRKS[quirk].same_pixels
-        and not any(stack.unsettled for stack in study.stacks if stack.may_fill_slot)
-    ):
+    if status == "ok" and not any("weighting" in stack.unsettled for stack in study.stacks if stack.may_fill_slot):
         (cached,) = kneekit.open_cache(cache).values()
-        check_pixels(study, cached, rows, tmp_path)
+        check_pixels(study, cached, rows, cached_plainly)

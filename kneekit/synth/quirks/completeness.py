@@ -45,14 +45,12 @@ def _undecodable(series: SeriesPlan) -> None:
     series.syntax = "proprietary"
     _unusable(series)
     for stack in series.stacks:
-        stack.may_fill_slot = False
+        stack.may_fill_slot = stack.wants_slot = False
 
 
 def _undecodable_study(plan: StudyPlan) -> None:
     for series in plan.series:
         _undecodable(series)
-        for stack in series.stacks:
-            stack.wants_slot = False
 
 
 def _only_localiser(plan: StudyPlan) -> None:
