@@ -146,7 +146,7 @@ def cluster_map(
     try:
         from distributed import Client
         from distributed.client import ClosedClientError
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
     except ImportError as error:
         raise KneekitError("--scheduler needs Dask. Install kneekit with its `cluster` extra.") from error
     try:

@@ -43,7 +43,8 @@ def _competition(layout: CompetitionLayout) -> Corpus[DicomReader]:
         other = "test" if layout.split == "train" else "train"
         raise DataError(f"{layout.root}: has no folder {layout.images.name}. Pass --split {other}.")
     with os.scandir(layout.images) as entries:
-        folders = sorted(entry.name for entry in entries if entry.is_dir() and not entry.name.startswith("."))
+        # Unlike the entry's own is_dir, a Path's does not raise for a link that leads to itself.
+        folders = sorted(entry.name for entry in entries if Path(entry).is_dir() and not entry.name.startswith("."))
     listed = layout.listed_studies()
     uids = folders if listed is None else listed
     if unsafe := [uid for uid in uids if Path(uid).name != uid or uid == ".."]:

@@ -1,5 +1,6 @@
 import pytest
 
+import kneekit
 from kneekit.files.walk import list_files
 from kneekit.notices import Status
 
@@ -14,3 +15,10 @@ def test_a_link_that_leads_back_costs_no_file_and_adds_none(tmp_path, target):
     (folder / "series" / "link").symlink_to(target)
     listed, notices = list_files(folder)
     assert (listed, Status.of(notices)) == (list(map(str, files)), "ok")
+
+
+def test_a_competition_root_is_whole_with_links_that_lead_to_themselves(own_corpus):
+    images = own_corpus / "test_series"
+    for folder in (*images.iterdir(), images):
+        (folder / "loop").symlink_to("loop")
+    assert list(kneekit.scan(own_corpus, split="test", workers=1).tally.status.values()) == ["ok"] * 5
