@@ -93,6 +93,7 @@ class Code(StrEnum):
     UNMATCHED_ROW = "unmatched-row"
     UNMATCHED_STUDY = "unmatched-study"
     AMBIGUOUS = "ambiguous"
+    KEY_CONFLICT = "key-conflict"
     # Reports
     EMPTY_REPORT = "empty-report"
     REPORT_TOO_LONG = "report-too-long"

@@ -1,5 +1,6 @@
 """What commands print. Results go to stdout; progress and notices go to stderr. Users' text is never read as markup."""
 
+import io
 import json
 import re
 import sys
@@ -22,16 +23,25 @@ _ALWAYS_NAMED = (
     Code.UNMATCHED_ROW,
     Code.UNMATCHED_STUDY,
     Code.AMBIGUOUS,
+    Code.KEY_CONFLICT,
     Code.OTHER_BODY_PART,
     Code.EARLIER_KEPT,
     Code.SET_ASIDE,
 )
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Control characters but for tab and line feed, the marks that reverse the order of text, and bytes that are no text.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def plain(text: str) -> str:
-    """Text from a header or a report, without the control characters that would steer a terminal."""
-    return _CONTROL.sub("\ufffd", text)
+    """Text from a header, a report or a file's name, with whatever would steer a terminal spelled out."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def spell_out_unprintable_letters() -> None:
+    """Have the standard streams write a letter that their encoding lacks as its code, in place of failing."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def say(message: str) -> None:
@@ -43,6 +53,12 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=1, allow_nan=False))
 
 
+def print_csv(text: str) -> None:
+    """Print a table's CSV on stdout. Sent to a file or a pipe it is UTF-8, as every table of kneekit's is."""
+    shown = "\f".join(map(plain, text.split("\f")))  # reports hold page breaks, which steer nothing
+    click.echo(shown if sys.stdout.isatty() else shown.encode(), nl=False)
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, left: int = 1) -> None:
     """Print a table on stdout. The first ``left`` columns are aligned left, the others right."""
     from rich import box
@@ -52,7 +68,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, left: i
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, name in enumerate(header):
-        table.add_column(Text(name), justify="left" if place < left else "right", overflow="fold")
+        table.add_column(Text(plain(name)), justify="left" if place < left else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(plain(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
@@ -95,7 +111,7 @@ def progress_display() -> Iterator[Progress]:
 
         def show(task: str, done: int, total: int) -> None:
             if task not in tasks:
-                tasks[task] = bars.add_task(task)
+                tasks[task] = bars.add_task(plain(task))
             bars.update(tasks[task], completed=done, total=total)
 
         yield show

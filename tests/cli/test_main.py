@@ -4,6 +4,7 @@ import sys
 
 import click
 import pytest
+from click.testing import CliRunner
 
 import kneekit
 from kneekit.cli.console import plain
@@ -87,4 +88,50 @@ def test_the_shell_completes_commands_and_flags(monkeypatch, capsys):
 
 
 def test_header_text_cannot_steer_the_terminal():
-    assert plain("a\x1b[2Jb\udcff") == "a\ufffd[2Jb\ufffd"
+    assert plain("a\x1b[2J\x9b\r\u202eb\udcff\tΡ") == "a\\x1b[2J\\x9b\\r\\u202eb\\udcff\tΡ"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [("verify NAME", 1), ("verify X NAME", 2), ("--NAME", 2), ("lab agree NAME X", 1), ("labels X --out NAME/o/", 1)],
+)
+def test_no_error_passes_an_escape_on(cli, tmp_path, monkeypatch, arguments, status):
+    monkeypatch.chdir(tmp_path)
+    said = cli(*arguments.replace("NAME", "a\x1b]0;b\x07").split(), status=status).stderr
+    assert "\x1b" not in said and "\x07" not in said and said.count("Error") == 1
+
+
+def test_greek_is_spelled_out_on_a_console_that_lacks_it():
+    result = CliRunner(charset="cp1252").invoke(main, ["explain", "--text", "Ρήξη έσω μηνίσκου."])
+    assert result.exit_code == 0 and "\\u03a1" in result.stdout
+
+
+def all_commands(group, path=()):
+    for name in group.list_commands(click.Context(group)):
+        command = group.get_command(click.Context(group), name)
+        if isinstance(command, click.Group):
+            yield from all_commands(command, (*path, name))
+        else:
+            yield (*path, name), command
+
+
+def test_no_option_of_any_command_drops_a_value(cli):
+    tried = set()
+    for path, command in all_commands(main):
+        for option in command.params:
+            if isinstance(option, click.Option) and not option.multiple and not option.is_flag:
+                flag, more = max(option.opts, key=len), ["1"] * (option.nargs - 1)
+                is_number = option.type.name.startswith(("integer", "float"))
+                result = cli(*path, flag, "1", *more, "X", f"{flag}=2", *more, "--help", status=0 if is_number else 2)
+                assert f"{flag} is given more than once" in result.stderr
+                assert f"{' '.join(path)} [OPTIONS]" in result.output
+                tried.add((path[0], flag))
+    assert {("lab", "--seed"), ("evaluate", "--truth"), ("link", "--out")} <= tried
+
+
+def test_a_repeat_that_loses_nothing_is_allowed_and_a_changed_setting_is_said(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = ("--set", "image.size=64", "--set", "image.slices=3", "--set", "image.size=96")
+    said = cli("scan", "X", "--out", "o", "--out", "o", *settings, status=1).stderr.splitlines()
+    assert said[0] == "--set gives image.size more than once, and only the last value is used."
+    assert said[1].startswith("Error: X: ")
