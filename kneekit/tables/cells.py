@@ -32,6 +32,7 @@ INVISIBLE = " \t\r\n\u00a0\u200b\ufeff"
 _PADDING = INVISIBLE + "\0"  # DICOM pads a UID with a NUL, and exports keep it
 _TEXT_FORMULA = re.compile(r'="((?:[^"]|"")*)"')
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+\d\d+")
+SPREADSHEET_DIGITS = 15  # of a longer number, a spreadsheet turns the rest into zeros
 _EXACT_FLOATS_BELOW = 2**53
 
 

@@ -14,11 +14,10 @@ from openpyxl.utils.escape import unescape
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from kneekit.errors import TableError
-from kneekit.tables.cells import FaultyCell, cell_text, without_text_formula
+from kneekit.tables.cells import SPREADSHEET_DIGITS, FaultyCell, cell_text, without_text_formula
 from kneekit.tables.layout import MAX_CELLS, Record, filled_records
 
 MAX_UNPACKED_BYTES = 2**30
-SPREADSHEET_DIGITS = 15
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,10 @@
+import openpyxl
+import pandas as pd
 import pytest
 
 import kneekit
 from kneekit.errors import TableError
+from kneekit.linking.keys import key_named
 from kneekit.notices import Code
 from tests.series import write_series
 from tests.support import rows_of
@@ -54,3 +57,109 @@ def test_a_linked_table_that_has_been_annotated_is_not_replaced(corpus, tmp_path
     out.write_text(out.read_text().replace("Report", "Report,ACL", 1))
     with pytest.raises(kneekit.KneekitError, match="has been edited"):
         kneekit.link(*arguments)
+
+
+ANNA = {"PatientID": "00123", "PatientName": "Müller^Anna", "PatientBirthDate": "19800302", "StudyDate": "20240131"}
+LONG = 1234567890123450
+
+
+@pytest.fixture(scope="module")
+def patients(tmp_path_factory):
+    """Studies 2.1 and 2.2 have short numbers, and 2.3 and 2.4 long ones that differ only in their last digit."""
+    folder = tmp_path_factory.mktemp("patients")
+    for uid, number in {"2.1": "A1", "2.2": "A2", "2.3": LONG, "2.4": LONG + 7}.items():
+        tags = {"StudyInstanceUID": uid, "AccessionNumber": str(number), "SpecificCharacterSet": "ISO_IR 192"}
+        write_series(folder / uid, offsets_mm=[0, 4], shape=(4, 4), **tags, **(ANNA if uid == "2.1" else {}))
+    return folder
+
+
+def test_every_column_is_kept_and_reports_are_joined(patients, tmp_path):
+    (tmp_path / "t.csv").write_text('#,,AccessionNumber,T2,T2*,A,B,,\n1,x,="A1",2,3,Torn.,Old.,note,\n')
+    result = kneekit.link(patients, tmp_path / "t.csv", tmp_path / "out.csv", report_column=["B", "A"])
+    assert dict(zip(result.header, *result.rows, strict=True)) == {
+        **{"StudyInstanceUID": "2.1", "#": "1", "Column 2": "x", "AccessionNumber": "A1", "T2": "2", "T2*": "3"},
+        **{"Report": "Old.\n\nTorn.", "Column 8": "note"},
+    }
+
+
+def test_the_rest_of_a_report_is_no_column(patients, tmp_path):
+    (tmp_path / "t.csv").write_text("AccessionNumber,Report,,\nA1,No effusion, but a tear,\n")
+    with pytest.raises(TableError, match="line 2: cell 3 has no header"):
+        kneekit.link(patients, tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize(
+    ("column", "right", "wrong"),
+    [
+        ("StudyInstanceUID", "2.1", "2.2"),
+        ("MRN", "123", "987654"),
+        ("Date of birth", "02.03.1980", "02.03.1981"),
+        ("exam_date", "2024-01-31 08:15", "2024-01-30 08:15"),
+        ("Patient's Name", "Anna Mueller", "Berta Mueller"),
+        ("Patient", "00123", "Berta Roe"),
+    ],
+)
+def test_any_other_key_must_agree_and_is_never_stored(patients, tmp_path, column, right, wrong):
+    def linked(value):
+        table = pd.DataFrame({"AccessionNumber": ["A1", "A2"], column: [value, None]})
+        return kneekit.link(patients, table, tmp_path / "out.csv")
+
+    assert [row[0] for row in linked(right).rows] == ["2.1", "2.2"]
+    result = linked(wrong)
+    (conflict,) = (notice for notice in result.notices if notice.code == Code.KEY_CONFLICT)
+    assert [row[0] for row in result.rows] == ["2.2"] and column in conflict.detail and conflict.where == "line 1"
+    stored = (tmp_path / "out.csv.json").read_text()
+    assert [text for text in ("Anna", "Berta", "987654", "19800302", "02.03.", "-01-30") if text in stored] == []
+
+
+@pytest.mark.parametrize(
+    ("column", "header", "agreeing", "disagreeing"),
+    [
+        (
+            "DOB",
+            "19800302",
+            "1980-03-02|3/2/80|2.3.1980|19800302|2031980|2-Mar-80|2. März 1980|29282|1980|1980-03-02T00:00:00|?|NA",
+            "1980-02-03|3/3/80|19800303|2-Apr-80|29283|1981",
+        ),
+        (
+            "Name",
+            "O'Neil-Müller^Anna^Maria",
+            "ONEIL MUELLER, ANNA|Mrs Anna O’Neil-Muller|Müller, A.|Müller|Άννα Μύλλερ|",
+            "Anna Roe|Müller, B.|Müller, Agnes|A. M.",
+        ),
+        ("Patient ID", "00123", "123|123.0|00-123", "1230|124|X123"),
+    ],
+)
+def test_every_way_of_writing_a_key_agrees(column, header, agreeing, disagreeing):
+    cells = f"{agreeing}|{disagreeing}".split("|")
+    assert [cell for cell in cells if key_named(column).contradicts(cell, [header])] == disagreeing.split("|")
+
+
+def test_a_table_of_other_patients_names_the_column(patients):
+    with pytest.raises(TableError, match=r"no row agrees.*'PatientID'"):
+        kneekit.link(patients, pd.DataFrame({"AccessionNumber": ["A1"], "PatientID": ["9"]}))
+
+
+def test_a_number_that_a_spreadsheet_rounded_is_refused(patients, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["AccessionNumber"])
+    book.active.append([LONG])
+    book.save(tmp_path / "t.xlsx")
+    rounded = (pd.DataFrame({"AccessionNumber": [cell]}) for cell in (LONG, "1.23457E+15", "1,23E+15", 1e17))
+    for table in (tmp_path / "t.xlsx", *rounded):
+        with pytest.raises(TableError, match="that column as text"):
+            kneekit.link(patients, table)
+    whole = kneekit.link(patients, pd.DataFrame({"AccessionNumber": [LONG, LONG + 7]}))
+    assert [row[0] for row in whole.rows] == ["2.3", "2.4"]
+
+
+def test_each_of_thousands_of_columns_is_looked_at_once(patients, monkeypatch):
+    looks = []
+    monkeypatch.setattr("kneekit.tables.cells.column_key", lambda name: looks.append(name) or name.lower())
+    table = pd.DataFrame([["A1", *range(3000)]], columns=["AccessionNumber", *map(str, range(3000))])
+    assert len(kneekit.link(patients, table).header) == 3002 and len(looks) < 4000
+
+
+def test_standard_output_is_utf8_without_escapes(patients, cli, tmp_path):
+    (tmp_path / "t.csv").write_text("AccessionNumber,Report\nA1,Ρήξη\x1b[2J\f\n", encoding="utf-8")
+    assert cli("link", patients, tmp_path / "t.csv").stdout_bytes.decode().endswith("2.1,A1,Ρήξη\\x1b[2J\f\n")

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from kneekit.cli import options
-from kneekit.cli.console import progress_display, report_notices, say
+from kneekit.cli.console import print_csv, progress_display, report_notices, say
 from kneekit.cli.summary import notice_log
 
 
@@ -13,7 +13,7 @@ from kneekit.cli.summary import notice_log
 @click.argument("table", type=options.PATH)
 @click.option("--out", type=options.PATH, help="The table to write.  [default: standard output]")
 @click.option("--id-column", default="AccessionNumber", show_default=True, help="The column of accession numbers.")
-@click.option("--report-column", help="The column of report text, which is renamed to Report.")
+@click.option("--report-column", multiple=True, help="The column to rename to Report. Repeat it to join several.")
 @click.option("--ignore-leading-zeros", is_flag=True, help="Let 123 match 000123.")
 @options.split("train")
 @options.encoding
@@ -22,8 +22,9 @@ from kneekit.cli.summary import notice_log
 def command(data: Path, table: Path, out: Path | None, log: Path | None, **settings: Any) -> None:
     """Join a table to its studies by accession number.
 
-    Each row that matches exactly one study gets its StudyInstanceUID. Unmatched and ambiguous rows and studies are
-    left out, and listed here and in any --log.
+    Each row that matches exactly one study gets its StudyInstanceUID. Any patient ID, name, birth date or study
+    date in the table must agree with that study. The other rows and studies are left out, and listed here and in any
+    --log.
 
     Example: kneekit link dicom reports.xlsx --id-column Accession --report-column Text --out studies.csv
     """
@@ -34,6 +35,6 @@ def command(data: Path, table: Path, out: Path | None, log: Path | None, **setti
         result = link(data, table, out, progress=progress, **settings)
         notices += result.notices
     if out is None:
-        click.echo(format_table(result.header, result.rows), nl=False)
+        print_csv(format_table(result.header, result.rows))
     say(f"Linked {len(result.rows)} rows to their studies{f' in {out}' if out else ''}.")
     report_notices(result.notices)

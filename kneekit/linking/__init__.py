@@ -1,0 +1,1 @@
+"""Joining the rows of a hospital's table to its DICOM studies."""

@@ -1,0 +1,74 @@
+"""A hospital's table as ``link`` needs it: each row's keys, and the cells that go on into the linked table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kneekit.errors import TableError
+from kneekit.findings import REPORT, STUDY_UID
+from kneekit.linking.keys import Key, key_named
+from kneekit.tables.cells import Table, as_typed, column_key, is_blank
+from kneekit.tables.decoding import UNDECODED
+from kneekit.tables.parsing import TableLike, read_table
+
+
+@dataclass(frozen=True)
+class KeyColumn:
+    header: str
+    key: Key
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class HospitalTable:
+    source: Table
+    id_column: str
+    numbers: list[str]
+    """Each row's accession number."""
+    other_keys: list[KeyColumn]
+    columns: list[tuple[str, list[str]]]
+    """The header and the cells of each column that the linked table gets."""
+
+    @property
+    def keywords(self) -> set[str]:
+        """The DICOM attributes that its other keys are compared with."""
+        return {keyword for column in self.other_keys for keyword in column.key.keywords}
+
+
+def read_hospital_table(
+    source: TableLike, id_column: str, report_columns: Sequence[str], encoding: str | None
+) -> HospitalTable:
+    """Every column is kept but ``StudyInstanceUID``, which is checked. ``report_columns`` become one, ``Report``."""
+    table = read_table(source, id_column, encoding, keep_unnamed=True)
+    if table.undecoded_header_advice():
+        place = next(place for place, name in enumerate(table.header) if UNDECODED in name)
+        raise TableError(
+            f"{table.path}: the name of column {place + 1} cannot be read.{table.undecoded_header_advice()}"
+        )
+    numbers = table.identifiers(id_column)
+    reports = _joined_reports(table, id_column, report_columns)
+    report_places = set(map(table.place_of, report_columns))
+    id_place = table.place_of(id_column)
+    other_keys, columns = [], []
+    for place, name in enumerate(table.header):
+        cells = table.copy_of(place)
+        key = key_named(name)
+        if key is not None and place != id_place and place not in report_places:
+            other_keys.append(KeyColumn(name, key, cells))
+        if place in report_places:
+            if place == table.place_of(report_columns[0]):
+                columns.append((REPORT, reports))
+        elif column_key(name) != column_key(STUDY_UID) and (name or not all(map(is_blank, cells))):
+            columns.append((as_typed(name) or f"Column {place + 1}", cells))
+    return HospitalTable(table, id_column, numbers, other_keys, columns)
+
+
+def _joined_reports(table: Table, id_column: str, report_columns: Sequence[str]) -> list[str]:
+    parts = [table.text(name) for name in report_columns]
+    places = list(map(table.place_of, report_columns))
+    if len({*places, table.place_of(id_column)}) <= len(places):
+        raise TableError(f"{table.path}: --id-column and --report-column name one column twice. Name each once.")
+    if places and REPORT in table and table.place_of(REPORT) not in places:
+        raise TableError(
+            f"{table.path}: has a column '{REPORT}' besides '{report_columns[0]}'. Rename that one, or name it too."
+        )
+    return ["\n\n".join(filter(None, row)) for row in zip(*parts, strict=True)]
