@@ -8,9 +8,9 @@ from typing import TypeAlias, cast
 
 from kneekit.dicom.corpus import find_dicom_studies
 from kneekit.errors import DataError, TableError
-from kneekit.files.atomic import PathLike
 from kneekit.findings import STUDY_UID
 from kneekit.imaging.corrections import Corrections, read_corrections
+from kneekit.imaging.unchecked_rows import check_against_headers
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import ImageSettings
@@ -60,23 +60,26 @@ def select_studies(
     data: TableLike,
     split: Split,
     only: StudyList | None,
-    corrections: PathLike | None,
+    corrections: TableLike | None,
     settings: Iterable[ImageSettings],
     workers: int | None,
     progress: Progress,
 ) -> tuple[Corpus[StudyReader], dict[str, Corrections]]:
     """The studies to work on, and the user's corrections to them. Tables are checked before the slow indexing."""
-    edits = read_corrections(corrections, *settings) if corrections is not None else {}
+    table = None if corrections is None else read_corrections(corrections, *settings)
+    edits = {} if table is None else table.by_study
     wanted = None if only is None else study_list(only)
     corpus = find_studies(data, split, workers=workers, progress=progress)
     strangers = edits.keys() - {study.uid for study in corpus.studies}
     if edits and strangers == edits.keys():
         raise TableError(
-            f"{corrections}: names none of the studies in {data_name(data)}. Check the table, and --split."
+            f"{data_name(corrections)}: names none of the studies in {data_name(data)}. Check the table, and --split."
         )
     if wanted is not None:
         corpus = corpus.only(wanted)
     unused = [
         Notice(Code.UNUSED_CORRECTION, "is in the corrections but not in the data", uid) for uid in sorted(strangers)
     ]
+    if table is not None:
+        unused += check_against_headers(table, corpus.studies, workers, progress)
     return replace(corpus, notices=corpus.notices + unused), edits

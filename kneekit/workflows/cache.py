@@ -41,7 +41,7 @@ def build_cache(
     recipe: RecipeLike | None = None,
     overrides: Overrides = (),
     only: StudyList | None = None,
-    corrections: PathLike | None = None,
+    corrections: TableLike | None = None,
     shard: tuple[int, int] = (0, 1),
     workers: int | None = None,
     scheduler: str | None = None,

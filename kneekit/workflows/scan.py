@@ -8,6 +8,7 @@ from kneekit.files.outputs import check_output
 from kneekit.findings import SERIES_UID, STUDY_UID
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import plan_study
+from kneekit.imaging.scanned_values import row_checksum
 from kneekit.notices import Notice
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
@@ -49,7 +50,9 @@ class StackRow:
     field_mm: int | None
     scanned_slot: str
     scanned_side: Side
-    """The slot and the side before any correction, by which an edit is recognised."""
+    """The slot and the side before any correction."""
+    scanned_checksum: str
+    """Of those two, the plane, the weighting and the fat suppression. An edit is recognised by it."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ def scan(
     recipe: RecipeLike | None = None,
     overrides: Overrides = (),
     only: StudyList | None = None,
-    corrections: PathLike | None = None,
+    corrections: TableLike | None = None,
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> ScanResult:
@@ -137,6 +140,13 @@ def _rows(
                 field_mm=round(min(stack.grid.field_mm)) if stack.grid.field_mm else None,
                 scanned_slot=automatic.get(stack.id, ""),
                 scanned_side=sides.get(stack.id, Side.UNKNOWN),
+                scanned_checksum=row_checksum(
+                    side=sides.get(stack.id),
+                    slot=automatic.get(stack.id),
+                    plane=stack.plane,
+                    weighting=stack.contrast.weighting,
+                    fat_suppressed=suppressed,
+                ),
             )
         )
     return rows, notices
