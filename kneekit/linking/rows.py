@@ -44,6 +44,8 @@ def read_hospital_table(
         raise TableError(
             f"{table.path}: the name of column {place + 1} cannot be read.{table.undecoded_header_advice()}"
         )
+    if not table:
+        raise TableError(f"{table.path}: has a header but no rows. Check that it is the right file.")
     numbers = table.identifiers(id_column)
     reports = _joined_reports(table, id_column, report_columns)
     report_places = set(map(table.place_of, report_columns))

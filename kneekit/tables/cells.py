@@ -92,7 +92,7 @@ def matching_name(name: str, names: Collection[str]) -> str | None:
 
 def plain_value(cell: str) -> float:
     """A cell as a number, with yes as 1 and no as 0; NaN if it is blank, and infinity if it is any other word."""
-    word = cell.strip(INVISIBLE).lower()
+    word = unicodedata.normalize("NFKC", cell).strip(INVISIBLE).lower()  # which also reads full-width digits
     return float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else _WORDS.get(word, math.inf)
 
 

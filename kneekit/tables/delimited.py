@@ -112,12 +112,11 @@ def _is_row_of_its_own(layout: Layout, line: str, delimiter: str) -> bool:
     """Whether a line inside a quoted cell has an id in the id's place, and is no sentence with a comma in it."""
     cells = line.removesuffix("\n").split(delimiter)
     key = cells[layout.key_place] if len(cells) > max(1, layout.key_place) else ""
-    if key.strip('"') not in layout.ids or (delimiter == "," and _DECIMAL_COMMA.match(line)):
-        return False
-    if is_code(key) and len(key) > _LIST_NUMBER_LENGTH:
-        return True
     fills_row = len(layout.names) <= len(cells) <= layout.header.width
-    return fills_row and '""' not in line and not any(cell.startswith(" ") for cell in cells)
+    is_row = (is_code(key) and len(key) > _LIST_NUMBER_LENGTH) or (
+        fills_row and '""' not in line and not any(cell.startswith(" ") for cell in cells)
+    )
+    return is_row and key.strip('"') in layout.ids and not (delimiter == "," and _DECIMAL_COMMA.match(line))
 
 
 def _refuse_long_rows(layout: Layout, keep_unnamed: bool) -> None:

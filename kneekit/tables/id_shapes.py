@@ -25,7 +25,7 @@ def has_letter(cell: str) -> bool:
 
 def is_code(cell: str) -> bool:
     """Whether a cell is one word with a digit in it, as most ids are and few lines of prose."""
-    return has_digit(cell) and " " not in cell.strip(INVISIBLE)
+    return " " not in cell.strip(INVISIBLE) and has_digit(cell)
 
 
 class IdShapes:

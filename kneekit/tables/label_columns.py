@@ -94,6 +94,9 @@ def unused_label_columns(table: Table, key: str, findings: Sequence[str]) -> tup
     detail = (
         f"these columns look like labels, and are not used unless --finding names them: {some_of(names, NAMED_COLUMNS)}"
     )
+    missing = [finding for finding in findings if finding not in table]
+    if 0 < len(missing) < len(findings):
+        detail = f"the table has no {some_of(missing, 12)}, unless under other names; {detail}"
     return (Notice(Code.UNUSED_COLUMN, detail, private=table.path.name),)
 
 

@@ -180,13 +180,14 @@ class Layout:
         """
         is_padded = any(name.startswith(" ") for name in self.header.cells)
         first_named = next(place for place, name in enumerate(self.names) if name)
-        unnamed = [place for place in range(first_named, len(self.names)) if not self.names[place]]
         for row in self.rows:
-            for place in [*unnamed, *range(len(self.names), len(row.cells))]:
-                if is_blank(row.cell(place)):
+            spaced = (place for place, cell in enumerate(row.cells) if place and cell.startswith(" "))
+            first_spaced = next(spaced, len(row.cells))
+            for place in range(first_named, len(row.cells)):
+                if (place < len(self.names) and self.names[place]) or is_blank(row.cells[place]):
                     continue
                 follows_text = place - 1 != self.key_place and _is_words(row.cell(place - 1))
-                was_split = not is_padded and any(cell.startswith(" ") for cell in row.cells[1 : place + 1])
+                was_split = not is_padded and first_spaced <= place
                 if was_split or (after_any_text and follows_text):
                     raise self.spill_error(row, place)
 

@@ -63,6 +63,7 @@ SAVED = {
     .replace("StudyI", "study i")
     .encode(),
     "TRUE and 1.0": CLEAN.replace(",1,", ",TRUE,").replace(",0,", ",0.0,NA").encode(),
+    "full-width digits": CLEAN.replace("0.25", "０．２５").encode(),
     "spaces after commas": CLEAN.replace('0,"', '0 , "').replace(",1,", ", 1, ").encode(),
     "xlsx": workbook([["Notes"]], [["Knee study"], [], *ROWS]),
     "parquet": FRAME.to_parquet(),
@@ -213,7 +214,8 @@ def test_a_misspelt_finding_is_named(header, meant):
 
 def test_other_findings_are_no_misspellings():
     frame = pd.DataFrame({"StudyInstanceUID": ["1"], "Fracture": 1, "PCL": 0, "LCL": 0, "Patellar OA": 1})
-    assert [notice.code for notice in kneekit.read_labels(frame).notices] == ["unused-column"]
+    (notice,) = kneekit.read_labels(frame).notices
+    assert notice.detail.startswith("the table has no ACL, MCL") and notice.detail.endswith("PCL, LCL, Patellar OA")
 
 
 def test_names_that_differ_only_in_punctuation_are_two_columns(tmp_path):
