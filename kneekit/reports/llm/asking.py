@@ -1,8 +1,9 @@
 """Asking many questions: a few at a time, each once, and no more when the failures show that it is useless."""
 
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
+from multiprocessing import TimeoutError as PoolTimeoutError
 from multiprocessing.pool import ThreadPool
 from threading import Event, Lock
 
@@ -10,13 +11,15 @@ from kneekit.errors import KneekitError
 from kneekit.progress import Progress
 from kneekit.reports.llm.answers import check_answer
 from kneekit.reports.llm.errors import LlmError, NoAnswerError
+from kneekit.reports.llm.failures import StoppedError
 from kneekit.reports.llm.journal import AnswerJournal
 from kneekit.reports.llm.prompt import Question, request_body
-from kneekit.reports.llm.server import Server, StoppedError
+from kneekit.reports.llm.server import Server
 from kneekit.reports.llm.settings import LlmSettings
 
 # On top of the concurrency: calls that are retried last longest, so a few bad reports do end together.
 FAILURES_IN_A_ROW = 8
+PROGRESS_EVERY_S = 5.0
 
 
 def ask_all(
@@ -35,8 +38,13 @@ def ask_all(
         try:
             progress("Asking the model", known, len(questions))
             for batch in (pending[:1], pending[1:]):  # one goes ahead, so that a wrong key or address costs one call
-                for _ in pool.imap_unordered(run.ask, batch):
-                    progress("Asking the model", known + run.ended, len(questions))
+                results, left = pool.imap_unordered(run.ask, batch), len(batch)
+                while left:
+                    with suppress(PoolTimeoutError):
+                        results.next(PROGRESS_EVERY_S)
+                        left -= 1
+                    task = "Waiting for the server, which is busy" if server.is_busy else "Asking the model"
+                    progress(task, known + run.ended, len(questions))
         finally:
             stop.set()
     if run.fatal is not None and run.ended < len(pending):

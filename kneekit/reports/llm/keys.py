@@ -13,6 +13,7 @@ from kneekit.reports.llm.settings import LlmSettings
 OPENAI_HOST = "api.openai.com"
 OPENAI_KEY_ENV = "OPENAI_API_KEY"
 
+_TOKEN = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]+")  # a JSON Web Token, as Microsoft Entra issues
 _CLIENTS_VARIABLES = ("OPENAI_", "AZURE_OPENAI_")
 
 
@@ -43,6 +44,14 @@ def read_key(settings: LlmSettings) -> str:
     if key and _crosses_the_internet_unencrypted(settings.endpoint):
         raise LlmError("--endpoint: is on the internet, and over http anyone on the way could read the key. Use https.")
     return key
+
+
+def key_headers(key: str, settings: LlmSettings) -> dict[str, str]:
+    """Azure, known by its ``api-version``, wants a key in a header of its own, and only a token as a bearer."""
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    if key and settings.api_version is not None and not _TOKEN.fullmatch(key):
+        headers["api-key"] = key
+    return headers
 
 
 def _crosses_the_internet_unencrypted(endpoint: str) -> bool:

@@ -60,5 +60,6 @@ def request_body(question: Question, settings: LlmSettings) -> dict[str, Any]:
 
 def request_digest(question: Question, settings: LlmSettings) -> str:
     """Stands for the endpoint and the whole request, so whatever could change the answer changes this."""
-    request = json.dumps([settings.endpoint, request_body(question, settings)], sort_keys=True)
+    address = settings.endpoint if settings.api_version is None else f"{settings.endpoint}?{settings.api_version}"
+    request = json.dumps([address, request_body(question, settings)], sort_keys=True)
     return hashlib.sha256(request.encode()).hexdigest()

@@ -1,19 +1,30 @@
 """Calls to the one server that the user named, and what each kind of failure means for the run."""
 
-import math
 import os
 import ssl
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from email.utils import mktime_tz, parsedate_tz
+from dataclasses import dataclass, field
+from functools import partial
 from threading import Event, Lock
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
+from kneekit.reports.llm.completion import FILTERED, read_completion
 from kneekit.reports.llm.errors import LlmError, NoAnswerError
-from kneekit.reports.llm.keys import clients_variables_hidden, key_variable, read_key
+from kneekit.reports.llm.failures import (
+    BadRequestError,
+    BusyError,
+    SilenceError,
+    StoppedError,
+    TimedOutError,
+    TransientError,
+    UnreachableError,
+    requested_pause_s,
+)
+from kneekit.reports.llm.keys import clients_variables_hidden, key_headers, key_variable, read_key
+from kneekit.reports.llm.reasoning import replaceable_fields, without_fields
 from kneekit.reports.llm.redaction import quoted_words, served_name
 from kneekit.reports.llm.settings import LlmSettings
 
@@ -23,48 +34,31 @@ if TYPE_CHECKING:
 CONNECT_TIMEOUT_S = 10.0
 FIRST_BACKOFF_S = 0.5
 MAX_BACKOFF_S = 30.0
+MAX_BUSY_BACKOFF_S = 5.0  # a refusal costs a busy server next to nothing, so it can be asked often
+BUSY_S_PER_RETRY = 200.0  # the default three retries wait out ten minutes of rate limit or loading
+DOUBTFUL_SHARE = 0.1  # of that wait, for a 503 that may be about one report
 MAX_RETRY_AFTER_S = 600.0  # a server that wants longer has run out of quota, and the run is better resumed later
 TIMED_OUT_TOGETHER = 3  # reports, with no response in between, that show a server to hang though it lists its models
 MAX_RESPONSE_BYTES = 4 * 2**20  # a thousand times a real answer
 
-_TRANSIENT_STATUS = frozenset({408, 409, 425, 429})
+_TRANSIENT_STATUS = frozenset({408, 409, 425})
+_BUSY_STATUS = frozenset({429, 503, 529})
 _NOT_CONNECTED = frozenset({"ConnectError", "ConnectTimeout", "ProxyError"})
 _SENT_HEADERS = frozenset({"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"})
 _CLIENTS_OWN_HEADER = "x-stainless-raw-response"  # it reads this back, to know that we want the bytes
 
 
-class _Message(BaseModel):
-    content: str | None = None
+@dataclass(eq=False)
+class _Tries:
+    """What has become of one request so far."""
 
-
-class _Choice(BaseModel):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class _Completion(BaseModel):
-    model: str | None = None
-    choices: list[_Choice] = Field(min_length=1)
-
-
-class StoppedError(Exception):
-    """The run was stopped before this call was made."""
-
-
-class _TransientError(NoAnswerError):
-    """Another try may do better."""
-
-
-class _UnreachableError(_TransientError):
-    """No connection could be made."""
-
-
-class _SilenceError(_TransientError):
-    """The server took the call, and timed out or hung up."""
-
-
-class _TimeoutError(_SilenceError):
-    """The call lasted as long as it may."""
+    on_hang: Callable[[LlmError], None]
+    answers_before: int
+    """How many answers the server had given when its last try ended."""
+    faults: int = 0
+    others_are_served: bool = False
+    silence: set[object] = field(default_factory=set)
+    """The server's silence in which its last try began."""
 
 
 class Server:
@@ -84,6 +78,12 @@ class Server:
         self._openai, self._settings, self._stop = openai, settings, stop
         self._key = read_key(settings)
         self._has_answered = has_answered
+        self._answers = 0
+        """In this run."""
+        self._refused_fields: frozenset[str] = frozenset()
+        self._has_guessed_fields = False
+        self.is_busy = False
+        """Whether the latest response was a rate limit, or said that the server is not ready."""
         self._resume_at, self._pausing = 0.0, Lock()
         self._silence: set[object] = set()
         """A token for each report that has timed out since the last response. Each response starts a new set."""
@@ -92,7 +92,8 @@ class Server:
                 self._client = openai.OpenAI(
                     base_url=settings.endpoint,
                     api_key="unused",  # a stand-in, so that the client can neither log our key nor look for another
-                    max_retries=0,
+                    max_retries=0,  # its own retries cannot pause the other threads, or outlast a rate limit
+                    default_query=None if settings.api_version is None else {"api-version": settings.api_version},
                     timeout=openai.Timeout(settings.timeout, connect=min(settings.timeout, CONNECT_TIMEOUT_S)),
                     http_client=openai.DefaultHttpxClient(
                         follow_redirects=False,
@@ -117,38 +118,82 @@ class Server:
         Raises NoAnswerError if this report fails, and LlmError if every later one would. If the server seems
         to hang, ``on_hang`` is given the error to raise; if it returns, the report is tried as usual.
         """
-        try:
-            completion = _Completion.model_validate_json(self._call_with_retries(body, on_hang))
-        except ValidationError:
-            raise NoAnswerError("the server's response is not a chat completion") from None
-        choice = completion.choices[0]
-        if choice.finish_reason == "length":
-            raise NoAnswerError("the answer was cut short; raise the limit with --request max_tokens=N")
-        if not choice.message.content:
-            raise NoAnswerError("the model refused, or wrote nothing")
-        return choice.message.content, served_name(quoted_words(completion.model or "", self._key))
+        refused = self._refused_fields
+        while True:  # each turn takes out at least one more of two fields
+            request = without_fields(body, refused, self._settings)
+            try:
+                response = self._call_with_retries(request, on_hang)
+            except BadRequestError as error:
+                blamed = self._fields_to_blame(error, request)
+                if not blamed:
+                    raise
+                refused |= blamed
+            else:
+                self._refused_fields |= refused  # only now is it known that the change helped
+                content, model = read_completion(response, request)
+                return content, served_name(quoted_words(model, self._key))
+
+    def _fields_to_blame(self, error: BadRequestError, request: dict[str, Any]) -> set[str]:
+        """OpenAI and Azure name the field. A gateway in between may not, so one call tries without them all."""
+        fields = replaceable_fields(request, self._settings)
+        if error.field is not None:
+            return fields & {error.field}
+        if self._answers or self._has_guessed_fields:
+            return set()
+        self._has_guessed_fields = True
+        return fields
 
     def _call_with_retries(self, body: dict[str, Any], on_hang: Callable[[LlmError], None]) -> bytes:
-        retries_left, backoff_s, report = self._settings.retries, FIRST_BACKOFF_S, object()
-        while True:
-            self._wait()
-            silence = self._silence
-            try:
-                return self._call(body)
-            except _TransientError as error:
-                if isinstance(error, _SilenceError) and not self._has_answered and not self._is_alive():
-                    raise self._fatal(f"is not responding ({error})", "Check that the server is running.") from None
-                if isinstance(error, _TimeoutError) and self._hangs(silence, report):
-                    remedy = "Check the server. If it is only slow, raise --timeout or lower --concurrency."
-                    on_hang(self._fatal(f"has answered nothing for {self._settings.timeout:g} s", remedy))
-                if retries_left:
-                    self._stop.wait(backoff_s)
-                    retries_left, backoff_s = retries_left - 1, min(2 * backoff_s, MAX_BACKOFF_S)
-                elif isinstance(error, _UnreachableError):
-                    remedy = "Check --endpoint and that the server is running. A proxy is used only with --proxy."
-                    raise self._fatal(f"cannot be reached ({error})", remedy) from None
-                else:
-                    raise
+        tries = _Tries(on_hang, self._answers)
+        retrying = Retrying(
+            retry=retry_if_exception_type(TransientError),
+            stop=partial(self._is_hopeless, tries),
+            wait=_backoff_s,
+            sleep=self._sleep,
+            reraise=True,
+        )
+        try:
+            return retrying(self._try, body, tries)
+        except UnreachableError as error:
+            remedy = "Check --endpoint and that the server is running. A proxy is used only with --proxy."
+            raise self._fatal(f"cannot be reached ({error})", remedy) from None
+
+    def _try(self, body: dict[str, Any], tries: _Tries) -> bytes:
+        self._wait()
+        tries.silence = self._silence
+        return self._call(body)
+
+    def _is_hopeless(self, tries: _Tries, state: RetryCallState) -> bool:
+        """Whether to give up after a failed try. Raises LlmError if no other report would fare better."""
+        error = state.outcome.exception() if state.outcome else None
+        tries.others_are_served |= state.attempt_number > 1 and self._answers > tries.answers_before
+        tries.answers_before = self._answers
+        if isinstance(error, BusyError) and (error.is_rate_limit or not tries.others_are_served):
+            return self._has_waited_enough(tries, error, state.seconds_since_start or 0)
+        if isinstance(error, SilenceError) and not self._has_answered and self._models_status() is None:
+            raise self._fatal(f"is not responding ({error})", "Check that the server is running.") from None
+        if isinstance(error, TimedOutError) and self._hangs(tries.silence, tries):
+            remedy = "Check the server. If it is only slow, raise --timeout or lower --concurrency."
+            tries.on_hang(self._fatal(f"has answered nothing for {self._settings.timeout:g} s", remedy))
+        tries.faults += 1
+        return tries.faults > self._settings.retries
+
+    def _has_waited_enough(self, tries: _Tries, error: BusyError, waited_s: float) -> bool:
+        """A busy server is no fault of the report's, so the wait is limited by time and not by the number of tries."""
+        patience_s = self._settings.retries * BUSY_S_PER_RETRY
+        if waited_s < DOUBTFUL_SHARE * patience_s:
+            return False
+        if not (error.is_rate_limit or error.pause_s or not self._answers or self._models_status() == 503):
+            return True
+        if waited_s < patience_s:
+            return False
+        if patience_s and not tries.others_are_served:
+            problem = f"has been busy for {waited_s:,.0f} s ({error.in_full()})"
+            tries.on_hang(self._fatal(problem, "Try later, lower --concurrency, or raise --retries to wait longer."))
+        return True
+
+    def _sleep(self, seconds: float) -> None:
+        self._stop.wait(seconds)
 
     def _call(self, body: dict[str, Any]) -> bytes:
         # Errors are raised `from None` throughout: the client's own hold the request, and so the key.
@@ -164,7 +209,7 @@ class Server:
                     if len(content) > MAX_RESPONSE_BYTES:
                         raise NoAnswerError(f"the response is over the limit of {MAX_RESPONSE_BYTES // 2**20} MB")
                     if time.monotonic() > deadline:  # the client's time-out is for each read, so a trickle escapes it
-                        raise _TimeoutError(too_slow)
+                        raise TimedOutError(too_slow)
         except self._openai.APIStatusError as error:
             self._silence = set()
             raise self._meaning_of_status(error, report=body["messages"][-1]["content"]) from None
@@ -174,17 +219,18 @@ class Server:
             if not _is_from_http_library(error):
                 raise
             if "Timeout" in type(error).__name__:
-                raise _TimeoutError(too_slow) from None
-            raise _SilenceError("the response broke off") from None
-        self._has_answered, self._silence = True, set()
+                raise TimedOutError(too_slow) from None
+            raise SilenceError("the response broke off") from None
+        self._has_answered, self._silence, self.is_busy = True, set(), False
+        self._answers += 1
         return bytes(content)
 
     def _meaning_of_silence(self, error: "APIConnectionError", too_slow: str) -> Exception:
         if type(error.__cause__).__name__ in _NOT_CONNECTED:
-            return _UnreachableError(quoted_words(str(error.__cause__), self._key) or "no connection")
+            return UnreachableError(quoted_words(str(error.__cause__), self._key) or "no connection")
         if isinstance(error, self._openai.APITimeoutError):
-            return _TimeoutError(too_slow)
-        return _SilenceError("the server hung up")
+            return TimedOutError(too_slow)
+        return SilenceError("the server hung up")
 
     def _meaning_of_status(self, error: "APIStatusError", report: str) -> Exception:
         status, headers = error.status_code, error.response.headers
@@ -201,13 +247,21 @@ class Server:
             return self._fatal(f"has no such route or model ({said})", "Check --model, and whether /v1 is missing.")
         if status == 402 or error.code == "insufficient_quota":
             return self._fatal(f"has no credit left for this key ({said})", "Add some.")
-        if status < 500 and status not in _TRANSIENT_STATUS:
+        if error.code == "content_filter":
+            return NoAnswerError(f"HTTP {status}: {FILTERED}", refusal.servers_words)
+        if status in (400, 422):
+            return BadRequestError(str(refusal), refusal.servers_words, str(error.param) if error.param else None)
+        if status < 500 and status not in _TRANSIENT_STATUS | _BUSY_STATUS:
             return refusal
-        if (delay_s := retry_after_s(headers.get("retry-after", ""))) > MAX_RETRY_AFTER_S:
-            return self._fatal(f"asks for a pause of {delay_s:,.0f} s ({said})", "Wait that long.")
+        pause_s = requested_pause_s(headers)
+        if pause_s > MAX_RETRY_AFTER_S:
+            return self._fatal(f"asks for a pause of {pause_s:,.0f} s ({said})", "Wait that long.")
         with self._pausing:  # a rate limit is on the key, so every thread waits
-            self._resume_at = max(self._resume_at, time.monotonic() + delay_s)
-        return _TransientError(str(refusal), refusal.servers_words)
+            self._resume_at = max(self._resume_at, time.monotonic() + pause_s)
+        self.is_busy = status in _BUSY_STATUS
+        if self.is_busy:
+            return BusyError(str(refusal), refusal.servers_words, pause_s, is_rate_limit=status == 429)
+        return TransientError(str(refusal), refusal.servers_words)
 
     def _remedy_for_access(self, status: int) -> str:
         variable = key_variable(self._settings)
@@ -228,36 +282,34 @@ class Server:
         silence.add(report)
         if silence is not self._silence:
             return False  # another call got its response meanwhile
-        return len(silence) >= TIMED_OUT_TOGETHER or (not self._is_alive() and silence is self._silence)
+        return len(silence) >= TIMED_OUT_TOGETHER or (self._models_status() is None and silence is self._silence)
 
-    def _is_alive(self) -> bool:
-        """Any response at all to a request for its models will do."""
+    def _models_status(self) -> int | None:
+        """The status of its response to a request for its models; None if it gives none, and so is not alive."""
         try:
-            with suppress(self._openai.APIStatusError):
-                self._client.models.with_raw_response.list(timeout=min(self._settings.timeout, CONNECT_TIMEOUT_S))
+            timeout_s = min(self._settings.timeout, CONNECT_TIMEOUT_S)
+            return self._client.models.with_raw_response.list(timeout=timeout_s).status_code
+        except self._openai.APIStatusError as error:
+            return error.status_code
         except self._openai.APIConnectionError:
-            return False
-        return True
+            return None
 
     def _set_headers(self, request: Any) -> None:
         """The client adds its stand-in for a key, and a description of this machine. The server needs neither."""
         for name in set(request.headers) - {*_SENT_HEADERS, _CLIENTS_OWN_HEADER}:
             del request.headers[name]
-        if self._key:
-            request.headers["Authorization"] = f"Bearer {self._key}"
+        request.headers.update(key_headers(self._key, self._settings))
 
     def _fatal(self, problem: str, remedy: str) -> LlmError:
         return LlmError(f"{self._settings.endpoint}: {problem}. {remedy}")
 
 
-def retry_after_s(header: str) -> float:
-    """The wait that a Retry-After header asks for, as seconds or as a date; 0 if it is neither."""
-    with suppress(ValueError):
-        return 0.0 if math.isnan(seconds := float(header)) else max(seconds, 0.0)
-    with suppress(ValueError, OverflowError):
-        if date := parsedate_tz(header):
-            return max(mktime_tz(date) - time.time(), 0.0)
-    return 0.0
+def _backoff_s(state: RetryCallState) -> float:
+    """Twice as long each time, unless a busy server has said how long: every call waits for that anyway."""
+    error = state.outcome.exception() if state.outcome else None
+    if not isinstance(error, BusyError):
+        return wait_exponential(FIRST_BACKOFF_S, MAX_BACKOFF_S)(state)
+    return 0.0 if error.pause_s else wait_exponential(FIRST_BACKOFF_S, MAX_BUSY_BACKOFF_S)(state)
 
 
 def _is_from_http_library(error: Exception) -> bool:

@@ -1,6 +1,7 @@
 """Where the model is, and how to call it."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ from kneekit.reports.llm.errors import LlmError
 MAX_CONCURRENCY = 256  # a thread and a connection each
 MAX_TIMEOUT_S = 86_400  # far longer ones overflow the system's timers
 
+_API_VERSION = re.compile(r"api-version=([\w.-]{1,30})", re.ASCII)
 _OWN_FIELDS = frozenset({"model", "messages", "stream"})
 
 
@@ -34,8 +36,13 @@ class LlmSettings:
     request: Mapping[str, JsonValue] = field(default_factory=dict, repr=False)
     """Fields to add to each request, or to change in it. None takes one out."""
 
+    api_version: str | None = None
+    """Azure's. It is moved here from an endpoint that ends in ``?api-version=``."""
+
     def __post_init__(self) -> None:
-        object.__setattr__(self, "endpoint", _base_url(self.endpoint))
+        endpoint, api_version = _parts_of(self.endpoint)
+        object.__setattr__(self, "endpoint", endpoint)
+        object.__setattr__(self, "api_version", api_version or self.api_version)
         if not self.model.strip():
             raise LlmError("--model: is empty. Give the name by which the server knows the model.")
         if not 1 <= self.concurrency <= MAX_CONCURRENCY:
@@ -52,8 +59,8 @@ class LlmSettings:
             raise LlmError(f"--request: holds a value that JSON cannot carry ({error}). Change it.") from error
 
 
-def _base_url(endpoint: str) -> str:
-    """No message repeats the URL, since one that is refused may hold a secret."""
+def _parts_of(endpoint: str) -> tuple[str, str | None]:
+    """The base URL and any API version. No message repeats the URL, since one that is refused may hold a secret."""
     try:
         parts = urlsplit(endpoint.strip())
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -61,9 +68,11 @@ def _base_url(endpoint: str) -> str:
         usable = False
     if not usable or not endpoint.strip().isprintable():
         raise LlmError("--endpoint: is no http or https URL. Give the server's base, as in http://127.0.0.1:8080/v1.")
-    if "@" in parts.netloc or parts.query or parts.fragment:
+    version = _API_VERSION.fullmatch(parts.query)
+    if "@" in parts.netloc or (parts.query and not version) or parts.fragment:
         raise LlmError(
-            "--endpoint: has a password, a query or a fragment, and would be stored with the table. "
-            "Give the bare URL, and put the key in the environment."
+            "--endpoint: has a password, a fragment or a query other than api-version, and would be stored with "
+            "the table. Give the bare URL, and put the key in the environment."
         )
-    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/').removesuffix('/chat/completions')}"
+    base = f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/').removesuffix('/chat/completions')}"
+    return base, version[1] if version else None

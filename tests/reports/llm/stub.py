@@ -37,14 +37,15 @@ class Reply:
     headers: dict = field(default_factory=dict)
 
 
-def completion(text=None, *, finish_reason="stop", model="stub-1"):
+def completion(text=None, *, finish_reason="stop", model="stub-1", prompt_tokens=None):
     message = {"role": "assistant", "content": content() if text is None else text}
     body = {"model": model, "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]}
+    body["usage"] = {"prompt_tokens": prompt_tokens}
     return Reply(body=json.dumps(body).encode())
 
 
-def error(status, message="no", code=None, **headers):
-    body = json.dumps({"error": {"message": message, "code": code}}).encode()
+def error(status, message="no", code=None, param=None, **headers):
+    body = json.dumps({"error": {"message": message, "code": code, "param": param}}).encode()
     return Reply(status, body, {name.replace("_", "-"): value for name, value in headers.items()})
 
 

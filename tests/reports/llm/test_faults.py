@@ -11,7 +11,8 @@ import pytest
 from kneekit.notices import Code
 from kneekit.reports.llm import LlmError
 from kneekit.reports.llm.asking import FAILURES_IN_A_ROW
-from kneekit.reports.llm.server import MAX_RESPONSE_BYTES, retry_after_s
+from kneekit.reports.llm.failures import retry_after_s
+from kneekit.reports.llm.server import MAX_RESPONSE_BYTES
 from tests.reports.llm.stub import HANG_UP, Reply, completion, error, report, reports
 
 
@@ -84,6 +85,10 @@ def test_retry_after_is_seconds_or_a_date():
         (completion("I cannot say."), 1, "not a JSON object"),
         (completion(""), 1, "wrote nothing"),
         (completion(finish_reason="length"), 1, "max_tokens"),
+        (completion('{"ACL', finish_reason="content_filter"), 1, "content filter"),
+        (Reply(body=b'{"choices": [{"finish_reason": "content_filter"}]}'), 1, "content filter"),
+        (error(400, code="content_filter"), 1, "content filter"),
+        (completion(finish_reason="abort"), 1, "aborted"),
     ],
 )
 def test_a_lasting_fault_costs_one_report(stub, ask, reply, calls, reason):

@@ -127,6 +127,7 @@ def test_the_journal_holds_no_report_and_no_uid(ask, journal):
         "https://api.openai.com@gateway.example/v1",
         f"http://me:{KEY}@127.0.0.1/v1",
         f"http://127.0.0.1/v1?key={KEY}",
+        f"http://127.0.0.1/v1?api-version=1&key={KEY}",
     ],
 )
 def test_an_endpoint_is_a_bare_http_url(endpoint):
