@@ -100,6 +100,7 @@ class Code(StrEnum):
     UNKNOWN_LANGUAGE = "unknown-language"
     NOTHING_READ = "nothing-read"
     GARBLED_REPORT = "garbled-report"
+    CUT_REPORT = "cut-report"
     TWO_KNEE_REPORT = "two-knee-report"
     OTHER_KNEE_REPORT = "other-knee-report"
     EXTRACTOR_FAILED = "extractor-failed"

@@ -11,3 +11,4 @@ from .readings import Reading as Reading
 from .readings import ReportReading as ReportReading
 from .scores import ScoreTable as ScoreTable
 from .scores import load_scores as load_scores
+from .text.encodings import plain_text as plain_text

@@ -10,9 +10,11 @@ import pandas as pd
 from kneekit.findings import FINDINGS, State
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress
+from kneekit.reports.cut_reports import Cut, with_cuts_marked, without_broken_sentences
 from kneekit.reports.lexicons.lexicon import SHARED, Lexicon
 from kneekit.reports.lexicons.tags import SITES, Tag
 from kneekit.reports.reader import Analysis, analyse, read_reports
+from kneekit.reports.text.encodings import plain_text
 
 NEAR_CHARACTERS = 40  # about five words
 
@@ -23,7 +25,8 @@ ALL = "all"
 NO_TEXT = "none"
 """The row for reports that are empty or over the length limit."""
 GARBLED = "garbled"
-"""The row for reports whose silence is the export's fault, and not the lexicon's."""
+CUT = "cut"
+"""The rows for reports whose silence is the export's fault, and not the lexicon's."""
 
 
 @dataclass(frozen=True)
@@ -44,14 +47,19 @@ class Coverage:
         }
 
 
-def measure_coverage(reports: Mapping[str, str], lexicon: Lexicon, top: int, progress: Progress) -> Coverage:
+def measure_coverage(
+    reports: Mapping[str, str], cuts: Mapping[str, Cut], lexicon: Lexicon, top: int, progress: Progress
+) -> Coverage:
     """Silence by language and finding, and the ``top`` unmatched words of each language."""
+    reports = {study: plain_text(text) for study, text in without_broken_sentences(reports, cuts).items()}
     readings = read_reports(reports, lexicon=lexicon, progress=progress)
     languages = []
     words: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for done, (study, text) in enumerate(reports.items(), 1):
         codes = {notice.code for notice in readings[study].notices}
-        if codes & {Code.EMPTY_REPORT, Code.REPORT_TOO_LONG}:
+        if study in cuts:
+            languages.append(CUT)
+        elif codes & {Code.EMPTY_REPORT, Code.REPORT_TOO_LONG}:
             languages.append(NO_TEXT)
         elif Code.GARBLED_REPORT in codes:
             languages.append(GARBLED)
@@ -74,7 +82,7 @@ def measure_coverage(reports: Mapping[str, str], lexicon: Lexicon, top: int, pro
         silence,
         counts | {ALL: len(reports)},
         {language: words[language].most_common(top) for language in counts if words[language]},
-        [notice for reading in readings.values() for notice in reading.notices],
+        [notice for reading in with_cuts_marked(readings, cuts).values() for notice in reading.notices],
     )
 
 

@@ -1,9 +1,10 @@
 """One report, with the evidence and the rule behind each finding."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import groupby
 
 from kneekit.findings import State
+from kneekit.reports.cut_reports import Cut, with_cuts_marked
 from kneekit.reports.lexicons.lexicon import Lexicon
 from kneekit.reports.reader import analyse, interpret
 from kneekit.reports.readings import ReportReading
@@ -47,10 +48,16 @@ class Explanation:
 
 def explain_report(text: str, side: Side, lexicon: Lexicon, scores: ScoreTable) -> Explanation:
     analysis = analyse(text, lexicon)
-    reading = interpret(analysis, side, scores)
+    text, reading = analysis.text, interpret(analysis, side, scores)
     tags: dict[tuple[int, int], list[str]] = {span: [] for span in analysis.tagged.unknown}
     for term in analysis.tagged.terms:
         if any(map(str.isalnum, analysis.folded.text[term.start : term.end])):
             tags.setdefault((term.start, term.end), []).append(term.tag.value)
     terms = [(text[slice(*analysis.folded.original_span(*span))], tags[span]) for span in sorted(tags)]
     return Explanation(text, reading, terms)
+
+
+def explain_cut_report(study: str, cut: Cut, side: Side, lexicon: Lexicon, scores: ScoreTable) -> Explanation:
+    """Of its whole sentences, and without the findings on which they are silent."""
+    explanation = explain_report(cut.whole_sentences, side, lexicon, scores)
+    return replace(explanation, reading=with_cuts_marked({study: explanation.reading}, {study: cut})[study])

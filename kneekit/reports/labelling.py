@@ -12,6 +12,7 @@ from kneekit.findings import FINDINGS
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.reports.choice import ReaderChoice
+from kneekit.reports.cut_reports import Cut, find_cuts, with_cuts_marked, without_broken_sentences
 from kneekit.reports.errors import ReportError
 from kneekit.reports.extractors import CheckedExtractor, Extractor
 from kneekit.reports.lexicons.lexicon import load_lexicon
@@ -20,6 +21,7 @@ from kneekit.reports.own_reader import read_with_extractor
 from kneekit.reports.reader import read_reports
 from kneekit.reports.scores import load_scores
 from kneekit.reports.tabulation import ReaderResult, tabulate
+from kneekit.reports.text.encodings import plain_text
 from kneekit.tables.labels import LabelTable
 from kneekit.vocabulary import Side
 
@@ -29,25 +31,35 @@ def label_table(
     sides: Mapping[str, Side] | None = None,
     choice: ReaderChoice | None = None,
     *,
+    cuts: Mapping[str, Cut] | None = None,
     progress: Progress = no_progress,
 ) -> LabelTable:
     """Scores, confidences and states for reports by study, with the notices in the sidecar.
 
     An unread report has a blank row, and the status ``degraded`` or, if it is over the length limit, ``failed``.
+    ``cuts`` are the reports that the export has cut. By default they are looked for in ``reports``.
     """
     choice = choice or ReaderChoice()
-    result = _read(reports, sides or {}, choice, progress)
+    cuts = find_cuts(reports) if cuts is None else cuts
+    texts = {study: plain_text(text) for study, text in without_broken_sentences(reports, cuts).items()}
+    result = _read(texts, reports, sides or {}, choice, progress)
     record: dict[str, JsonValue] = {
         "reader": "lexicon",
         "lexicons_sha256": [sha256_of(path) for path in choice.lexicons],
         "scores_sha256": None if choice.scores is None else sha256_of(choice.scores),
         "sides_given": sides is not None,
     }
-    return tabulate(reports, replace(result, record=record | result.record))
+    return tabulate(
+        reports, replace(result, readings=with_cuts_marked(result.readings, cuts), record=record | result.record)
+    )
 
 
 def _read(
-    reports: Mapping[str, str], sides: Mapping[str, Side], choice: ReaderChoice, progress: Progress
+    reports: Mapping[str, str],
+    exported: Mapping[str, str],
+    sides: Mapping[str, Side],
+    choice: ReaderChoice,
+    progress: Progress,
 ) -> ReaderResult:
     lexicon, scores = load_lexicon(choice.lexicons), load_scores(choice.scores)
     findings = choice.findings or FINDINGS
@@ -57,6 +69,7 @@ def _read(
             sides,
             choice.llm,
             choice.journal,
+            exported=exported,
             lexicon=lexicon,
             scores=scores,
             journal_mode=choice.journal_mode,

@@ -22,7 +22,9 @@ from kneekit.reports.lexicons.tags import PREDICATES, SITES, Tag
 from kneekit.reports.readings import Mention, ReportReading, combine, either_knee, unread_report
 from kneekit.reports.scores import ScoreTable, load_scores
 from kneekit.reports.text.damage import garbled_words
+from kneekit.reports.text.encodings import plain_text
 from kneekit.reports.text.normalise import Folded, fold
+from kneekit.reports.text.page_breaks import join_page_breaks
 from kneekit.reports.text.sections import Sentence, find_sentences
 from kneekit.reports.text.tagging import Tagged, tag
 from kneekit.reports.text.unwrap import restore_line_ends, unwrap
@@ -42,6 +44,8 @@ _Mentions: TypeAlias = list[tuple[Mention, list[str]]]
 class Analysis:
     """A report after the steps that do not depend on the score table."""
 
+    text: str
+    """The report without any RTF."""
     folded: Folded
     tagged: Tagged
     sentences: list[Sentence]
@@ -74,6 +78,7 @@ def analyse(text: str, lexicon: Lexicon) -> Analysis:
     """Fold, unwrap, tag and segment. Raises ReportError for what is no text, or is over the limit."""
     if not isinstance(text, str):
         raise ReportError(f"The report is of the type {type(text).__name__}. Give its text, or '' if it has none.")
+    text = plain_text(text)
     if len(text) > MAX_REPORT_CHARACTERS:
         raise ReportTooLongError(
             f"The report has {len(text):,} characters, over the limit of {MAX_REPORT_CHARACTERS:,}. "
@@ -82,14 +87,16 @@ def analyse(text: str, lexicon: Lexicon) -> Analysis:
     if not isinstance(lexicon, Lexicon):
         raise ReportError(f"lexicon: is of the type {type(lexicon).__name__}. Give what load_lexicon returns.")
     folded = fold(text)
-    unwrapped = unwrap(folded.text, lexicon)
+    unwrapped = join_page_breaks(
+        unwrap(folded.text, lexicon), lexicon, lambda start, end: text[slice(*folded.original_span(start, end))]
+    )
     tagged = tag(unwrapped, lexicon)
     sentences = find_sentences(restore_line_ends(unwrapped, tagged.terms, lexicon))
     garbled = garbled_words(text, lexicon)
     if garbled == 1 and tagged.words >= SOUND_FROM_WORDS:
         spans = _finding_spans(sentences, folded)
         garbled = int(any(garbled_words(text[start:end], lexicon) for start, end in spans))
-    return Analysis(folded, tagged, sentences, garbled)
+    return Analysis(text, folded, tagged, sentences, garbled)
 
 
 def _finding_spans(sentences: list[Sentence], folded: Folded) -> Iterator[tuple[int, int]]:
@@ -108,10 +115,21 @@ def read_report(
 ) -> ReportReading:
     """Read the twelve findings from a report, with the evidence for each.
 
-    ``side`` is the knee that was scanned, and picks its half of a report on two knees. A report that is empty,
-    garbled, in an unknown language, on the other knee or on none of the findings is ``unread``: every finding is
-    silent, with the score NaN and the confidence 0, and a notice says why.
-    A report of over ``MAX_REPORT_CHARACTERS`` raises :class:`ReportError`.
+    A report that is empty, garbled, in an unknown language, on the other knee or on none of the findings is
+    ``unread``: every finding is silent, with the score NaN and the confidence 0, and a notice says why.
+
+    Args:
+        text: The report, in any of the nine languages. One of over ``MAX_REPORT_CHARACTERS`` raises ReportError.
+        side: The knee that was scanned: ``"L"``, ``"R"`` or ``"unknown"``. It picks the half of a two-knee report.
+        lexicon: From :func:`load_lexicon`. The default is the built-in one.
+        scores: From :func:`load_scores`. The default is the built-in one.
+
+    Returns:
+        A mapping from each finding to its :class:`Reading`.
+
+    Example:
+        >>> read_report("Medial meniscus torn, lateral intact.")["Lateral Meniscus"].state == "absent"
+        True
     """
     return interpret(analyse(text, lexicon or load_lexicon()), side, scores or load_scores())
 
@@ -186,7 +204,22 @@ def read_reports(
     scores: ScoreTable | None = None,
     progress: Progress = no_progress,
 ) -> dict[str, ReportReading]:
-    """Read reports by study. Each notice names its study, and a report over the limit is unread, with a notice."""
+    """Read many reports, each as :func:`read_report` does. A report over the limit is unread, with a notice.
+
+    Args:
+        reports: Text by study. A missing report is ``""``.
+        sides: The knee scanned, by study, where that is known.
+        lexicon: From :func:`load_lexicon`.
+        scores: From :func:`load_scores`.
+        progress: Called with a task's name, the reports done and their total.
+
+    Returns:
+        A reading by study. Each notice names its study.
+
+    Example:
+        >>> read_reports({"a": "ACL torn.", "b": ""})["b"].unread
+        True
+    """
 
     @cache  # templates make many reports identical
     def read_once(text: str, side: Side) -> ReportReading:
@@ -221,7 +254,19 @@ def _cycle_collector_paused() -> Iterator[None]:
 
 
 def described_sides(text: str, *, lexicon: Lexicon | None = None) -> frozenset[Side]:
-    """The knees that a report describes: none, one or both. A text that cannot be read describes none."""
+    """Find which knees a report describes. One that it only compares with, or names in the history, does not count.
+
+    Args:
+        text: The report.
+        lexicon: From :func:`load_lexicon`.
+
+    Returns:
+        No side, one or both. A text that cannot be read describes none.
+
+    Example:
+        >>> described_sides("Right knee: ACL torn.") == {"R"}
+        True
+    """
     try:
         analysis = analyse(text, lexicon or load_lexicon())
     except ReportTooLongError:

@@ -20,7 +20,7 @@ class Mention:
     state: State
     score: float
     span: tuple[int, int]
-    """Where it stands in the text as it was given: ``text[start:end]``."""
+    """Where it stands in the text as it was given: ``text[start:end]``. For RTF, in ``plain_text(text)``."""
     rule: str
     """The name of the rule in the score table."""
     knee: Side = Side.UNKNOWN

@@ -126,7 +126,17 @@ class ScoreTable(_Strict):
 
 
 def load_scores(path: PathLike | None = None) -> ScoreTable:
-    """A user's score table, or the built-in one."""
+    """Load a score table: the rules that give each wording its state and score.
+
+    Args:
+        path: A TOML file in the form of ``kneekit/reports/scores.toml``, which is the default.
+
+    Returns:
+        What :func:`read_report` takes as ``scores``.
+
+    Example:
+        >>> read_report("Small effusion.", scores=load_scores("my_scores.toml"))["Effusion"].score
+    """
     return _built_in() if path is None else read_toml(path, ScoreTable, "score table")
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,16 @@ import webencodings
 
 from kneekit.errors import TableError, did_you_mean, some_ids
 from kneekit.files.atomic import PathLike
+from kneekit.reports.cut_reports import Cut, find_cuts
 from kneekit.reports.errors import ReportError
 from kneekit.reports.reader import MAX_REPORT_CHARACTERS
+from kneekit.reports.text.encodings import MAX_ENCODED_CHARACTERS
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableReader
 from kneekit.vocabulary import Side
 
 SIDE_COLUMN = "side"
-MAX_REPORT_BYTES = 4 * MAX_REPORT_CHARACTERS  # no character takes more
+MAX_REPORT_BYTES = MAX_ENCODED_CHARACTERS  # what RTF may take; plain text has a far lower limit
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 _SIDE_SPELLINGS = {**{side.value: side for side in Side}, **{side.name: side for side in (Side.LEFT, Side.RIGHT)}}
@@ -25,6 +28,15 @@ _SIDE_SPELLINGS = {**{side.value: side for side in Side}, **{side.name: side for
 def table_reader(options: Mapping[str, Any], others: Collection[str]) -> TableReader:
     """The reader that a command's keywords ask for. ``others`` are its keywords that are not about tables."""
     return TableReader.for_tables(**{name: value for name, value in options.items() if name not in others})
+
+
+def read_report_table(reader: TableReader, source: TableLike) -> tuple[dict[str, str], dict[str, Cut]]:
+    """Report text by study, and the reports that the export has cut. Each column may have had its own limit."""
+    reports = reader.reports(source)
+    if len(reader.report_columns) == 1:
+        return reports, find_cuts(reports)
+    columns = [replace(reader, report_columns=(name,)).reports(source) for name in reader.report_columns]
+    return reports, find_cuts(*columns)
 
 
 def read_sides(reader: TableReader, source: TableLike, studies: Collection[str]) -> dict[str, Side]:

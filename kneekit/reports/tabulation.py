@@ -57,7 +57,7 @@ def tabulate(reports: Mapping[str, str], result: ReaderResult) -> LabelTable:
 def _status(reading: ReportReading, scanned: Side, findings: Sequence[str]) -> Status:
     if reading.has({Code.REPORT_TOO_LONG, Code.ANSWER_FAILED, Code.EXTRACTOR_FAILED}):
         return Status.FAILED
-    if reading.unread or any(name not in reading for name in findings):
+    if reading.unread or reading.has({Code.CUT_REPORT}) or any(name not in reading for name in findings):
         return Status.DEGRADED
     return Status.SIDE_UNKNOWN if len(reading.sides) > 1 and scanned == Side.UNKNOWN else Status.OK
 

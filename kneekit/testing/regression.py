@@ -9,7 +9,7 @@ import pandas as pd
 from kneekit.findings import POSITIVE_ABOVE, State
 from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
-from kneekit.reports import load_scores
+from kneekit.reports import load_scores, plain_text
 from kneekit.reports.extractors import SCORE_OF_STATE, CheckedExtractor, Extractor, Opinion
 from kneekit.scoring.auc import roc_auc
 from kneekit.tables.labels import LabelTable, findings_frame
@@ -102,7 +102,8 @@ def run_extractor(
     checked = CheckedExtractor(extractor, findings)
     cells = []
     for done, report in enumerate(golden, 1):
-        opinions = checked.opinions(report.id, report.text, checked.answer(report.id, report.text, report.side))
+        text = plain_text(report.text)
+        opinions = checked.opinions(report.id, text, checked.answer(report.id, text, report.side))
         cells += [opinions.get(finding, Opinion()) for finding in findings]
         progress("Reading golden reports", done, len(golden))
     ids = [report.id for report in golden]

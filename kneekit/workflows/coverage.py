@@ -11,6 +11,7 @@ from kneekit.findings import FINDINGS
 from kneekit.progress import Progress, no_progress
 from kneekit.reports.coverage import Coverage, measure_coverage
 from kneekit.reports.lexicons.lexicon import LexiconPaths, load_lexicon
+from kneekit.reports.sources import read_report_table
 from kneekit.tables.outputs import write_table_output
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import ReportOptions, TableReader
@@ -52,7 +53,8 @@ def coverage(
         if path is not None:
             check_output(path, [studies, other, *as_list(lexicons)])
     lexicon = load_lexicon(lexicons)
-    result = measure_coverage(TableReader.for_tables(**options).reports(studies), lexicon, top, progress)
+    reports, cuts = read_report_table(TableReader.for_tables(**options), studies)
+    result = measure_coverage(reports, cuts, lexicon, top, progress)
     silence = result.silence
     if out is not None:
         rows = ([language, result.reports[language], *rates] for language, *rates in silence.itertuples(name=None))

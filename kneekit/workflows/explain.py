@@ -6,10 +6,10 @@ from typing import Unpack
 import pandas as pd
 
 from kneekit.files.atomic import PathLike
-from kneekit.reports.explanation import Explanation, explain_report
+from kneekit.reports.explanation import Explanation, explain_cut_report, explain_report
 from kneekit.reports.lexicons.lexicon import LexiconPaths, load_lexicon
 from kneekit.reports.scores import load_scores
-from kneekit.reports.sources import chosen_study
+from kneekit.reports.sources import chosen_study, read_report_table
 from kneekit.tables.labels import name_of
 from kneekit.tables.parsing import DATAFRAME, TableLike
 from kneekit.tables.reader import ReportOptions, TableReader
@@ -48,6 +48,8 @@ def explain(
     lexicon, score_table = load_lexicon(lexicons), load_scores(scores)
     if study is None and not isinstance(text, os.PathLike | pd.DataFrame):
         return explain_report(text, side, lexicon, score_table)
-    reports = reader.reports(text)
+    reports, cuts = read_report_table(reader, text)
     study = chosen_study(reports, study, name_of(text, DATAFRAME), reader.id_column)
+    if study in cuts:
+        return explain_cut_report(study, cuts[study], side, lexicon, score_table)
     return explain_report(reports[study], side, lexicon, score_table)

@@ -8,7 +8,7 @@ from kneekit.files.outputs import check_output, widest_mode
 from kneekit.progress import Progress, no_progress
 from kneekit.reports.choice import ReaderChoice, ReaderOptions, check_journal_is_apart
 from kneekit.reports.labelling import check_some_were_read, label_table, with_lacking_sides_named
-from kneekit.reports.sources import read_sides, table_reader
+from kneekit.reports.sources import read_report_table, read_sides, table_reader
 from kneekit.tables.label_files import save_labels
 from kneekit.tables.labels import LabelTable, name_of
 from kneekit.tables.parsing import DATAFRAME, TableLike
@@ -32,7 +32,8 @@ def labels(
     """Read each report in a table into a score, a confidence and a state for each finding.
 
     A report that is empty, garbled, in an unknown language, on the other knee or on none of the findings has a blank
-    row and the status ``degraded``. If no report can be read, :class:`~kneekit.reports.ReportError` is raised.
+    row and the status ``degraded``. One that the export has cut is ``degraded`` too, and blank where it is silent.
+    If no report can be read, :class:`~kneekit.reports.ReportError` is raised.
 
     Args:
         studies: A file or a DataFrame. Only its ids and reports are read, so annotations never reach the result.
@@ -55,9 +56,9 @@ def labels(
     reader = table_reader(options, others=ReaderOptions.__annotations__)
     choice = replace(ReaderChoice.of(options, out), journal_mode=widest_mode([studies]))
     _check_outputs(out, choice, [studies, sides, choice.scores, *choice.lexicons])
-    reports = reader.reports(studies)
+    reports, cuts = read_report_table(reader, studies)
     scanned = None if sides is None else read_sides(reader, sides, reports)
-    table = replace(label_table(reports, scanned, choice, progress=progress), id_column=reader.id_column)
+    table = replace(label_table(reports, scanned, choice, cuts=cuts, progress=progress), id_column=reader.id_column)
     check_some_were_read(table, name_of(studies, DATAFRAME))
     if scanned is not None:
         table = with_lacking_sides_named(table, scanned)

@@ -187,3 +187,14 @@ def test_one_lexicon_needs_no_list(tmp_path):
     assert len(table.sidecar.settings["lexicons_sha256"]) == 1
     assert kneekit.explain("Wobbly ACL.", lexicons=tmp_path / "mine.toml").reading["ACL"].state == "present"
     assert kneekit.coverage("train.csv", out="rates.csv", lexicons="mine.toml").unmatched == {}
+
+
+@pytest.mark.parametrize("command", ["explain --terms --study a", "explain --terms --study b", "coverage"])
+def test_no_escape_in_a_table_of_reports_reaches_the_terminal(tmp_path, command):
+    report = "ACL \x1b]52;c;eA==\x07 zo\x1b[8mnular torn.\x1b[2J No effusion."
+    (tmp_path / "reports.csv").write_text(
+        f"StudyInstanceUID,Report\na,{report}\nb,ACL \x9b2J\x1bc no\x08t torn\n", encoding="utf-8"
+    )
+    result = run(*command.split(), tmp_path / "reports.csv", color=True)
+    assert result.exit_code == 0 and "ACL" in result.stdout
+    assert not any(code in result.output for code in ("\x1b]", "\x07", "\x1b[8m", "\x9b", "\x1bc", "\x1b[2J", "\x08"))

@@ -85,3 +85,12 @@ def test_a_users_score_table_decides(tmp_path):
 def test_a_faulty_score_table_is_refused_with_its_fault(tmp_path, old, new, complaint):
     with pytest.raises(ReportError, match=re.escape(complaint)):
         load_scores(saved(tmp_path, BUILT_IN_SCORES.read_text().replace(old, new)))
+
+
+@pytest.mark.parametrize("language", ["it", "IT", " it ", "it-IT", "it_CH", "ITA", "Italian", "italiano"])
+def test_a_language_is_known_however_its_code_is_written(tmp_path, language):
+    (tmp_path / "it.toml").write_text(f'language = "{language}"\n[terms]\neffusion = ["versament*"]\nnot = ["nessun*"]')
+    assert (
+        read_report("Nessun versamento nel ginocchio.", lexicon=load_lexicon(tmp_path / "it.toml"))["Effusion"].state
+        == "absent"
+    )

@@ -13,13 +13,33 @@ from kneekit.reports.text.normalise import fold
 CONTEXT_WORDS = Path(__file__).parent / "word_lists" / "context.toml"
 
 Kind: TypeAlias = Literal[
-    "placeholder", "examination", "change", "negative", "no_side", "comparison", "elsewhere", "afterwards"
+    "placeholder",
+    "examination",
+    "change",
+    "negative",
+    "no_side",
+    "comparison",
+    "elsewhere",
+    "afterwards",
+    "page",
+    "department",
+    "margin",
+    "last_in_a_denial",
+    "may_be_last",
+    "genitive",
 ]
 
 
 @cache
 def context_words(kind: Kind) -> re.Pattern[str]:
     """Matches any of the words or phrases of one kind."""
-    phrases = read_toml(CONTEXT_WORDS, RootModel[dict[Kind, list[str]]], "word list").root[kind]
-    choices = [fold(phrase).text.replace("*", r"\w*").replace(" ", r"\W+") for phrase in phrases]
-    return re.compile(rf"\b(?:{'|'.join(choices)})\b")
+    choices = [fold(phrase).text for phrase in _word_lists()[kind]]
+    # Looking at the first letter before any of the choices makes a search several times quicker.
+    starts = "".join(sorted({choice[0] for choice in choices})).replace("#", r"\d")
+    pattern = "|".join(choices).replace("*", r"\w*").replace(" ", r"\W+").replace("#", r"\d+")
+    return re.compile(rf"\b(?=[{starts}])(?:{pattern})\b")
+
+
+@cache
+def _word_lists() -> dict[Kind, list[str]]:
+    return read_toml(CONTEXT_WORDS, RootModel[dict[Kind, list[str]]], "word list").root

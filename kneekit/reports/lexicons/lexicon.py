@@ -1,12 +1,13 @@
 """The union lexicon: every language's terms in one index, loaded from validated TOML files."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, RootModel, StringConstraints
+from pydantic import BaseModel, ConfigDict, RootModel, StringConstraints, field_validator
 
 from kneekit.arguments import as_list
 from kneekit.errors import did_you_mean
@@ -19,6 +20,7 @@ from kneekit.reports.text.normalise import fold, in_one_script
 
 LEXICONS = Path(__file__).parent
 UNREAD_LANGUAGES = LEXICONS / "word_lists" / "unread_languages.toml"
+LANGUAGE_NAMES = LEXICONS / "word_lists" / "language_names.toml"
 
 SHARED = "la"  # the file of stems that many languages share
 
@@ -44,6 +46,22 @@ class LexiconFile(BaseModel):
     """Words that a careless search and replace has put for ``0.`` inside numbers."""
     terms: dict[str, list[str]]
     """Terms by meaning, which is one tag or several with spaces between."""
+
+    @field_validator("language")
+    @classmethod
+    def _as_a_code(cls, language: str) -> str:
+        """``IT``, ``it-CH`` and ``Italian`` are all ``it``."""
+        name = fold(language).text.strip()
+        if not name or not name.isprintable():
+            raise ValueError('give the code of a language, as in language = "it"')
+        name = re.sub(r"^([a-z]{2,3})[-_](?:[a-z]{2}|latn|cyrl)$", r"\1", name)
+        return _codes_by_name().get(name, name)
+
+
+@cache
+def _codes_by_name() -> dict[str, str]:
+    names = read_toml(LANGUAGE_NAMES, RootModel[dict[str, str]], "word list").root
+    return {name: code for code, others in names.items() for name in fold(others).text.split()}
 
 
 @dataclass(slots=True)
@@ -95,6 +113,7 @@ class Lexicon:
         ).difference(self._first)
         """Common words of languages that share medical stems with ours, but whose negations we would miss."""
         self.word = lru_cache(CACHED_WORDS)(self._look_up)
+        self.meanings = lru_cache(CACHED_WORDS)(self._meanings)
 
     def _add(self, path: PathLike) -> None:
         file = read_toml(path, LexiconFile, "lexicon")
@@ -141,6 +160,10 @@ class Lexicon:
         openings = [node for node in map(self._first.get, patterns) if node and node.following]
         followers = frozenset().union(*[node.following for node in openings])
         return Word(patterns, start + endings, endings, tuple(openings), followers)
+
+    def _meanings(self, token: str) -> frozenset[Tag]:
+        """All that a word can mean on its own, in any language."""
+        return frozenset(tag for part in self.word(token).parts for tags in part.meanings.values() for tag in tags)
 
     def _matching(self, word: str) -> tuple[str, ...]:
         candidates = [word] if word not in (NUMBER, NUMERAL) else []
@@ -200,7 +223,17 @@ def _one_dropped(word: str) -> Iterator[str]:
 
 
 def load_lexicon(extra: LexiconPaths = ()) -> Lexicon:
-    """The built-in languages and the file or files ``extra``, whose terms replace equal ones of the same language."""
+    """Load the built-in languages, with any terms of your own.
+
+    Args:
+        extra: A TOML file of terms, or several. A term replaces a built-in one with the same spelling and language.
+
+    Returns:
+        What :func:`read_report` takes as ``lexicon``.
+
+    Example:
+        >>> read_report("Senza versamento.", lexicon=load_lexicon("it.toml"))["Effusion"].state
+    """
     paths = as_list(extra)
     return Lexicon([*sorted(LEXICONS.glob("*.toml")), *paths]) if paths else _built_in()
 

@@ -53,6 +53,7 @@ def ask_about_reports(
     settings: LlmSettings,
     journal: PathLike,
     *,
+    exported: Mapping[str, str] | None = None,
     lexicon: Lexicon | None = None,
     scores: ScoreTable | None = None,
     journal_mode: int = ORDINARY_MODE,
@@ -63,21 +64,26 @@ def ask_about_reports(
     The lexicon only tells which knees a report describes, and which reports are empty, garbled or over the limit.
     ``scores`` gives the priors of silent findings and the confidences, and ``journal_mode`` the journal's widest
     permissions. Raises :class:`LlmError` if the run cannot go on, or if all fail.
+
+    ``exported`` has the reports before they were decoded or trimmed. An answer that the journal has to one is used.
     """
     read_key(settings)  # a wrong --key-env is refused before any work
     scores, sides = scores or load_scores(), sides or {}
     readings = read_reports(reports, sides, lexicon=lexicon, scores=scores, progress=progress)
-    questions: dict[str, Question] = {}
-    digests: dict[str, list[str]] = {}
-    for study, reading in readings.items():
-        if not reading.has(UNUSABLE_CODES):
-            own = [Question(reports[study], knee) for knee in _halves(reading, sides.get(study, Side.UNKNOWN))]
-            digests[study] = [request_digest(question, settings) for question in own]
-            questions.update(zip(digests[study], own, strict=True))
-    if not questions:
+    usable = [study for study, reading in readings.items() if not reading.has(UNUSABLE_CODES)]
+    if not usable:
         return LlmReadings(readings, 0, 0, [], [])
 
     with open_journal(journal, journal_mode) as kept:
+        questions: dict[str, Question] = {}
+        digests: dict[str, list[str]] = {}
+        for study in usable:
+            knees = _halves(readings[study], sides.get(study, Side.UNKNOWN))
+            own = _questions((exported or reports)[study], knees, settings)
+            if not own.keys() <= kept.answers.keys():
+                own = _questions(reports[study], knees, settings)
+            digests[study] = list(own)
+            questions |= own
         known = questions.keys() & kept.answers.keys()
         failures = ask_all(questions, settings, kept, progress)
         outdated = _of_earlier_models(questions, kept)
@@ -118,6 +124,12 @@ def sidecar_record(settings: LlmSettings, result: LlmReadings) -> dict[str, Json
         "asked": result.asked,
         "from_journal": result.from_journal,
     }
+
+
+def _questions(report: str, knees: Sequence[Side], settings: LlmSettings) -> dict[str, Question]:
+    """By request digest."""
+    questions = [Question(report, knee) for knee in knees]
+    return {request_digest(question, settings): question for question in questions}
 
 
 def _halves(by_lexicon: ReportReading, scanned: Side) -> list[Side]:

@@ -1,1 +1,4 @@
-"""From a report's characters to tagged sentences: ``normalise``, ``unwrap``, ``tagging`` and ``sections``."""
+"""From a report's characters to tagged sentences.
+
+The steps are ``encodings``, ``normalise``, ``unwrap``, ``page_breaks``, ``tagging`` and ``sections``.
+"""

@@ -6,16 +6,17 @@ from functools import lru_cache
 from ftfy.badness import is_bad
 
 from kneekit.reports.lexicons.lexicon import Lexicon
-from kneekit.reports.text.normalise import as_utf8, fold, mend_misread
+from kneekit.reports.text.normalise import TERMINAL_ESCAPE, as_utf8, fold, mend_misread
 
 SHORTEST_WORD = 3  # letters. A shorter piece of a broken word is often a word of some language
+BLOB_CHARACTERS = 60
 
 _REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
 # What stands where a character was lost: the replacement character, also mis-decoded; what is left of a mis-decoded
 # quotation mark or dash; a control character other than a line end or a tab; a byte that was never decoded.
 _LOST = re.compile("ï¿½|â€[?\ufffd]?|[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
-_TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-9;?]{0,20}[A-Za-z]|\][^\x07\x1b]{0,200}\x07)")
-_MAY_BE_DAMAGED = re.compile(r"[^\t-\r ->@-~]|[A-Za-z0-9+/]{60}")  # a question mark, what is not plain ASCII, a blob
+_TERMINAL_ESCAPE = re.compile(TERMINAL_ESCAPE)
+_MAY_BE_DAMAGED = re.compile(r"[^\t-\r ->@-~]")  # a question mark, or what is not plain ASCII
 _WORD = re.compile(r"[^\t-\r ]+")
 _LETTERS = r"[^\W\d_]"
 _BROKEN_BY_REPLACEMENT = re.compile(rf"(?:{_LETTERS}|\ufffd)+")
@@ -27,22 +28,25 @@ _SIGN_AFTER_A_NUMBER = re.compile(r"(?<=\d)\ufffd+")
 # All that is left of Greek or Cyrillic: two words or more in a row with no letter. One alone may be a bullet or a rule.
 _WHOLLY_LOST = re.compile(r"(?<![?\ufffd])[?\ufffd]{2,}+(?=[,.:]? [?\ufffd]{2})")
 _OTHER_ALPHABET_AS_WESTERN = re.compile(r"[\xc0-\xff]{4}")  # Greek or Cyrillic: "ÑÞîç"
-_BLOB = re.compile(r"[A-Za-z0-9+/]{60}")  # a piece of Base64, if it has digits and both cases
+_BLOB = re.compile(rf"[A-Za-z0-9+/]{{{BLOB_CHARACTERS}}}")  # a piece of Base64, if it has digits and both cases
 _MISTAKEN_CODE_PAGES = ("sloppy-windows-1250", "sloppy-windows-1251", "sloppy-windows-1253", "macroman", "cp437")
 # Turkish and Croatian read as Western differ from it in a few letters, which other languages do use. Each line has
 # the words with those letters, and the letters that tell which language the text is in.
-_TURKISH_AS_WESTERN, _CZECH_OR_ICELANDIC = re.compile(r"\w*[ýþÝÞ]\w*"), re.compile("[áíÁÍěřĚŘ]")
-_CROATIAN_AS_WESTERN, _CROATIAN = re.compile(r"\w*[èæÈÆ]\w*"), re.compile("[šžŠŽ]")
+_TURKISH_AS_WESTERN, _CZECH_OR_ICELANDIC = re.compile(r"[ýþÝÞ]\w*"), re.compile("[áíÁÍěřĚŘ]")
+_CROATIAN_AS_WESTERN, _CROATIAN = re.compile(r"[èæÈÆ]\w*"), re.compile("[šžŠŽ]")
 
 
 def garbled_words(text: str, lexicon: Lexicon) -> int:
     """How many of a report's words have lost letters, are mis-decoded beyond repair, or are binary data."""
-    if not _MAY_BE_DAMAGED.search(text):
+    long_words = [word for word in text.split() if len(word) >= BLOB_CHARACTERS]
+    if not long_words and not _MAY_BE_DAMAGED.search(text):
         return 0
     text = _LOST.sub(_REPLACEMENT, mend_misread(_TERMINAL_ESCAPE.sub("", text).rstrip("\0")))
-    count = sum(_is_garbled(word, lexicon) for word in _WORD.findall(text))
-    count += len(_WHOLLY_LOST.findall(text))
-    count += sum(not (blob.isalpha() or blob.islower() or blob.isupper()) for blob in _BLOB.findall(text))
+    count = sum(_is_garbled(word, lexicon) for word in _WORD.findall(text) if "?" in word or not word.isascii())
+    if "?" in text or _REPLACEMENT in text:
+        count += len(_WHOLLY_LOST.findall(text))
+    blobs = _BLOB.findall(" ".join(long_words))
+    count += sum(not (blob.isalpha() or blob.islower() or blob.isupper()) for blob in blobs)
     if not _CZECH_OR_ICELANDIC.search(text):
         count = max(count, len(_TURKISH_AS_WESTERN.findall(text)))
     if _CROATIAN.search(text):

@@ -14,22 +14,46 @@ from ftfy.chardata import UTF8_DETECTOR_RE
 PLACEHOLDER = "§"  # stands for text that was taken out, as in "[DATE]"
 
 # A unit is what folds as one: an entity, a tag, a placeholder, a line end, mis-decoded UTF-8, or any one character.
-_TAG_NAMES = "br|p|b|i|u|div|span|strong|em|li|ul|ol|font|table|tbody|tr|td|th|h[1-6]|html|body"
-_TAG = rf"</?(?:{_TAG_NAMES})(?: [a-z-]{{1,30}}=[^<>]{{0,300}})? ?/?>"
+_BLOCK_TAGS = "br|p|div|li|ul|ol|dl|dt|tr|table|h[1-6]|hr|pre|section|article|header|footer|blockquote|caption|center"
+_INLINE_TAGS = r"b|i|u|a|span|strong|em|font|sub|sup|small|big|mark|abbr|code|tt|ins|label|wbr|nobr|\w{1,4}:\w{1,20}"
+_OTHER_TAGS = r"td|th|dd|tbody|thead|tfoot|colgroup|col|html|body|main|meta|link|img"
+_ATTRIBUTES = r"(?:\s+[a-z][\w:-]{0,30}(?:=(?:\"[^\"<]*+\"|'[^'<]*+'|[^\s<>]++)))*+(?:\s+nowrap)?\s*/?"
+_TAG = rf"</?(?:{_BLOCK_TAGS}|{_INLINE_TAGS}|{_OTHER_TAGS}){_ATTRIBUTES}>"
+_NEXT_CELL = rf"</t[dh]>\s*<t[dh]{_ATTRIBUTES}>"
+# What a browser does not show, or shows as struck out. None runs past the start of another, which keeps time linear.
+_UNSHOWN = "|".join(
+    [r"<!--(?:(?!<!--|-->)[\s\S])*+-->", r"<[!?](?:doctype|xml)[^<>]*+>"]
+    + [
+        rf"<{name}{_ATTRIBUTES}>(?:(?!</?{name}\b)[\s\S])*+</{name}>"
+        for name in ("head", "style", "script", "del", "s", "strike")
+    ]
+)
+_ESCAPED_LETTER = r"\\u[0-9a-f]{4}"  # as JSON leaves it
 _LINE_END = r"\r\n|\\\.br\\|\\r\\n|\\n|\\par\b|_x000d_\r?\n?"  # as HL7, JSON, RTF and Excel leave them
-_MARKUP = rf"&(?:amp;){{0,3}}#?\w{{1,10}};|{_TAG}|\[[a-z_]{{4,20}}\]|{_LINE_END}"
-_COLOUR_CODE = r"\x1b\[[0-9;]{0,20}m"
+_MARKUP = (
+    rf"&(?:amp;){{0,3}}#?\w{{1,10}};|{_UNSHOWN}|{_NEXT_CELL}|{_TAG}|{_ESCAPED_LETTER}|\[[a-z_]{{4,20}}\]|{_LINE_END}"
+)
+TERMINAL_ESCAPE = r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\][^\x07\x1b]{0,200}(?:\x07|\x1b\\))"
 _MISREAD = "ÂÃÄÅÎÏÐÑâ"  # how Latin, Greek and Cyrillic letters and punctuation start when UTF-8 is read as Western
 _SPECIAL = re.compile(
-    rf"(?=[&<\[\\_\r\x1b{_MISREAD}])(?:(?i:{_MARKUP}|{_COLOUR_CODE})|(?x:{UTF8_DETECTOR_RE.pattern}))"
+    rf"(?=[&<\[\\_\r\x1b{_MISREAD}])(?:(?i:{_MARKUP}|{TERMINAL_ESCAPE})|(?x:{UTF8_DETECTOR_RE.pattern}))"
 )
 _OUR_LETTERS = re.compile("[À-žΆ-ώЀ-џ]")
 _UNEVEN = "\0"
-_BREAKS_THE_LINE = re.compile(r"</?(?:br|p|div|li|tr|h\d)|[\\_\r]", re.IGNORECASE)
+_WHAT_MARKUP_LEAVES = [
+    (re.compile(pattern, re.IGNORECASE), left)
+    for pattern, left in (
+        (r"\[", PLACEHOLDER),
+        (_NEXT_CELL, " | "),
+        (rf"</?(?:{_BLOCK_TAGS})\b|[\\_\r]", "\n"),
+        (rf"</?(?:{_INLINE_TAGS})\b|\x1b\[[0-9;]*m", ""),  # these may stand inside a word
+        (r"[<\x1b]", " "),
+    )
+]
 _UNFOLDED = str.maketrans(
     {"ı": "i", "đ": "d", "ð": "d", "ł": "l", "ø": "o", "œ": "oe", "æ": "ae", "∆": "δ", "×": "x", "º": "°", "≥": ">"}
     | {"≤": "<", "\t": " "}
-    | dict.fromkeys("\r\v\f\x85\u2028\u2029", "\n")
+    | dict.fromkeys("\r\v\x85\u2028\u2029", "\n")
     | dict.fromkeys("‐‑‒–—―−", "-")
     | dict.fromkeys("•·▪●◦■►→", "*")
 )
@@ -80,7 +104,7 @@ _EVEN_FOLDS = _EvenFolds()
 
 
 def fold(text: str) -> Folded:
-    """Lower case without accents, with entities decoded, placeholders marked and every line end a newline."""
+    """Lower case without accents, with markup decoded and placeholders marked. Lines end in newlines or form feeds."""
     even = text.translate(_EVEN_FOLDS)
     spans = [match.span() for match in _SPECIAL.finditer(text) if _is_damage(match[0])]
     if _UNEVEN in even:
@@ -101,8 +125,9 @@ def fold(text: str) -> Folded:
 
 def mend_misread(text: str) -> str:
     """The text with the mis-decoded UTF-8 that :func:`fold` mends put right."""
-
-    return _SPECIAL.sub(lambda unit: unit[0] if unit[0].isascii() else _mended(unit[0]), text)
+    if not any(letter in text for letter in _MISREAD):
+        return text
+    return _SPECIAL.sub(lambda unit: unit[0] if unit[0][0].isascii() else _mended(unit[0]), text)
 
 
 def as_utf8(text: str, code_page: str) -> str | None:
@@ -122,14 +147,17 @@ def _mended(unit: str) -> str:
 
 
 def _is_damage(unit: str) -> bool:
-    return unit.isascii() or _mended(unit) != unit
+    return unit[0].isascii() or _mended(unit) != unit
 
 
 @lru_cache(maxsize=8192)
 def _fold_unit(unit: str) -> str:
+    if re.fullmatch(_ESCAPED_LETTER, unit, re.IGNORECASE):
+        unit = chr(int(unit[2:], 16))
     if len(unit) > 1:
-        if unit[0] in "<[\\_\r\x1b":
-            return PLACEHOLDER if unit[0] == "[" else "\n" if _BREAKS_THE_LINE.match(unit) else " "
+        for markup, left in _WHAT_MARKUP_LEAVES:
+            if markup.match(unit):
+                return left
         unit = html.unescape(re.sub("^&(amp;)+(?=.)", "&", unit.lower())) if unit[0] == "&" else _mended(unit)
     decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", unit.translate(_UNFOLDED)).casefold())
     return "".join(char for char in decomposed if unicodedata.category(char) not in ("Mn", "Cf")).translate(_UNFOLDED)

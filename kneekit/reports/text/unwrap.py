@@ -1,4 +1,4 @@
-"""Telling a line end that falls in mid-sentence from one that ends a statement. Case is never consulted."""
+"""Telling a line end that falls in mid-sentence from one that ends a statement. Case is not consulted."""
 
 import re
 from bisect import bisect_left
@@ -42,16 +42,21 @@ def _runs_on(line: str, following: str, width: int | None, lexicon: Lexicon) -> 
     if not line or not following.strip():
         return False
     if line[-1] in ".:;?!":
-        return _ends_in_an_abbreviation(line, lexicon) and not _NEW_ITEM.match(following[:80])
-    if _ends_open(line, lexicon):
+        return _ends_in_an_abbreviation(line, lexicon) and not starts_an_item(following)
+    if ends_open(line, lexicon):
         return not following.lstrip().startswith(("- ", "* "))
-    if _NEW_ITEM.match(following[:80]):
+    if starts_an_item(following):
         # The first word of an inline heading may be left behind on the line before.
         return _leaves_a_word(line, _OPENS_A_HEADING, lexicon)
     first = following.split(maxsplit=1)[0]
     if _is_one_of(first, _NEVER_FIRST, lexicon) or (width and _leaves_a_word(line, _OPENS, lexicon)):
         return True
     return width is not None and len(line) + len(first) >= max(NARROWEST_WRAP, FULL_LINE * width)
+
+
+def starts_an_item(line: str) -> bool:
+    """Whether a line opens with a bullet, a number or a heading."""
+    return _NEW_ITEM.match(line[:80]) is not None
 
 
 def _leaves_a_word(line: str, tags: frozenset[Tag], lexicon: Lexicon) -> bool:
@@ -72,7 +77,7 @@ def restore_line_ends(text: str, terms: list[Term], lexicon: Lexicon) -> list[Te
         if (
             between_terms
             and _stand_apart(before, after)
-            and not _ends_open(text[terms[at - 1].start : wrap.start()], lexicon)
+            and not ends_open(text[terms[at - 1].start : wrap.start()], lexicon)
         ):
             restored += [*terms[done:at], Term(Tag.NEWLINE, *wrap.span(), terms[at].place)]
             done = at
@@ -87,7 +92,7 @@ def _stand_apart(before: list[Tag], after: list[Tag]) -> bool:
     return finished or (before[0] in SITES | LESIONS and after[0] in _OPENS)
 
 
-def _ends_open(line: str, lexicon: Lexicon) -> bool:
+def ends_open(line: str, lexicon: Lexicon) -> bool:
     """Whether a line ends in a comma, or in a word on which no sentence ends."""
     line = line.rstrip()
     last = _WORDS.findall(line[-20:])[-1:] if line[-1:].isalpha() else []

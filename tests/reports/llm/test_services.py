@@ -2,6 +2,8 @@
 
 import pytest
 
+from kneekit.reports.choice import ReaderChoice
+from kneekit.reports.labelling import label_table
 from kneekit.reports.llm import LlmError, LlmSettings
 from kneekit.reports.llm.prompt import Question, request_digest
 from tests.reports.llm.stub import KEY, completion, error, report, reports
@@ -99,3 +101,11 @@ def test_a_request_has_the_digest_that_released_journals_hold():
     assert request_digest(Question(report(0)), settings) == (
         "626ac0d6302def4963a0588cb55d04fd4a649c08e658b166fd8392fa932243c5"
     )
+
+
+def test_rtf_is_sent_as_its_text_unless_the_journal_has_an_answer_to_it_as_it_was(stub, ask, journal):
+    exported = {study: rf"{{\rtf1 {text}}}" for study, text in reports(2).items()}
+    ask({"s0": exported["s0"]})
+    table = label_table(exported, choice=ReaderChoice(llm=LlmSettings(stub.url, "m"), journal=journal))
+    assert [call.report for call in stub.calls] == [exported["s0"], report(1)]
+    assert list(table.states["ACL"]) == ["present", "present"]
