@@ -13,6 +13,7 @@ from kneekit.reports.datafiles import read_toml
 from kneekit.reports.grammar.parsing import FEATURES
 
 BUILT_IN_SCORES = Path(__file__).with_name("scores.toml")
+CACHED_CLAIMS = 2**14
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
@@ -113,8 +114,22 @@ class ScoreTable(_Strict):
         pairs = [[(rule.conditions, rule) for rule in group.rules] for group in self.group]
         return {finding: rules for group, rules in zip(self.group, pairs, strict=True) for finding in group.findings}
 
+    @cached_property
+    def _fired(self) -> dict[tuple[str, frozenset[str], float], Rule | None]:
+        """The answers of :meth:`rule_for` so far. Reports say the same few things again and again."""
+        return {}
+
     def rule_for(self, finding: str, features: set[str], size_mm: float) -> Rule | None:
         """The first rule that a claim meets, or None if none does or it drops the claim."""
+        fired, claim = self._fired, (finding, self.tested_features.intersection(features), size_mm)
+        if claim in fired:
+            return fired[claim]
+        rule = self._first_rule(*claim)
+        if len(fired) < CACHED_CLAIMS:
+            fired[claim] = rule
+        return rule
+
+    def _first_rule(self, finding: str, features: frozenset[str], size_mm: float) -> Rule | None:
         for conditions, rule in self._rules[finding]:
             for wanted, none in conditions:
                 if wanted.isdisjoint(features) != none:

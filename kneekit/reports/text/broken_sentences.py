@@ -86,6 +86,10 @@ class Break:
     def _last_word(self) -> str:
         return "".join(WORDS.findall(self.before[-40:])[-1:])
 
+    @property
+    def _next_line(self) -> str:
+        return self.after.partition("\n")[0]
+
     @cached_property
     def _terms(self) -> list[Term]:
         """Those before the break, and then a line end that counts the unknown words after them."""
@@ -109,7 +113,7 @@ class Break:
     @cached_property
     def _rest(self) -> list[Term]:
         """The sentence after the break, with the term that ends it."""
-        terms = tag(self.after, self.lexicon).terms
+        terms = tag(self._next_line, self.lexicon).terms
         return terms[: next(at for at, term in enumerate(terms) if term.tag in _ENDS) + 1]
 
     @cached_property
@@ -128,6 +132,9 @@ class Break:
 
     def _is_an_answer(self) -> bool:
         """Like "Effusion: / none"."""
+        first_words = WORDS.findall(self._next_line.partition(".")[0])
+        if any(self.lexicon.meanings(word) & (PREDICATES | _PLACES) for word in first_words):
+            return False
         tags = _tags(self._rest[:-1])
         is_a_bare_no = bool(tags & NEGATION) and tags <= NEGATION | VERBS and self._ends_there()
         return is_a_bare_no and not any(term.unknown for term in self._rest)
@@ -143,8 +150,8 @@ class Break:
 
     def _splits_a_term(self) -> bool:
         """Like "negative / for", "bone / bruise". But not "Derrame: no / Se observa"."""
-        words = self.before[-60:]
-        terms = tag(f"{words} {self.after[:40]}", self.lexicon).terms
+        words = self.before[-60:].rpartition("\n")[2]
+        terms = tag(f"{words} {self._next_line[:40]}", self.lexicon).terms
         spanning = [term for term in terms if term.start < len(words) < term.end]
         return bool(spanning) and (bool(self._sentence[:-1]) or not self._follows_a_question())
 

@@ -16,7 +16,9 @@ _REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
 # quotation mark or dash; a control character other than a line end or a tab; a byte that was never decoded.
 _LOST = re.compile("ï¿½|â€[?\ufffd]?|[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
 _TERMINAL_ESCAPE = re.compile(TERMINAL_ESCAPE)
-_MAY_BE_DAMAGED = re.compile(r"[^\t-\r ->@-~]")  # a question mark, or what is not plain ASCII
+# Damage mixes alphabets, or brings in signs. So a text in one language's letters needs no closer look.
+_ALPHABETS = ("àâçéèêëîïôùûüœÀÉÈÊÇŒ", "áéíóúüñÁÉÍÓÚÑ", "äöüßÄÖÜ", "çğıöşüâîÇĞİÖŞÜ", "čćđšžČĆĐŠŽ", "Ά-ώ", "А-я")
+_IN_ONE_ALPHABET = re.compile("|".join(rf"(?:[\t-\r ->@-~’“”„«»–°×{letters}]++|\?(?!\S))*+" for letters in _ALPHABETS))
 _WORD = re.compile(r"[^\t-\r ]+")
 _LETTERS = r"[^\W\d_]"
 _BROKEN_BY_REPLACEMENT = re.compile(rf"(?:{_LETTERS}|\ufffd)+")
@@ -39,7 +41,7 @@ _CROATIAN_AS_WESTERN, _CROATIAN = re.compile(r"[èæÈÆ]\w*"), re.compile("[š�
 def garbled_words(text: str, lexicon: Lexicon) -> int:
     """How many of a report's words have lost letters, are mis-decoded beyond repair, or are binary data."""
     long_words = [word for word in text.split() if len(word) >= BLOB_CHARACTERS]
-    if not long_words and not _MAY_BE_DAMAGED.search(text):
+    if not long_words and _IN_ONE_ALPHABET.fullmatch(text):
         return 0
     text = _LOST.sub(_REPLACEMENT, mend_misread(_TERMINAL_ESCAPE.sub("", text).rstrip("\0")))
     count = sum(_is_garbled(word, lexicon) for word in _WORD.findall(text) if "?" in word or not word.isascii())

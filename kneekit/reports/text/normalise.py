@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import itemgetter
@@ -35,8 +36,9 @@ _MARKUP = (
 )
 TERMINAL_ESCAPE = r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\][^\x07\x1b]{0,200}(?:\x07|\x1b\\))"
 _MISREAD = "ÂÃÄÅÎÏÐÑâ"  # how Latin, Greek and Cyrillic letters and punctuation start when UTF-8 is read as Western
+_SPECIAL_START = re.compile(rf"[&<\[\\_\r\x1b{_MISREAD}]")
 _SPECIAL = re.compile(
-    rf"(?=[&<\[\\_\r\x1b{_MISREAD}])(?:(?i:{_MARKUP}|{TERMINAL_ESCAPE})|(?x:{UTF8_DETECTOR_RE.pattern}))"
+    rf"(?={_SPECIAL_START.pattern})(?:(?i:{_MARKUP}|{TERMINAL_ESCAPE})|(?x:{UTF8_DETECTOR_RE.pattern}))"
 )
 _OUR_LETTERS = re.compile("[À-žΆ-ώЀ-џ]")
 _UNEVEN = "\0"
@@ -106,7 +108,7 @@ _EVEN_FOLDS = _EvenFolds()
 def fold(text: str) -> Folded:
     """Lower case without accents, with markup decoded and placeholders marked. Lines end in newlines or form feeds."""
     even = text.translate(_EVEN_FOLDS)
-    spans = [match.span() for match in _SPECIAL.finditer(text) if _is_damage(match[0])]
+    spans = [match.span() for match in _special_units(text) if _is_damage(match[0])]
     if _UNEVEN in even:
         spans += [match.span() for match in re.finditer(_UNEVEN, even)]
     if not spans:
@@ -121,6 +123,16 @@ def fold(text: str) -> Folded:
             uneven.append((length, length + len(piece), start, end))
             done, length = end, length + len(piece)
     return Folded("".join(pieces) + even[done:], uneven)
+
+
+def _special_units(text: str) -> Iterator[re.Match[str]]:
+    """As ``_SPECIAL.finditer`` finds them, but quicker, since it only tries where one can start."""
+    end = 0
+    for start in _SPECIAL_START.finditer(text):
+        unit = _SPECIAL.match(text, start.start()) if start.start() >= end else None
+        if unit is not None:
+            end = unit.end()
+            yield unit
 
 
 def mend_misread(text: str) -> str:
