@@ -193,7 +193,8 @@ def _doubts(table: Table, votes: dict[str, Votes], classes: Sequence[str], label
         yield Notice(Code.REPEATED_LABEL, detail, private=path)
     if tuple(classes) != BINARY:
         cells = Counter(table.text(LABEL))
-        if missing := sum(count for cell, count in cells.items() if spelling(cell) in MISSING_OR_A_NAME):
+        missing = sum(count for cell, count in cells.items() if spelling(cell) in MISSING_OR_A_NAME)
+        if missing:
             detail = f"NA, N/A and null are abstentions, on {count_of(missing, 'row')}; if one is a class, rename it"
             yield Notice(Code.NO_OPINION, detail, private=path)
     for place in range(len(classes)) if len(classes) > 2 else ():

@@ -99,7 +99,8 @@ def check_overlap(tables: Mapping[str, LabelTable]) -> None:
 
 def _mismatches(tables: Mapping[str, LabelTable]) -> Iterator[Notice]:
     for name, table in tables.items():
-        if missing := sorted(_studies_of_the_others(tables, name) - set(table.uids)):
+        missing = sorted(_studies_of_the_others(tables, name) - set(table.uids))
+        if missing:
             detail = (
                 f"lacks {len(missing)} studies that another table has ({some_ids(missing, 1)}); it abstains on them"
             )
