@@ -24,7 +24,7 @@ from lab.comparison.aligned import AlignedTables
 from lab.comparison.planning import FEWEST_CELLS, Planner
 from lab.comparison.sampling_frame import SamplingFrame, whole_frame
 from lab.errors import NAMED_FINDINGS, LabError
-from lab.inputs.columns import unread_columns
+from lab.inputs.columns import unread_parts
 from lab.inputs.given import GivenTable
 from lab.inputs.label_words import yes_no_scores
 
@@ -89,7 +89,7 @@ def read_worklist(given: GivenTable, aligned: AlignedTables, reader: TableReader
         raise TableError(
             f"{table.path}: has {len(table)} rows, but its plan drew {planned}. Remove the rows that were added."
         )
-    filled, notices = int((~np.isnan(labels)).sum()), list(unread_columns(table, [key, *COLUMNS]))
+    filled, notices = int((~np.isnan(labels)).sum()), list(unread_parts(table, [key, *COLUMNS]))
     if filled < FEWEST_CELLS:
         raise TableError(
             f"{table.path}: {filled} of {planned} cells are filled in, and an interval needs {FEWEST_CELLS}. "

@@ -16,7 +16,7 @@ from kneekit.notices import Code, Notice
 from kneekit.tables.cells import Table, matching_name
 from lab.errors import NAMED_FINDINGS
 from lab.fusion.votes import BINARY, MAX_CLASSES, Votes
-from lab.inputs.columns import unread_columns
+from lab.inputs.columns import unread_parts
 from lab.inputs.label_words import MISSING_OR_A_NAME, NO, YES, is_number, label_words, spelling, word_scores
 
 ITEM, SOURCE, LABEL, FINDING = "item", "source", "label", "finding"
@@ -33,7 +33,7 @@ def long_votes(table: Table, key: str = ITEM, chosen: Sequence[str] = ()) -> tup
     ``key`` is the column of items. If any findings are ``chosen``, the rows of the others are left out.
     """
     row_findings, notices = _findings(table, chosen)
-    notices += unread_columns(table, (key, SOURCE, LABEL, FINDING))
+    notices += unread_parts(table, (key, SOURCE, LABEL, FINDING))
     if chosen:
         notices += _unchosen(table, row_findings, chosen)
         kept = [row for row, finding in enumerate(row_findings) if finding in chosen]

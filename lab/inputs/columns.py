@@ -1,4 +1,4 @@
-"""Naming the columns of a long table or a worklist that no result rests on."""
+"""Naming the parts of a long table or a worklist that no result rests on."""
 
 from collections.abc import Iterable, Iterator
 
@@ -9,8 +9,9 @@ from kneekit.tables.cells import Table
 NAMED_COLUMNS = 40
 
 
-def unread_columns(table: Table, read: Iterable[str]) -> Iterator[Notice]:
-    """A notice if any other column holds anything: it may be a second reader's labels, or a remark on the first's."""
+def unread_parts(table: Table, read: Iterable[str]) -> Iterator[Notice]:
+    """Notices of other sheets, and of other columns that hold anything: it may be more labels, or a remark on them."""
+    yield from (notice for notice in table.notices if notice.code != Code.UNUSED_COLUMN)  # those are named below
     places = {table.place_of(name) for name in read}
     others = [
         name or f"column {place + 1}"

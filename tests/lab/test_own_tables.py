@@ -162,3 +162,16 @@ def test_findings_of_a_long_table_that_vanish_or_merge_are_named():
     notices = {(notice.code, notice.where) for notice in lab.agree(frame).notices}
     assert notices > {("similar-names", "ACL, ACL+"), ("unscored-finding", "PCL")}
     assert list(lab.agree(frame, findings=["ACL", "ACL+"]).kappa) == ["ACL", "ACL+"]
+
+
+def test_other_sheets_and_unnamed_columns_of_a_long_table_are_named(long_frame):
+    with pd.ExcelWriter("long.xlsx") as workbook:
+        long_frame.query("finding == 'T2'").to_excel(workbook, sheet_name="first reading")
+        pd.DataFrame({"id": ["0001"], "label": [1]}).to_excel(workbook, sheet_name="second reading")
+    assert sorted(codes(lab.agree("long.xlsx", id_column="Case"))) == ["unused-column", "unused-sheet"]
+
+
+@pytest.mark.parametrize("option", ["--truth=a.csv", "--id-column=Study"])
+def test_a_second_value_of_an_option_is_not_dropped(cli, option):
+    refusal = cli("lab", "compare", "a.csv", "b.csv", "--truth=truth.csv", *OPTIONS, option, status=2)
+    assert "more than once" in refusal.stderr
