@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kneekit.models.parts import sampler_for
-from kneekit.models.sampling import Groups
+from kneekit.models.sampling import Groups, WindowSampler
 from kneekit.recipe import Recipe
 
 RESERVE_SHARE = 0.05  # of the budget, kept for combining, writing and the unforeseen
@@ -26,11 +26,12 @@ def workloads(recipes: Sequence[Recipe], groups: Groups | None = None) -> list[W
     asked = tuple(groups or recipe.predict.groups for recipe in recipes)
     apart: tuple[Groups, ...] = tuple("disjoint" if own == "sliding" else own for own in asked)
     levels: list[tuple[Groups, ...]] = [asked, *(apart[:count] for count in range(len(recipes), 0, -1)), ("middle",)]
-    return [Workload(step, sum(map(_cost, recipes, step))) for step in dict.fromkeys(levels)]
+    samplers = [sampler_for(recipe) for recipe in recipes]
+    return [Workload(step, sum(map(_cost, samplers, step))) for step in dict.fromkeys(levels)]
 
 
-def _cost(recipe: Recipe, groups: Groups) -> float:
-    return sampler_for(recipe).cost(groups)
+def _cost(sampler: WindowSampler, groups: Groups) -> float:
+    return sampler.cost(groups)
 
 
 class TimeBudget:

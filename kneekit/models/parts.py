@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from kneekit.errors import ModelError, did_you_mean
 from kneekit.models.augmentations import Augmentation
 from kneekit.models.encoders.timm_models import TimmEncoder, is_timm_name, timm_names
-from kneekit.models.registry import MissingPartError, Part, find_part, part_names
+from kneekit.models.registry import MissingPartError, ModelPart, find_part, part_names
 from kneekit.models.sampling import WindowSampler
 from kneekit.recipe import Recipe
 
 
-def encoder_part(recipe: Recipe) -> Part:
+def encoder_part(recipe: Recipe) -> ModelPart:
     """A name that no part has is looked up in timm."""
     name, known = recipe.model.encoder, part_names("encoder")
     if name in known:
@@ -23,19 +23,19 @@ def encoder_part(recipe: Recipe) -> Part:
             f"model.encoder: '{name}' is no timm model, and no installed plug-in has it."
             f"{did_you_mean(name.rpartition('/')[2], [*known, *timm_names()])}"
         )
-    return Part("encoder", name, TimmEncoder)
+    return ModelPart("encoder", name, TimmEncoder)
 
 
-def head_part(recipe: Recipe) -> Part:
+def head_part(recipe: Recipe) -> ModelPart:
     return find_part("head", recipe.model.head)
 
 
-def prediction_parts(recipe: Recipe) -> list[Part]:
+def prediction_parts(recipe: Recipe) -> list[ModelPart]:
     """Those without which a trained member cannot be loaded."""
     return [encoder_part(recipe), head_part(recipe)]
 
 
-def augmentation_parts(recipe: Recipe) -> list[Part]:
+def augmentation_parts(recipe: Recipe) -> list[ModelPart]:
     return [find_part("augmentation", name) for name in recipe.augment.parts]
 
 

@@ -56,7 +56,7 @@ class Plugin(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Part:
+class ModelPart:
     kind: Kind
     name: str
     cls: type
@@ -135,7 +135,7 @@ def _register(kind: Kind, name: str, cls: PartClass) -> PartClass:
     """A class may take the place of one with its own name, as when a notebook's cell is run again."""
     if not re.fullmatch(PART_NAME, name):
         raise ModelError(f"'{name}' cannot name a part. Use letters, digits, _ and -, and begin with a letter.")
-    _check_class(Part(kind, name, cls))
+    _check_class(ModelPart(kind, name, cls))
     holders = {entry.value: _source(kind, name, entry) for entry in _entries(kind, name)}
     earlier = _registered.get(f"{kind}.{name}")
     if earlier is not None:
@@ -152,7 +152,7 @@ def part_names(kind: Kind) -> list[str]:
     return sorted(key.removeprefix(f"{kind}.") for key in keys if key.startswith(f"{kind}."))
 
 
-def find_part(kind: Kind, name: str) -> Part:
+def find_part(kind: Kind, name: str) -> ModelPart:
     entries = _entries(kind, name)
     if len(entries) > 1:
         sources = " and ".join(_source(kind, name, entry) for entry in entries)
@@ -160,7 +160,7 @@ def find_part(kind: Kind, name: str) -> Part:
     if entries:
         return _load(kind, name, entries[0])
     if f"{kind}.{name}" in _registered:
-        return Part(kind, name, _registered[f"{kind}.{name}"], Plugin(kind=kind, name=name))
+        return ModelPart(kind, name, _registered[f"{kind}.{name}"], Plugin(kind=kind, name=name))
     known = part_names(kind)
     raise MissingPartError(
         f"There is no {kind} '{name}'.{did_you_mean(name, known)} Name one of {', '.join(known)}, or install the "
@@ -190,9 +190,9 @@ def _source(kind: Kind, name: str, entry: EntryPoint) -> str:
     return plugin.source if plugin else "kneekit itself"
 
 
-def _load(kind: Kind, name: str, entry: EntryPoint) -> Part:
+def _load(kind: Kind, name: str, entry: EntryPoint) -> ModelPart:
     try:
-        part = Part(kind, name, entry.load(), _plugin(kind, name, entry))
+        part = ModelPart(kind, name, entry.load(), _plugin(kind, name, entry))
     except (Exception, SystemExit) as error:  # importing a plug-in can raise anything
         raise ModelError(
             f"The {kind} '{name}', from {_source(kind, name, entry)}, cannot be imported ({one_line(error)}). "
@@ -202,7 +202,7 @@ def _load(kind: Kind, name: str, entry: EntryPoint) -> Part:
     return part
 
 
-def _check_class(part: Part) -> None:
+def _check_class(part: ModelPart) -> None:
     base = EntryPoint(part.kind, _BASE_CLASSES[part.kind], ENTRY_POINT_GROUP).load()
     if not (isinstance(part.cls, type) and issubclass(part.cls, base)):
         raise ModelError(f"{part} is not a subclass of kneekit.{base.__name__}. Give the class itself.")

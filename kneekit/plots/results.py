@@ -1,6 +1,7 @@
 """Figures of a training run and of its predictions."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from kneekit.plots.figures import BLUE, GREY, ORANGE, new_figure, tidy
 from kneekit.scoring.auc import roc_auc
 
 CURVES_A_ROW = 6
+TITLE_WIDTH = 18  # characters; a longer name would run into its neighbour's
 
 
 def training_curves(losses: Sequence[float], holdout_aucs: Sequence[float | None], kept_epoch: int) -> Figure:
@@ -44,7 +46,7 @@ def roc_curves(scores: pd.DataFrame, truth: pd.DataFrame) -> Figure:
         if auc is not None:
             axes.plot(*roc_curve(positive, known["score"])[:2], color=BLUE)
         axes.text(0.97, 0.05, "one class" if auc is None else f"{auc:.3f}", ha="right")
-        axes.set_title(finding, fontsize=10, parse_math=False)
+        axes.set_title(textwrap.fill(finding, TITLE_WIDTH), fontsize=10, parse_math=False)
         axes.set(aspect="equal", xticks=[0, 1], yticks=[0, 1])
     figure.supxlabel("False-positive rate", fontsize=10)
     figure.supylabel("True-positive rate", fontsize=10)

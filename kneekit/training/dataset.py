@@ -24,7 +24,7 @@ from kneekit.tables.labels import LabelsLike
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableOptions, TableReader
 from kneekit.training.job import check_cache
-from kneekit.training.looks import Look, RandomLooks, stacked_draws
+from kneekit.training.looks import RandomLooks, TrainingLook, stacked_draws
 from kneekit.training.tables import as_tables, read_training_tables
 from kneekit.training.training_set import training_set
 
@@ -37,7 +37,7 @@ class StudySample:
     pixels: SlotPixels
     """Its volumes by slot, ``(slices, size, size)`` bytes, as a left knee."""
     rows: list[list[Window]]
-    look: Look | None
+    look: TrainingLook | None
     """In training, what was drawn."""
     targets: Tensor | None
     weights: Tensor | None

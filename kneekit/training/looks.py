@@ -15,7 +15,7 @@ from kneekit.models.sampling import SlotPixels
 from kneekit.recipe import Recipe
 
 
-class Look(NamedTuple):
+class TrainingLook(NamedTuple):
     windows: list[Window]
     draws: list[NDArray[np.float32]]
     """``(windows, numbers)`` for each augmentation."""
@@ -25,13 +25,13 @@ class RandomLooks:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.sampler, self.augmentations = recipe, sampler_for(recipe), augmentations_for(recipe)
 
-    def draw(self, uid: str, pixels: SlotPixels, epoch: int) -> Look:
+    def draw(self, uid: str, pixels: SlotPixels, epoch: int) -> TrainingLook:
         rng = np.random.default_rng([self.recipe.train.seed, epoch, int(short_hash(uid), 16)])
         windows = self.sampler.for_training(pixels, rng)
         by_slot = [augmentation.draw(len(self.recipe.image.slots), rng) for augmentation in self.augmentations]
-        return Look(windows, [own[[window.slot for window in windows]].astype(np.float32) for own in by_slot])
+        return TrainingLook(windows, [own[[window.slot for window in windows]].astype(np.float32) for own in by_slot])
 
 
-def stacked_draws(looks: Sequence[Look]) -> list[Tensor]:
+def stacked_draws(looks: Sequence[TrainingLook]) -> list[Tensor]:
     """For each augmentation, the draws of all these looks' windows."""
     return [torch.from_numpy(np.concatenate(own)) for own in zip(*(look.draws for look in looks), strict=True)]

@@ -20,7 +20,7 @@ from kneekit.findings import FINDINGS
 from kneekit.models.encoders.weights import read_normalisation, weights_file
 from kneekit.models.network import KneeModel
 from kneekit.models.parts import augmentation_parts, encoder_part, prediction_parts
-from kneekit.models.registry import Part
+from kneekit.models.registry import ModelPart
 from kneekit.notices import Code, Notice
 from kneekit.packages.fingerprint import model_fingerprint
 from kneekit.packages.manifest import Member, file_problems, pixel_hashes, study_hashes, uid_hash
@@ -169,7 +169,7 @@ class Trainer:
         return {name: short_hash(json.dumps(part, sort_keys=True)) for name, part in parts.items()}
 
     @cached_property
-    def _plugin_parts(self) -> list[Part]:
+    def _plugin_parts(self) -> list[ModelPart]:
         return [part for part in (*prediction_parts(self.recipe), *augmentation_parts(self.recipe)) if part.plugin]
 
     @cached_property

@@ -177,7 +177,7 @@ def test_the_example_is_built_installed_trained_bundled_and_scored_offline(corpu
     wheels = ["--add-wheel", wheel, "--skip-wheel", "all", "--python", PYTHON]
     run(*KNEEKIT, "bundle", "package", "--out", inputs / "bundle", *wheels, **installed)
     assert json.loads((inputs / "bundle" / "kneekit-bundle.json").read_text())["added"] == [
-        "kneekit_example_parts==1.0"
+        "kneekit-example-parts==1.0"
     ]
 
     (inputs / "data").symlink_to(corpus)

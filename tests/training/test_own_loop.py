@@ -20,6 +20,7 @@ from kneekit.training.objectives import SoftLabels
 from kneekit.training.tables import read_training_tables
 from kneekit.training.training_set import training_set
 from tests.support import REPOSITORY, batches_from, flip_bit
+from tests.test_docs import blocks
 
 RANDOM = ["model.head=windows", "train.windows=4", "augment.zoom=0.1"]
 
@@ -118,6 +119,12 @@ def test_damaged_pixels_are_refused(cache_dir, tmp_path):
     flip_bit(dataset.cache.entries[dataset.uids[3]].path, -1)
     with pytest.raises(CacheError):
         list(loader(dataset, num_workers=1))
+
+
+def test_the_manuals_loop(cache_dir, package_dir, monkeypatch, capsys):
+    monkeypatch.chdir(package_dir.parent)
+    exec(blocks("your-model.md", "python")[0])
+    assert capsys.readouterr().out.count("torch.Size([8, 192])") == 3
 
 
 def test_the_example_loop(corpus, cache_dir, package_dir, tmp_path, monkeypatch):

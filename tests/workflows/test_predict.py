@@ -137,7 +137,7 @@ def test_threads_that_share_a_device_take_turns_and_change_no_answer(cache_dir, 
 
     monkeypatch.setattr(prediction, "encode_in_passes", encode)
     monkeypatch.setattr(stream, "MAX_BATCH", 2)
-    monkeypatch.setitem(stream.THREADS_A_DEVICE, "cpu", stream.LANES["cuda"])
+    monkeypatch.setitem(stream.THREADS_A_DEVICE, "cpu", stream.THREADS_A_DEVICE["cuda"])
     np.testing.assert_allclose(predict(cache_dir, package_dir).table.scores, expected, atol=1e-6)
     assert (len(threads), max(at_once)) == (2, 1)
 

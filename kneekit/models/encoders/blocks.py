@@ -22,10 +22,12 @@ def running_statistics(module: nn.Module) -> list[Tensor]:
 def find_blocks(backbone: nn.Module) -> list[nn.Module]:
     """A block is an item of a list that has two or more layers with weights, and is not mostly a list of blocks.
 
-    Where there are none, as in Inception, the smallest modules with two such layers are the blocks.
+    Where there are none, as in Inception, the smallest modules with two such layers are the blocks. If no kind
+    of them occurs twice, as in VGG, the backbone has no blocks.
     """
     blocks = list(_blocks_in(backbone)) or [block for child in backbone.children() for block in _smallest_in(child)]
-    return blocks if len(blocks) > 1 else []
+    is_repeated = len(set(map(type, blocks))) < len(blocks)
+    return blocks if is_repeated else []
 
 
 def _smallest_in(module: nn.Module) -> list[nn.Module]:
@@ -45,10 +47,11 @@ def _blocks_in(module: nn.Module) -> Iterator[nn.Module]:
 
 
 def _is_list(module: nn.Module) -> bool:
-    """Some stages, such as RegNet's, hold their blocks as plain attributes."""
+    """Some stages, such as RegNet's, hold their blocks as numbered attributes."""
     items = list(module.children())
     is_uniform = len(items) > 1 and all(type(item) is type(items[0]) and _layers(item) >= 2 for item in items)
-    return isinstance(module, _LISTS) or is_uniform
+    is_numbered = all(name[-1].isdigit() for name, _ in module.named_children())
+    return isinstance(module, _LISTS) or (is_uniform and is_numbered)
 
 
 def _layers(module: nn.Module) -> int:
