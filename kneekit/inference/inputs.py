@@ -3,7 +3,7 @@
 import os
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from kneekit.cache.matching import cache_command, require_pixels_for
 from kneekit.cache.store import Cache, is_cache, open_cache
@@ -37,9 +37,8 @@ def open_input(data: DataLike, members: Sequence[Member], settings: InferenceSet
     if isinstance(data, str | os.PathLike) and is_cache(data):
         return _from_cache(open_cache(data), members, settings)
     needs = [member.recipe.image for member in members]
-    corrections: Any = settings.corrections  # a file or a DataFrame, which are read alike
     corpus, edits = select_studies(
-        data, settings.split, settings.only, corrections, needs, settings.workers, settings.progress
+        data, settings.split, settings.only, settings.corrections, needs, settings.workers, settings.progress
     )
     return StudyInput(
         data_name(data),

@@ -16,10 +16,10 @@ _FIRST_NATIVE_BF16 = 8  # compute capability; a T4, at 7.5, claims bf16 but emul
 def find_devices(name: str = "auto") -> list[torch.device]:
     """``auto`` and ``cuda`` mean every GPU that torch can run on. Only ``auto`` falls back on the CPU."""
     asked = _gpus_named(name)
-    usable = [gpu for gpu in asked if _can_run_on(gpu)]
+    usable = [gpu for gpu in asked if not _obstacle(gpu)]
     if not usable and name.startswith("cuda"):
         seen = f"torch sees {torch.cuda.device_count()} GPUs. Check the driver"
-        problem = f"{_cannot_run_on(asked[0])}. Install a torch that has" if asked else seen
+        problem = f"{_obstacle(asked[0])}. Install a torch that suits it" if asked else seen
         raise ModelError(f"--device {name}: {problem}, or pass --device cpu.")
     return usable or [torch.device("cpu")]
 
@@ -27,10 +27,8 @@ def find_devices(name: str = "auto") -> list[torch.device]:
 def device_notices(name: str) -> list[Notice]:
     """One for each GPU that :func:`find_devices` passes over."""
     instead = ", ".join(map(str, find_devices(name)))
-    skipped = (gpu for gpu in _gpus_named(name) if not _can_run_on(gpu))
-    return [
-        Notice(Code.GPU_SKIPPED, f"{_cannot_run_on(gpu)}, so the work runs on {instead}", str(gpu)) for gpu in skipped
-    ]
+    skipped = (gpu for gpu in _gpus_named(name) if _obstacle(gpu))
+    return [Notice(Code.GPU_SKIPPED, f"{_obstacle(gpu)}, so the work runs on {instead}", str(gpu)) for gpu in skipped]
 
 
 def _gpus_named(name: str) -> list[torch.device]:
@@ -41,19 +39,17 @@ def _gpus_named(name: str) -> list[torch.device]:
     return gpus if match[1] is None else gpus[int(match[1]) : int(match[1]) + 1]
 
 
-def _can_run_on(gpu: torch.device) -> bool:
-    """Code for ``sm_XY`` runs on later GPUs of the generation X, and code for ``compute_XY`` on any later GPU."""
+def _obstacle(gpu: torch.device) -> str:
+    """Why torch cannot run on a GPU, or nothing if it can."""
+    try:
+        major, minor = torch.cuda.get_device_capability(gpu)
+    except (RuntimeError, AssertionError):
+        return f"torch {torch.__version__} cannot start the GPU, as when its driver is too old"
+    # Code for sm_XY runs on later GPUs of the generation X, and code for compute_XY on any later GPU.
     builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
-    if not builds:  # as with AMD's GPUs
-        return True
-    own = tuple(torch.cuda.get_device_capability(gpu))
-    return any(
-        (int(major), int(minor)) <= own and (kind == "compute" or int(major) == own[0]) for kind, major, minor in builds
-    )
-
-
-def _cannot_run_on(gpu: torch.device) -> str:
-    major, minor = torch.cuda.get_device_capability(gpu)
+    runs = [(int(x), int(y)) <= (major, minor) and (kind == "compute" or int(x) == major) for kind, x, y in builds]
+    if any(runs) or not builds:  # a torch for AMD's GPUs lists no such builds
+        return ""
     return f"torch {torch.__version__} has no code for the GPU {torch.cuda.get_device_name(gpu)} (sm_{major}{minor})"
 
 

@@ -8,7 +8,7 @@ import torch
 
 import kneekit
 from kneekit.errors import ModelError, TrainingError
-from kneekit.models.devices import find_devices, true_fp32
+from kneekit.models.devices import device_notices, find_devices, true_fp32
 from kneekit.models.encoders import Encoder
 from kneekit.notices import Code
 from kneekit.training.distributed import join_group
@@ -38,6 +38,15 @@ def test_a_gpu_that_torch_cannot_run_is_passed_over_aloud(gpus, cache_dir, packa
     assert result.devices == ["cpu"] and Code.GPU_SKIPPED in codes(result.tally.notices)
     with pytest.raises(ModelError, match=r"no code for the GPU Tesla \(sm_60\)"):
         find_devices("cuda")
+
+
+def test_a_gpu_whose_driver_does_not_start_is_passed_over_too(gpus, monkeypatch):
+    def too_old(gpu):
+        raise RuntimeError("The NVIDIA driver on your system is too old")
+
+    gpus(T4)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", too_old)
+    assert (find_devices(), codes(device_notices("auto"))) == ([torch.device("cpu")], [Code.GPU_SKIPPED])
 
 
 def test_running_out_of_memory_costs_at_most_the_study_that_cannot_fit(cache_dir, package_dir, monkeypatch):

@@ -163,6 +163,8 @@ def test_bf16_is_used_only_where_it_is_native(monkeypatch, capability, dtype):
 
 def test_every_gpu_is_used_and_a_missing_one_is_never_replaced_in_silence(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda gpu: (8, 0))
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_80"])
     assert [list(map(str, find_devices(name))) for name in ("auto", "cuda:1", "cpu")] == [
         ["cuda:0", "cuda:1"],
         ["cuda:1"],

@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 import torch
 
@@ -113,6 +114,8 @@ def test_a_study_that_is_listed_twice_is_scored_once(cache_dir, package_dir):
     a, b, *_ = kneekit.open_cache(cache_dir)
     table = kneekit.predict(cache_dir, package_dir, only=[a, a, b], device="cpu").table
     assert (table.uids, table.failed) == ([a, b], [])
+    listed = pd.DataFrame({"StudyInstanceUID": [a, a, b]})
+    assert kneekit.predict(cache_dir, package_dir, only=listed, device="cpu").table.scores.equals(table.scores)
 
 
 def test_repeated_labels_and_packages_are_all_used(corpus, cache_dir, package_dir, cli, tmp_path):
