@@ -71,6 +71,7 @@ class Code(StrEnum):
     MEMBERS_SKIPPED = "members-skipped"
     HURRIED = "hurried"
     IN_SAMPLE = "in-sample"
+    ADDENDUM = "addendum"
     UNUSED_COLUMN = "unused-column"
     UNUSED_SHEET = "unused-sheet"
     COPIED_TABLE = "copied-table"

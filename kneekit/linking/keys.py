@@ -14,9 +14,9 @@ from kneekit.findings import STUDY_UID
 from kneekit.tables.cells import column_key
 
 _NO_VALUE = ("", "na", "nan", "null", "none", "unknown")
-_SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
+SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
 _ENGLISH_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
-_MONTHS = {name: month for month, name in enumerate(_ENGLISH_MONTHS.split(), 1)}
+MONTHS = {name: month for month, name in enumerate(_ENGLISH_MONTHS.split(), 1)}
 _TITLES = ("mr", "mrs", "ms", "miss", "dr", "prof", "herr", "frau", "mme")
 _TRANSCRIBED = (
     ("æ", "a"),
@@ -51,7 +51,7 @@ def _same_date(cell: str, header: str) -> bool:
     if not numbers:
         return True
     if len(numbers[0]) > 4:
-        serial = str((day - _SPREADSHEET_DAY_ZERO).days)
+        serial = str((day - SPREADSHEET_DAY_ZERO).days)
         packed = {day.strftime(form) for form in ("%Y%m%d", "%d%m%Y", "%m%d%Y", "%y%m%d", "%d%m%y", "%m%d%y")}
         return numbers[0][:8].lstrip("0") in {serial, *(text.lstrip("0") for text in packed)}
     values, years = [int(number) for number in numbers[:3]], (day.year, day.year % 100)
@@ -59,7 +59,7 @@ def _same_date(cell: str, header: str) -> bool:
         return values[0] in years
     if len(values) == 2:  # the month is a word, in any language, or the day is left out
         words = [word[:3] for word in re.findall(r"[a-z]{3,}", cell.lower())]
-        is_month = all(_MONTHS.get(word, day.month) == day.month for word in words)
+        is_month = all(MONTHS.get(word, day.month) == day.month for word in words)
         other = day.day if any(map(str.isalpha, cell)) else day.month
         return is_month and any(values in ([other, year], [year, other]) for year in years)
     orders = ([[year, day.month, day.day], [day.day, day.month, year], [day.month, day.day, year]] for year in years)
@@ -144,6 +144,7 @@ _KEYS = (
     ),
     Key("patient", ("PatientID", "PatientName"), _same_patient, "patient paciente paziente"),
 )
+PATIENT_ID, STUDY_DATE = (next(key for key in _KEYS if key.keywords[0] == name) for name in ("PatientID", "StudyDate"))
 _BY_HEADER = {header: key for key in _KEYS for header in key.headers.split()}
 
 

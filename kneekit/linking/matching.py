@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from kneekit.errors import TableError, some_ids, some_of
 from kneekit.linking.identities import StudyIdentity
 from kneekit.linking.rows import HospitalTable, KeyColumn
+from kneekit.linking.visits import with_visit_as_number
 from kneekit.notices import Code, Notice
 from kneekit.tables.cells import SPREADSHEET_DIGITS
 
@@ -22,7 +23,9 @@ class Matches:
 
 
 def match_rows(table: HospitalTable, identities: Sequence[StudyIdentity], *, ignore_leading_zeros: bool) -> Matches:
-    """Join the rows and studies that alone share an accession number, and agree in every other key."""
+    """Join the rows and studies that alone share the table's key, and agree in every other key."""
+    if table.by_visit:
+        identities = list(map(with_visit_as_number, identities))
 
     def compared(number: str) -> str:
         return (number.lstrip("0") or number) if ignore_leading_zeros else number
@@ -36,7 +39,7 @@ def match_rows(table: HospitalTable, identities: Sequence[StudyIdentity], *, ign
             studies[compared(study.accession_numbers[0])].append(study)
     _refuse_rounded_numbers(table, [number for study in identities for number in study.accession_numbers])
 
-    notices = [*_studies_without_one_number(identities), *_mismatches(rows, studies, table.source.lines)]
+    notices = [*_studies_without_one_number(identities, table.key_name), *_mismatches(rows, studies, table)]
     uids = {}
     for number, own in rows.items():
         if len(own) == len(studies.get(number, ())) == 1:
@@ -57,7 +60,7 @@ def _contradicts(column: KeyColumn, row: int, study: StudyIdentity) -> bool:
 def _conflict(columns: Sequence[KeyColumn], line: int, number: str, study: StudyIdentity) -> Notice:
     """Only the columns are named: their cells are a patient's."""
     names = " and ".join(f"its {column.key.name} in '{column.header}'" for column in columns)
-    detail = f"has the number of study {study.uid}, whose headers disagree with {names}, so it is left out"
+    detail = f"matches study {study.uid}, whose headers disagree with {names}, so it is left out"
     return Notice(Code.KEY_CONFLICT, detail, f"line {line}", private=some_ids([number]))
 
 
@@ -91,35 +94,36 @@ def _refuse_rounded_numbers(table: HospitalTable, study_numbers: Iterable[str]) 
             )
 
 
-def _studies_without_one_number(identities: Iterable[StudyIdentity]) -> Iterator[Notice]:
+def _studies_without_one_number(identities: Iterable[StudyIdentity], key: str) -> Iterator[Notice]:
     for study in identities:
         if len(study.accession_numbers) > 1:
-            yield Notice(Code.AMBIGUOUS, "has several accession numbers", study.uid, some_ids(study.accession_numbers))
+            yield Notice(Code.AMBIGUOUS, f"has more than one {key}", study.uid, some_ids(study.accession_numbers))
         elif not study.accession_numbers:
-            yield Notice(Code.UNMATCHED_STUDY, "has no accession number", study.uid)
+            yield Notice(Code.UNMATCHED_STUDY, f"has no {key}", study.uid)
 
 
 def _mismatches(
-    rows: dict[str, list[int]], studies: dict[str, list[StudyIdentity]], lines: list[int]
+    rows: dict[str, list[int]], studies: dict[str, list[StudyIdentity]], table: HospitalTable
 ) -> Iterator[Notice]:
+    lines, key = table.source.lines, table.key_name
     padded = {number.lstrip("0"): number for number in studies}
     for number, own in rows.items():
         where = f"line {', '.join(str(lines[row]) for row in own)}"
         uids = [study.uid for study in studies.get(number, [])]
         if not number:
-            yield Notice(Code.UNMATCHED_ROW, "has no accession number", where)
+            yield Notice(Code.UNMATCHED_ROW, f"has no {key}", where)
         elif not uids:
-            twin, detail = padded.get(number.lstrip("0")), "no study has its number"
+            twin, detail = padded.get(number.lstrip("0")), f"no study has its {key}"
             if twin:
                 detail += ", but one has it with other leading zeros; if a spreadsheet dropped them, pass "
                 detail += "--ignore-leading-zeros"
             yield Notice(Code.UNMATCHED_ROW, detail, where, private=some_ids(filter(None, (number, twin))))
         elif len(own) > 1 or len(uids) > 1:
-            detail = f"its number is on {len(own)} rows and {len(uids)} studies: {some_of(uids)}"
+            detail = f"its {key} is on {len(own)} rows and {len(uids)} studies: {some_of(uids)}"
             yield Notice(Code.AMBIGUOUS, detail, where, private=some_ids([number]))
     for number, own_studies in studies.items():
         for study in () if number in rows else own_studies:
-            yield Notice(Code.UNMATCHED_STUDY, "no row has its number", study.uid, private=number)
+            yield Notice(Code.UNMATCHED_STUDY, f"no row has its {key}", study.uid, private=number)
 
 
 def nothing_matched(table: HospitalTable, matches: Matches, data: object) -> TableError:

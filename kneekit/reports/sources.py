@@ -4,12 +4,13 @@ import codecs
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import webencodings
 
 from kneekit.errors import TableError, did_you_mean, some_ids
 from kneekit.files.atomic import PathLike
+from kneekit.notices import Notice
 from kneekit.reports.cut_reports import Cut, find_cuts
 from kneekit.reports.errors import ReportError
 from kneekit.reports.reader import MAX_REPORT_CHARACTERS
@@ -30,13 +31,23 @@ def table_reader(options: Mapping[str, Any], others: Collection[str]) -> TableRe
     return TableReader.for_tables(**{name: value for name, value in options.items() if name not in others})
 
 
-def read_report_table(reader: TableReader, source: TableLike) -> tuple[dict[str, str], dict[str, Cut]]:
-    """Report text by study, and the reports that the export has cut. Each column may have had its own limit."""
-    reports = reader.reports(source)
-    if len(reader.report_columns) == 1:
-        return reports, find_cuts(reports)
-    columns = [replace(reader, report_columns=(name,)).reports(source) for name in reader.report_columns]
-    return reports, find_cuts(*columns)
+class ReportTable(NamedTuple):
+    reports: dict[str, str]
+    """The text, by study."""
+    cuts: dict[str, Cut]
+    """The reports that the export has cut."""
+    notices: tuple[Notice, ...]
+    """About rows and sheets of the file that are no report of their own."""
+
+
+def read_report_table(reader: TableReader, source: TableLike) -> ReportTable:
+    table, key = reader.report_table(source)
+    reports = reader.reports_in(table, key)
+    if not reports:
+        raise TableError(f"{table.path}: has a header but no reports. Check that it is the right file.")
+    # Each column may have had its own limit.
+    columns = [replace(reader, report_columns=(name,)).reports_in(table, key) for name in reader.report_columns]
+    return ReportTable(reports, find_cuts(*columns), table.notices)
 
 
 def read_sides(reader: TableReader, source: TableLike, studies: Collection[str]) -> dict[str, Side]:

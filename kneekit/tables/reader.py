@@ -13,6 +13,7 @@ from kneekit.arguments import as_list
 from kneekit.errors import TableError, did_you_mean, some_columns
 from kneekit.findings import FINDINGS, REPORT, STUDY_UID
 from kneekit.notices import Code, Notice
+from kneekit.tables.addenda import with_addenda_joined
 from kneekit.tables.cells import Table, column_key, matching_name
 from kneekit.tables.coding import Blank, Coding, EmptyRows
 from kneekit.tables.edits import original_of, with_edits_as_labels
@@ -127,15 +128,14 @@ class TableReader:
         scores, notices = scores_in(table, labels.uids, self.findings, self.coding)
         return replace(labels, scores=scores, notices=labels.notices + notices)
 
-    def reports(self, source: TableLike) -> dict[str, str]:
-        """Report text by study, in the table's order. No other column is read."""
+    def report_table(self, source: TableLike) -> tuple[Table, str]:
+        """Like :meth:`table`, with each addendum that has a row of its own added to its report."""
         table, key = self.table(source)
-        reports = self._reports_in(table, key)
-        if not reports:
-            raise TableError(f"{table.path}: has a header but no reports. Check that it is the right file.")
-        return reports
+        columns = [name for name in self.report_columns if name in table]
+        return with_addenda_joined(table, key, table.identifiers(key), columns)[0], key
 
-    def _reports_in(self, table: Table, key: str) -> dict[str, str]:
+    def reports_in(self, table: Table, key: str) -> dict[str, str]:
+        """Report text by study, in the table's order. No other column is read."""
         if column_key(key) in map(column_key, self.report_columns):
             raise TableError(f"{table.path}: '{key}' is given as both the id and the report. Name two columns.")
         advice = "Name the one that holds the reports with --report-column."
@@ -151,7 +151,7 @@ class TableReader:
                 f"{source}: was written by `kneekit {sidecar.made_by}`, and holds scores, not annotations. "
                 "Use --labels."
             )
-        table, key = self.table(source)
+        table, key = self.report_table(source)
         uids = table.keys(key)
         has_reports = self.report_columns != (REPORT,) or REPORT in table
         if not has_reports and not any(finding in table for finding in self.findings):
@@ -159,7 +159,7 @@ class TableReader:
                 f"{table.path}: has neither a '{REPORT}' column nor any finding. Its columns are "
                 f"{some_columns(table.header, 6)}. Name the reports with --report-column, or labels with --finding."
             )
-        reports = self._reports_in(table, key) if has_reports else dict.fromkeys(uids, "")
+        reports = self.reports_in(table, key) if has_reports else dict.fromkeys(uids, "")
         annotations, notices = scores_in(table, uids, self.findings, self.coding)
         notices += unused_label_columns(table, key, self.findings)
         return StudyTable(reports, annotations.dropna(how="all"), notices, table)

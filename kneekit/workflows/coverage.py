@@ -53,8 +53,9 @@ def coverage(
         if path is not None:
             check_output(path, [studies, other, *as_list(lexicons)])
     lexicon = load_lexicon(lexicons)
-    reports, cuts = read_report_table(TableReader.for_tables(**options), studies)
+    reports, cuts, notices = read_report_table(TableReader.for_tables(**options), studies)
     result = measure_coverage(reports, cuts, lexicon, top, progress)
+    result.notices.extend(notices)
     silence = result.silence
     if out is not None:
         rows = ([language, result.reports[language], *rates] for language, *rates in silence.itertuples(name=None))

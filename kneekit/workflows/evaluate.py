@@ -7,7 +7,7 @@ from typing import Unpack
 import pandas as pd
 
 from kneekit.errors import TableError, some_ids
-from kneekit.findings import BLANK_SCORE
+from kneekit.findings import BLANK_SCORE, POSITIVE_ABOVE
 from kneekit.notices import Code, Notice, by_code
 from kneekit.packages.runs import table_or_out_of_fold
 from kneekit.scoring.auc import Scorecard, scorecard
@@ -98,11 +98,17 @@ def _finding_notices(scores: pd.DataFrame, truth: pd.DataFrame, card: Scorecard)
     for finding in scores.columns:
         blank = int((scores[finding].isna() & truth[finding].reindex(scores.index).notna()).sum())
         if card.auc[finding] is None:
-            why = (
-                "has no scores"
-                if scores[finding].isna().all()
-                else "lacks positives or negatives (if blank truth means absent, pass --blank 0)"
-            )
+            why = _why_unscored(scores[finding], truth[finding])
             yield Notice(Code.UNSCORED_FINDING, f"{why}, and is left out of the macro AUC", finding)
         elif blank:
             yield Notice(Code.BLANK_SCORE, f"has {blank} blank scores, which count as {BLANK_SCORE}", finding)
+
+
+def _why_unscored(scores: pd.Series, truth: pd.Series) -> str:
+    if scores.isna().all():
+        return "has no scores"
+    if truth.isna().all():
+        return "has no labels in the truth, which may lack its column"
+    if truth.min() > POSITIVE_ABOVE and truth.isna().any():
+        return "has no negatives (if blank truth means absent, pass --blank 0)"
+    return "lacks positives or negatives"

@@ -48,7 +48,7 @@ def explain(
     lexicon, score_table = load_lexicon(lexicons), load_scores(scores)
     if study is None and not isinstance(text, os.PathLike | pd.DataFrame):
         return explain_report(text, side, lexicon, score_table)
-    reports, cuts = read_report_table(reader, text)
+    reports, cuts, _ = read_report_table(reader, text)
     study = chosen_study(reports, study, name_of(text, DATAFRAME), reader.id_column)
     if study in cuts:
         return explain_cut_report(study, cuts[study], side, lexicon, score_table)

@@ -56,15 +56,14 @@ def labels(
     reader = table_reader(options, others=ReaderOptions.__annotations__)
     choice = replace(ReaderChoice.of(options, out), journal_mode=widest_mode([studies]))
     _check_outputs(out, choice, [studies, sides, choice.scores, *choice.lexicons])
-    reports, cuts = read_report_table(reader, studies)
+    reports, cuts, about_the_table = read_report_table(reader, studies)
     scanned = None if sides is None else read_sides(reader, sides, reports)
     table = replace(label_table(reports, scanned, choice, cuts=cuts, progress=progress), id_column=reader.id_column)
     check_some_were_read(table, name_of(studies, DATAFRAME))
     if scanned is not None:
         table = with_lacking_sides_named(table, scanned)
-    if out is None:
-        return table
-    return replace(table, notices=tuple(save_labels(out, table, id_column=reader.id_column, sources=[studies])))
+    about_the_output = [] if out is None else save_labels(out, table, id_column=reader.id_column, sources=[studies])
+    return replace(table, notices=(*about_the_table, *about_the_output))
 
 
 def _check_outputs(out: PathLike | None, choice: ReaderChoice, inputs: list[object]) -> None:

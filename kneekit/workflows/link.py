@@ -1,4 +1,4 @@
-"""``kneekit link``: join a hospital's table to its studies by accession number."""
+"""``kneekit link``: join a hospital's table to its studies by accession number, or by patient and date."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,15 +11,13 @@ from kneekit.files.outputs import check_output
 from kneekit.findings import STUDY_UID
 from kneekit.linking.identities import read_identities
 from kneekit.linking.matching import match_rows, nothing_matched
-from kneekit.linking.rows import read_hospital_table
+from kneekit.linking.rows import ACCESSION, read_hospital_table
 from kneekit.notices import Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.tables.competition import Split
 from kneekit.tables.outputs import write_table_output
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.sidecar import Sidecar
-
-ACCESSION = "AccessionNumber"
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ def link(
         data: A folder of DICOM files, or a competition root.
         table: The hospital's table, as a file or a DataFrame.
         out: Where to write the linked table, if anywhere.
-        id_column: The column of accession numbers.
+        id_column: The column of accession numbers. With one of patients' IDs, rows are joined on patient and date.
         report_column: The column to rename to ``Report``, ready for ``labels`` and ``train``. Several are joined.
         ignore_leading_zeros: Let 123 match 000123.
         split: Which half of a competition root to read.
@@ -71,8 +69,11 @@ def link(
     read = read_hospital_table(table, id_column, as_list(report_column or ()), encoding)
     studies = find_dicom_studies(data, split, workers=workers, progress=progress).studies
     identities = read_identities(studies, read.keywords, workers, progress)
-    if not any(len(study.accession_numbers) == 1 for study in identities):
-        raise DataError(f"{data}: no study has one accession number. Were they removed when it was anonymised?")
+    if not read.by_visit and not any(len(study.accession_numbers) == 1 for study in identities):
+        raise DataError(
+            f"{data}: no study has one accession number. If they were removed when it was anonymised, join on patient "
+            "and date with --id-column PatientID."
+        )
     matches = match_rows(read, identities, ignore_leading_zeros=ignore_leading_zeros)
     if not matches.uids:
         raise nothing_matched(read, matches, data)

@@ -163,3 +163,72 @@ def test_each_of_thousands_of_columns_is_looked_at_once(patients, monkeypatch):
 def test_standard_output_is_utf8_without_escapes(patients, cli, tmp_path):
     (tmp_path / "t.csv").write_text("AccessionNumber,Report\nA1,Ρήξη\x1b[2J\f\n", encoding="utf-8")
     assert cli("link", patients, tmp_path / "t.csv").stdout_bytes.decode().endswith("2.1,A1,Ρήξη\\x1b[2J\f\n")
+
+
+@pytest.fixture
+def visits(tmp_path):
+    """Patient 7 came twice. Patient 8 had two studies on one day. No study has an accession number."""
+    studies = {"3.1": ("7", "20240201"), "3.2": ("7", "20240325"), "3.3": ("8", "20240102"), "3.4": ("8", "20240102")}
+    for uid, (patient, day) in studies.items():
+        tags = {"StudyInstanceUID": uid, "PatientID": patient, "StudyDate": day}
+        write_series(tmp_path / "dicom" / uid, offsets_mm=[0, 4], shape=(4, 4), **tags)
+    return tmp_path / "dicom"
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("2024-02-01", "2024-03-25 14:05", "2024-01-02"),
+        ("01/02/2024", "25/03/2024", "02/01/2024"),
+        ("2/1/24", "3/25/24", "1/2/24"),
+        ("01.02.2024", "25.3.24", "2.1.2024"),
+        ("20240201", "45376", "2 Jan 2024"),
+    ],
+)
+def test_rows_are_joined_on_patient_and_date_and_two_studies_of_a_day_are_ambiguous(visits, dates):
+    table = pd.DataFrame({"PatientID": ["7", "7", "8"], "StudyDate": dates, "Report": list("abc")})
+    for result in (
+        kneekit.link(visits, table),
+        kneekit.link(visits, table.rename(columns={"PatientID": "MRN"}), id_column="MRN"),
+    ):
+        assert [(row[0], row[-1]) for row in result.rows] == [("3.1", "a"), ("3.2", "b")]
+        assert [(notice.code, notice.where) for notice in result.notices] == [(Code.AMBIGUOUS, "line 3")]
+        assert "2024" not in result.notices[0].detail
+
+
+@pytest.mark.parametrize(
+    ("columns", "said"),
+    [({"Date": ["01/02/2024"]}, "day or the month first"), ({"Date": ["spring"]}, "is no date"), ({}, "study's date")],
+)
+def test_a_join_on_patient_and_date_guesses_nothing(visits, columns, said):
+    with pytest.raises(TableError, match=said):
+        kneekit.link(visits, pd.DataFrame({"PatientID": ["7"], **columns}))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_addendum_on_a_row_of_its_own_is_added_to_its_report(hospital, order):
+    rows = [("31", "Final", "First."), ("31", "Final", "NACHTRAG: second."), ("31", "Addendum", "Third.")][::order]
+    table = pd.DataFrame([*rows, ("555", "Final", "One."), ("555", "Final", "Another.")])
+    table.columns = ["AccessionNumber", "Report type", "Report"]
+    result = kneekit.link(hospital[0], table)
+    assert result.rows == [["2.7", "31", "Final", "First.\n\nNACHTRAG: second.\n\nAddendum: Third."]]
+    assert [notice.code for notice in result.notices].count(Code.ADDENDUM) == 2
+    assert "line 4, 5" in [notice.where for notice in result.notices if notice.code == Code.AMBIGUOUS]
+
+
+def test_an_addendum_of_another_patient_is_not_joined(hospital):
+    table = pd.DataFrame(
+        {"AccessionNumber": ["31", "31", "555"], "MRN": list("ABC"), "Report": ["x", "Addendum: y", "z"]}
+    )
+    assert [row[0] for row in kneekit.link(hospital[0], table).rows] == ["2.4"]
+
+
+def test_labels_reads_an_addendum_row_and_still_refuses_two_reports_of_one_study():
+    def read(later):
+        return kneekit.labels(pd.DataFrame({"StudyInstanceUID": ["1", "1"], "Report": ["ACL intact.", later]}))
+
+    table = read("Addendum: large effusion.")
+    assert table.states.loc["1", ["ACL", "Effusion"]].tolist() == ["absent", "present"]
+    assert [notice.code for notice in table.notices] == [Code.ADDENDUM]
+    with pytest.raises(TableError, match="also on line 1"):
+        read("Large effusion.")

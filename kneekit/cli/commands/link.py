@@ -12,7 +12,12 @@ from kneekit.cli.summary import notice_log
 @click.argument("data", type=options.PATH)
 @click.argument("table", type=options.PATH)
 @click.option("--out", type=options.PATH, help="The table to write.  [default: standard output]")
-@click.option("--id-column", default="AccessionNumber", show_default=True, help="The column of accession numbers.")
+@click.option(
+    "--id-column",
+    default="AccessionNumber",
+    show_default=True,
+    help="The column of accession numbers, or of patients' IDs.",
+)
 @click.option("--report-column", multiple=True, help="The column to rename to Report. Repeat it to join several.")
 @click.option("--ignore-leading-zeros", is_flag=True, help="Let 123 match 000123.")
 @options.split("train")
@@ -20,7 +25,7 @@ from kneekit.cli.summary import notice_log
 @options.workers
 @options.log
 def command(data: Path, table: Path, out: Path | None, log: Path | None, **settings: Any) -> None:
-    """Join a table to its studies by accession number.
+    """Join a table to its studies by accession number, or by patient and date.
 
     Each row that matches exactly one study gets its StudyInstanceUID. Any patient ID, name, birth date or study
     date in the table must agree with that study. The other rows and studies are left out, and listed here and in any
