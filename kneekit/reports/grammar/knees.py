@@ -18,6 +18,8 @@ NEARBY_CHARACTERS = 30  # beside a side: enough for "knee" and a word or two
 
 SIDE_OF = {Tag.LEFT: Side.LEFT, Tag.RIGHT: Side.RIGHT}
 
+_SIDE_TAGS = frozenset(SIDE_OF)
+_BOTH_KNEES = frozenset({Tag.PAIR, Tag.KNEE})
 _ENDS_A_CLAUSE = (Tag.COMMA, Tag.BUT)
 
 
@@ -44,10 +46,11 @@ def named_knees(sentences: list[Sentence], text: str) -> Knees:
     passing = []
     heading, start = "", 0
     for sentence in sentences:
-        start = min(start, sentence.terms[0].start) if sentence.terms else start
+        if sentence.terms and sentence.terms[0].start < start:
+            start = sentence.terms[0].start
         if sentence.section or not sentence.aside:
             heading = text[start : sentence.end.start] if sentence.aside else ""
-        if not sentence.tags.isdisjoint(SIDE_OF) or {Tag.PAIR, Tag.KNEE} <= sentence.tags:
+        if not sentence.tags.isdisjoint(_SIDE_TAGS) or _BOTH_KNEES.issubset(sentence.tags):
             for term, sides in _named(sentence, text):
                 opens, closes = _clause(term, sentence, start)
                 before = f"{heading} {text[opens : term.start]}"

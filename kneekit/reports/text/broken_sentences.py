@@ -36,6 +36,7 @@ VERBS = frozenset({Tag.SEEN, Tag.UNSEEN, Tag.TRACED, Tag.EXCLUDED, Tag.UNASSESSE
 
 _HEADING_ENDS = frozenset({Tag.COLON, Tag.DASH, Tag.NEWLINE})
 _ENDS = _HEADING_ENDS | {Tag.STOP, Tag.QUESTION}
+_MAY_DENY = NEGATION | {Tag.EXCLUDED}
 _CONJUNCTIONS = frozenset({Tag.AND, Tag.OR, Tag.NOR})
 _DENYING_LINKS = frozenset({Tag.WITHOUT, Tag.NOR})
 _ADJECTIVES = DEGREES | {Tag.ACUTE, Tag.CHRONIC, Tag.INCREASED, Tag.SUBCHONDRAL, Tag.OSTEOCHONDRAL, Tag.PATTERN}
@@ -123,8 +124,13 @@ class Break:
         return rest[: next((at for at, term in enumerate(rest) if at and term.tag in LINKS | {Tag.NOR}), len(rest))]
 
     def _is_plainly_between_statements(self) -> bool:
-        """A quick test for the usual case, as in a list: one line ends in a lesion, and the next has a subject."""
-        if self.falls_to_lower_case or self.lexicon.meanings(self._last_word).isdisjoint(PREDICATES):
+        """A quick test for usual cases: nothing nearby denies, or one line ends in a lesion as in a list."""
+        if self.falls_to_lower_case:
+            return False
+        nearby = WORDS.findall(f"{self.before.rpartition('. ')[2]} {self._next_line.partition('. ')[0]}")
+        if all(map(_MAY_DENY.isdisjoint, map(self.lexicon.meanings, nearby))):
+            return True
+        if self.lexicon.meanings(self._last_word).isdisjoint(PREDICATES):
             return False
         first = [self.lexicon.meanings(word) for word in WORDS.findall(self.after[:30])[:2]]
         is_linked = not first or not first[0].isdisjoint(_CONJUNCTIONS | {Tag.JOINER})

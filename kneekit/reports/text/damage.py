@@ -40,14 +40,14 @@ _CROATIAN_AS_WESTERN, _CROATIAN = re.compile(r"[èæÈÆ]\w*"), re.compile("[š�
 
 def garbled_words(text: str, lexicon: Lexicon) -> int:
     """How many of a report's words have lost letters, are mis-decoded beyond repair, or are binary data."""
-    long_words = [word for word in text.split() if len(word) >= BLOB_CHARACTERS]
-    if not long_words and _IN_ONE_ALPHABET.fullmatch(text):
+    may_have_a_blob = max(map(len, text.split()), default=0) >= BLOB_CHARACTERS
+    if not may_have_a_blob and _IN_ONE_ALPHABET.fullmatch(text):
         return 0
     text = _LOST.sub(_REPLACEMENT, mend_misread(_TERMINAL_ESCAPE.sub("", text).rstrip("\0")))
     count = sum(_is_garbled(word, lexicon) for word in _WORD.findall(text) if "?" in word or not word.isascii())
     if "?" in text or _REPLACEMENT in text:
         count += len(_WHOLLY_LOST.findall(text))
-    blobs = _BLOB.findall(" ".join(long_words))
+    blobs = _BLOB.findall(text) if may_have_a_blob else []
     count += sum(not (blob.isalpha() or blob.islower() or blob.isupper()) for blob in blobs)
     if not _CZECH_OR_ICELANDIC.search(text):
         count = max(count, len(_TURKISH_AS_WESTERN.findall(text)))

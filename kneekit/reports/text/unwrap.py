@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from functools import lru_cache
 from operator import attrgetter
 
 from kneekit.reports.lexicons.lexicon import Lexicon
@@ -106,6 +107,7 @@ def _ends_in_an_abbreviation(line: str, lexicon: Lexicon) -> bool:
     )
 
 
+@lru_cache(maxsize=2**16)
 def _is_one_of(word: str, tags: frozenset[Tag], lexicon: Lexicon) -> bool:
     if word in NUMERALS:
         return False

@@ -35,9 +35,9 @@ def out(tmp_path):
 
 @pytest.fixture
 def command(stub, tmp_path, out):
-    def command(texts):
+    def command(texts, endpoint=stub.url):
         studies = write_table(tmp_path / "train.csv", texts)
-        return ["labels", studies, "--out", out, "--reader", "llm", "--endpoint", stub.url, "--model", "m"]
+        return ["labels", studies, "--out", out, "--reader", "llm", "--endpoint", endpoint, "--model", "m"]
 
     return command
 
@@ -196,8 +196,8 @@ def test_no_secret_and_none_of_the_servers_words_is_stored(cli, stub, bystander,
     replies = [completion(model="/home/PLANTED/m.gguf"), completion(model="a PLANTED report"), error(400, "PLANTED")]
     bystander.respond = lambda call: replies[min(call.number, 2)]
     proxy = bystander.origin.replace("//", "//me:PLANTED@")
-    secrets = ["--endpoint", f"{stub.origin}/PLANTED/v1", "--proxy", proxy, "--request=user=PLANTED"]
-    assert "HTTP 400 (PLANTED)" in cli(*command(reports(3)), *secrets, "--concurrency=1", status=3).stderr
+    secrets = [*command(reports(3), f"{stub.origin}/PLANTED/v1"), "--proxy", proxy, "--request=user=PLANTED"]
+    assert "HTTP 400 (PLANTED)" in cli(*secrets, "--concurrency=1", status=3).stderr
     assert "planted" not in "".join(path.read_text() for path in tmp_path.iterdir()).lower()
 
 
