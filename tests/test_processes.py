@@ -153,7 +153,14 @@ def test_two_folds_train_into_one_package_at_once(corpus, cache_dir, tmp_path):
 
 def test_two_gloo_processes_take_the_steps_of_one(corpus, cache_dir, tmp_path):
     """The encoder has no batch statistics, and clipping makes the steps depend on the gradient's scale."""
-    shared = ["model.encoder=test_vit", "model.dropout=0", "augment.zoom=0.1", "train.clip_norm=1e-6", "train.folds=2"]
+    shared = [
+        "model.encoder=test_vit",
+        "model.pretrained=false",
+        "model.dropout=0",
+        "augment.zoom=0.1",
+        "train.clip_norm=1e-6",
+        "train.folds=2",
+    ]
     command = ["train", cache_dir, "--labels", corpus / "truth.csv", "--device", "cpu", *flags(shared)]
     finished(*command, "--out", tmp_path / "one")
     with socket.create_server(("127.0.0.1", 0)) as probe:
