@@ -19,10 +19,15 @@ class Code(StrEnum):
     FOREIGN_FILE = "foreign-file"
     UNLISTED_STUDY = "unlisted-study"
     # Stacks
+    SERIES_JOINED = "series-joined"
     LOCALISER = "localiser"
     STRAY_SLICE = "stray-slice"
     DUPLICATE_SLICE = "duplicate-slice"
     GAP = "gap"
+    INCOMPLETE = "incomplete"
+    MISPLACED_SLICES = "misplaced-slices"
+    PLANE_CONFLICT = "plane-conflict"
+    CONTRAST_CONFLICT = "contrast-conflict"
     NO_GEOMETRY = "no-geometry"
     NO_SPACING = "no-spacing"
     NO_PLANE = "no-plane"
@@ -42,6 +47,8 @@ class Code(StrEnum):
     SIDE_UNKNOWN = "side-unknown"
     SIDE_CONFLICT = "side-conflict"
     TWO_KNEES = "two-knees"
+    MIXED_STUDY = "mixed-study"
+    SLOT_LOST = "slot-lost"
     NOT_A_KNEE = "not-a-knee"
     OTHER_BODY_PART = "other-body-part"
     CORRECTED = "corrected"
@@ -54,6 +61,8 @@ class Code(StrEnum):
     SLICES_REPEATED = "slices-repeated"
     SLABS = "slabs"
     BLANK_SLICE = "blank-slice"
+    NO_ANATOMY = "no-anatomy"
+    MIXED_PASSES = "mixed-passes"
     STACK_LOST = "stack-lost"
     # Caches, training and scoring
     LEFTOVER_STUDY = "leftover-study"
@@ -136,6 +145,13 @@ _DEGRADING = frozenset(
         Code.BAD_FILE,
         Code.STACK_LOST,
         Code.GAP,
+        Code.INCOMPLETE,
+        Code.MISPLACED_SLICES,
+        Code.PLANE_CONFLICT,
+        Code.MIXED_STUDY,
+        Code.SLOT_LOST,
+        Code.NO_ANATOMY,
+        Code.MIXED_PASSES,
         Code.BLANK_SLICE,
         Code.WIDE_FIELD,
         Code.NO_GEOMETRY,

@@ -3,7 +3,8 @@
 import hashlib
 
 import numpy as np
-from pydicom import Dataset, FileMetaDataset
+from pydicom import Dataset, FileMetaDataset, dcmread
+from pydicom.encaps import encapsulate
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage
 
 from kneekit.dicom.reader import DicomReader
@@ -80,6 +81,27 @@ def write_series(
     return paths
 
 
+def rewrite(paths, change):
+    """Apply ``change(dataset)`` to each file."""
+    for path in paths:
+        dataset = dcmread(path)
+        change(dataset)
+        dataset.save_as(path)
+
+
+def compress(paths, encode, syntax):
+    """Store each file's pixels as ``encode(array)``, under any transfer syntax, right or wrong."""
+    for path in paths:
+        dataset = dcmread(path)
+        dataset.PixelData = encapsulate([bytes(encode(dataset.pixel_array))])
+        dataset["PixelData"].VR, dataset["PixelData"].is_undefined_length = "OB", True
+        # pydicom writes only the syntaxes that it knows, and only over the right kind of pixel data.
+        stand_in = "1.2.840.10008.1.2.4.201"
+        dataset.file_meta.TransferSyntaxUID = stand_in
+        dataset.save_as(path)
+        path.write_bytes(path.read_bytes().replace(stand_in.encode(), syntax.encode().ljust(len(stand_in), b"\0")))
+
+
 def study_in(folder, hints=None):
     return read_study(DicomReader(STUDY, folder, None, hints or {}))
 
@@ -87,6 +109,12 @@ def study_in(folder, hints=None):
 def image_settings(**changes):
     """Baseline's settings at 65 px, which makes a pixel exactly 2 mm."""
     return load_recipe(overrides={f"image.{key}": value for key, value in ({"size": 65} | changes).items()}).image
+
+
+def volume_in(folder, **changes):
+    """The pixels of a study that fills one slot."""
+    (volume,) = images_in(folder, **changes).pixels.values()
+    return volume
 
 
 def images_in(folder, **changes):

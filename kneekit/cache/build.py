@@ -11,13 +11,13 @@ from kneekit.cache.identity import source_digest
 from kneekit.cache.losses import loss_since
 from kneekit.cache.pseudonyms import made_with_any, pseudonyms
 from kneekit.cache.remembered import follows, recovered_corrections
-from kneekit.cache.versions import built_with, is_sound, put_in_use, read_versions, retire, settle
+from kneekit.cache.versions import built_with, has_todays_rules, is_sound, put_in_use, read_versions, retire, settle
 from kneekit.files.walk import Withheld
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.study import StudyFacts, prepare_study
 from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings
-from kneekit.stacks.errors import failure, failures_as_notices
+from kneekit.stacks.errors import Contradiction, failure, failures_as_notices
 from kneekit.stacks.reader import StudyReader
 from kneekit.stacks.study import Study, read_study
 
@@ -75,7 +75,8 @@ def settle_failed(jobs: Iterable[CacheJob], failures: Mapping[str, Sequence[Noti
         record_failures(job.folder, uid, failures.get(uid, ()))
         if uid in failures:
             unchanged = Notice(Code.EARLIER_KEPT, "keeps its cached file, as it was asked for earlier", uid)
-            notices += settle(job.path, job.aside, job.settings, job.keys, kept=unchanged)
+            refused = any(isinstance(notice, Contradiction) for notice in failures[uid])
+            notices += settle(job.path, job.aside, job.settings, job.keys, kept=unchanged, refused=refused)
     return notices
 
 
@@ -87,7 +88,8 @@ def _cache_study(job: CacheJob, versions: list[StudyFile]) -> Cached:
     aliases = {path: f"file {number}" for number, path in enumerate(paths, 1)}
     source = source_digest(paths, job.source.table_rows())
     candidates = _candidates(job, versions)
-    if candidates and candidates[0].path == job.path and candidates[0].description.source == source:
+    current = candidates and candidates[0].path == job.path and has_todays_rules(candidates[0])
+    if current and candidates[0].description.source == source:
         _renew_pseudonyms(job, candidates[0])
         paths_by_alias = {alias: path for path, alias in aliases.items()}
         return Cached(uid, CacheOutcome.REUSED, _renamed(candidates[0].description.study.notices, paths_by_alias))
@@ -142,6 +144,8 @@ def _candidates(job: CacheJob, versions: list[StudyFile]) -> list[StudyFile]:
 def _failed(job: CacheJob, versions: list[StudyFile], notice: Notice) -> Cached:
     """A study that cannot be built has failed only if the cache has no good file of it."""
     uid, candidates = job.source.uid, _candidates(job, versions)
+    if isinstance(notice, Contradiction):  # what older rules made of such files is a misread
+        candidates = list(filter(has_todays_rules, candidates))
     if not candidates:
         return Cached(uid, CacheOutcome.FAILED, (notice,))
     if job.source.is_present():

@@ -24,6 +24,7 @@ from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.fingerprint import PixelFingerprint, pixel_fingerprint
 from kneekit.imaging.study import StudyFacts, StudyImages
 from kneekit.recipe import ImageSettings
+from kneekit.stacks.reader import READING_RULES
 from kneekit.version import __version__
 
 CACHE_FORMAT = 2
@@ -52,6 +53,8 @@ class Description(BaseModel):
     """None if the pixels were made in format 1, which did not store them."""
     images: int = 0
     """How many the study had, in all its stacks; 0 if that is not known."""
+    reading_rules: int = 0
+    """The ``READING_RULES`` under which the study's files were read."""
     content_keys: tuple[str, ...] | None = None
     """See :mod:`kneekit.imaging.content`. None in a file that did not store them, such as one of format 1."""
     instructions: tuple[str, ...] = ()
@@ -121,6 +124,7 @@ def write_entry(
         pseudonyms=pseudonyms,
         corrections=corrections or Corrections(),
         images=images,
+        reading_rules=READING_RULES,
         instructions=tuple(instructions),
         content_keys=study.content_keys,
     )

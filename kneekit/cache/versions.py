@@ -16,6 +16,7 @@ from kneekit.files.outputs import set_aside
 from kneekit.imaging.fingerprint import pixel_fingerprint
 from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings
+from kneekit.stacks.reader import READING_RULES
 
 STALE = "stale"
 
@@ -80,6 +81,10 @@ def built_with(entry: StudyFile, settings: ImageSettings) -> bool:
     return entry.description.image == settings and entry.description.fingerprint.matches(pixel_fingerprint(settings))
 
 
+def has_todays_rules(entry: StudyFile) -> bool:
+    return entry.description.reading_rules == READING_RULES
+
+
 def is_outdated(path: Path, files: Mapping[Path, Sequence[Path]], settings: ImageSettings) -> bool:
     """Whether a study's file in use has other settings, or any of its :func:`study_files` has an older format."""
     return path in files and any(
@@ -112,17 +117,29 @@ def put_in_use(entry: StudyFile, path: Path) -> None:
 
 
 def settle(
-    path: Path, aside: Sequence[Path], settings: ImageSettings, keys: Sequence[bytes], kept: Notice | None
+    path: Path,
+    aside: Sequence[Path],
+    settings: ImageSettings,
+    keys: Sequence[bytes],
+    kept: Notice | None,
+    *,
+    refused: bool = False,
 ) -> list[Notice]:
-    """Make the files of a study that cannot be built fit the cache. ``kept`` is what to say if it stays in it."""
+    """Make the files of a study that cannot be built fit the cache. ``kept`` is what to say if it stays in it.
+
+    ``refused`` says that today's rules refuse the study's files, so that what older rules made of them is a misread.
+    """
     versions = read_versions(path, aside, keys)
-    usable = next((entry for entry in versions if built_with(entry, settings) and is_sound(entry)), None)
+    trusted = [entry for entry in versions if has_todays_rules(entry) or not refused]
+    usable = next((entry for entry in trusted if built_with(entry, settings) and is_sound(entry)), None)
     if usable:
         put_in_use(usable, path)
         return [kept] if kept else []
     if not path.exists():
         return []
-    if versions and versions[0].path == path and not built_with(versions[0], settings):
+    if versions and versions[0] not in trusted:
+        detail = "was read by older rules from files that are now refused, so it is set aside"
+    elif versions and versions[0].path == path and not built_with(versions[0], settings):
         detail = "has other settings and cannot be built again, so it is set aside until those settings are asked for"
     else:
         detail = "is damaged and cannot be built again, so it is set aside"

@@ -11,15 +11,17 @@ from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.pixels.decoders.base import Decoder, DecodeRunner, get_decoder
 
+from kneekit.dicom.tags import CODECS, Codec, lacks_end_marker
+
 PLUGIN = "kneekit-imagecodecs"
 
-_END_OF_IMAGE = b"\xff\xd9"
-_CODECS: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(uid.JPEGTransferSyntaxes, imagecodecs.jpeg_decode),
-    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, imagecodecs.jpegls_decode),
-    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, imagecodecs.jpeg2k_decode),
+_DECODERS: dict[Codec, Callable[..., Any]] = {
+    Codec.JPEG: imagecodecs.jpeg_decode,
+    Codec.JPEG_LS: imagecodecs.jpegls_decode,
+    Codec.JPEG_2000: imagecodecs.jpeg2k_decode,
+    Codec.JPEG_XL: imagecodecs.jpegxl_decode,
 }
-DECODER_DEPENDENCIES = dict.fromkeys([*_CODECS, uid.RLELossless], ("imagecodecs",))
+DECODER_DEPENDENCIES = dict.fromkeys(CODECS, ("imagecodecs",))
 _REGISTERING = Lock()
 
 
@@ -53,9 +55,12 @@ def decode_frame(source: bytes, runner: DecodeRunner) -> bytes:
 
 def decode_jpeg(source: bytes, syntax: str, shape: tuple[int, int], dtype: np.dtype[Any]) -> NDArray[Any]:
     """A greyscale stream of the JPEG family, which must be whole and of the shape that the DICOM header states."""
-    if _END_OF_IMAGE not in source[-16:]:  # decoders fill the missing part of a short stream with grey or zeros
-        raise ValueError("the compressed stream is cut short")
-    pixels: NDArray[Any] = _CODECS[syntax](source, out=_room(shape, dtype))
+    codec = CODECS[syntax]
+    if codec is not Codec.JPEG_XL:
+        source = source.rstrip(b"\0")
+        if lacks_end_marker(source):  # decoders fill the missing part of a short stream with grey or zeros
+            raise ValueError("the compressed stream is cut short")
+    pixels: NDArray[Any] = _DECODERS[codec](source, out=_room(shape, dtype))
     if pixels.shape != shape:
         raise ValueError(f"the stream holds {pixels.shape} pixels, not {shape[0]} by {shape[1]}")
     return pixels.astype(dtype, copy=False)

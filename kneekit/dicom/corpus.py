@@ -4,7 +4,8 @@ import os
 from collections import Counter
 from pathlib import Path
 
-from kneekit.dicom.headers import read_frames
+from kneekit.dicom.headers import read_frames, study_uid_of
+from kneekit.dicom.identity import MIN_LONE_FILES
 from kneekit.dicom.reader import DicomReader
 from kneekit.errors import DataError, some_ids
 from kneekit.files.atomic import PathLike
@@ -73,13 +74,28 @@ def _index(root: Path, workers: int | None, progress: Progress) -> Corpus[DicomR
     for folder, owners in list(studies_in.items()):
         for parent in Path(folder).parents:
             studies_in.setdefault(str(parent), set()).update(owners)
+    lone = _lone_slices(files)
     notices += _place_refused(refused, files, studies_in, root)
-    return Corpus([DicomReader(uid, root, tuple(sorted(files[uid]))) for uid in sorted(files)], False, notices)
+    readers = [DicomReader(uid, root, tuple(sorted(files[uid])), lone_file=uid in lone) for uid in sorted(files)]
+    return Corpus(readers, False, notices)
+
+
+def _lone_slices(files: dict[str, list[str]]) -> set[str]:
+    """The studies of one slice each, if there are several: an anonymiser has then given each file its own UID."""
+    single = {uid: read_frames(paths[0]) for uid, paths in files.items() if len(paths) == 1}
+    lone = {uid for uid, frames in single.items() if not isinstance(frames, Notice) and len(frames) == 1}
+    return lone if len(lone) >= MIN_LONE_FILES else set()
 
 
 def _study_uids(paths: list[str]) -> list[str | Notice]:
-    results = overlap_waits(read_frames, paths)
-    return [result if isinstance(result, Notice) else result[0].acquisition.study_uid for result in results]
+    return list(overlap_waits(_study_uid, paths))
+
+
+def _study_uid(path: str) -> str | Notice:
+    result = read_frames(path)
+    if not isinstance(result, Notice):
+        return result[0].acquisition.study_uid
+    return (result.code == Code.BAD_FILE and study_uid_of(path)) or result
 
 
 def _place_refused(

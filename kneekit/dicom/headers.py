@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePath
 from typing import TypeVar
 
 from kneekit.dicom import tags
+from kneekit.dicom.payload import checked_encoding
 from kneekit.dicom.pixels import Encoding, StoredFrame
 from kneekit.dicom.scanner import scan_file
 from kneekit.dicom.tags import Elements, RawFile
@@ -14,6 +16,7 @@ from kneekit.dicom.values import ascii_text, number, numbers, text, tokens
 from kneekit.files.checksums import short_hash
 from kneekit.notices import Code, Notice
 from kneekit.stacks.errors import FileError, bad_file
+from kneekit.stacks.geometry import cross
 from kneekit.stacks.records import Acquisition, Frame, Grid, Vector
 
 MAX_SIDE_PX = 8192  # six times the largest knee matrix
@@ -29,6 +32,7 @@ _ENHANCED_OPTIONS = {
     "SpectrallySelectedExcitation": {"WATER": "WE"},
     "AcquisitionContrast": {"STIR": "STIR"},
 }
+_GE_COMPONENTS = {1.0: "PHASE", 2.0: "REAL", 3.0: "IMAGINARY"}
 _ENHANCED_SEQUENCES = {"SPIN": {"SE"}, "GRADIENT": {"GR"}, "BOTH": {"SE", "GR"}}
 
 Record = TypeVar("Record")
@@ -41,22 +45,35 @@ class _NotMrError(FileError):
 def read_frames(path: str) -> list[Frame] | Notice:
     """A file's frames, or the notice that says why it has none."""
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - building a Path costs a tenth of the whole scan
-            raw = scan_file(file)
-            if raw is None:
-                file.seek(0)
-                start = file.read(132)
-        if raw is None:
-            if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00", b"\x00\x08"):
-                return _not_dicom(path, start)
-            from kneekit.dicom.fallback import parse_file
-
-            raw = parse_file(path)
-        return frames_of(path, raw)
+        raw = _parsed(path)
+        return raw if isinstance(raw, Notice) else frames_of(path, raw)
     except _NotMrError as error:
         return Notice(Code.NOT_MR, error.detail, path, error.private)
     except (FileError, OSError) as error:
         return bad_file(path, error)
+
+
+def study_uid_of(path: str) -> str:
+    """The study of a file whose header is whole, whatever is wrong with its pixels; else the empty string."""
+    try:
+        raw = _parsed(path)
+    except (FileError, OSError):
+        return ""
+    return "" if isinstance(raw, Notice) or raw.payload is None else ascii_text(raw.frames[0], "StudyInstanceUID")
+
+
+def _parsed(path: str) -> RawFile | Notice:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - building a Path costs a tenth of the whole scan
+        raw = scan_file(file)
+        if raw is not None:
+            return raw
+        file.seek(0)
+        start = file.read(132)
+    if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00", b"\x00\x08"):
+        return _not_dicom(path, start)
+    from kneekit.dicom.fallback import parse_file
+
+    return parse_file(path)
 
 
 def _not_dicom(path: str, start: bytes) -> Notice:
@@ -71,7 +88,7 @@ def frames_of(path: str, raw: RawFile) -> list[Frame]:
     """Interpret what a reader found, and refuse a file whose pixels cannot all be there."""
     first = raw.frames[0]
     acquisition = _acquisition(first)
-    if raw.pixel_offset is None:
+    if raw.payload is None:
         raise FileError("ends before its pixel data")
     encoding, grid = _encoding(first), _grid(first)
     if not acquisition.study_uid or not acquisition.series_uid:
@@ -81,24 +98,23 @@ def frames_of(path: str, raw: RawFile) -> list[Frame]:
         raise FileError(f"claims {count} frames; the limit is {MAX_FRAMES}")
     if len(raw.frames) not in (1, count):
         raise FileError(f"claims {count} frames but describes {len(raw.frames)}")
-    needed = count * grid.rows * grid.columns * encoding.bits_allocated // 8
-    if encoding.syntax in tags.NATIVE_SYNTAXES and raw.pixel_bytes < needed:
-        raise FileError(f"is cut short: it holds {raw.pixel_bytes} of its {needed} bytes of pixels")
-    if not raw.pixel_bytes:
-        raise FileError("is cut short: its compressed pixels do not end")
+    encoding = checked_encoding(path, encoding, grid, count, raw.payload)
+    if raw.lookup_table:
+        encoding = replace(encoding, lookup_table=raw.lookup_table, padding=None)
 
     frames = []
+    one_position = len(raw.frames) < count
     for index in range(count):
         own = raw.frames[index % len(raw.frames)]
-        if index:
+        if index and not one_position:
             acquisition, grid = _acquisition(own), _grid(own)
         frames.append(
             Frame(
                 path,
                 acquisition,
                 grid,
-                StoredFrame(path, grid, encoding, raw.pixel_offset, index, count),
-                _position(own) if len(raw.frames) == count else None,
+                StoredFrame(path, grid, encoding, raw.payload.offset, index, count),
+                _stepped(_position(own), grid, index) if one_position else _position(own),
                 ascii_text(own, "SOPInstanceUID"),
                 number(own, "InstanceNumber"),
                 number(own, "AcquisitionNumber"),
@@ -108,6 +124,9 @@ def frames_of(path: str, raw: RawFile) -> list[Frame]:
                 index,
                 count,
                 encoding.inverted,
+                encoding.padding,
+                _real_world_scale(own),
+                one_position,
             )
         )
     return frames
@@ -126,7 +145,7 @@ def _parsed_once(keywords: dict[str, int]) -> Callable[[Callable[[Elements], Rec
     return decorate
 
 
-@_parsed_once(tags.ACQUISITION)
+@_parsed_once(tags.ACQUISITION | tags.PRIVATE)
 def _acquisition(elements: Elements) -> Acquisition:
     kind = ascii_text(elements, "SOPClassUID") or ascii_text(elements, "MediaStorageSOPClassUID")
     modality = ascii_text(elements, "Modality")
@@ -136,6 +155,18 @@ def _acquisition(elements: Elements) -> Acquisition:
     elif not kind and modality not in ("", "MR"):
         raise _NotMrError("is no MR image", f"modality {modality}")
     options = {table.get(ascii_text(elements, keyword), "") for keyword, table in _ENHANCED_OPTIONS.items()} - {""}
+    maker = ascii_text(elements, "Manufacturer").upper()
+    if not maker.startswith(("GE", "PHILIPS", "CANON", "TOSHIBA")):  # an anonymiser may have emptied the name
+        options |= tokens(elements, "SiemensScanOptions")
+    image_type = tokens(elements, "FrameType") or tokens(elements, "ImageType")
+    image_type |= tokens(elements, "ComplexImageComponent")
+    if not maker.startswith(("SIEMENS", "PHILIPS", "CANON", "TOSHIBA")):
+        image_type |= {_GE_COMPONENTS.get(number(elements, "GeImageType") or 0.0, "")} - {""}
+    sequence = tokens(elements, "ScanningSequence")
+    sequence = sequence or frozenset(_ENHANCED_SEQUENCES.get(ascii_text(elements, "EchoPulseSequence"), ()))
+    if ascii_text(elements, "InversionRecovery") == "YES":
+        sequence |= {"IR"}
+    counts = (number(elements, keyword) or 0 for keyword in ("ImagesInAcquisition", "NumberOfSeriesRelatedInstances"))
     patient = text(elements, "PatientID")
     scanner = (text(elements, name) for name in ("Manufacturer", "ManufacturerModelName", "MagneticFieldStrength"))
     return Acquisition(
@@ -150,10 +181,8 @@ def _acquisition(elements: Elements) -> Acquisition:
         body_part=text(elements, "BodyPartExamined"),
         coil=text(elements, "ReceiveCoilName"),
         laterality=tokens(elements, "Laterality", "ImageLaterality", "FrameLaterality"),
-        image_type=(tokens(elements, "FrameType") or tokens(elements, "ImageType"))
-        | tokens(elements, "ComplexImageComponent"),
-        scanning_sequence=tokens(elements, "ScanningSequence")
-        or frozenset(_ENHANCED_SEQUENCES.get(ascii_text(elements, "EchoPulseSequence"), ())),
+        image_type=image_type,
+        scanning_sequence=sequence,
         sequence_name=text(elements, "SequenceName") or text(elements, "PulseSequenceName"),
         scan_options=tokens(elements, "ScanOptions") | options,
         # Scanners write 0 for a time that does not apply.
@@ -162,7 +191,18 @@ def _acquisition(elements: Elements) -> Acquisition:
         ti_ms=number(elements, "InversionTimes") or number(elements, "InversionTime") or None,
         echo_number=number(elements, "EchoNumbers"),
         time_point=number(elements, "TemporalPositionIndex") or number(elements, "TemporalPositionIdentifier"),
+        stated_contrast=ascii_text(elements, "AcquisitionContrast"),
+        series_number=number(elements, "SeriesNumber"),
+        stated_images=int(max(counts)),
+        person=(_digest(patient), _digest(text(elements, "PatientName")), _digest(text(elements, "PatientBirthDate"))),
+        study_date=ascii_text(elements, "StudyDate"),
     )
+
+
+def _digest(value: str) -> str:
+    """The same for spellings that differ only in case, punctuation or leading zeros."""
+    plain = "".join(filter(str.isalnum, value)).casefold().lstrip("0")
+    return plain and short_hash(plain)
 
 
 @_parsed_once(tags.ENCODING)
@@ -175,7 +215,17 @@ def _encoding(elements: Elements) -> Encoding:
     if allocated not in (8, 16, 32) or stored > allocated:
         raise FileError(f"stores {stored} bits in {allocated}; 8, 16 and 32 bits can be read")
     signed = number(elements, "PixelRepresentation") == 1
-    return Encoding(ascii_text(elements, "TransferSyntaxUID"), allocated, stored, signed, photometric == "MONOCHROME1")
+    # MONOCHROME1 goes with INVERSE in the standard, so the two together invert once.
+    inverted = photometric == "MONOCHROME1" or ascii_text(elements, "PresentationLUTShape") == "INVERSE"
+    high_bit = int(number(elements, "HighBit") or stored - 1)
+    syntax = ascii_text(elements, "TransferSyntaxUID")
+    return Encoding(syntax, allocated, stored, signed, inverted, high_bit, _padding(elements, signed))
+
+
+def _padding(elements: Elements, signed: bool) -> tuple[int, int] | None:
+    words = (number(elements, keyword) for keyword in ("PixelPaddingValue", "PixelPaddingRangeLimit"))
+    values = [int(word) - 2**16 * (signed and word >= 2**15) for word in words if word is not None]
+    return (min(values), max(values)) if values else None
 
 
 @_parsed_once(tags.GRID)
@@ -185,7 +235,11 @@ def _grid(elements: Elements) -> Grid:
         raise FileError(f"claims {rows} by {columns} pixels; the limit is {MAX_SIDE_PX} a side")
     spacing = numbers(elements.get("PixelSpacing"), 2)
     plausible = spacing and all(SPACING_RANGE_MM[0] <= step <= SPACING_RANGE_MM[1] for step in spacing)
-    return Grid(rows, columns, (spacing[0], spacing[1]) if spacing and plausible else None, _axes(elements))
+    spacing_mm = (spacing[0], spacing[1]) if spacing and plausible else None
+    thickness_mm, step_mm = number(elements, "SliceThickness"), number(elements, "SpacingBetweenSlices")
+    return Grid(
+        rows, columns, spacing_mm, _axes(elements), thickness_mm=thickness_mm or None, stated_step_mm=step_mm or None
+    )
 
 
 def _axes(elements: Elements) -> tuple[Vector, Vector] | None:
@@ -195,6 +249,21 @@ def _axes(elements: Elements) -> tuple[Vector, Vector] | None:
     ax, ay, az, dx, dy, dz = cosines
     errors = (math.hypot(ax, ay, az) - 1, math.hypot(dx, dy, dz) - 1, ax * dx + ay * dy + az * dz)
     return ((dx, dy, dz), (ax, ay, az)) if all(abs(error) < COSINE_ERROR for error in errors) else None
+
+
+def _stepped(first: Vector | None, grid: Grid, index: int) -> Vector | None:
+    """A frame's position in a file that gives only the first. By convention, frames follow row x column direction."""
+    step_mm = grid.stated_step_mm or grid.thickness_mm
+    if first is None or grid.axes_lps is None or step_mm is None or abs(step_mm) > SPACING_RANGE_MM[1]:
+        return None
+    down, across = grid.axes_lps
+    x, y, z = (at + index * step_mm * along for at, along in zip(first, cross(across, down), strict=True))
+    return x, y, z
+
+
+def _real_world_scale(elements: Elements) -> tuple[float, float] | None:
+    slope = number(elements, "RealWorldValueSlope")
+    return (slope, number(elements, "RealWorldValueIntercept") or 0.0) if slope else None
 
 
 def _position(elements: Elements) -> Vector | None:

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kneekit.dicom.tags import DEFLATED, EXPLICIT_BIG, NATIVE_SYNTAXES
+from kneekit.dicom.bits import stored_values
+from kneekit.dicom.tags import CODECS, DEFLATED, EXPLICIT_BIG, LOSSY_SYNTAXES, NATIVE_SYNTAXES, Codec, LookupTable
 from kneekit.stacks.errors import FileError
 from kneekit.stacks.records import Grid, Pixels
 
-# A lossy decoder may overshoot the stored range a little, and masking would wrap that from white to black.
-_LOSSY_SYNTAXES = frozenset(f"1.2.840.10008.1.2.4.{suffix}" for suffix in (50, 51, 81, 91, 203))
 _JPEG_LOSSLESS = ("1.2.840.10008.1.2.4.57", "1.2.840.10008.1.2.4.70")
 
 
@@ -23,7 +22,11 @@ class Encoding:
     bits_stored: int = 16
     signed: bool = False
     inverted: bool = False
-    """MONOCHROME1: the lowest value is white."""
+    """Whether the lowest value is white."""
+    high_bit: int = 0
+    padding: tuple[int, int] | None = None
+    """The lowest and highest value that mark a pixel as outside the image."""
+    lookup_table: LookupTable | None = None
 
 
 class StoredFrame(NamedTuple):
@@ -41,17 +44,29 @@ class StoredFrame(NamedTuple):
 
 
 def _read_pixels(frame: StoredFrame, rows: slice) -> Pixels:
-    """``(rows, columns)`` integers in native byte order, with unused bits cleared and the rescale not yet applied."""
+    """``(rows, columns)`` integers in native byte order, after any lookup table and before any rescale."""
     encoding = frame.encoding
-    if encoding.syntax in _JPEG_LOSSLESS and frame.frames_in_file == 1:
-        pixels = _jpeg_lossless(frame)[rows]
+    if (encoding.syntax in _JPEG_LOSSLESS and frame.frames_in_file == 1) or CODECS.get(
+        encoding.syntax
+    ) is Codec.JPEG_XL:
+        pixels = _decode_directly(frame)[rows]
     elif encoding.syntax not in NATIVE_SYNTAXES:
         pixels = _decompress(frame)[rows]
     elif encoding.syntax == DEFLATED or (encoding.syntax == EXPLICIT_BIG and encoding.bits_allocated != 16):
         pixels = _through_pydicom(frame)[rows]
     else:
         pixels = _read_rows(frame, rows)
-    return pixels if encoding.syntax in _LOSSY_SYNTAXES else _keep_stored_bits(pixels, encoding)
+    # A lossy decoder may overshoot the stored range a little, and masking would wrap that from white to black.
+    if encoding.syntax not in LOSSY_SYNTAXES:
+        pixels = stored_values(pixels, encoding.bits_stored, encoding.high_bit)
+    return _looked_up(pixels, encoding.lookup_table) if encoding.lookup_table else pixels
+
+
+def _looked_up(pixels: Pixels, table: LookupTable) -> Pixels:
+    """Values beyond either end of the table take that end's entry."""
+    first = table.first - 2**16 if pixels.dtype.kind == "i" and table.first >= 2**15 else table.first
+    entries = np.frombuffer(table.entries, "<u2").astype(np.uint16, copy=False)
+    return entries.take(pixels.astype(np.int64) - first, mode="clip")
 
 
 def _read_rows(frame: StoredFrame, rows: slice) -> Pixels:
@@ -71,16 +86,19 @@ def _read_rows(frame: StoredFrame, rows: slice) -> Pixels:
     return pixels.byteswap(inplace=True) if (encoding.syntax == EXPLICIT_BIG) == np.little_endian else pixels
 
 
-def _jpeg_lossless(frame: StoredFrame) -> Pixels:
-    """The commonest compression needs none of pydicom's corrections, whose set-up costs a tenth of its decoding."""
-    from pydicom.encaps import generate_fragments
+def _decode_directly(frame: StoredFrame) -> Pixels:
+    """For JPEG XL, which pydicom lacks, and for JPEG Lossless, where pydicom's set-up costs a tenth of the decoding."""
+    from pydicom.encaps import generate_fragments, get_frame
 
     from kneekit.dicom import codecs, fallback
 
     grid, encoding = frame.grid, frame.encoding
     with fallback.opened(frame.path) as file:
         file.seek(frame.pixel_offset)
-        _offset_table, *fragments = generate_fragments(file)
+        if frame.frames_in_file == 1:
+            _offset_table, *fragments = generate_fragments(file)
+        else:
+            fragments = [get_frame(file, frame.frame_index, number_of_frames=frame.frames_in_file)]
         dtype = np.dtype(f"u{encoding.bits_allocated // 8}")
         pixels = codecs.decode_jpeg(b"".join(fragments), encoding.syntax, (grid.rows, grid.columns), dtype)
     return pixels.view(f"i{dtype.itemsize}") if encoding.signed else pixels
@@ -90,8 +108,6 @@ def _decompress(frame: StoredFrame) -> Pixels:
     from kneekit.dicom import codecs, fallback
 
     encoding = frame.encoding
-    if not codecs.is_available(encoding.syntax):
-        raise FileError("has a transfer syntax that cannot be decoded", encoding.syntax)
     options: dict[str, Any] = {
         "rows": frame.grid.rows,
         "columns": frame.grid.columns,
@@ -102,6 +118,7 @@ def _decompress(frame: StoredFrame) -> Pixels:
         "pixel_representation": int(encoding.signed),
         "photometric_interpretation": "MONOCHROME2",
         "pixel_keyword": "PixelData",
+        "correct_unused_bits": False,
     }
     with fallback.opened(frame.path) as file:
         file.seek(frame.pixel_offset)
@@ -117,16 +134,5 @@ def _through_pydicom(frame: StoredFrame) -> Pixels:
     from kneekit.dicom import fallback
 
     with fallback.opened(frame.path) as file:
-        pixels = pixel_array(dcmread(file, force=True), index=frame.frame_index, raw=True)
+        pixels = pixel_array(dcmread(file, force=True), index=frame.frame_index, raw=True, correct_unused_bits=False)
     return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-
-
-def _keep_stored_bits(pixels: Pixels, encoding: Encoding) -> Pixels:
-    """Clear the unused high bits, which may hold anything, or fill them with the sign."""
-    unused = encoding.bits_allocated - encoding.bits_stored
-    if unused and encoding.signed:
-        pixels <<= unused
-        pixels >>= unused
-    elif unused:
-        pixels &= (1 << encoding.bits_stored) - 1
-    return pixels

@@ -1,15 +1,17 @@
 """Reading one study's DICOM files into stacks."""
 
 from collections import Counter
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from kneekit.dicom.headers import read_frames
+from kneekit.dicom.identity import OWN_STUDY_UIDS, frames_of_study, series_of
 from kneekit.files.overlap import overlap_waits
 from kneekit.files.walk import list_files
 from kneekit.notices import Code, Notice
-from kneekit.stacks.errors import StudyError
+from kneekit.stacks.completeness import with_completeness
+from kneekit.stacks.errors import Contradiction, ContradictionError, StudyError
 from kneekit.stacks.reader import FileListing
 from kneekit.stacks.records import Frame
 from kneekit.stacks.stack import Stack, stacks_of
@@ -26,6 +28,8 @@ class DicomReader:
     """None means all the files under ``folder``, which are listed only when the study is read."""
     hints: Mapping[str, SeriesHint] = field(default_factory=dict)
     """Its rows of the series table, by series UID."""
+    lone_file: bool = False
+    """Whether it is one of several single slices in a tree that each claim to be a study."""
 
     def list_files(self) -> FileListing:
         if self.files is not None:
@@ -43,25 +47,20 @@ class DicomReader:
                 notices.append(result)
             else:
                 frames += result
-        if not frames and notices:
-            raise StudyError(f"none of its {len(paths)} files is a readable MR image", str(notices[0]))
         if not frames:
-            raise StudyError("it has no files")
+            raise _no_images(len(paths), notices)
+        if self.lone_file:
+            raise ContradictionError(f"it is one of many files that each have {OWN_STUDY_UIDS}")
 
-        # The folder's name may differ from the headers' UID, as after anonymising, so the majority decides then.
-        uids = Counter(frame.acquisition.study_uid for frame in frames)
-        own_uid = self.uid if self.uid in uids else uids.most_common(1)[0][0]
-        series: dict[str, list[Frame]] = {}
-        for frame in frames:
-            if frame.acquisition.study_uid == own_uid:
-                series.setdefault(frame.acquisition.series_uid, []).append(frame)
-            elif frame.frame_index == 0:
-                notices.append(Notice(Code.FOREIGN_FILE, "belongs to another study and is left out", frame.path))
+        own, identity_notices = frames_of_study(frames, self.uid)
+        series, joins = series_of(own)
+        stacks = with_completeness(
+            [(series[uid], stacks_of(series[uid], self._hint(series[uid]))) for uid in sorted(series)]
+        )
+        return stacks, [*notices, *identity_notices, *joins, *_absent_series(self, own, notices)]
 
-        stacks: list[Stack] = []
-        for uid, members in sorted(series.items()):
-            stacks += stacks_of(members, self.hints.get(uid) or self.hints.get(Path(members[0].path).parent.name))
-        return stacks, notices + _absent_series(self, paths, series.keys())
+    def _hint(self, series: list[Frame]) -> SeriesHint | None:
+        return self.hints.get(series[0].acquisition.series_uid) or self.hints.get(Path(series[0].path).parent.name)
 
     def table_rows(self) -> list[tuple[object, ...]]:
         hints = sorted(self.hints.items())
@@ -77,10 +76,23 @@ class DicomReader:
         return next((path for path in self.list_files()[0] if not isinstance(read_frames(path), Notice)), None)
 
 
-def _absent_series(source: DicomReader, paths: list[str], found: Set[str]) -> list[Notice]:
-    """The series table's series that have no file. A table that matches no series at all proves nothing."""
-    absent = source.hints.keys() - found
-    if absent:
+def _no_images(files: int, notices: list[Notice]) -> StudyError:
+    """Names the commonest reason, damage before anything else."""
+    if not notices:
+        return StudyError("it has no files")
+    causes = [notice for notice in notices if notice.code == Code.BAD_FILE] or notices
+    commonest = Counter(notice.detail for notice in causes).most_common(1)[0][0]
+    example = next(notice for notice in causes if notice.detail == commonest)
+    kind = ContradictionError if all(isinstance(notice, Contradiction) for notice in causes) else StudyError
+    private = f"{example.where}: {example.private}" if example.private else example.where
+    return kind(f"none of its {files} files is a readable MR image: one {commonest}", private)
+
+
+def _absent_series(source: DicomReader, frames: list[Frame], refused: list[Notice]) -> list[Notice]:
+    """The series table's series that have no image. A table that matches no series at all proves nothing."""
+    absent = source.hints.keys() - {frame.acquisition.series_uid for frame in frames}
+    if absent:  # a series may also be known by its folder, and a refused file has a notice of its own
+        paths = [frame.path for frame in frames] + [n.where for n in refused if n.code != Code.NOT_DICOM]
         absent -= {name for path in paths for name in Path(path).parent.parts}
     if not absent or absent == source.hints.keys():
         return []

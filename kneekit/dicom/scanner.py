@@ -5,21 +5,16 @@ the file, and every step moves forward. Whatever it does not fully understand it
 """
 
 import os
+import re
 import struct
 from typing import BinaryIO
 
-from kneekit.dicom.tags import (
-    EXPLICIT_LITTLE,
-    IMPLICIT_LITTLE,
-    MAX_VALUE_BYTES,
-    WANTED,
-    Elements,
-    RawFile,
-)
+from kneekit.dicom import tags
+from kneekit.dicom.payload import UNDEFINED_LENGTH, measure_payload
+from kneekit.dicom.tags import EXPLICIT_LITTLE, IMPLICIT_LITTLE, MAX_VALUE_BYTES, WANTED, Elements, RawFile
 
 BLOCK_BYTES = 8192  # holds most headers whole; vendors' large private elements are stepped over, not read
 MAX_NESTING = 16
-UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
 def _stored(tag: int) -> int:
@@ -30,8 +25,16 @@ def _stored(tag: int) -> int:
 _KEYWORDS = {_stored(tag): keyword for keyword, tag in WANTED.items()}
 _PIXEL_DATA = _stored(0x7FE00010)
 _ITEM, _ITEM_END, _SEQUENCE_END = _stored(0xFFFEE000), _stored(0xFFFEE00D), _stored(0xFFFEE0DD)
-_FUNCTIONAL_GROUPS = {_stored(0x52009229), _stored(0x52009230)}
-_SPECIAL = {*_KEYWORDS, _PIXEL_DATA, *_FUNCTIONAL_GROUPS}
+_REAL_WORLD = _stored(tags.REAL_WORLD_SEQUENCE)
+_FOR_PYDICOM = {
+    _stored(tag)
+    for tag in (tags.SHARED_GROUPS, tags.PER_FRAME_GROUPS, tags.MODALITY_LUT_SEQUENCE, tags.SIEMENS_SEQUENCE)
+}
+_SPECIAL = {*_KEYWORDS, _PIXEL_DATA, _REAL_WORLD, *_FOR_PYDICOM}
+# The intercept and the slope of a real-world mapping lie side by side. Each is a tag, a length of 8 and a number.
+_REAL_WORLD_LINE = re.compile(
+    rb"\x40\x00\x24\x92(?:FD\x08\x00|\x08\0\0\0)(.{8})\x40\x00\x25\x92(?:FD\x08\x00|\x08\0\0\0)(.{8})", re.DOTALL
+)
 
 _SHORT_VRS = frozenset(
     int.from_bytes(vr, "little") for vr in b"AE AS AT CS DA DS DT FD FL IS LO LT PN SH SL SS ST TM UI UL US".split()
@@ -71,7 +74,7 @@ def _scan(file: BinaryIO) -> RawFile:
     offset, length = _dataset(file, block, body, syntax != IMPLICIT_LITTLE, elements)
     if compressed != (length == UNDEFINED_LENGTH):
         raise _NotPlainError
-    return RawFile([elements], offset, stored_pixel_bytes(file, offset, length, size))
+    return RawFile([elements], measure_payload(file, offset, length, size))
 
 
 def _read(file: BinaryIO, offset: int, count: int = BLOCK_BYTES) -> bytes:
@@ -136,7 +139,16 @@ def _dataset(file: BinaryIO, block: bytes, at: int, explicit: bool, elements: El
         if not depth and tag in _SPECIAL:
             if tag == _PIXEL_DATA:
                 return base + at, length
-            if length > MAX_VALUE_BYTES or tag in _FUNCTIONAL_GROUPS:
+            if tag == _REAL_WORLD:  # which Philips writes into every file
+                elements |= _real_world_line(_read(file, base + at, min(length, MAX_VALUE_BYTES)))
+                if length != UNDEFINED_LENGTH:
+                    at += length
+                elif vr == _SQ:
+                    depth += 1
+                else:
+                    raise _NotPlainError
+                continue
+            if length > MAX_VALUE_BYTES or tag in _FOR_PYDICOM:
                 raise _NotPlainError
             value = block[at : at + length]
             elements[_KEYWORDS[tag]] = value if len(value) == length else _read(file, base + at, length)
@@ -153,14 +165,8 @@ def _dataset(file: BinaryIO, block: bytes, at: int, explicit: bool, elements: El
             at += length
 
 
-def stored_pixel_bytes(file: BinaryIO, offset: int, length: int, size: int) -> int:
-    """How much of the pixel data a file of ``size`` bytes holds. Compressed data with no end counts as 0."""
-    if length != UNDEFINED_LENGTH:
-        return max(0, min(length, size - offset))
-    at = offset
-    while len(header := _read(file, at, 8)) == 8:
-        tag, fragment = _implicit(header)
-        if tag != _ITEM:
-            return at - offset if tag == _SEQUENCE_END else 0
-        at += 8 + fragment
-    return 0
+def _real_world_line(sequence: bytes) -> Elements:
+    line = _REAL_WORLD_LINE.search(sequence)
+    if line is None:
+        raise _NotPlainError
+    return {"RealWorldValueIntercept": line[1], "RealWorldValueSlope": line[2]}

@@ -1,6 +1,6 @@
 """Intensity percentiles over a whole sampled stack, so that its slices keep their relative contrast."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -8,14 +8,25 @@ import numpy as np
 from kneekit.stacks.records import Pixels
 
 
-def stack_percentiles(images: Sequence[Pixels], percents: tuple[float, float]) -> tuple[float, float]:
-    """Exactly ``np.percentile`` over all the images. Stored integers are counted, which is far cheaper than sorting."""
+def value_range(images: Iterable[Pixels]) -> tuple[float, float]:
+    """The lowest and the highest value."""
+    extremes = [cv2.minMaxLoc(image)[:2] if image.itemsize <= 2 else (image.min(), image.max()) for image in images]
+    return float(min(low for low, _ in extremes)), float(max(high for _, high in extremes))
+
+
+def stack_percentiles(
+    images: Sequence[Pixels], percents: tuple[float, float], extremes: tuple[float, float] | None = None
+) -> tuple[float, float]:
+    """Exactly ``np.percentile`` over all the images. Stored integers are counted, which is far cheaper than sorting.
+
+    ``extremes`` is their ``value_range``, if that is known already.
+    """
     if images[0].dtype.itemsize > 2:
         low, high = np.percentile(np.stack(images), percents, overwrite_input=True)
         return float(low), float(high)
-    extremes = [cv2.minMaxLoc(image)[:2] for image in images]
-    origin = min(0, int(min(low for low, _ in extremes)))
-    bins = int(max(high for _, high in extremes)) - origin + 1
+    lowest, highest = extremes or value_range(images)
+    origin = min(0, int(lowest))
+    bins = int(highest) - origin + 1
     counts = np.zeros(bins)
     for image in images:
         unsigned = image.view(f"u{image.itemsize}")

@@ -36,6 +36,23 @@ def fill_slots(stacks: Iterable[Stack], settings: ImageSettings) -> dict[str, St
     return {name: filled[name] for name in settings.slot_names if name in filled}
 
 
+def slots_suited(stack: Stack, settings: ImageSettings) -> list[Slot]:
+    """The slots that a stack's contrast suits, in its plane, or in any plane if its own is unknown or in doubt."""
+    in_doubt = stack.plane is None or any(notice.code == Code.PLANE_CONFLICT for notice in stack.notices)
+    planes = {slot.plane for slot in settings.slots} if in_doubt else {stack.plane}
+    return [slot for slot in settings.slots if slot.plane in planes and _fit(stack.contrast, slot) is not None]
+
+
+def slots_denied(stack: Stack, filled: dict[str, Stack], settings: ImageSettings) -> list[str]:
+    """The slots that a stack would have taken if it were sound: those that are empty, or hold a worse contrast."""
+
+    def would_win(slot: Slot) -> bool:
+        holder = filled.get(slot.name)
+        return holder is None or (_fit(stack.contrast, slot) or _EXACT) < (_fit(holder.contrast, slot) or _EXACT)
+
+    return [slot.name for slot in slots_suited(stack, settings) if would_win(slot)]
+
+
 def assumptions(slot: Slot, stack: Stack) -> Iterator[Notice]:
     """What had to be assumed for a stack to fill a slot."""
     if _unknown(stack.contrast):
@@ -90,17 +107,16 @@ def _fit(contrast: Contrast, slot: Slot) -> int | None:
 def _preference(stack: Stack, settings: ImageSettings) -> tuple[object, ...]:
     """Lower is better. The number of slices is no merit: it would favour thin 3D series and close-ups."""
     field_mm = min(stack.grid.field_mm or (0.0,))
-    depth_mm = stack.positions_mm[-1] - stack.positions_mm[0] if stack.positions_mm else 0.0
     return (
         stack.centre_lps_mm is None,
-        depth_mm < SHORT_STACK_MM,
+        stack.depth_mm < SHORT_STACK_MM,
         field_mm < CLOSE_UP_SHARE * settings.crop_mm or stack.may_span_both_knees,
         stack.tilt_deg > STRONG_TILT_DEG,
         is_thin(stack.step_mm, settings.slab_mm),
         stack.contrast.fat_suppressed is None,
         "DERIVED" in stack.acquisition.image_type,
         -round(min(field_mm, WHOLE_FIELD_MM) / 10),
-        -round(min(depth_mm, WHOLE_DEPTH_MM) / 10),
+        -round(min(stack.depth_mm, WHOLE_DEPTH_MM) / 10),
         round(abs((stack.acquisition.te_ms or USUAL_TE_MS) - USUAL_TE_MS) / 5),
         round(max(stack.grid.spacing_mm or (0.0,)), 2),
         stack.id,

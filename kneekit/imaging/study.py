@@ -7,16 +7,14 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.errors import some_of
 from kneekit.files.overlap import overlap_waits
 from kneekit.imaging.content import content_keys
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import SlotPlan, plan_study
-from kneekit.imaging.slots import why_no_slot
-from kneekit.imaging.volume import Volume, render_volume
+from kneekit.imaging.volume import Volume, looks_sound, render_volume
+from kneekit.imaging.wholeness import study_notices
 from kneekit.notices import Code, Notice, Status
 from kneekit.recipe import ImageSettings
-from kneekit.stacks.errors import StudyError
 from kneekit.stacks.stack import Stack
 from kneekit.stacks.study import Study
 from kneekit.vocabulary import Side
@@ -83,12 +81,8 @@ def prepare_study(study: Study, settings: ImageSettings, corrections: Correction
 
     kept = {name: (stack, volumes[stack.id]) for name, stack in plan.slots.items()}
     losses = [notice for stack_id in sorted(lost) for notice in volumes[stack_id].notices]
-    if not kept:
-        reasons = [
-            *(f"one {notice.detail}" for notice in losses[-1:]),
-            *(_why_unused(stack, settings) for stack in study.stacks if stack.id not in lost),
-        ]
-        raise StudyError(f"none of its {len(study.stacks)} stacks fills a slot ({some_of(dict.fromkeys(reasons))})")
+    remarks = [notice for _, volume in kept.values() for notice in volume.notices]
+    notices = study_notices(study, plan, settings, (*losses, *remarks))
     acquisition = next(iter(plan.slots.values())).acquisition
     return StudyImages(
         uid=study.uid,
@@ -97,9 +91,18 @@ def prepare_study(study: Study, settings: ImageSettings, corrections: Correction
         slots={name: _origin(stack, volume) for name, (stack, volume) in kept.items()},
         patient_hash="",
         scanner=acquisition.scanner,
-        notices=(*study.notices, *plan.notices, *losses, *(n for _, volume in kept.values() for n in volume.notices)),
+        notices=notices,
         pixels={name: volume.pixels for name, (_, volume) in kept.items() if volume.pixels is not None},
     )
+
+
+def scanned_notices(
+    study: Study, plan: SlotPlan, settings: ImageSettings, corrections: Corrections | None = None
+) -> tuple[Notice, ...]:
+    """A study's notices at little cost: all its pixels are prepared only if a slot's middle slice raises a doubt."""
+    if all(map(looks_sound, plan.slots.values())):
+        return study_notices(study, plan, settings)
+    return prepare_study(study, settings, corrections).notices
 
 
 def settings_notices(settings: ImageSettings) -> Iterator[Notice]:
@@ -134,7 +137,3 @@ def _origin(stack: Stack, volume: Volume) -> SlotOrigin:
     return SlotOrigin(
         stack.id, len(stack.frames), step, stack.grid.spacing_mm, stack.grid.field_mm, volume.positions_mm
     )
-
-
-def _why_unused(stack: Stack, settings: ImageSettings) -> str:
-    return f"one {why_no_slot(stack, settings) if stack.usable else stack.notices[0].detail}"

@@ -17,6 +17,7 @@ T2_MIN_TE_MS = 60.0
 SPIN_ECHO_MIN_TR_MS = 100.0  # nothing but a gradient echo repeats faster
 STIR_TI_MS = (80.0, 280.0)  # where fat is nulled, from 0.2 T to 7 T
 FLAIR_MIN_TI_MS = 1300.0  # where fluid is nulled; between the two, inversion gives T1 contrast
+NEVER_T1_TR_MS = 1500.0  # without inversion
 
 
 class Component(StrEnum):
@@ -49,16 +50,27 @@ class Contrast:
 
 
 _COMPONENT_TOKENS = {
-    Component.DERIVED: {"ADC", "DIFFUSION", "MIP", "PROJECTION IMAGE", "T1 MAP", "T2 MAP", "T2_MAP", "T2_STAR MAP"},
     Component.PHASE: {"P", "PHASE", "PHASE MAP", "R", "REAL", "I", "IMAGINARY"},
     Component.WATER: {"W", "WATER"},
     Component.FAT: {"F", "FAT"},
     Component.IN_PHASE: {"IP", "IN_PHASE", "INPHASE"},
     Component.OPPOSED: {"OP", "OPP_PHASE", "OUT_PHASE", "OUT_OF_PHASE", "OUTPHASE"},
 }
+_COMPUTED_TOKEN = re.compile(
+    r"(?!PHASE).*MAP|SUB(?:TRACT\w*)?|E?ADC|FA|TRACEW|DIFFUSION|PERFUSION|M(?:IN|AX)?_?IP(?:_\w+)?|M(?:AX|IN)IMUM"
+    r"|PROJECTION IMAGE|PJN|FAT_?FRAC\w*|FF|R2(?:_?STAR)?|DIVISION|MTR|TTP|WASH_?(?:IN|OUT)"
+)
+# A mapping sequence has such a name on its echoes as well as on the map that is computed from them.
+_COMPUTED_WORDS = any_word(r"[tr][12]_?(?:star|rho)?_?map\w* cartigram sub subtract\w*")
+_STATED_WEIGHTINGS = {
+    "T1": Weighting.T1,
+    "T2": Weighting.T2,
+    "T2_STAR": Weighting.T2,
+    "PROTON_DENSITY": Weighting.PD,
+}
 _DIXON = r"\b(?:m?dixon|dix|ideal|flex)\b.*\b"
 _COMPONENT_WORDS = {
-    Component.DERIVED: any_word("dwi adc mip diffusion t[12]_?map"),
+    Component.DERIVED: any_word("dwi adc mip diffusion"),
     Component.WATER: re.compile(rf"^water\b|{_DIXON}(?:w|water)$"),
     Component.FAT: re.compile(rf"^fat\b(?! ?(?:sat|sup))|{_DIXON}(?:f|fat)$"),
     Component.IN_PHASE: re.compile(rf"^in ?phase\b|{_DIXON}(?:in|ip|in ?phase)$"),
@@ -68,7 +80,8 @@ _COMPONENT_OPTIONS = {"DIXW": Component.WATER, "DIXF": Component.FAT}
 
 _SUPPRESSING_OPTIONS = frozenset({"FS", "SFS", "WE", "STIR", "SPIR", "SPAIR", "FATSAT", "FAT_SAT"})
 _SUPPRESSING = r"""
-    (?:s?fs|spir|spair)\d? f_s f_?sat fat_?sat\w* fat_?sup\w* we wats\w? water_?exc\w* proset chess
+    (?:s?fs|[aem]?spir|[aem]?spair)\d? f_s f_?sat fat_?sat\w* fat_?sup\w* proset chess
+    we wex we3d (?:dess|de3d\d?|medic|3d)we wats\w? water_?(?:exc|sel)\w* ssrf
     (?:(?:t[12]|pd|dp|[tf]se|sag|cor|ax|tra)w?){1,3}(?:fs|fatsat|spir|spair) fs(?:t[12]|pd)
     fett_?s\w+ vet_?s\w+ (?:sat\w*|supresion)_(?:de_)?(?:grasa|graisse) yagh?_bask\w+
 """
@@ -79,8 +92,10 @@ _NOT_SUPPRESSED = re.compile(
 _STIR = any_word(r"\w*stir tirm")
 _FLAIR = any_word(r"\w*flair dark_?fluid")
 _FLUID_GRADIENT = any_word(
-    r"dess de3d\w* medic me[23]d\w* merge mffe bffe trufi\w* fiesta\w* ciss mensa watsf t2_?star"
+    r"""(?:3d)?(?:dess|medic)(?:we)? de3d\w* me[23]d\w* merge [mb]_?ffe btfe trufi\w* (?:true)?fisp psif b?ssfp
+    fiesta\w* ciss mensa cosmic watsf fluid t2_?star"""
 )
+_DESS = any_word(r"(?:3d)?dess de3d\w*")  # which is run with water excitation, whether or not its name adds that
 _T1_GRADIENT = any_word(r"vibe watsc? f?spgr flash fl[23]d\w* e?thrive lava mprage")
 _OTHER_GRADIENT = any_word("gre ffe tfe mpgr")
 _NAMED = {
@@ -94,6 +109,9 @@ _NAMED = {
 def component_of(acquisition: Acquisition) -> Component:
     """The image type decides, then the description, then the scan options."""
     words = without_place(plain_words(acquisition.description))
+    computed_name = "ORIGINAL" not in acquisition.image_type and _COMPUTED_WORDS.search(words)
+    if computed_name or any(map(_COMPUTED_TOKEN.fullmatch, (*acquisition.image_type, acquisition.stated_contrast))):
+        return Component.DERIVED
     found = [component for component, names in _COMPONENT_TOKENS.items() if names & acquisition.image_type]
     found += [component for component, pattern in _COMPONENT_WORDS.items() if pattern.search(words)]
     found += [component for option, component in _COMPONENT_OPTIONS.items() if option in acquisition.scan_options]
@@ -110,7 +128,9 @@ def contrast_of(acquisition: Acquisition, hint: SeriesHint | None = None) -> Con
     table_suppressed = None if fluid is False and hint.fluid_sensitive else hint.fat_suppressed
     nothing_marked = bool(acquisition.scan_options) or any(pattern.search(words) for pattern in _NAMED.values())
     from_table = False
-    if suppressed is None and nothing_marked and not table_suppressed:
+    if suppressed is None and table_suppressed is None and _DESS.search(words):
+        suppressed = True
+    elif suppressed is None and nothing_marked and not table_suppressed:
         suppressed = False
     elif suppressed is None and table_suppressed is not None:
         suppressed, from_table = table_suppressed, True
@@ -118,6 +138,19 @@ def contrast_of(acquisition: Acquisition, hint: SeriesHint | None = None) -> Con
     if fluid is None and (hint.fluid_sensitive or (hint.fluid_sensitive is False and suppressed)):
         fluid, from_table = hint.fluid_sensitive, True
     return Contrast(weighting, suppressed, fluid, component_of(acquisition), from_table)
+
+
+def contradicts_its_name(acquisition: Acquisition) -> bool:
+    """Whether the description rules out the weighting or the suppression that the rest of the header gives."""
+    words, tr = plain_words(acquisition.description), acquisition.tr_ms
+    if acquisition.scan_options & _SUPPRESSING_OPTIONS and _NOT_SUPPRESSED.search(words):
+        return True
+    if tr is None or acquisition.ti_ms is not None or "SE" not in acquisition.scanning_sequence:
+        return False
+    named = {weighting for weighting, pattern in _NAMED.items() if pattern.search(words)}
+    if named == {Weighting.T1}:
+        return tr > NEVER_T1_TR_MS
+    return bool(named) and Weighting.T1 not in named and tr <= NAME_DECIDES_TR_MS[0]
 
 
 def _series_words(acquisition: Acquisition) -> str:
@@ -137,6 +170,8 @@ def _is_stir(acquisition: Acquisition, words: str) -> bool:
 
 
 def _is_gradient_echo(acquisition: Acquisition, words: str) -> bool:
+    if acquisition.scanning_sequence >= {"SE", "GR"} and acquisition.tr_ms is not None:
+        return acquisition.tr_ms < SPIN_ECHO_MIN_TR_MS  # DESS reads both kinds of echo, and may say so
     if acquisition.scanning_sequence & {"SE", "GR"}:
         return "SE" not in acquisition.scanning_sequence
     named = any(pattern.search(words) for pattern in (_FLUID_GRADIENT, _T1_GRADIENT, _OTHER_GRADIENT))
@@ -147,15 +182,23 @@ def _weighting(acquisition: Acquisition, words: str) -> tuple[Weighting, bool | 
     """The weighting, and whether fluid is bright."""
     tr, te, ti = acquisition.tr_ms, acquisition.te_ms, acquisition.ti_ms
     named = next((weighting for weighting, pattern in _NAMED.items() if pattern.search(words)), Weighting.UNKNOWN)
+    stated = _STATED_WEIGHTINGS.get(acquisition.stated_contrast)
     sequence_words = f"{words} {plain_words(acquisition.sequence_name)}"
     if _is_gradient_echo(acquisition, sequence_words):
+        named = stated or named
         if _FLUID_GRADIENT.search(sequence_words) or named in (Weighting.T2, Weighting.PD):
             return Weighting.GRE, True
         return Weighting.GRE, False if named is Weighting.T1 or _T1_GRADIENT.search(sequence_words) else None
     if _is_stir(acquisition, words):
         return Weighting.T2, True
-    if (ti is not None and ti >= FLAIR_MIN_TI_MS) or _FLAIR.search(words):
-        return Weighting.T1 if named is Weighting.T1 else Weighting.T2, False
+    if (
+        (ti is not None and ti >= FLAIR_MIN_TI_MS)
+        or _FLAIR.search(words)
+        or acquisition.stated_contrast == "FLUID_ATTENUATED"
+    ):
+        return Weighting.T1 if (stated or named) is Weighting.T1 else Weighting.T2, False
+    if stated:
+        return stated, stated is not Weighting.T1
     if ti is not None and ti > STIR_TI_MS[1] and "IR" in acquisition.scanning_sequence:
         return Weighting.T1, False
     if tr is not None and named is not Weighting.UNKNOWN and NAME_DECIDES_TR_MS[0] < tr <= NAME_DECIDES_TR_MS[1]:

@@ -12,13 +12,16 @@ def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
 def normal_of(axes: tuple[Vector, Vector]) -> Vector:
     """The unit normal whose largest component is positive.
 
     A cross product's sign follows the in-plane layout, which scanners choose freely, so it is not kept.
     """
-    (ax, ay, az), (bx, by, bz) = axes
-    x, y, z = ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx
+    x, y, z = cross(*axes)
     scale = math.copysign(1 / math.hypot(x, y, z), max((x, y, z), key=abs))
     return x * scale, y * scale, z * scale
 
@@ -26,6 +29,10 @@ def normal_of(axes: tuple[Vector, Vector]) -> Vector:
 def plane_of(normal: Vector) -> Plane:
     """The nearest anatomical plane."""
     return _PLANE_ACROSS[normal.index(max(normal))]
+
+
+def angle_to_plane_deg(normal: Vector, plane: Plane) -> float:
+    return math.degrees(math.acos(min(1.0, abs(normal[_PLANE_ACROSS.index(plane)]))))
 
 
 def tilt_deg(normal: Vector) -> float:

@@ -5,15 +5,19 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from kneekit.stacks.contrast import component_of
+from kneekit.stacks.contrast import component_of, contrast_of
 from kneekit.stacks.geometry import dot, normal_of
 from kneekit.stacks.records import Acquisition, Frame, Grid
+from kneekit.vocabulary import Weighting
 
 SAME_POSITION_MM = 0.02  # above header rounding, far below any slice gap
 SAME_COSINE = 0.01  # about half a degree: above rounding, below any deliberate change of angle
 SAME_SPACING = 0.001  # relative; rounding again
 SAME_ECHO_MS = 0.5  # echo times jitter by less, and real echoes lie further apart
 SEPARATE_BLOCK_MM = 60.0  # no run of lost slices is this wide, but the space between two knees is
+EVEN_SHARE = 0.9  # of the step that interleaved passes would have: any nearer, and they are repeats
+OVERLAP_SHARE = 0.75  # of a slice's thickness: passes that lie nearer than this show the same tissue
+MIN_PASS_SLICES = 3
 
 # What can tell apart frames at one position, in the order of trust.
 _DISCRIMINATORS: tuple[Callable[[Frame], Hashable], ...] = (
@@ -21,6 +25,11 @@ _DISCRIMINATORS: tuple[Callable[[Frame], Hashable], ...] = (
     lambda frame: frame.acquisition.ti_ms,
     lambda frame: frame.acquisition.time_point,
     lambda frame: frame.acquisition_number,
+    lambda frame: frame.acquisition.tr_ms,
+    lambda frame: frame.acquisition.scan_options,
+    lambda frame: (frame.acquisition.sequence_name, frame.acquisition.description),
+    lambda frame: frame.acquisition.series_number,
+    lambda frame: frame.grid.thickness_mm,
 )
 
 
@@ -33,6 +42,8 @@ class SliceRun:
     """Along the normal, rising; None without geometry."""
     duplicates: list[Frame] = field(default_factory=list)
     ordered: bool = True
+    rivals: list[tuple[Frame, Frame]] = field(default_factory=list)
+    """A kept frame and a duplicate that no number puts after it, so that the choice between them was arbitrary."""
 
 
 def step_mm(positions_mm: Iterable[float]) -> float | None:
@@ -46,7 +57,7 @@ def runs_of(frames: Iterable[Frame]) -> list[SliceRun]:
     runs = []
     for group in _alike(sorted(frames, key=_acquisition_order)):
         for part in _told_apart(group):
-            runs += _ordered(part)
+            runs += [own for run in _ordered(part) for own in _without_shifted_repeats(run)]
     return runs
 
 
@@ -86,7 +97,11 @@ def _same_grid(a: Grid, b: Grid) -> bool:
 def _same_contrast(a: Acquisition, b: Acquisition) -> bool:
     same_number = a.echo_number is None or b.echo_number is None or a.echo_number == b.echo_number
     same_time = a.te_ms is None or b.te_ms is None or abs(a.te_ms - b.te_ms) <= SAME_ECHO_MS
-    return same_number and same_time and component_of(a) is component_of(b)
+    if not (same_number and same_time and component_of(a) is component_of(b)):
+        return False
+    first, second = contrast_of(a), contrast_of(b)
+    weightings = {first.weighting, second.weighting} - {Weighting.UNKNOWN}
+    return len(weightings) < 2 and len({first.fat_suppressed, second.fat_suppressed} - {None}) < 2
 
 
 def _by_position(frames: list[Frame]) -> list[tuple[float, list[Frame]]] | None:
@@ -118,6 +133,39 @@ def _told_apart(frames: list[Frame], tried: int = 0) -> list[list[Frame]]:
     return [frames]
 
 
+def _without_shifted_repeats(run: SliceRun) -> list[SliceRun]:
+    """Split a run that holds a stack twice, a little apart. Passes that interleave evenly are one stack."""
+    frames, positions = run.frames, run.positions_mm
+    if positions is None or len(frames) < 2 * MIN_PASS_SLICES:
+        return [run]
+    steps = [after - before for before, after in pairwise(positions)]
+    overlapping = min(steps) < OVERLAP_SHARE * (frames[0].grid.thickness_mm or 0.0)
+    even = min(steps) >= EVEN_SHARE * max(steps)
+    if even and not overlapping:
+        return [run]
+    labellings = [[value_of(frame) for frame in frames] for value_of in _DISCRIMINATORS]
+    for labels in labellings if even else [*labellings, _sweeps(frames)]:
+        parts = [[index for index, own in enumerate(labels) if own == label] for label in dict.fromkeys(labels)]
+        if len(parts) < 2 or min(map(len, parts)) < MIN_PASS_SLICES:
+            continue
+        own_step = min(step_mm(positions[index] for index in part) or 0.0 for part in parts)
+        too_near = min(steps) < EVEN_SHARE * own_step / len(parts) - SAME_POSITION_MM
+        if too_near or (overlapping and min(steps) < OVERLAP_SHARE * own_step):
+            runs = [SliceRun([frames[index] for index in part], [positions[index] for index in part]) for part in parts]
+            runs[0].duplicates, runs[0].rivals = run.duplicates, run.rivals
+            return runs
+    return [run]
+
+
+def _sweeps(frames: list[Frame]) -> list[Hashable]:
+    """For frames in spatial order: whether each is numbered before or after the scanner's one return to the start."""
+    order = sorted(range(len(frames)), key=lambda index: _acquisition_order(frames[index]))
+    rising = [after > before for before, after in pairwise(order)]
+    returns = [place for place, up in enumerate(rising) if up != statistics.mode(rising)]
+    first = set(order[: returns[0] + 1]) if len(returns) == 1 else set()
+    return [index in first for index in range(len(frames))]
+
+
 def _ordered(frames: list[Frame]) -> list[SliceRun]:
     places = _by_position(frames)
     if places is None:
@@ -132,6 +180,8 @@ def _ordered(frames: list[Frame]) -> list[SliceRun]:
         first, *others = sorted(together, key=_acquisition_order)
         runs[-1].frames.append(first)
         runs[-1].duplicates.extend(others)
+        if others and others[0].instance_number == first.instance_number and others[0].path != first.path:
+            runs[-1].rivals.append((first, others[0]))
         positions.append(previous := position)
     return runs
 

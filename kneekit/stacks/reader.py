@@ -8,6 +8,10 @@ from kneekit.errors import DataError, some_ids
 from kneekit.notices import Notice
 from kneekit.stacks.stack import Stack
 
+READING_RULES = 1
+"""Raised whenever a misread is mended, so that ``cache`` builds again what older rules read. Sound files must still
+give the same pixels: packages do not record this number."""
+
 FileListing: TypeAlias = tuple[list[str], list[Notice]]
 """A study's files as absolute paths, and a notice for each place that could not be listed."""
 

@@ -23,6 +23,9 @@ class Grid:
     """The directions in which the row index and the column index grow."""
     has_origin: bool = True
     """False if positions are only relative to each other, so that they cannot say which knee it is."""
+    thickness_mm: float | None = None
+    stated_step_mm: float | None = None
+    """What the header says of the distance between slices. Their positions decide it."""
 
     @property
     def field_mm(self) -> tuple[float, float] | None:
@@ -56,6 +59,14 @@ class Acquisition:
     time_point: float | None = None
     file_name: str = ""
     """Of a series that is one file. ``scan`` shows it, and no rule reads it."""
+    stated_contrast: str = ""
+    """An enhanced file's AcquisitionContrast, such as T1 or PROTON_DENSITY."""
+    series_number: float | None = None
+    stated_images: int = 0
+    """How many images the header says that the series has; 0 if it does not say."""
+    person: tuple[str, str, str] = ("", "", "")
+    """Digests of the patient's ID, name and birth date, to tell two people apart within a study. Never stored."""
+    study_date: str = ""
 
 
 class PixelHandle(Protocol):
@@ -84,3 +95,9 @@ class Frame(NamedTuple):
     frames_in_file: int = 1
     inverted: bool = False
     """Whether the lowest value is white."""
+    padding: tuple[int, int] | None = None
+    """The lowest and highest stored value that the header says mark a pixel as outside the image."""
+    real_world_scale: tuple[float, float] | None = None
+    """A second slope and intercept, which some scanners give in place of the first."""
+    corner_assumed: bool = False
+    """Whether the position follows from a convention, which could run the wrong way."""

@@ -1,12 +1,14 @@
 """Stacks: the runs of a series, with their plane and contrast, and with strays and localisers told from the rest."""
 
+import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 from kneekit.notices import Code, Notice
-from kneekit.stacks.contrast import Contrast, contrast_of
-from kneekit.stacks.geometry import centre_lps_mm, normal_of, plane_of, tilt_deg
+from kneekit.stacks.contrast import Contrast, contradicts_its_name, contrast_of
+from kneekit.stacks.geometry import angle_to_plane_deg, centre_lps_mm, dot, normal_of, plane_of, tilt_deg
 from kneekit.stacks.grouping import SliceRun, runs_of, step_mm
 from kneekit.stacks.records import Acquisition, Frame, Grid, Vector
 from kneekit.stacks.words import any_word, plain_words
@@ -14,13 +16,19 @@ from kneekit.tables.competition import SeriesHint
 from kneekit.vocabulary import Plane
 
 GAP_STEPS = 1.5  # halfway between a normal step and one lost slice
+UNEVEN_SHARE = 0.35  # of the step; positions that were rounded to whole millimetres stay within it
+UNEVEN_MM = 0.15
+DRIFT_MM = 2.0  # within the plane, over a whole stack: four times what rounded cosines give
 STRONG_TILT_DEG = 30.0
+OTHER_PLANE_DEG = 60.0  # an oblique stack may be named for either plane, up to this angle
 WIDE_FIELD_MM = 280.0  # wide enough for both knees, with the centre between them
 STRAY_MAX_SLICES = 2
 STRAY_MIN_RATIO = 4  # a run is a stray only beside one that is this many times as long
 LOCALISER_MAX_SLICES = {2: 9, 3: 15}  # in each plane, by the number of planes; diagnostic stacks start at 11
 
 _LOCALISER = any_word(r"locali[sz]\w+ loc scout \w*survey surview 3_?pl(?:ane)? tri_?plan\w* reperage calibration")
+_REFORMATS = frozenset({"MPR", "REFORMATTED", "RESAMPLED", "CSA MPR"})
+_TURKISH_RIGHT_KNEE = re.compile(r"\bsag diz\b|\bdiz sag\b")
 _PLANE_WORDS = {
     Plane.SAGITTAL: any_word(r"sag sagit\w*"),
     Plane.CORONAL: any_word(r"[ck]or [ck]oro\w* frontal\w*"),
@@ -42,6 +50,22 @@ class Stack:
     usable: bool = True
     """False for what may never fill a slot, such as a localiser. A notice says why."""
     notices: tuple[Notice, ...] = ()
+    rivals: tuple[tuple[Frame, Frame], ...] = ()
+    """Kept frames, each with a duplicate that only its pixels could tell from it."""
+
+    @property
+    def is_diagnostic(self) -> bool:
+        """Whether it was scanned to show anatomy, as a localiser or a map was not, however well it has arrived."""
+        return self.contrast.component.shows_anatomy and all(n.code != Code.LOCALISER for n in self.notices)
+
+    @property
+    def is_reformatted(self) -> bool:
+        return bool(self.acquisition.image_type & _REFORMATS)
+
+    @property
+    def depth_mm(self) -> float:
+        """From the first slice to the last; 0 without geometry."""
+        return self.positions_mm[-1] - self.positions_mm[0] if self.positions_mm else 0.0
 
     @property
     def acquisition(self) -> Acquisition:
@@ -117,13 +141,48 @@ def _stack(number: int, run: SliceRun, hint: SeriesHint, several_planes: bool, s
     if plane is None:
         refusals.append((Code.NO_PLANE, "has no orientation, and nothing else names its plane"))
     remarks = list(_remarks(run))
+    if axes := run.frames[0].grid.axes_lps:
+        normal = normal_of(axes)
+        described = _described_planes(acquisition)
+        if hint.plane and not several_planes and _is_far_from(normal, [hint.plane]):
+            remarks.append((Code.PLANE_CONFLICT, f"lies {plane}, but the series table says {hint.plane}"))
+        if hint.plane is not plane and _is_far_from(normal, described):
+            # Scanners tilt every stack to the knee. An orientation with no tilt at all is a converter's default.
+            made_up = max(normal) == 1
+            conflict = Code.PLANE_CONFLICT, f"lies {plane} by its orientation, but is described as {described[0]}"
+            (refusals if made_up else remarks).append(conflict)
+    if contradicts_its_name(acquisition):
+        remarks.append(
+            (Code.CONTRAST_CONFLICT, "is described as another contrast than its header gives, which decides")
+        )
     if contrast.from_table or (hint.plane and _geometric_plane(run) is None):
         remarks.append((Code.SERIES_TABLE_USED, "takes from the series table what its header leaves open"))
 
     notices = [Notice(code, detail, stack_id) for code, detail in refusals + remarks]
     notices += [Notice(Code.STRAY_SLICE, "does not fit its series and is left out", frame.path) for frame in strays]
     positions = tuple(run.positions_mm) if run.positions_mm else None
-    return Stack(stack_id, tuple(run.frames), positions, plane, contrast, not refusals, tuple(notices))
+    return Stack(
+        stack_id, tuple(run.frames), positions, plane, contrast, not refusals, tuple(notices), tuple(run.rivals)
+    )
+
+
+def _described_planes(acquisition: Acquisition) -> list[Plane]:
+    """The planes that the description names beyond doubt. A reformat may keep the name of its source."""
+    if acquisition.image_type & _REFORMATS:
+        return []
+    words = _TURKISH_RIGHT_KNEE.sub("", plain_words(acquisition.description))
+    return [plane for plane, pattern in _PLANE_WORDS.items() if pattern.search(words)]
+
+
+def _is_far_from(normal: Vector, planes: list[Plane]) -> bool:
+    return bool(planes) and all(angle_to_plane_deg(normal, plane) > OTHER_PLANE_DEG for plane in planes)
+
+
+def _drift_mm(frames: list[Frame]) -> float:
+    """How far the slices are shifted against each other, within their plane."""
+    corners = [frame.corner_lps_mm for frame in frames if frame.corner_lps_mm]
+    offsets = [[dot(corner, axis) for corner in corners] for axis in frames[0].grid.axes_lps or ()]
+    return math.hypot(*(max(along) - min(along) for along in offsets))
 
 
 def _remarks(run: SliceRun) -> Iterator[tuple[Code, str]]:
@@ -131,9 +190,15 @@ def _remarks(run: SliceRun) -> Iterator[tuple[Code, str]]:
     if run.positions_mm is None:
         yield Code.NO_GEOMETRY, "has no positions or no orientation, so the direction of its slices is unknown"
     elif step := step_mm(run.positions_mm):
-        for before, after in pairwise(run.positions_mm):
-            if after - before > GAP_STEPS * step:
-                yield Code.GAP, f"has a gap of {after - before:.1f} mm between slices that are {step:.1f} mm apart"
+        steps = [after - before for before, after in pairwise(run.positions_mm)]
+        for gap in (own for own in steps if own > GAP_STEPS * step):
+            yield Code.GAP, f"has a gap of {gap:.1f} mm between slices that are {step:.1f} mm apart"
+        if any(abs(own - step) > max(UNEVEN_SHARE * step, UNEVEN_MM) for own in steps if own <= GAP_STEPS * step):
+            yield Code.MISPLACED_SLICES, f"has uneven steps, from {min(steps):.1f} to {max(steps):.1f} mm"
+        if (drift := _drift_mm(run.frames)) > DRIFT_MM:
+            yield Code.MISPLACED_SLICES, f"has slices that are shifted by up to {drift:.1f} mm within their plane"
+        if run.frames[0].corner_assumed:
+            yield Code.NO_GEOMETRY, "gives one position for all its frames, so their direction is assumed"
     if grid.spacing_mm is None:
         yield Code.NO_SPACING, "has no pixel spacing, so its scale is assumed"
     if grid.axes_lps and (tilt := tilt_deg(normal_of(grid.axes_lps))) > STRONG_TILT_DEG:

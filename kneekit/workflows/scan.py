@@ -9,12 +9,13 @@ from kneekit.findings import SERIES_UID, STUDY_UID
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.plan import plan_study
 from kneekit.imaging.scanned_values import row_checksum
+from kneekit.imaging.study import scanned_notices
 from kneekit.notices import Notice
 from kneekit.parallel import ordered_map
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import ImageSettings, Overrides, RecipeLike, built_in_recipes, load_recipe
 from kneekit.sources.selection import StudyList, data_name, select_studies
-from kneekit.stacks.errors import failure, failures_as_notices
+from kneekit.stacks.errors import StudyError, failure, failures_as_notices
 from kneekit.stacks.reader import StudyReader
 from kneekit.stacks.side import SideSource
 from kneekit.stacks.study import read_study
@@ -73,7 +74,10 @@ def scan(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> ScanResult:
-    """Read the headers under ``data``, and write the series table to ``out`` if it is given. No pixel is read."""
+    """Read the headers under ``data``, and write the series table to ``out`` if it is given.
+
+    Of the pixels, it reads the middle slice of each slot, and the rest only if that slice looks wrong.
+    """
     resolved = load_recipe(recipe, overrides)
     if out is not None:
         check_output(out, [data, None if recipe in built_in_recipes() else recipe, only, corrections])
@@ -85,7 +89,8 @@ def scan(
         stacks += rows
         tally.add(source.uid, notices)
         progress("Reading headers", len(tally.status), len(jobs))
-    tally.require_any(data_name(data))
+    if not stacks:
+        tally.require_any(data_name(data))
     if out is not None:
         header = [STUDY_UID, SERIES_UID, *(field.name for field in fields(StackRow)[2:])]
         settings = {"recipe": resolved.shareable().model_dump(mode="json")}
@@ -106,9 +111,10 @@ def _rows(
 ) -> tuple[list[StackRow], list[Notice]]:
     study = read_study(source)
     plan = plan_study(study, settings, corrections)
-    notices = list(
-        dict.fromkeys([*study.notices, *plan.notices, *(n for stack in study.stacks for n in stack.notices)])
-    )
+    try:
+        notices = list(scanned_notices(study, plan, settings, corrections))
+    except StudyError as error:  # its stacks are still listed, so that the table shows why and can be corrected
+        notices = [failure(study.uid, error.detail, error.private)]
     knees = {stack.id: knee for knee in plan.knees for stack in knee.stacks}
     slots = {stack.id: name for name, stack in plan.slots.items()}
     scanned = plan_study(study, settings) if corrections else plan
@@ -117,7 +123,8 @@ def _rows(
     rows = []
     for stack in study.stacks:
         acquisition, knee, suppressed = stack.acquisition, knees.get(stack.id), stack.contrast.fat_suppressed
-        own = [notice for notice in notices if notice in stack.notices or notice.where in (stack.id, study.uid)]
+        places = stack.id, acquisition.series_uid, study.uid
+        own = dict.fromkeys([*stack.notices, *(notice for notice in notices if notice.where in places)])
         rows.append(
             StackRow(
                 study_uid=study.uid,

@@ -54,7 +54,7 @@ def as_format_1(monkeypatch):
             for own in entries.values():
                 study = replace(own.description.study, patient_hash=short_hash(patient))
                 changes = {"study": study, "pseudonyms": (), "corrections": None, "images": 0, "source": "0" * 16}
-                changes["content_keys"] = None
+                changes |= {"content_keys": None, "reading_rules": 0}
                 pixels = own.path.read_bytes()[own.data_offset :]
                 entry._write(
                     own.path, own.description.model_copy(update=changes), own.shapes, own.pixel_digest, [pixels]

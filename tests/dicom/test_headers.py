@@ -44,10 +44,10 @@ def samples(make_study):
     return [make_study(*own).stacks[0].files[0].read_bytes() for own in quirks]
 
 
-@pytest.mark.parametrize("keyword", tags.WANTED)
+@pytest.mark.parametrize("keyword", [keyword for keyword in tags.WANTED if keyword not in tags.PRIVATE])
 def test_each_wanted_tag_is_the_dictionarys(keyword):
     assert tags.WANTED[keyword] == tag_for_keyword(keyword)
-    assert tags.BINARY.get(keyword) == {"US": "H", "UL": "I", "FD": "d"}.get(dictionary_VR(keyword))
+    assert tags.BINARY.get(keyword) == {"US": "H", "US or SS": "H", "UL": "I", "FD": "d"}.get(dictionary_VR(keyword))
 
 
 @settings(max_examples=12)

@@ -7,12 +7,16 @@ from pydicom.encaps import encapsulate, generate_frames
 
 from kneekit.dicom import pixels
 from kneekit.dicom.headers import read_frames
+from kneekit.notices import Notice
 from kneekit.stacks.errors import FileError
 from tests.series import write_series
 
 
 def pixels_of(path, *rows):
-    return read_frames(str(path))[0].handle.read(*rows)
+    frames = read_frames(str(path))
+    if isinstance(frames, Notice):
+        raise FileError(frames.detail)
+    return frames[0].handle.read(*rows)
 
 
 @pytest.mark.parametrize(

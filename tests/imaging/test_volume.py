@@ -11,13 +11,8 @@ from kneekit.imaging.resample import Resampler
 from kneekit.imaging.slices import choose_slabs
 from kneekit.imaging.study import settings_notices
 from kneekit.notices import Code, Status
-from tests.series import ORIENTATIONS, ball, image_settings, images_in, write_series
+from tests.series import ORIENTATIONS, ball, image_settings, images_in, volume_in, write_series
 from tests.support import codes
-
-
-def only_volume(folder, **changes):
-    (volume,) = images_in(folder, **changes).pixels.values()
-    return volume
 
 
 def layouts(plane):
@@ -41,7 +36,7 @@ def test_a_landmark_lands_where_it_was_worked_out_on_paper(tmp_path, plane, expe
     write_series(
         tmp_path, orientation=layouts(plane)[layout], centre_mm=(90 * lateral, 0, 0), scene=scene, shape=(40, 46)
     )
-    volume = only_volume(tmp_path, percentiles=[1, 100])
+    volume = volume_in(tmp_path, percentiles=[1, 100])
     assert ndimage.center_of_mass(volume) == pytest.approx(expected, abs=0.05)
 
 
@@ -118,14 +113,14 @@ def test_each_slice_is_rescaled_before_the_percentiles(tmp_path):
         RescaleSlope=2,
         RescaleIntercept=-100,
     )
-    assert np.array_equal(only_volume(tmp_path / "plain"), only_volume(tmp_path / "mixed"))
+    assert np.array_equal(volume_in(tmp_path / "plain"), volume_in(tmp_path / "mixed"))
 
 
 @pytest.mark.parametrize("header", [{"PhotometricInterpretation": "MONOCHROME1"}, {"RescaleSlope": -1}])
 def test_inverted_values_come_out_the_right_way_up(tmp_path, header):
     write_series(tmp_path / "plain", scene=ball((0, 0, 0), 30))
     write_series(tmp_path / "inverted", scene=lambda points: 4000 - np.round(ball((0, 0, 0), 30)(points)), **header)
-    assert np.abs(only_volume(tmp_path / "plain").astype(int) - only_volume(tmp_path / "inverted")).max() <= 1
+    assert np.abs(volume_in(tmp_path / "plain").astype(int) - volume_in(tmp_path / "inverted")).max() <= 1
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from kneekit.stacks.contrast import Component, contrast_of
+from kneekit.stacks.contrast import Component, contradicts_its_name, contrast_of
 from kneekit.stacks.records import Acquisition
 from kneekit.tables.competition import SeriesHint
 from kneekit.vocabulary import Plane
@@ -141,3 +141,48 @@ def test_component(header, component):
 )
 def test_a_side_at_either_end_hides_no_dixon_mark(dressed, description, component):
     assert read(dressed.format(description)).component is component
+
+
+@pytest.mark.parametrize("token", ["SUB", "SUBTRACTION", "T2 MAP", "T1RHO_MAP", "R2_STAR MAP", "ADC", "FA", "MIP_SAG"])
+def test_a_computed_image_shows_no_anatomy(token):
+    assert contrast_of(Acquisition(image_type=frozenset({"DERIVED", "M", token}))).component is Component.DERIVED
+
+
+def test_the_echoes_of_a_mapping_sequence_are_no_map():
+    header = {"tr": 2450, "te": 38, "sequence": "SE", "options": "FAST_GEMS"}
+    assert read("T2MAP", image_type="ORIGINAL", **header) == read("", image_type="ORIGINAL", **header)
+    assert read("T2MAP", image_type="DERIVED", **header).component is Component.DERIVED
+
+
+@pytest.mark.parametrize("name", ["PDW_mSPAIR", "T2W eSPIR", "Sag PD ASPIR"])
+def test_variants_of_spectral_inversion_are_suppression(name):
+    assert read(name, options="OTHER").fat_suppressed is True
+
+
+@pytest.mark.parametrize("sequence", ["GR", "GR SE"])
+@pytest.mark.parametrize("name", ["SAG_3D_DESS_RIGHT", "DESSWE", "3D WATS fluid", "3D bFFE water selective"])
+def test_a_water_excited_gradient_echo_is_known_by_its_name(name, sequence):
+    contrast = read(name, tr=16, te=5, sequence=sequence, options="PFP")
+    assert (contrast.weighting, contrast.fat_suppressed, contrast.fluid_bright) == ("GRE", True, True)
+
+
+def test_dess_is_unsuppressed_where_anything_says_so():
+    assert (read("DESS no FS").fat_suppressed, read("DESS", hint=FLAG_0).fat_suppressed) == (False, False)
+
+
+@pytest.mark.parametrize(
+    ("stated", "tr", "weighting"), [("T1", 2000, "T1"), ("PROTON_DENSITY", None, "PD"), ("UNKNOWN", 2000, "PD")]
+)
+def test_an_enhanced_files_own_word_decides_its_weighting(stated, tr, weighting):
+    assert contrast_of(Acquisition(stated_contrast=stated, tr_ms=tr, te_ms=12)).weighting == weighting
+
+
+@pytest.mark.parametrize(
+    ("name", "tr", "conflict"),
+    [("T1 COR", 3000, True), ("PD FS", 3, True), ("PD no FS", 3000, True), ("T1 COR", 900, False), ("PD", 3000, False)],
+)
+def test_a_description_that_the_header_rules_out(name, tr, conflict):
+    header = Acquisition(
+        description=name, tr_ms=tr, scanning_sequence=frozenset({"SE"}), scan_options=frozenset({"FS"})
+    )
+    assert contradicts_its_name(header) is conflict

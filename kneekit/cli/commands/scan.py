@@ -25,9 +25,9 @@ def command(
 ) -> None:
     """List every stack with its plane, contrast, side and slot.
 
-    DATA is a competition root or any folder tree of DICOM files, of which only headers are read, or a table that lists
-    NIfTI or .npy files. To correct a side or a slot, edit the output and pass it to `cache` or `predict` as
-    --corrections.
+    DATA is a competition root or any folder tree of DICOM files, or a table that lists NIfTI or .npy files. The
+    headers are read, and the middle slice of each slot. To correct a side or a slot, edit the output and pass it to
+    `cache` or `predict` as --corrections.
 
     Example: kneekit scan data --out series.csv
     """
