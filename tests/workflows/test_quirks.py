@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kneekit
-from kneekit.testing import QUIRKS, assert_conforms
+from kneekit.testing import QUIRKS, assert_conforms, assert_exports_grouped
 from tests.series import images_in, write_series
 from tests.support import MICRO, rows_of
 from tests.unread_quirks import NOT_READ_YET
@@ -29,6 +29,15 @@ def status_from(command, *arguments, **options):
         return "failed"
     (status,) = set(tally.status.values())
     return str(status)
+
+
+def statuses_from_each_command(data, package, folder):
+    """Leaves ``series.csv`` and ``cache`` in the folder."""
+    return {
+        "scan": status_from(kneekit.scan, data, folder / "series.csv", **SETTINGS),
+        "cache": status_from(kneekit.build_cache, data, folder / "cache", **SETTINGS),
+        "predict": status_from(kneekit.predict, data, package, split="train", device="cpu", workers=1),
+    }
 
 
 def right_statuses(study):
@@ -90,11 +99,7 @@ def test_the_commands_agree_with_the_kit_and_each_other(quirk, make_study, packa
         pytest.skip("the reader does not handle this quirk yet")
     study = make_study(quirk)
     table, cache = tmp_path / "series.csv", tmp_path / "cache"
-    statuses = {
-        "scan": status_from(kneekit.scan, study.folder, table, **SETTINGS),
-        "cache": status_from(kneekit.build_cache, study.folder, cache, **SETTINGS),
-        "predict": status_from(kneekit.predict, study.folder, package_dir, device="cpu", workers=1),
-    }
+    statuses = statuses_from_each_command(study.folder, package_dir, tmp_path)
     status = statuses["cache"]
     assert statuses == dict.fromkeys(statuses, status)
     assert status in right_statuses(study)
@@ -104,3 +109,22 @@ def test_the_commands_agree_with_the_kit_and_each_other(quirk, make_study, packa
     if status == "ok" and not any("weighting" in stack.unsettled for stack in study.stacks if stack.may_fill_slot):
         (cached,) = kneekit.open_cache(cache).values()
         check_pixels(study, cached, rows, cached_plainly)
+
+
+@pytest.mark.parametrize(
+    ("quirk", "right"), [("missing-series", "degraded"), ("fewer-series", "ok"), ("series-uid-per-slice", "ok")]
+)
+def test_quirks_that_a_series_table_bears_on(quirk, right, package_dir, tmp_path):
+    root = tmp_path / "data"
+    (study,) = kneekit.synthesise(root, 1, test_studies=0, quirks=quirk)
+    assert set(statuses_from_each_command(root, package_dir, tmp_path).values()) == {right}
+    assert_conforms(study, [row | {"flagged": right != "ok"} for row in rows_of(tmp_path / "series.csv")])
+
+
+def test_the_cache_knows_a_second_export_by_its_pixels(tmp_path):
+    studies = kneekit.synthesise(tmp_path / "data", 3, test_studies=0, quirks="exported-twice")
+    kneekit.build_cache(tmp_path / "data", tmp_path / "cache", **SETTINGS)
+    cache = kneekit.open_cache(tmp_path / "cache")
+    groups = {uid: cache.content_keys(uid) for uid in cache}
+    assert_exports_grouped(studies, groups)
+    assert len(set(groups.values())) == 2

@@ -94,14 +94,14 @@ def _in_the_high_bits(image: Image) -> None:
 
 
 def _real_world_slope(image: Image) -> None:
-    factor = 1 + image.index % 2
+    factor = 2 ** (image.index % 3)
     image.pixels = image.pixels * factor
     mapping: Header = {
         "LUTExplanation": "Real World Value Mapping for normalized",
         "MeasurementUnitsCodeSequence": [_NO_UNITS],
         "LUTLabel": "NORMALIZED",
         "RealWorldValueFirstValueMapped": 0,
-        "RealWorldValueLastValueMapped": 2 * MAX_STORED,
+        "RealWorldValueLastValueMapped": 4 * MAX_STORED,
         "RealWorldValueIntercept": 0.0,
         "RealWorldValueSlope": 1 / factor,
     }
@@ -149,7 +149,9 @@ QUIRKS = (
         "high-bit-15", "The 12 stored bits of axial pixels end at HighBit 15", _stored(_in_the_high_bits)
     ),
     _applied_or_flagged(
-        "real-world-slopes", "RealWorldValueSlope is 1 and 0.5 in alternate axial slices", _stored(_real_world_slope)
+        "real-world-slopes",
+        "RealWorldValueSlope is 1, 0.5 and 0.25 in turn in the axial slices",
+        _stored(_real_world_slope),
     ),
     _values(
         "jpeg-2000-undeclared",
