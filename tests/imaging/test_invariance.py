@@ -12,11 +12,9 @@ from kneekit.imaging.fingerprint import pixel_fingerprint
 from kneekit.testing import QUIRKS
 from kneekit.testing.strategies import quirk_sets
 from tests.series import image_settings, images_in
-from tests.unread_quirks import NOT_READ_YET
 
 # These reach the same brightness through other floating-point numbers, which can round to the next grey level.
 ONE_LEVEL = {"monochrome1", "signed", "signed-13-bit", "slice-slopes", "rescaled"}
-SAME_PIXELS = [name for name, quirk in QUIRKS.items() if quirk.same_pixels and name not in NOT_READ_YET]
 
 
 @pytest.fixture(scope="module")
@@ -30,13 +28,13 @@ def assert_same(found, expected, quirks=()):
     assert worst <= bool(ONE_LEVEL.intersection(quirks))
 
 
-@pytest.mark.parametrize("quirk", SAME_PIXELS)
+@pytest.mark.parametrize("quirk", [name for name, quirk in QUIRKS.items() if quirk.same_pixels])
 def test_each_way_of_storing_it(quirky_study, quirk, plain):
     assert_same(images_in(quirky_study.folder).pixels, plain(0), [quirk])
 
 
 @settings(max_examples=25)
-@given(quirks=quirk_sets(SAME_PIXELS), seed=st.integers(0, 2), side=st.sampled_from("LR"))
+@given(quirks=quirk_sets(same_pixels=True), seed=st.integers(0, 2), side=st.sampled_from("LR"))
 def test_any_mixture_of_them_on_either_side_under_shuffled_names(make_study, plain, quirks, seed, side):
     folder = make_study(*quirks, seed=seed, side=side).folder
     paths = sorted(path for path in folder.rglob("*") if path.is_file())

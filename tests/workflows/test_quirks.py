@@ -7,14 +7,14 @@ import kneekit
 from kneekit.testing import QUIRKS, assert_conforms, assert_exports_grouped
 from tests.series import images_in, write_series
 from tests.support import MICRO, rows_of
-from tests.unread_quirks import NOT_READ_YET
 
 IMAGE = {"size": 32, "slices": 5}  # as in MICRO
 SETTINGS = {"recipe": "tiny", "overrides": MICRO, "workers": 1}
 # Where the kit leaves it to the loader whether to flag or refuse a study, kneekit's is `ok`, except for these.
 CHOSEN_STATUS = {
-    "side-undecided": {"side unknown"},
-    "wrong-body-part": {"degraded"},
+    "side-undecided": "side unknown",
+    **dict.fromkeys(("wrong-body-part", "drifting-slices", "classic-multiframe"), "degraded"),
+    **dict.fromkeys(("two-patients", "study-uid-per-file"), "failed"),
 }
 # tests/imaging/test_invariance.py compares the pixels of these, so the quick suite only scans them here.
 ONLY_STORED_DIFFERENTLY = [name for name, quirk in QUIRKS.items() if quirk.same_pixels and quirk.flag == "never"]
@@ -44,7 +44,7 @@ def right_statuses(study):
     (quirk,) = study.quirks
     if study.flag == "required":
         return {"degraded", "failed"}
-    return CHOSEN_STATUS.get(quirk, {"ok"}) if study.flag == "optional" else {"ok"}
+    return {CHOSEN_STATUS.get(quirk, "ok")} if study.flag == "optional" else {"ok"}
 
 
 @pytest.fixture(scope="module")
@@ -86,17 +86,13 @@ def check_pixels(study, cached, rows, cached_plainly):
 
 
 @pytest.mark.parametrize("quirk", ONLY_STORED_DIFFERENTLY)
-def test_scan_finds_a_sound_study_ok_however_it_is_stored(quirky_study, quirk, tmp_path):
-    if quirk in NOT_READ_YET:
-        pytest.skip("the reader does not handle this quirk yet")
+def test_scan_finds_a_sound_study_ok_however_it_is_stored(quirky_study, tmp_path):
     assert status_from(kneekit.scan, quirky_study.folder, tmp_path / "series.csv", **SETTINGS) == "ok"
     assert_conforms(quirky_study, rows_of(tmp_path / "series.csv"))
 
 
 @pytest.mark.parametrize("quirk", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in QUIRKS])
 def test_the_commands_agree_with_the_kit_and_each_other(quirk, make_study, package_dir, cached_plainly, tmp_path):
-    if quirk in NOT_READ_YET:
-        pytest.skip("the reader does not handle this quirk yet")
     study = make_study(quirk)
     table, cache = tmp_path / "series.csv", tmp_path / "cache"
     statuses = statuses_from_each_command(study.folder, package_dir, tmp_path)
