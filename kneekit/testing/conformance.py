@@ -164,9 +164,9 @@ def _check_keys(row: Row) -> None:
         raise ValueError(f"A stack has nothing to check. Give one or more of {', '.join(_CHECKED)}.")
 
 
-def _flag_in_notes(row: Row) -> dict[str, bool]:
-    """A row of ``kneekit scan`` has no key ``flagged``. Its notes begin with their codes, which say the same."""
-    if "flagged" in row or not row.keys() >= _FROM_SCAN:
+def _flag_in_notes(row: Row, study: ExpectedStudy) -> dict[str, bool]:
+    """A row of ``kneekit scan`` has no key ``flagged``, so the codes in its notes stand in where a flag can excuse."""
+    if study.flag == "never" or "flagged" in row or not row.keys() >= _FROM_SCAN:
         return {}
     notices = [Notice(note.partition(":")[0], "") for note in str(row.get("notes")).split("; ")]
     return {"flagged": True} if Status.of(notices).is_worse_than(Status.SIDE_UNKNOWN) else {}
@@ -186,7 +186,9 @@ def _rows_of(study: ExpectedStudy, found: Iterable[Row]) -> list[Row]:
             _check_keys(row)
             # A row is compared with each stack of its series, and an iterator could be read only once.
             own = {key: list(value) if isinstance(value, Iterator) else value for key, value in row.items()}
-            rows.append(own | _flag_in_notes(row) | {SERIES_UID: first_uids.get(row[SERIES_UID], row[SERIES_UID])})
+            rows.append(
+                own | _flag_in_notes(row, study) | {SERIES_UID: first_uids.get(row[SERIES_UID], row[SERIES_UID])}
+            )
     return rows
 
 
