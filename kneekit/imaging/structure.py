@@ -12,6 +12,7 @@ MIN_SAMPLES = 1000  # fewer cannot tell a faint picture from chance
 CLEAR_CORRELATION = 0.3  # anatomy has 0.7 or more, so one slice is nearly always enough
 NOISE_CORRELATION = 0.03
 CHANCE_SIGMAS = 4.0
+SAMPLE_STRIDE = 7  # pixels
 TORN_SHARE = 0.3  # of the image's spread: the step between rows that do not belong together
 MENDED_SHARE = 0.4  # of that step: what is left of it when the rows are read at their real length
 
@@ -44,14 +45,18 @@ def _correlation(samples: Pixels) -> float:
     """Between neighbours, in ``(slices, rows, columns)``."""
     values = samples.astype(np.float32)
     values -= values.mean(axis=(1, 2), keepdims=True)
-    variance = float(np.mean(values * values))
-    covariance = np.mean(values[:, 1:] * values[:, :-1]) + np.mean(values[:, :, 1:] * values[:, :, :-1])
-    return float(covariance) / 2 / variance if variance else 0.0
+    pairs = (values, values), (values[:, 1:], values[:, :-1]), (values[:, :, 1:], values[:, :, :-1])
+    variance, down, across = (float(np.vdot(first, second)) / first.size for first, second in pairs)
+    return (down + across) / 2 / variance if variance else 0.0
 
 
 def has_sides_exchanged(image: Pixels) -> bool:
     """Whether a whole frame is a picture only when it is read with its numbers of rows and columns exchanged."""
     rows, columns = image.shape
-    values = image.ravel().astype(np.float32)
-    stated, exchanged = (float(np.abs(values[width:] - values[:-width]).mean()) for width in (columns, rows))
+    flat = image.ravel()
+    places = np.arange(0, flat.size - max(rows, columns), SAMPLE_STRIDE)
+    if not places.size:
+        return False
+    values = flat[places].astype(np.float32)
+    stated, exchanged = (float(np.abs(flat[places + width] - values).mean()) for width in (columns, rows))
     return stated > TORN_SHARE * float(values.std()) and exchanged < MENDED_SHARE * stated

@@ -56,8 +56,10 @@ def runs_of(frames: Iterable[Frame]) -> list[SliceRun]:
     """Split one series' frames by grid, orientation, echo and image type, and order each part."""
     runs = []
     for group in _alike(sorted(frames, key=_acquisition_order)):
-        for part in _told_apart(group):
-            runs += [own for run in _ordered(part) for own in _without_shifted_repeats(run)]
+        ordered = _ordered(group)
+        if any(run.duplicates for run in ordered):
+            ordered = [run for part in _told_apart(group) for run in _ordered(part)]
+        runs += [own for run in ordered for own in _without_shifted_repeats(run)]
     return runs
 
 

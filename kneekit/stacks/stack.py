@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 from kneekit.notices import Code, Notice
@@ -75,7 +76,7 @@ class Stack:
     def grid(self) -> Grid:
         return self.frames[0].grid
 
-    @property
+    @cached_property
     def step_mm(self) -> float | None:
         return step_mm(self.positions_mm or ())
 
