@@ -1,4 +1,4 @@
-"""Knee MRI studies and their reports in, twelve probabilities out.
+"""Knee MRI studies and their reports in, a probability for each finding out.
 
 Each command is a function here. They are imported on first use, so ``import kneekit`` loads no heavy library.
 """

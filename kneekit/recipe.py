@@ -176,7 +176,16 @@ def built_in_recipes() -> list[str]:
 
 
 def load_recipe(recipe: RecipeLike | None = None, overrides: Overrides = ()) -> Recipe:
-    """Resolve a recipe and apply overrides. A file gives only what differs from the recipe that it ``extends``."""
+    """Resolve a recipe and apply overrides. A file gives only what differs from the recipe that it ``extends``.
+
+    Args:
+        recipe: A built-in recipe's name, a TOML file or a ``Recipe``. The default is ``baseline``.
+        overrides: Changes to it, as a list like ``["image.size=224"]`` or a mapping by dotted key.
+
+    Example:
+        >>> kneekit.load_recipe("tiny", ["train.epochs=3"]).train.epochs
+        3
+    """
     values = recipe.model_dump(mode="json") if isinstance(recipe, Recipe) else _read(recipe or DEFAULT_RECIPE)
     _change(values, parse_overrides(overrides), "--set")
     try:

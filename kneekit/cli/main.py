@@ -77,7 +77,7 @@ def _built_in() -> list[str]:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="kneekit")
 def main() -> None:
-    """Knee MRI studies and their reports in, twelve probabilities a study out.
+    """Knee MRI studies and their reports in, a probability for each finding out.
 
     Start with `kneekit demo`. Exit status: 0 done, 1 failed, 2 wrong usage, 3 written but too many studies failed.
     """

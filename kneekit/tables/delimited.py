@@ -10,7 +10,15 @@ from kneekit.errors import TableError
 from kneekit.tables.cells import INVISIBLE, is_blank, without_text_formula
 from kneekit.tables.csv_writer import with_plain_line_ends
 from kneekit.tables.id_shapes import IdShapes, has_digit, has_letter, is_code
-from kneekit.tables.layout import HEADER_WITHIN_ROWS, Layout, Record, filled_records, find_header, is_caption, place_in
+from kneekit.tables.layout import (
+    HEADER_WITHIN_ROWS,
+    Record,
+    TableLayout,
+    filled_records,
+    find_header,
+    is_caption,
+    place_in,
+)
 
 DELIMITERS = ",;\t|"
 _LIST_NUMBER_LENGTH = 3  # a line of a report may start with "12.," or "3,"
@@ -21,7 +29,7 @@ class _QuoteError(TableError):
     """The quotes of a file do not pair up, or they pair up across rows."""
 
 
-def read_delimited(path: Path, text: str, key: str, *, is_own: bool, keep_unnamed: bool) -> Layout | None:
+def read_delimited(path: Path, text: str, key: str, *, is_own: bool, keep_unnamed: bool) -> TableLayout | None:
     """The table in ``text``; None if no header has ``key``. One that kneekit wrote ``is_own``, and properly quoted."""
     # Where exports were joined, each may start with its own byte-order mark. Old DOS files end with ^Z.
     text = with_plain_line_ends(text).replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
@@ -56,9 +64,9 @@ def _delimiter(lines: Sequence[str], key: str) -> str | None:
     return max(headers, key=lambda header: header[0])[1] if headers else None
 
 
-def _layout(path: Path, records: Sequence[Record], key: str) -> Layout | None:
+def _layout(path: Path, records: Sequence[Record], key: str) -> TableLayout | None:
     header = find_header(records, key)
-    return None if header is None else Layout(path, records, *header)
+    return None if header is None else TableLayout(path, records, *header)
 
 
 def _quoted_rows(path: Path, text: str, lines: Sequence[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -77,7 +85,7 @@ def _quoted_rows(path: Path, text: str, lines: Sequence[str], delimiter: str) ->
         ) from error
 
 
-def _tabs_without_quoting(path: Path, lines: Sequence[str], key: str) -> Layout | None:
+def _tabs_without_quoting(path: Path, lines: Sequence[str], key: str) -> TableLayout | None:
     """Many programs write tabs and take a quote for any other character. Every line is then one whole row."""
     rows = (list(map(without_text_formula, line.removesuffix("\n").split("\t"))) for line in lines)
     layout = _layout(path, filled_records(enumerate(rows, 1)), key)
@@ -90,7 +98,7 @@ def _tabs_without_quoting(path: Path, lines: Sequence[str], key: str) -> Layout 
     return layout
 
 
-def _refuse_swallowed_rows(layout: Layout, lines: Sequence[str], delimiter: str) -> None:
+def _refuse_swallowed_rows(layout: TableLayout, lines: Sequence[str], delimiter: str) -> None:
     """A quote that opens one report and an inch mark that ends a later one make one cell of all that lies between."""
     width = layout.header.width
     for row in layout.rows:
@@ -108,7 +116,7 @@ def _refuse_swallowed_rows(layout: Layout, lines: Sequence[str], delimiter: str)
                 )
 
 
-def _is_row_of_its_own(layout: Layout, line: str, delimiter: str) -> bool:
+def _is_row_of_its_own(layout: TableLayout, line: str, delimiter: str) -> bool:
     """Whether a line inside a quoted cell has an id in the id's place, and is no sentence with a comma in it."""
     cells = line.removesuffix("\n").split(delimiter)
     key = cells[layout.key_place] if len(cells) > max(1, layout.key_place) else ""
@@ -119,7 +127,7 @@ def _is_row_of_its_own(layout: Layout, line: str, delimiter: str) -> bool:
     return is_row and key.strip('"') in layout.ids and not (delimiter == "," and _DECIMAL_COMMA.match(line))
 
 
-def _refuse_long_rows(layout: Layout, keep_unnamed: bool) -> None:
+def _refuse_long_rows(layout: TableLayout, keep_unnamed: bool) -> None:
     for row in layout.rows:
         beyond = [place for place in range(len(layout.names), len(row.cells)) if not is_blank(row.cells[place])]
         if beyond and beyond[-1] >= layout.header.width:
@@ -132,7 +140,7 @@ def _refuse_long_rows(layout: Layout, keep_unnamed: bool) -> None:
             raise layout.spill_error(row, beyond[0])
 
 
-def _refuse_pieces_of_rows(layout: Layout, lines: Sequence[str]) -> None:
+def _refuse_pieces_of_rows(layout: TableLayout, lines: Sequence[str]) -> None:
     """A line break without quotes makes a row of the rest of a report. Some programs also leave out empty last cells.
 
     So a row is doubted if it is short, or starts like the middle of a sentence, and then its id must look like one.
@@ -155,7 +163,7 @@ def _refuse_pieces_of_rows(layout: Layout, lines: Sequence[str]) -> None:
             )
 
 
-def _doubted_lines(layout: Layout, lines: Sequence[str]) -> Iterator[int]:
+def _doubted_lines(layout: TableLayout, lines: Sequence[str]) -> Iterator[int]:
     """``Complete tear, large effusion``, ``3,5 mm`` and ``Impression:<tab>tear`` fill a row, but start like prose."""
     place = layout.key_place
     is_padded = any(name.startswith(" ") for name in layout.header.cells)

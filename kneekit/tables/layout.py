@@ -84,7 +84,7 @@ def find_header(records: Sequence[Record], key: str) -> tuple[int, int] | None:
     return index, place
 
 
-class Layout:
+class TableLayout:
     """The header and the rows of one file or sheet."""
 
     def __init__(self, path: Path, records: Sequence[Record], index: int, key_place: int) -> None:

@@ -14,7 +14,7 @@ from kneekit.notices import Code, Notice
 from kneekit.tables.cells import INVISIBLE, Table, cell_text, column_key, is_blank, without_text_formula
 from kneekit.tables.decoding import NAME_THE_ENCODING, UNDECODED, decode_text
 from kneekit.tables.delimited import DELIMITERS, read_delimited
-from kneekit.tables.layout import HEADER_WITHIN_ROWS, Layout, find_header, place_in
+from kneekit.tables.layout import HEADER_WITHIN_ROWS, TableLayout, find_header, place_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -126,7 +126,7 @@ def _advice_on_header(cells: list[str], key: str) -> str:
     return f"Did you mean '{near[0]}'? {_RENAME}" if near else f"{_RENAME} If it has no header row, add one."
 
 
-def _table_of(layout: Layout, keep_unnamed: bool) -> Table:
+def _table_of(layout: TableLayout, keep_unnamed: bool) -> Table:
     layout.refuse_spills(after_any_text=not keep_unnamed)
     table = layout.table()
     unnamed = [place for place in range(layout.key_place, len(table.header)) if not table.header[place]]
@@ -153,7 +153,7 @@ def _workbook_table(path: Path, key: str, keep_unnamed: bool) -> Table:
     others = [sheet for sheet in sheets if sheet is not chosen]
     if chosen.is_hidden and not all(sheet.is_hidden for sheet in others):
         raise TableError(f"{path}: only the sheet {chosen} has the column '{key}'. If it is the right one, unhide it.")
-    layout = Layout(path, chosen.records, *header)
+    layout = TableLayout(path, chosen.records, *header)
     for sheet in others:
         if any(map(layout.could_be_row, sheet.records[:HEADER_WITHIN_ROWS])):
             raise TableError(

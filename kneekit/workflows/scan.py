@@ -77,6 +77,25 @@ def scan(
     """Read the headers under ``data``, and write the series table to ``out`` if it is given.
 
     Of the pixels, it reads the middle slice of each slot, and the rest only if that slice looks wrong.
+
+    Args:
+        data: A competition root, a folder tree of DICOM files, or a volume list as a file or a DataFrame.
+        out: Where to write the series table, which you can edit and give back as ``corrections``.
+        split: ``train`` or ``test``, of a competition root.
+        recipe: A built-in recipe's name, a TOML file or a ``Recipe``. It says which slots there are.
+        overrides: Changes to the recipe, as in ``["image.size=224"]``.
+        only: Study UIDs, or a file of them.
+        corrections: An earlier series table, with your edits.
+        workers: Worker processes. 1 works in this process, and the default is one a core.
+        progress: Called with a task's name, how much of it is done, and its total.
+
+    Returns:
+        A row for each stack, what became of each study, and every notice.
+
+    Example:
+        >>> result = kneekit.scan("export", "series.csv")
+        >>> result.tally.failed
+        0
     """
     resolved = load_recipe(recipe, overrides)
     if out is not None:
