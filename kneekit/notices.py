@@ -120,6 +120,9 @@ class Code(StrEnum):
     CONTRADICTION = "answer-contradicts-itself"
     JOURNAL_DAMAGED = "journal-damaged"
     MIXED_MODELS = "mixed-models"
+    # Review
+    NOT_QUEUED = "not-queued"
+    REDUCED_PICTURES = "reduced-pictures"
     # The lab
     SWAPPED = "swapped"
     COLLAPSED = "collapsed"

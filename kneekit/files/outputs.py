@@ -13,7 +13,7 @@ from itertools import count
 from pathlib import Path
 
 from kneekit.errors import OutputError, unwritable
-from kneekit.files.atomic import ORDINARY_MODE, PathLike, hidden_sibling, write_bytes
+from kneekit.files.atomic import ORDINARY_MODE, PathLike, hidden_sibling, write_together
 from kneekit.files.checksums import sha256_of
 from kneekit.files.seals import is_sealed, sealed
 from kneekit.notices import Code, Notice
@@ -128,10 +128,10 @@ def make_room(path: Path) -> list[Notice]:
     return [Notice(Code.SET_ASIDE, detail, path.name, private=f"to {set_aside(path)}")]
 
 
-def write_page(path: PathLike, content: bytes) -> list[Notice]:
+def write_page(path: PathLike, content: bytes, mode: int = ORDINARY_MODE) -> list[Notice]:
     """Write HTML, SVG, PDF or PNG with a seal in it. Returns a notice if a file was in the way."""
     notices = make_room(Path(path))
-    write_bytes(path, sealed(content))
+    write_together({Path(path): sealed(content)}, mode)
     return notices
 
 

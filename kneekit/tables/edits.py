@@ -13,7 +13,7 @@ from kneekit.errors import TableError
 from kneekit.findings import POSITIVE_ABOVE, State
 from kneekit.tables.cells import matching_name
 from kneekit.tables.labels import LabelTable
-from kneekit.tables.sidecar import Sidecar, read_sidecar
+from kneekit.tables.sidecar import Answer, Sidecar, read_sidecar
 
 RECORDED_DECIMALS = 5
 RECORDING_ERROR = 10.0**-RECORDED_DECIMALS
@@ -74,6 +74,18 @@ def with_edits_as_labels(labels: LabelTable) -> LabelTable:
         states=None if labels.states is None else labels.states.mask(edited, states),
         edited=pd.DataFrame(edited, labels.scores.index, labels.scores.columns),
     )
+
+
+def with_corrections_marked(labels: LabelTable) -> LabelTable:
+    """A score that ``labels --corrections`` set is a person's, just as one that they changed in the file is."""
+    corrected = [(uid, finding) for uid, finding, own in labels.decisions() if own.answer is not Answer.UNSURE]
+    if not corrected:
+        return labels
+    edited = pd.DataFrame(False, labels.scores.index, labels.scores.columns)
+    for cell in corrected:
+        edited.at[cell] = True
+    edited &= labels.scores.notna()
+    return replace(labels, edited=edited if labels.edited is None else edited | labels.edited)
 
 
 def _silent_cells_set_to_a_class(labels: LabelTable) -> NDArray[np.bool_]:

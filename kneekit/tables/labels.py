@@ -3,7 +3,7 @@
 Submissions, out-of-fold predictions and the annotated columns of ``train.csv`` are label tables too.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -16,7 +16,7 @@ from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS, SILENT_CONFIDENCE, STUDY_UID, State
 from kneekit.notices import Notice
 from kneekit.tables.cells import matching_name
-from kneekit.tables.sidecar import Sidecar
+from kneekit.tables.sidecar import Answer, Decision, Sidecar
 
 
 def findings_frame(uids: Sequence[str], values: ArrayLike, findings: Sequence[str] = FINDINGS) -> pd.DataFrame:
@@ -41,7 +41,7 @@ class LabelTable:
     lines: Mapping[str, int] = field(default_factory=dict, repr=False)
     """Each study's line in that file."""
     edited: pd.DataFrame | None = field(default=None, repr=False)
-    """True where the user has changed a score since kneekit wrote it."""
+    """True where the score is a person's: a correction, or a change since kneekit wrote the table."""
     id_column: str = STUDY_UID
     """What the file called its studies' column."""
 
@@ -92,6 +92,36 @@ class LabelTable:
         """The studies that, by the sidecar, a model behind the table was trained on."""
         seen = set(self.sidecar.in_sample if self.sidecar else ())
         return [uid for uid in self.uids if uid in seen]
+
+    def decisions(self) -> Iterator[tuple[str, str, Decision]]:
+        """The study, the finding and the decision, for each of its cells that ``labels --corrections`` answered."""
+        for uid, own in (self.sidecar.decisions if self.sidecar else {}).items():
+            for name, decision in own.items():
+                finding = matching_name(name, self.findings)
+                if finding is not None and uid in self.scores.index:
+                    yield uid, finding, decision
+
+    def answered(self) -> pd.DataFrame:
+        """True for the cells that a person has edited or answered, if only with unsure."""
+        answered = pd.DataFrame(False, self.scores.index, self.scores.columns)
+        for uid, finding, _ in self.decisions():
+            answered.at[uid, finding] = True
+        return answered if self.edited is None else answered | self.edited
+
+    def decided_by(self) -> pd.DataFrame:
+        """Who or what gave each score, and an empty string where there is none.
+
+        That is ``reviewer``, with any names after a colon; ``edit`` for a score that was changed in the file; or else
+        what made the table, such as ``lexicon``, ``llm`` or ``blend``.
+        """
+        maker = str(self.sidecar.settings.get("reader", self.sidecar.made_by)) if self.sidecar else "unknown"
+        sources = pd.DataFrame(maker, self.scores.index, self.scores.columns, dtype=object)
+        if self.edited is not None:
+            sources = sources.mask(self.edited, "edit")
+        for uid, finding, decision in self.decisions():
+            if decision.answer is not Answer.UNSURE and self.scores.at[uid, finding] == (decision.answer is Answer.YES):
+                sources.at[uid, finding] = f"reviewer: {'; '.join(decision.reviewers)}".removesuffix(": ")
+        return sources.mask(self.scores.isna(), "")
 
     def line_of(self, uid: str) -> str:
         """`` (line 7)``, for a message, or nothing if the table was not read from a file."""

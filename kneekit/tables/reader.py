@@ -16,7 +16,7 @@ from kneekit.notices import Code, Notice
 from kneekit.tables.addenda import with_addenda_joined
 from kneekit.tables.cells import Table, column_key, matching_name
 from kneekit.tables.coding import Blank, Coding, EmptyRows
-from kneekit.tables.edits import original_of, with_edits_as_labels
+from kneekit.tables.edits import original_of, with_corrections_marked, with_edits_as_labels
 from kneekit.tables.label_columns import check_finding_names, labels_in, scores_in, unused_label_columns
 from kneekit.tables.labels import LabelsLike, LabelTable
 from kneekit.tables.parsing import MissingKeyError, TableLike, read_table
@@ -119,7 +119,7 @@ class TableReader:
         labels = labels_in(*self.table(source), self.findings, self.coding)
         if not isinstance(source, pd.DataFrame):
             labels = _with_sidecar(Path(source), labels)
-        return with_edits_as_labels(labels)
+        return with_corrections_marked(with_edits_as_labels(labels))
 
     def _recoded(self, labels: LabelTable) -> LabelTable:
         if not self.coding.blanks and not self.coding.grades:

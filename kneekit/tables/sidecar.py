@@ -6,6 +6,7 @@ A sidecar marks studies and findings by name, so its marks hold however the tabl
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -21,6 +22,22 @@ from kneekit.version import __version__
 
 SIDECAR_FORMAT = 2
 _UNREAD_IN_FORMAT_1 = ("empty-report", "unknown-language", "garbled-report", "nothing-read", "other-knee-report")
+
+
+class Answer(StrEnum):
+    """What a person says when asked whether a finding is present."""
+
+    YES = "yes"
+    NO = "no"
+    UNSURE = "unsure"
+
+
+class Decision(BaseModel):
+    """A person's answer on one cell of a label table."""
+
+    answer: Answer
+    reviewers: list[str] = []
+    """The names of those who gave it, where the corrections had them."""
 
 
 class Sidecar(BaseModel):
@@ -51,6 +68,8 @@ class Sidecar(BaseModel):
     """The knee that each study's report describes, where it names one."""
     report_groups: dict[str, str] = {}
     """For each study whose report another study has too: the least id among those that have it."""
+    decisions: dict[str, dict[str, Decision]] = {}
+    """By study and finding: the answers from ``labels --corrections``. Every other cell is its reader's."""
     status: dict[str, Status] = {}
     windows_read: dict[str, JsonValue] = {}
     """For a prediction, the receipt: how many windows of each study each member looked at."""

@@ -1,0 +1,91 @@
+"""The review page: one file that loads nothing, and runs only its own script."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping
+from importlib.resources import files
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from kneekit.files.checksums import short_hash
+from kneekit.findings import POSITIVE_ABOVE
+from kneekit.reviewing.answers import ANSWER, FINDING, REVIEWER
+from kneekit.reviewing.blind import WORKLIST_COLUMNS, is_worklist
+from kneekit.reviewing.evidence import MarkedReport
+from kneekit.reviewing.queue import AGAINST, CHANCE, SCORE, STATE, ReviewQueue
+from kneekit.reviewing.slices import StudyPictures
+from kneekit.version import __version__
+
+_FIRST_PLANE = {
+    **dict.fromkeys(("MCL", "Medial OA", "Lateral OA"), "Coronal"),
+    **dict.fromkeys(("PF OA", "Synovitis", "Baker's"), "Axial"),
+}
+"""Where a finding is usually looked for, if not in the sagittal plane."""
+
+
+def review_page(
+    queue: ReviewQueue,
+    name: str,
+    reports: Mapping[str, MarkedReport] | None,
+    pictures: Mapping[str, StudyPictures] | None,
+) -> bytes:
+    """The page for a queue. It shows what the queue holds, so that of a blind queue has no score, even in its source.
+
+    ``name`` is the file's, without its ending. ``reports`` and ``pictures`` are None if none were given.
+    """
+    rows: list[dict[Any, Any]] = queue.cells.to_dict("records")
+    kept = WORKLIST_COLUMNS if is_worklist(list(queue.cells.columns)) else ()
+    data = {
+        "name": name,
+        "idColumn": queue.id_column,
+        "blind": CHANCE not in queue.cells,
+        "worklistColumns": kept,
+        "hasReports": reports is not None,
+        "hasSlices": pictures is not None,
+        "cells": [_cell(row, row[queue.id_column], kept, reports or {}) for row in rows],
+    }
+    # Browsers let all local files share one store, so the answers are kept under a name that only this page has.
+    data["storageKey"] = f"kneekit-review-{short_hash(json.dumps(data))}"
+    script, style = (_template_text(file) for file in ("review.js", "review.css"))
+    pages = Environment(loader=PackageLoader("kneekit.reviewing"), autoescape=True, undefined=StrictUndefined)
+    pages.filters["digest"] = lambda text: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+    parts = pages.get_template("review.html").generate(
+        data=data, pictures=pictures or {}, script=script, style=style, version=__version__
+    )
+    return b"".join(part.encode(errors="backslashreplace") for part in parts)
+
+
+def _template_text(name: str) -> str:
+    return (files("kneekit.reviewing") / "templates" / name).read_text(encoding="utf-8")
+
+
+def _cell(
+    row: Mapping[str, Any], uid: str, kept: tuple[str, ...], reports: Mapping[str, MarkedReport]
+) -> dict[str, object]:
+    finding = row[FINDING]
+    return {
+        "study": uid,
+        "finding": finding,
+        "plane": _FIRST_PLANE.get(finding, "Sagittal"),
+        "report": reports[uid].passages(finding) if uid in reports else [],
+        "scores": _scores(row) if CHANCE in row else [],
+        "worklist": [row[column] for column in kept],
+        "given": {"answer": row[ANSWER], "reviewer": row[REVIEWER]} if row[ANSWER] else None,
+    }
+
+
+def _scores(row: Mapping[str, Any]) -> list[tuple[str, str, float | None]]:
+    """For each source: its name, its score in words, and the length of its bar."""
+    state = row[STATE] or ("present" if row[SCORE] > POSITIVE_ABOVE else "absent")
+    lines: list[tuple[str, str, float | None]] = [("Current label", f"{row[SCORE]:.2f} {state}", row[SCORE])]
+    for column, score in row.items():
+        if column.startswith(AGAINST):
+            name = column.removeprefix(AGAINST)
+            if isinstance(score, str) or pd.isna(score):
+                lines.append((name, score if isinstance(score, str) else "no score", None))
+            else:
+                lines.append((name, f"{score:.2f}", score))
+    return [*lines, ("Chance that the label is wrong", f"{row[CHANCE]:.0%}", None)]
