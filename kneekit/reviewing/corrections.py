@@ -11,8 +11,9 @@ import pandas as pd
 from kneekit.errors import TableError, count_of, did_you_mean, quoted, some_ids
 from kneekit.findings import FINDINGS, State
 from kneekit.notices import Code, Notice
-from kneekit.reviewing.answers import ANSWER, AnsweredCell, answered_cells
+from kneekit.reviewing.answers import ANSWER, FINDING, AnsweredCell, answered_cells
 from kneekit.tables.cells import matching_name
+from kneekit.tables.label_columns import unused_label_columns
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableReader
@@ -32,7 +33,11 @@ class ReviewAnswers:
     def read(
         cls, sources: Sequence[TableLike], reader: TableReader, uids: Collection[str], findings: Sequence[str]
     ) -> "ReviewAnswers":
-        """Refuses a table with no usable answer, and answers that contradict each other. ``uids`` are the studies."""
+        """Refuses a table with no usable answer, and answers that contradict each other.
+
+        ``uids`` are the studies that have reports, and ``findings`` those that the user named, if any.
+        """
+        findings = list(dict.fromkeys([*findings, *FINDINGS]))
         cells, notices = [], []
         unpadded = {uid.lstrip("0"): uid for uid in uids}
         for source in sources:
@@ -53,6 +58,8 @@ class ReviewAnswers:
                 )
             cells += [cell for cell in answered if cell.uid in uids]
             notices += [*table.notices, *(_unused(cell, "study") for cell in unknown)]
+            if FINDING not in table:
+                notices += unused_label_columns(table, key, findings)
         _by_cell(cells, list(dict.fromkeys(cell.finding for cell in cells)))
         return cls(cells, notices)
 

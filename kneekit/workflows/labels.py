@@ -1,5 +1,6 @@
 """Turning a table of reports into a label table."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
@@ -9,6 +10,7 @@ from kneekit.progress import Progress, no_progress
 from kneekit.reports.choice import ReaderChoice, ReaderOptions, check_journal_is_apart
 from kneekit.reports.labelling import check_some_were_read, label_table, with_lacking_sides_named
 from kneekit.reports.sources import read_report_table, read_sides, table_reader
+from kneekit.reviewing.corrections import ReviewAnswers, correction_tables
 from kneekit.tables.label_files import save_labels
 from kneekit.tables.labels import LabelTable, name_of
 from kneekit.tables.parsing import DATAFRAME, TableLike
@@ -26,6 +28,7 @@ def labels(
     out: PathLike | None = None,
     *,
     sides: TableLike | None = None,
+    corrections: TableLike | Sequence[TableLike] = (),
     progress: Progress = no_progress,
     **options: Unpack[LabelsOptions],
 ) -> LabelTable:
@@ -39,6 +42,7 @@ def labels(
         studies: A file or a DataFrame. Only its ids and reports are read, so annotations never reach the result.
         out: Where to write the table and its sidecar. With None, nothing is written.
         sides: A table with the id column and ``side``, such as the one that ``scan`` writes.
+        corrections: One or more tables of a person's answers, from ``review``. They take the place of the reader's.
         progress: Called with a task's name, the reports done and their total.
         **options: The command's options. ``id_column``, ``report_column`` and ``encoding`` say how to read the tables.
             ``lexicons`` and ``scores`` are files that change the built-in reader. ``extractor`` is your own reader, as
@@ -55,11 +59,14 @@ def labels(
     """
     reader = table_reader(options, others=ReaderOptions.__annotations__)
     choice = replace(ReaderChoice.of(options, out), journal_mode=widest_mode([studies]))
-    _check_outputs(out, choice, [studies, sides, choice.scores, *choice.lexicons])
+    answer_tables = correction_tables(corrections)
+    _check_outputs(out, choice, [studies, sides, *answer_tables, choice.scores, *choice.lexicons])
     reports, cuts, about_the_table = read_report_table(reader, studies)
+    answers = ReviewAnswers.read(answer_tables, reader, reports, choice.findings)
     scanned = None if sides is None else read_sides(reader, sides, reports)
     table = replace(label_table(reports, scanned, choice, cuts=cuts, progress=progress), id_column=reader.id_column)
     check_some_were_read(table, name_of(studies, DATAFRAME))
+    table = answers.applied_to(table)
     if scanned is not None:
         table = with_lacking_sides_named(table, scanned)
     about_the_output = [] if out is None else save_labels(out, table, id_column=reader.id_column, sources=[studies])

@@ -37,6 +37,9 @@ def _request_fields(ctx: click.Context, param: click.Parameter, given: tuple[str
 @click.argument("studies", type=options.PATH)
 @click.option("--out", type=options.PATH, required=True, help="The label table to write.")
 @click.option("--sides", type=options.PATH, help="A table with a 'side' column, to pick the half of a two-knee report.")
+@click.option(
+    "--corrections", type=options.PATH, multiple=True, help="A person's answers, from `review`. Repeat it for several."
+)
 @options.lexicons
 @options.scores
 @options.encoding
