@@ -14,6 +14,7 @@ from kneekit.files.outputs import check_output, widest_mode, write_page
 from kneekit.packages.runs import table_or_out_of_fold
 from kneekit.progress import Progress, no_progress
 from kneekit.reports.lexicons.lexicon import LexiconPaths, load_lexicon
+from kneekit.reports.sources import read_report_table
 from kneekit.reviewing.answers import FINDING
 from kneekit.reviewing.blind import blinded, listed_cells
 from kneekit.reviewing.evidence import MarkedReport, marked_reports, reports_of, with_quotes
@@ -92,8 +93,9 @@ def review(
 
     reports = None
     if studies is not None:
-        texts, notices = reports_of(queue.uids, reader.reports(studies), name_of(studies, "The reports"))
-        queue = queue.noting(*notices)
+        every_report, _, about_the_table = read_report_table(reader, studies)
+        texts, notices = reports_of(queue.uids, every_report, name_of(studies, "The reports"))
+        queue = queue.noting(*about_the_table, *notices)
         if blind:
             reports = {uid: MarkedReport(text) for uid, text in texts.items()}
         else:

@@ -35,8 +35,9 @@ def test_answers_become_labels_and_each_cell_says_who_decided_it(correct, report
     for cell, (score, state) in decided.items():
         assert (labels.scores.at[cell], labels.confidence.at[cell], labels.states.at[cell]) == (score, 1, state)
     assert labels.edited.to_numpy().sum() == 3
-    for part in ("scores", "confidence"):
-        pd.testing.assert_frame_equal(*(getattr(table, part).mask(labels.edited) for table in (labels, plain)))
+    set_or_blank = labels.edited | plain.scores.isna()
+    pd.testing.assert_frame_equal(labels.scores.mask(labels.edited), plain.scores.mask(labels.edited))
+    pd.testing.assert_frame_equal(labels.confidence.mask(set_or_blank), plain.confidence.mask(set_or_blank))
     by = labels.decided_by()
     assert list(by.ACL) == ["reviewer: AB; Dr. Ünal", "lexicon", "lexicon", ""] and by.MCL["003"] == "reviewer"
     assert "Jones" not in (tmp_path / "labels.csv.json").read_text() + (tmp_path / "labels.csv").read_text()
