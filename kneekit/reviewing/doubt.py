@@ -47,8 +47,15 @@ class Scores:
 def chance_wrong(labels: Scores, opinions: Sequence[Scores]) -> Floats:
     """For each cell, the chance that the truth is on the other side of 0.5 from its label.
 
-    It is NaN where the label is blank, or every opinion is.
+    It is NaN where the label is blank, or every opinion is. Several opinions are fitted together and each alone, and
+    the highest chance counts: a second reader of the same reports shares the labels' errors, so in a fit together it
+    would drown out an image model that sees them.
     """
+    groups = [opinions, *([opinion] for opinion in opinions)] if len(opinions) > 1 else [opinions]
+    return np.asarray(np.fmax.reduce([_chance_wrong_by(labels, group) for group in groups]))
+
+
+def _chance_wrong_by(labels: Scores, opinions: Sequence[Scores]) -> Floats:
     judged = ~np.isnan(labels.values) & np.any([~np.isnan(opinion.values) for opinion in opinions], axis=0)
     positive = labels.values > POSITIVE_ABOVE
     log_odds = np.full(judged.shape, np.nan)

@@ -17,13 +17,26 @@ from kneekit.reviewing.blind import WORKLIST_COLUMNS, is_worklist
 from kneekit.reviewing.evidence import MarkedReport
 from kneekit.reviewing.queue import AGAINST, CHANCE, SCORE, STATE, ReviewQueue
 from kneekit.reviewing.slices import StudyPictures
+from kneekit.tables.cells import matching_name
 from kneekit.version import __version__
+from kneekit.vocabulary import Plane
 
-_FIRST_PLANE = {
-    **dict.fromkeys(("MCL", "Medial OA", "Lateral OA"), "Coronal"),
-    **dict.fromkeys(("PF OA", "Synovitis", "Baker's"), "Axial"),
+# Asked whether "ACL" is present, a radiologist would say yes to an intact one.
+_QUESTIONS = {
+    "ACL": ("Is the ACL torn?", Plane.SAGITTAL),
+    "MCL": ("Is the MCL torn?", Plane.CORONAL),
+    "Medial Meniscus": ("Is the medial meniscus torn?", Plane.SAGITTAL),
+    "Lateral Meniscus": ("Is the lateral meniscus torn?", Plane.SAGITTAL),
+    "Medial OA": ("Is there medial osteoarthritis?", Plane.CORONAL),
+    "Lateral OA": ("Is there lateral osteoarthritis?", Plane.CORONAL),
+    "PF OA": ("Is there patellofemoral osteoarthritis?", Plane.AXIAL),
+    "Effusion": ("Is there an effusion?", Plane.SAGITTAL),
+    "Synovitis": ("Is there synovitis?", Plane.AXIAL),
+    "Baker's": ("Is there a Baker's cyst?", Plane.AXIAL),
+    "Contusion": ("Is there a bone contusion?", Plane.SAGITTAL),
+    "Fracture": ("Is there a fracture?", Plane.SAGITTAL),
 }
-"""Where a finding is usually looked for, if not in the sagittal plane."""
+"""What is asked about each of the twelve, and the plane that is shown first."""
 
 
 def review_page(
@@ -66,10 +79,14 @@ def _cell(
     row: Mapping[str, Any], uid: str, kept: tuple[str, ...], reports: Mapping[str, MarkedReport]
 ) -> dict[str, object]:
     finding = row[FINDING]
+    question, plane = _QUESTIONS.get(
+        matching_name(finding, _QUESTIONS) or finding, (f"Is this study positive for {finding}?", Plane.SAGITTAL)
+    )
     return {
         "study": uid,
         "finding": finding,
-        "plane": _FIRST_PLANE.get(finding, "Sagittal"),
+        "question": question,
+        "plane": plane,
         "report": reports[uid].passages(finding) if uid in reports else [],
         "scores": _scores(row) if CHANCE in row else [],
         "worklist": [row[column] for column in kept],

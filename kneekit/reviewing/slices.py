@@ -31,6 +31,8 @@ class SeriesPictures(TypedDict):
     """The directions of the top, right, bottom and left edges."""
     order: str
     """The direction in which the slices run."""
+    scanned: int
+    """How many slices the series has. The cache may keep fewer."""
     slices: list[str]
     """JPEG files in base 64."""
 
@@ -43,7 +45,7 @@ class StudyPictures(TypedDict):
 
 @dataclass(frozen=True)
 class PictureDetail:
-    """How much of a study is shown. No slice of a series is ever left out, since a tear may lie on just one."""
+    """How much of a study is shown. No cached slice of a series is left out, since a tear may lie on just one."""
 
     size_px: int
     quality: int
@@ -106,8 +108,16 @@ def _study_pictures(cache: Cache, uid: str, detail: PictureDetail) -> StudyPictu
             is_mirrored = study.side is Side.RIGHT and slot.plane is not Plane.SAGITTAL
             pixels = study.pixels[slot.name][:, :, ::-1] if is_mirrored else study.pixels[slot.name]
             edges, order = _directions(slot.plane, study.side)
-            slices = [_jpeg(picture, detail) for picture in pixels]
-            series.append({"name": slot.name, "plane": slot.plane, "edges": edges, "order": order, "slices": slices})
+            series.append(
+                SeriesPictures(
+                    name=slot.name,
+                    plane=slot.plane,
+                    edges=edges,
+                    order=order,
+                    scanned=study.slots[slot.name].n_slices,
+                    slices=[_jpeg(picture, detail) for picture in pixels],
+                )
+            )
     return {"knee": _KNEES[study.side], "warnings": _warnings(study), "series": series}
 
 

@@ -57,6 +57,12 @@ def test_useless_and_partial_opinions_do_not_spoil_a_good_one(flipped):
     assert case.wrong_among_first(queue.cells) >= 80 and codes(queue.notices) == ["partial-input"]
 
 
+def test_a_reader_that_shares_the_labels_errors_does_not_drown_out_the_model(flipped):
+    case = flipped()
+    second_reader = case.labels.mask(case.random.random(case.labels.shape) < 0.03, 1 - case.labels)
+    assert case.wrong_among_first(kneekit.review(case.labels, [second_reader, case.model]).cells) >= 80
+
+
 def test_hedged_labels_come_first_where_they_are_the_wrong_ones(flipped):
     case = flipped()
     hedged = case.wrong | (case.random.random(case.wrong.shape) < 0.05)

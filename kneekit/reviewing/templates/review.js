@@ -79,6 +79,7 @@ function showCell() {
   byId("progress").value = answered;
   byId("count").textContent = `${answered} of ${cells.length} answered`;
   byId("finished").hidden = answered < cells.length;
+  byId("asked").textContent = cell.question;
   byId("finding").textContent = cell.finding;
   byId("place").textContent = `Cell ${state.place + 1}`;
   byId("study").textContent = cell.study;
@@ -156,11 +157,13 @@ function showSlice() {
     byId("caption").textContent = "";
     return;
   }
-  const caption = `${view.pictures.knee} · ${series.plane} · slice ${slice + 1} of ${series.slices.length}, ${series.order}`;
+  const count = series.slices.length;
+  const scanned = series.scanned > count ? ` (${series.scanned} scanned)` : "";
+  const caption = `${view.pictures.knee} · ${series.plane} · slice ${slice + 1} of ${count}${scanned}, ${series.order}`;
   const src = `data:image/jpeg;base64,${series.slices[slice]}`;
   byId("picture").replaceChildren(element("img", { src, alt: caption, decoding: "sync" }));
   byId("caption").textContent = caption;
-  Object.assign(byId("slider"), { max: series.slices.length - 1, value: slice });
+  Object.assign(byId("slider"), { max: count - 1, value: slice });
 }
 
 // The exports
