@@ -12,9 +12,12 @@ from kneekit.findings import FINDINGS, State
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.reports.errors import ReportError, ReportTooLongError
-from kneekit.reports.grammar.claims import UNSIDED
+from kneekit.reports.grammar.addenda import apply_addenda
+from kneekit.reports.grammar.claims import UNSIDED, Claim
 from kneekit.reports.grammar.knees import Knees, named_knees
 from kneekit.reports.grammar.parsing import parse
+from kneekit.reports.grammar.placing import mark_distant_oedema, place_unsided
+from kneekit.reports.grammar.rewriting import rewrite
 from kneekit.reports.grammar.verdict import normal_verdict
 from kneekit.reports.lexicons.context import context_words
 from kneekit.reports.lexicons.lexicon import LONGEST_WORD, Lexicon, load_lexicon
@@ -23,6 +26,7 @@ from kneekit.reports.readings import Mention, ReportReading, combine, either_kne
 from kneekit.reports.scores import ScoreTable, load_scores
 from kneekit.reports.text.damage import garbled_words
 from kneekit.reports.text.encodings import plain_text
+from kneekit.reports.text.forms import settle_forms
 from kneekit.reports.text.normalise import Folded, fold
 from kneekit.reports.text.page_breaks import join_page_breaks
 from kneekit.reports.text.sections import Sentence, find_sentences
@@ -87,9 +91,11 @@ def analyse(text: str, lexicon: Lexicon) -> Analysis:
     if not isinstance(lexicon, Lexicon):
         raise ReportError(f"lexicon: is of the type {type(lexicon).__name__}. Give what load_lexicon returns.")
     folded = fold(text)
-    unwrapped = join_page_breaks(
-        unwrap(folded.text, lexicon), lexicon, lambda start, end: text[slice(*folded.original_span(start, end))]
-    )
+
+    def original(start: int, end: int) -> str:
+        return text[slice(*folded.original_span(start, end))]
+
+    unwrapped = join_page_breaks(unwrap(settle_forms(folded.text, lexicon, original), lexicon), lexicon, original)
     tagged = tag(unwrapped, lexicon)
     sentences = find_sentences(restore_line_ends(unwrapped, tagged.terms, lexicon))
     garbled = garbled_words(text, lexicon)
@@ -171,9 +177,22 @@ def _of_knee(mentions: _Mentions, knee: Side) -> _Mentions:
     return [pair for pair in mentions if pair[0].knee in (knee, Side.UNKNOWN)]
 
 
+def _claims(analysis: Analysis, scores: ScoreTable) -> list[Claim]:
+    """What each phrase claims, once the rest of the report has had its say."""
+
+    def state_of(claim: Claim) -> State:
+        rule = scores.rule_for(claim.finding, claim.features, claim.size_mm)
+        return rule.state if rule else State.SILENT
+
+    text, sentences = analysis.folded.text, analysis.sentences
+    claims = parse(rewrite(sentences, text), scores.tested_features)
+    mark_distant_oedema(claims, text)
+    return place_unsided(apply_addenda(claims, sentences, text, state_of), sentences, state_of)
+
+
 def _mentions(analysis: Analysis, scores: ScoreTable, knees: Knees, scanned: Side) -> _Mentions:
     mentions = []
-    for claim in parse(analysis.sentences, scores.tested_features):
+    for claim in _claims(analysis, scores):
         rule = scores.rule_for(claim.finding, claim.features, claim.size_mm)
         if rule is None or (knees.passing and knees.is_about_another(claim.phrase.terms[-1].start, scanned)):
             continue

@@ -24,6 +24,8 @@ from kneekit.reports.lexicons.tags import (
 DENIED = "denied"
 UNSIDED = "unsided"
 """The claim names a meniscus, a ligament or a compartment without saying which."""
+DISTANT = "distant"
+"""The claim is about another bone than any that is broken."""
 
 SPAN_REACH = 8  # places; a heading further off than this is left out of the evidence
 AGAINST_THE_GRAIN = 2  # places added to a site on the unusual side of its lesion, and to one that is no target
@@ -205,7 +207,9 @@ def _sites_of(lesion: Term, phrases: list[Phrase], at: int, context: Context) ->
     if lesion.tag is not Tag.CYST or not phrase.sites:
         for sites in _elsewhere(lesion, phrases, at, context):
             if found := [site for site in sites if site.kind in able]:
-                return found
+                return [site for site in found if site.kind is not Tag.KNEE] or found
+    if lesion.tag is Tag.OSTEOARTHRITIS and phrase.sites and phrase.sites[0].kind is Tag.OTHER:
+        return []  # of the tibiofibular joint
     if lesion.tag in _OF_THE_WHOLE_JOINT or (
         lesion.tag is Tag.DEGENERATION and Tag.ABNORMAL in phrase.tags and not phrase.sites
     ):

@@ -10,6 +10,7 @@ from kneekit.reports.lexicons.tags import (
     LIST_LINKS,
     MODIFIERS,
     NEGATORS,
+    NORMALITY,
     PREDICATES,
     Tag,
 )
@@ -19,6 +20,7 @@ MOST_UNKNOWN = 2  # words; a site with more around it is probably the subject of
 _SHARED = PREDICATES | MODIFIERS | {Tag.CARTILAGE, Tag.MARROW}
 _SHARED_BUT_DEGREES = _SHARED - DEGREES
 _THROUGH_A_MENISCUS = frozenset({Tag.REACHING, Tag.SURFACE, Tag.MENISCUS})
+_PLACED = frozenset({Tag.MEDIAL, Tag.LATERAL, Tag.CRUCIATE, Tag.PATELLOFEMORAL, Tag.OTHER})
 _BONY = COMPARTMENTS | {Tag.BONE}
 
 
@@ -53,6 +55,12 @@ def _only_names(phrase: Phrase) -> bool:
     return bool(phrase.sites) and not phrase.states and (phrase.denied or NEGATORS.isdisjoint(phrase.tags))
 
 
+def _opens_another_statement(before: Phrase, links: list[Tag | None], last: Phrase) -> bool:
+    """After "the patella is worn," a list that ends in words that we lack has a verb of its own."""
+    is_a_lesion = not before.denied and before.tags.isdisjoint(NORMALITY)
+    return is_a_lesion and not before.lesion_first and links[0] is Tag.COMMA and last.unknown >= MOST_UNKNOWN
+
+
 def _host(phrases: list[Phrase], at: int, stating: list[int]) -> Phrase | None:
     """The phrase whose statement a site shares. ``stating`` lists the phrases that have one."""
     phrase = phrases[at]
@@ -72,10 +80,15 @@ def _host(phrases: list[Phrase], at: int, stating: list[int]) -> Phrase | None:
             and (closed or bony or phrases[before].denied or phrases[before].tags & {Tag.NORMAL, Tag.INTACT})
         ) or (bony and phrase.link in (Tag.WITH, Tag.BUT) and not phrases[before].sites):
             backwards = phrases[before]
+    if backwards and after is None and _opens_another_statement(backwards, links_back, phrases[-1]):
+        return None
     if after is None or not LIST_LINKS.issuperset(links_on[:-1]):
         return backwards
 
     host = phrases[after]
+    is_a_part = phrase.tags & _PLACED <= host.tags & {Tag.PATELLOFEMORAL} and not host.tags.isdisjoint(_PLACED)
+    if is_a_part and phrase.link is Tag.COMMA and links_on[-1] is Tag.AND and not host.lesion_first:
+        return host  # "..., body and root of the medial meniscus normal"
     if links_on[-1] in LIST_LINKS:
         if host.lesion_first and host.sites and backwards:
             return backwards

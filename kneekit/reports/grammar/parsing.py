@@ -3,13 +3,24 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from kneekit.reports.grammar.claims import DENIED, UNSIDED, Claim, find_claims
+from kneekit.reports.grammar.claims import DENIED, DISTANT, UNSIDED, Claim, find_claims
 from kneekit.reports.grammar.knees import SIDE_OF
 from kneekit.reports.grammar.lists import share_statements
 from kneekit.reports.grammar.phrases import Phrase, find_phrases
 from kneekit.reports.grammar.scope import resolve_scope
 from kneekit.reports.grammar.sites import Context, find_sites
-from kneekit.reports.lexicons.tags import COMPARTMENTS, DEGREES, LESIONS, LINKS, NEGATION, NORMALITY, TAGS, Tag, Term
+from kneekit.reports.lexicons.tags import (
+    COMPARTMENTS,
+    DEGREES,
+    LESIONS,
+    LINKS,
+    NEGATION,
+    NORMALITY,
+    SITES,
+    TAGS,
+    Tag,
+    Term,
+)
 from kneekit.reports.text.sections import Sentence
 from kneekit.vocabulary import Side
 
@@ -21,7 +32,9 @@ REPORT = "report:"
 """The tag is asserted somewhere in the report. Trauma counts in the referral too."""
 
 _PREFIXED = {prefix: {tag: prefix + tag for tag in TAGS.values()} for prefix in (SENTENCE, NO, REPORT)}
-FEATURES = frozenset({DENIED, UNSIDED, *TAGS, *(name for names in _PREFIXED.values() for name in names.values())})
+FEATURES = frozenset(
+    {DENIED, UNSIDED, DISTANT, *TAGS, *(name for names in _PREFIXED.values() for name in names.values())}
+)
 """All that a rule of the score table can test."""
 
 _NAMES_A_KNEE = frozenset({*SIDE_OF, Tag.PAIR})
@@ -122,7 +135,10 @@ def _with_heading(heading: Sentence, value: Sentence) -> list[Term]:
     """A heading that names a lesion, such as "Effusion:", is the subject of a value that names none: "Small"."""
     if heading.tags.isdisjoint(LESIONS):
         return value.terms
-    opening = next((at for at, term in enumerate(value.terms) if term.tag in LINKS and at), len(value.terms))
+    links = [at for at, term in enumerate(value.terms) if term.tag in LINKS and at]
+    # "Cruciates and collaterals are normal" is one answer.
+    opening = next((at for at in links if any(term.tag not in SITES | LINKS for term in value.terms[:at])), None)
+    opening = len(value.terms) if opening is None else opening
     first = {term.tag for term in value.terms[:opening]}
     if first & LESIONS - _VAGUE or not first:
         return value.terms

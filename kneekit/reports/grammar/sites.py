@@ -82,8 +82,10 @@ def _in_reach(side: Term, noun: Term) -> bool:
 
 
 def _is_a_pair(noun: Term, phrase: Phrase) -> bool:
+    surfaces = {term.place for term in phrase.terms if term.tag is Tag.SURFACE}  # "in the horn, to both surfaces"
     return noun.tag in _PAIRED and any(
-        term.tag is Tag.PAIR and abs(noun.place - term.place) <= 1 for term in phrase.terms
+        term.tag is Tag.PAIR and abs(noun.place - term.place) <= 1 and term.place + 1 not in surfaces - {noun.place}
+        for term in phrase.terms
     )
 
 
@@ -203,13 +205,18 @@ def _lent(site: AnatomicalSite, lenders: Iterable[AnatomicalSite]) -> Iterator[A
 def _nearest_first(phrases: list[Phrase], at: int, context: Context) -> Iterator[list[AnatomicalSite]]:
     phrase = phrases[at]
     following = phrases[at + 1 : at + 2]
+    if at and phrase.link is Tag.AND and following and following[0].link is Tag.COMMA:
+        yield from (before.sites for before in reversed(phrases[:at]))  # the "and" has closed this list
     if following and following[0].link in LIST_LINKS and not (following[0].states and phrase.states):
         yield following[0].sites  # "the body and the horn of the medial meniscus"
     yield from (before.sites for before in reversed(phrases[:at]))
-    yield from (after.sites for after in phrases[at + 1 :] if after.link is not Tag.BUT)
+    is_a_lesion = not _calls_normal(phrases, at)
+    for after in phrases[at + 1 :]:
+        if after.link is not Tag.BUT and not (is_a_lesion and after.link is Tag.COMMA and after.tags & NORMALITY):
+            yield after.sites
     if len(context.heading) == 1 and context.heading[0].sides != SIDES:
         yield context.heading
-    if phrase.states and not _calls_normal(phrases, at):
+    if phrase.states and is_a_lesion:
         yield context.previous
     yield context.heading
     yield context.region

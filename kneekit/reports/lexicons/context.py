@@ -27,6 +27,23 @@ Kind: TypeAlias = Literal[
     "last_in_a_denial",
     "may_be_last",
     "genitive",
+    "slot",
+    "date_or_name",
+    "cross_reference",
+    "instruction",
+    "formerly",
+    "now",
+    "trend",
+    "since",
+    "in_the",
+    "baker",
+    "further",
+    "clerical",
+    "femur",
+    "tibia",
+    "eminence",
+    "fibula",
+    "patella",
 ]
 
 
@@ -35,7 +52,7 @@ def context_words(kind: Kind) -> re.Pattern[str]:
     """Matches any of the words or phrases of one kind."""
     choices = [fold(phrase).text for phrase in _word_lists()[kind]]
     # Looking at the first letter before any of the choices makes a search several times quicker.
-    starts = "".join(sorted({choice[0] for choice in choices})).replace("#", r"\d")
+    starts = "".join(sorted({choice[0] for choice in choices})).replace("#", r"\d").replace("*", r"\w")
     pattern = "|".join(choices).replace("*", r"\w*").replace(" ", r"\W+").replace("#", r"\d+")
     return re.compile(rf"\b(?=[{starts}])(?:{pattern})\b")
 

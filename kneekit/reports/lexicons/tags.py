@@ -149,6 +149,29 @@ class Tag(str):
 
     With a site, it takes the side of the one before: "the same compartment".
     """
+    # Cues for the steps in ``grammar/rewriting.py``, which ``docs/reports.md`` explains
+    DOUBT: ClassVar[Tag]
+    CHANGE: ClassVar[Tag]
+    HARD: ClassVar[Tag]
+    BARELY: ClassVar[Tag]
+    SURE: ClassVar[Tag]
+    TYPE: ClassVar[Tag]
+    RISK: ClassVar[Tag]
+    FORESEEN: ClassVar[Tag]
+    REMOTE: ClassVar[Tag]
+    OPPOSITE: ClassVar[Tag]
+    REMOVED: ClassVar[Tag]
+    HARDWARE: ClassVar[Tag]
+    WALL: ClassVar[Tag]
+    MIMIC: ClassVar[Tag]
+    UNLIKE: ClassVar[Tag]
+    TOO: ClassVar[Tag]
+    CONFINED: ClassVar[Tag]
+    ADDENDUM: ClassVar[Tag]
+    WITHDRAWN: ClassVar[Tag]
+    OMITTED: ClassVar[Tag]
+    MISPRINT: ClassVar[Tag]
+    AMENDED: ClassVar[Tag]
     # Layout
     STOP: ClassVar[Tag]
     QUESTION: ClassVar[Tag]
@@ -194,6 +217,7 @@ NEGATION: Final = _between(Tag.NOT, Tag.NOR) | {Tag.UNSEEN, Tag.VANISHED, Tag.WI
 LINKS: Final = _between(Tag.COMMA, Tag.BUT)
 LIST_LINKS: Final = _between(Tag.COMMA, Tag.OR)
 SECTIONS: Final = _between(Tag.REFERRAL, Tag.CONCLUSION)
+CUES: Final = _between(Tag.DOUBT, Tag.AMENDED)
 SIDES: Final = frozenset({Tag.MEDIAL, Tag.LATERAL})
 COMPARTMENTS: Final = _between(Tag.TIBIOFEMORAL, Tag.TRICOMPARTMENTAL)
 LIGAMENTS: Final = _between(Tag.CRUCIATE, Tag.LIGAMENT)

@@ -187,7 +187,7 @@ def _continuation(last: Sentence, sentence: Sentence) -> list[Term]:
         return []
     if tags & _DEGREE_OR_AGE and tags <= MODIFIERS and not terms[0].unknown + sentence.end.unknown:
         return [last.end.retagged(Tag.COMMA), *terms]  # "Grade 3." or "It is old."
-    lacks_its_site = last.tags.isdisjoint(SITES) and not last.tags.isdisjoint(_NEEDS_A_SITE)
+    lacks_its_site = last.tags.isdisjoint(SITES | {Tag.GRAFT}) and not last.tags.isdisjoint(_NEEDS_A_SITE)
     return terms if lacks_its_site and tags & SITES else []  # the stop ended an abbreviation
 
 
@@ -220,6 +220,8 @@ def _end_of_aside(sentences: list[Sentence], heading: int) -> int:
 def _mark_opening(sentences: list[Sentence]) -> None:
     """What precedes a findings heading is the referrer's, and so is a question that precedes every statement."""
     for at, sentence in enumerate(sentences[: LONGEST_REFERRAL + 1]):
+        if Tag.ADDENDUM in sentence.tags:
+            break
         if sentence.section is Tag.FINDINGS:
             for aside in sentences[:at]:
                 aside.aside |= not aside.tags.isdisjoint(LESIONS)

@@ -12,10 +12,12 @@ from kneekit.reports.lexicons.tags import DEGREES, LESIONS, NORMALITY, PREDICATE
 WRAP = "\v"  # stands for a line end that was joined; folding leaves no other
 NARROWEST_WRAP = 28  # characters; shorter lines are headings or list items
 USUAL_WRAP = 72
+LONGEST_TITLE = 45  # characters
 LONGEST_CLAUSE = 12  # terms looked at on either side of a line end
 FULL_LINE = 0.7  # of the width, with the next word: proportional fonts wrap at uneven character counts
 
 _NEW_ITEM = re.compile(r"\s*(?:$|[-*>]\D|\(?\d{1,2}[.)](?!\d)|(?:[^\W\d]++[ /'-]{0,3}){1,4}:)")
+_TITLE_MARK = re.compile(r"(?:[ivx]{1,4}|\w)[.)] |[-=#*]")
 _ONE_WORD_AFTER_A_STOP = re.compile(r"\. ?([^\W\d_]+)$")
 _WORDS = re.compile(r"[^\W\d_]+")
 _SUBJECTS = SITES | {Tag.EFFUSION, Tag.SYNOVITIS, Tag.CONTUSION, Tag.FRACTURE}
@@ -52,7 +54,16 @@ def _runs_on(line: str, following: str, width: int | None, lexicon: Lexicon) -> 
     first = following.split(maxsplit=1)[0]
     if _is_one_of(first, _NEVER_FIRST, lexicon) or (width and _leaves_a_word(line, _OPENS, lexicon)):
         return True
+    if _is_a_numbered_title(line, lexicon) and not _is_one_of(first, _NEVER_LAST, lexicon):
+        return False
     return width is not None and len(line) + len(first) >= max(NARROWEST_WRAP, FULL_LINE * width)
+
+
+def _is_a_numbered_title(line: str, lexicon: Lexicon) -> bool:
+    """Such as "II. Fractures and bruises", or one between dashes."""
+    if len(line) > LONGEST_TITLE or not _TITLE_MARK.match(line):
+        return False
+    return line[-1] == line[0] or any(_is_one_of(word, LESIONS, lexicon) for word in _WORDS.findall(line)[-1:])
 
 
 def starts_an_item(line: str) -> bool:

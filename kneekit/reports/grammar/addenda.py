@@ -1,0 +1,112 @@
+"""Addenda and corrections, in which the later statement wins."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+from kneekit.findings import State
+from kneekit.reports.grammar.claims import LATERAL_MENISCUS, LATERAL_OA, MEDIAL_MENISCUS, MEDIAL_OA, Claim
+from kneekit.reports.grammar.clauses import NAMED_LESIONS, clause_around, places_of, tags_of
+from kneekit.reports.lexicons.context import context_words
+from kneekit.reports.lexicons.tags import DEGREES, NEGATION, PREDICATES, SIDES, Tag, Term
+from kneekit.reports.text.sections import Sentence
+
+StateOf: TypeAlias = Callable[[Claim], State]
+
+HEADING_REACH = 2  # words that may stand before "addendum" in its heading
+
+_OPPOSITES = [(MEDIAL_MENISCUS, LATERAL_MENISCUS), (MEDIAL_OA, LATERAL_OA)]
+_OTHER_SIDE = dict(_OPPOSITES) | {lateral: medial for medial, lateral in _OPPOSITES}
+_ADMITS_AN_ERROR = frozenset({Tag.WITHDRAWN, Tag.AMENDED, Tag.MISPRINT})
+_OPENS_THE_REPORT = (Tag.FINDINGS, Tag.REFERRAL, Tag.PREAMBLE)
+
+
+def drop_misprints(terms: list[Term]) -> list[Term]:
+    """The wrong words in "for X read Y", "X should read Y" and "Y instead of X"."""
+    for at in places_of(terms, {Tag.AMENDED}):
+        if tags_of(terms[at:]) & PREDICATES:
+            return terms[at + 1 :]
+    for at in places_of(terms, {Tag.MISPRINT}):
+        return terms[:at] + terms[clause_around(terms, at, {Tag.COMMA, Tag.BUT}).stop :]
+    return terms
+
+
+def amend_words(sentences: list[Sentence]) -> list[Sentence]:
+    """A correction that gives only a side or a size, as in "for lateral read medial", changes the last that has one."""
+    start = next((at for at, sentence in enumerate(sentences) if Tag.ADDENDUM in sentence.tags), 0)
+    if not start:
+        return sentences
+    added = [term for sentence in sentences[start:] for term in sentence.terms]
+    if tags_of(added).isdisjoint(_ADMITS_AN_ERROR) or tags_of(added) & (PREDICATES | NEGATION):
+        return sentences
+    for kind in (SIDES, DEGREES - {Tag.SIZE}):
+        named = tags_of(added) & kind
+        for at in range(start - 1, -1, -1):
+            sentence = sentences[at]
+            wrong, right = sentence.tags & kind, named - sentence.tags
+            is_meant = len(wrong) == len(right) == 1 and (len(named) == 1 or wrong <= named)
+            if is_meant and sentence.tags & NAMED_LESIONS and sentence.tags.isdisjoint(NEGATION):
+                terms = [term.retagged(min(right)) if term.tag in wrong else term for term in sentence.terms]
+                return [*sentences[:at], replace(sentence, terms=terms), *sentences[at + 1 : start]]
+    return sentences
+
+
+def apply_addenda(claims: list[Claim], sentences: list[Sentence], text: str, state_of: StateOf) -> list[Claim]:
+    """The claims without those that an addendum replaces or withdraws."""
+    starts = [at for at, sentence in enumerate(sentences) if Tag.ADDENDUM in sentence.tags and _opens_one(sentence)]
+    for first, after in zip(starts, [*starts[1:], len(sentences)], strict=False):
+        addendum = sentences[first:after]
+        start = addendum[0].terms[0].start
+        is_on_top = not any(claim.phrase.terms[0].start < start for claim in claims)
+        if is_on_top:
+            length = next((at for at, sentence in enumerate(addendum) if sentence.section in _OPENS_THE_REPORT), 0)
+            if not length:
+                continue
+            addendum = addendum[:length]
+        end = addendum[-1].end.end
+        earlier = [claim for claim in claims if (_start(claim) >= end if is_on_top else _start(claim) < start)]
+        later = [claim for claim in claims if start <= _start(claim) < end and state_of(claim) is not State.SILENT]
+        dropped = set(map(id, _overruled(earlier, later, addendum, text, state_of)))
+        claims = [claim for claim in claims if id(claim) not in dropped]
+    return claims
+
+
+def _opens_one(sentence: Sentence) -> bool:
+    word = next(term for term in sentence.terms if term.tag is Tag.ADDENDUM)
+    return sentence.is_heading or (word.place == sentence.terms[0].place and sentence.terms[0].unknown <= HEADING_REACH)
+
+
+def _start(claim: Claim) -> int:
+    return max(term.start for term in claim.phrase.terms)
+
+
+def _overruled(
+    earlier: list[Claim], later: list[Claim], addendum: list[Sentence], text: str, state_of: StateOf
+) -> list[Claim]:
+    """An addendum that says "no other fracture" adds to the report, and one that admits an error takes back."""
+    terms = [term for sentence in addendum for term in sentence.terms]
+    tags = tags_of(terms)
+    retracted = [claim for claim in later if state_of(claim) is not State.ABSENT and _is_retracted(claim, addendum)]
+    replaced = {
+        claim.finding
+        for claim in later
+        if not context_words("further").search(text, claim.phrase.terms[0].start, _start(claim))
+        and (Tag.KNEE not in claim.features or claim.features & NAMED_LESIONS)
+    }
+    if tags & _ADMITS_AN_ERROR or tags >= SIDES:
+        lesions = {tag for claim in later if claim.finding in _OTHER_SIDE for tag in claim.features & NAMED_LESIONS}
+        moved = {_OTHER_SIDE.get(claim.finding) for claim in later if state_of(claim) is not State.ABSENT}
+        retracted += [claim for claim in earlier if claim.finding in moved and claim.features & lesions]
+    if Tag.WITHDRAWN in tags and not later and tags.isdisjoint(SIDES | DEGREES):
+        asserted = [claim for claim in earlier if state_of(claim) is not State.ABSENT]
+        named = [claim for claim in asserted if claim.features & tags & NAMED_LESIONS]
+        if not named and not tags & NAMED_LESIONS and not context_words("clerical").search(text, terms[0].start):
+            named = [claim for claim in asserted if claim.phrase is asserted[-1].phrase]  # "the sentence above"
+        replaced |= {claim.finding for claim in named}
+    return retracted + [claim for claim in earlier if claim.finding in replaced]
+
+
+def _is_retracted(claim: Claim, addendum: list[Sentence]) -> bool:
+    """It is in "the tear was reported in error", and is not in "the tear was omitted in error"."""
+    sentence = next((sentence for sentence in addendum if _start(claim) <= sentence.end.start), addendum[-1])
+    return Tag.WITHDRAWN in claim.phrase.tags and sentence.tags.isdisjoint({Tag.AMENDED, Tag.SEEN, Tag.OMITTED})

@@ -1,0 +1,106 @@
+"""Placing a lesion by what the rest of the report says: which meniscus, which compartment, and which bone."""
+
+from kneekit.findings import State
+from kneekit.reports.grammar.addenda import StateOf
+from kneekit.reports.grammar.claims import (
+    CONTUSION,
+    DISTANT,
+    FRACTURE,
+    LATERAL_MENISCUS,
+    LATERAL_OA,
+    MEDIAL_MENISCUS,
+    MEDIAL_OA,
+    PF_OA,
+    UNSIDED,
+    Claim,
+)
+from kneekit.reports.lexicons.context import Kind, context_words
+from kneekit.reports.lexicons.tags import NEGATION, NORMALITY, SITES, Tag
+from kneekit.reports.text.sections import Sentence
+
+LONGEST_CLAUSE = 60  # characters
+
+_MENISCI = {Tag.MEDIAL: MEDIAL_MENISCUS, Tag.LATERAL: LATERAL_MENISCUS}
+_COMPARTMENTS = {Tag.MEDIAL: MEDIAL_OA, Tag.LATERAL: LATERAL_OA, Tag.PATELLOFEMORAL: PF_OA}
+_BONES: tuple[Kind, ...] = ("femur", "tibia", "eminence", "fibula", "patella")
+_OF_A_JOINT = frozenset({Tag.OSTEOARTHRITIS, Tag.DEGENERATION, Tag.CHONDROPATHY})
+_STATED = (State.PRESENT, State.UNCERTAIN, State.MINOR)
+
+
+def place_unsided(claims: list[Claim], sentences: list[Sentence], state_of: StateOf) -> list[Claim]:
+    """A lesion of "the meniscus", or a bare "osteoarthritis", is only where the report puts it elsewhere."""
+    loose = [claim for claim in claims if UNSIDED in claim.features and state_of(claim) in _STATED]
+    dropped = set()
+    for findings in (_MENISCI, _COMPARTMENTS) if loose else ():
+        sided = [claim for claim in claims if claim.finding in findings.values() and UNSIDED not in claim.features]
+        for claim in (claim for claim in loose if claim.finding in findings.values()):
+            others = [other for other in sided if other.phrase.knee is claim.phrase.knee]
+            places = _confined_to(claim, sentences, findings)
+            if not places and findings is _MENISCI:
+                places = _the_one_not_normal(others, state_of)
+            if claim.finding in places:
+                claim.features.discard(UNSIDED)
+                continue
+            if not places and (findings is _MENISCI or claim.features & _OF_A_JOINT):
+                places = _found_in(claim, others, state_of)
+            if places and claim.finding not in places:
+                dropped.add(id(claim))
+    return [claim for claim in claims if id(claim) not in dropped]
+
+
+def _confined_to(claim: Claim, sentences: list[Sentence], findings: dict[Tag, str]) -> set[str]:
+    """ "It involves only the medial compartment", in the lesion's sentence or the two after it."""
+    start = claim.phrase.terms[0].start
+    terms = [
+        term
+        for sentence in [sentence for sentence in sentences if sentence.end.start >= start][:3]
+        for term in (*sentence.terms, sentence.end)
+        if term.start > start
+    ]
+    ends = (Tag.STOP, Tag.BUT, Tag.NEWLINE, Tag.COMMA)
+    clause: set[Tag] = set()
+    for term in terms:
+        if term.tag not in ends:
+            clause.add(term.tag)
+            continue
+        is_elsewhere = clause & SITES - {Tag.KNEE, Tag.TIBIOFEMORAL, Tag.PATELLOFEMORAL, Tag.CARTILAGE, Tag.MENISCUS}
+        is_other_kind = Tag.MENISCUS in clause if findings is _COMPARTMENTS else Tag.TIBIOFEMORAL in clause
+        places = {findings[tag] for tag in clause & findings.keys()} if Tag.CONFINED in clause else set()
+        if places and not (clause & (NEGATION | NORMALITY) or is_elsewhere or is_other_kind):
+            return {PF_OA} if PF_OA in places and Tag.AND not in clause else places
+        clause = set()
+    return set()
+
+
+def _the_one_not_normal(sided: list[Claim], state_of: StateOf) -> set[str]:
+    named = {claim.finding for claim in sided}
+    if len(named) == 1 and all(state_of(claim) is State.ABSENT for claim in sided):
+        return set(_MENISCI.values()) - named
+    return set()
+
+
+def _found_in(claim: Claim, sided: list[Claim], state_of: StateOf) -> set[str]:
+    """Where the report states a lesion that could be this one. A graded lesion is not a lesser one."""
+    is_grave = state_of(claim) is not State.MINOR and claim.features & {Tag.SEVERE, Tag.GRADE3, Tag.GRADE4, Tag.TEAR}
+    states = _STATED[:2] if is_grave else _STATED
+    return {other.finding for other in sided if state_of(other) in states}
+
+
+def mark_distant_oedema(claims: list[Claim], text: str) -> None:
+    """Oedema in another bone than the broken one is no part of the fracture."""
+    fractures = [claim for claim in claims if claim.finding == FRACTURE and not claim.phrase.denied]
+    broken = [_bones(claim, text) for claim in fractures if Tag.FRACTURE in claim.features]
+    if any(broken):
+        for claim in claims:
+            if claim.finding == CONTUSION and _bones(claim, text).difference(*broken):
+                claim.features.add(DISTANT)
+
+
+def _bones(claim: Claim, text: str) -> set[Kind]:
+    """Those in the claim's own words, or else earlier in its clause."""
+    start, end = claim.span
+    clause = max(text.rfind(mark, max(0, start - LONGEST_CLAUSE), start) for mark in ".;\n") + 1
+    bones: set[Kind] = set()
+    for first in (start, max(clause, start - LONGEST_CLAUSE)):
+        bones = bones or {bone for bone in _BONES if context_words(bone).search(text, first, end)}
+    return bones - {"tibia"} if "eminence" in bones else bones

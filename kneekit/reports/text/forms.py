@@ -1,0 +1,146 @@
+"""Reports typed into a form: tick boxes, slots that nobody filled in, and the separators of HL7 fields.
+
+Each step gives folded text of the same length, with spaces in place of what the report does not say.
+"""
+
+import re
+from collections.abc import Callable
+from itertools import pairwise
+
+from kneekit.reports.lexicons.context import context_words
+from kneekit.reports.lexicons.lexicon import Lexicon
+from kneekit.reports.lexicons.tags import LESIONS, SITES
+from kneekit.reports.text.normalise import PLACEHOLDER
+
+TICKED, UNTICKED = "☒", "☐"
+
+_SEPARATOR = re.compile(r"[~^](?! ?\d(?![.)] ))")  # but not "~5 mm" or "cm^2"
+_ANY_BOX = re.compile(r"[☐□❏❑◻⬜☑☒⊠✅✓✔✗✘○◯●■◼◉⬛]|[\[(](?: {0,3}|_{1,2}| ?[xхχv*✓✔✗✘] ?)[\])]|\[[+-]\]")
+_EMPTY_BOX = re.compile(r"[☐□❏❑◻⬜]|\[[ _-]*\]|\([ _]+\)")
+_CIRCLE = re.compile(r"^( *)[^\n○◯]*?[○◯]", re.MULTILINE)
+_DISC = re.compile(r"^( *)[^\n●◉]*?[●◉]", re.MULTILINE)
+_BOX = re.compile(f"[{TICKED}{UNTICKED}]")
+_BULLETS = str.maketrans("●■", "**")
+_ANSWERS = dict.fromkeys("yjosdeνд", "(+)") | dict.fromkeys("nhοн", "(-)")  # the initials of yes and no
+_WORD = re.compile(r"[^\W\d_]+")
+_SENTENCE = re.compile(r"(?:[^.\n]|\.(?=[\d.])|(?<=\.)\.)+")
+_SLOT_MARK = re.compile(rf"[{{<\[*_%#{PLACEHOLDER}]|xxx|\.\.\.\.")
+_SLOT = re.compile(r"\{[^{}]{1,60}\}|[<\[][^\W\d][^<>\[\]\d]{0,40}[/|][^<>\[\]]{1,80}[>\]]|<<[^<>]{1,60}>>")
+_NAMED_SLOT = re.compile(rf"[<\[*%#][^\W\d][\w ]{{1,40}}[>\]*%#]|{PLACEHOLDER}")
+_GAP = re.compile(r"(?<!_)_{2,12}(?!_)|\bx{3,8}\b|(?<= )\.{4,12}(?= \w\w?\b)|(?<=\w )\*{3}(?= ?$| \w\w\b)")
+_STOP_BEFORE_A_NUMBER = re.compile(r"(?<=[^\W\d_]{3})\.(?= ?\d)")
+_REMARK = re.compile(r"[(\[-][^()\[\]\n.]{6,80}[)\]]|- [^\n.]{6,30}")
+_BRACKETS = re.compile(r"\([^()\n]{3,120}\)")
+
+
+def settle_forms(text: str, lexicon: Lexicon, original: Callable[[int, int], str]) -> str:
+    """``original`` gives the report's own text for a span of the folded ``text``."""
+    if "~" in text or "^" in text:
+        text = _SEPARATOR.sub("\n", text)
+    if _is_a_form(text):
+        text = _ANY_BOX.sub(_as_one_box, text)
+        text = "\n".join(_ticked_items(line, lexicon) for line in text.split("\n"))
+    elif "●" in text or "■" in text:
+        text = text.translate(_BULLETS)
+    if _SLOT_MARK.search(text):
+        text = _SENTENCE.sub(lambda found: _blank(found[0]) if _has_a_slot(found, original) else found[0], text)
+    if any(map(context_words("instruction").search, _REMARK.findall(text))):
+        text = _SENTENCE.sub(_unless_an_instruction, text)
+    return _BRACKETS.sub(_without_cross_reference, text) if "(" in text else text
+
+
+def _blank(text: str) -> str:
+    """The placeholder shows a heading that it has had its value."""
+    return PLACEHOLDER.ljust(len(text))
+
+
+def _unless_an_instruction(sentence: re.Match[str]) -> str:
+    """A sentence that still says "delete as appropriate" has not been filled in."""
+    return _blank(sentence[0]) if context_words("instruction").search(sentence[0]) else sentence[0]
+
+
+def _is_a_form(text: str) -> bool:
+    """Circles and discs are also the bullets of nested lists, in which they are indented differently."""
+    if _EMPTY_BOX.search(text) or "☒" in text or "☑" in text or "[x]" in text:
+        return True
+    has_circles = "○" in text or "◯" in text
+    return has_circles and not set(_CIRCLE.findall(text)).isdisjoint(_DISC.findall(text))
+
+
+def _as_one_box(box: re.Match[str]) -> str:
+    is_empty = _EMPTY_BOX.fullmatch(box[0]) or box[0] in ("○", "◯", "()")
+    return (UNTICKED if is_empty else TICKED).ljust(len(box[0]))
+
+
+def _ticked_items(line: str, lexicon: Lexicon) -> str:
+    """A line without its boxes, and without the labels of the empty ones."""
+    boxes = [box.start() for box in _BOX.finditer(line)]
+    if not boxes:
+        return line
+    if _WORD.search(line, boxes[-1]):
+        spans = list(pairwise([*boxes, len(line)]))
+        spans = [(start, _end_of_label(line, start, end)) for start, end in spans]
+    else:
+        spans = list(pairwise([0, *(box + 1 for box in boxes)]))
+        are_answers = len(spans) > 1 and not _names_something(line[slice(*spans[1])], lexicon)
+        spans = [(_start_of_label(line, start, end, are_answers), end) for start, end in spans]
+    letters = list(line)
+    for (start, end), box in zip(spans, boxes, strict=True):
+        label = line[start:end]
+        if line[box] == UNTICKED:
+            letters[start:end] = " " * len(label)
+        elif label.strip(" " + TICKED) in _ANSWERS and len(label) > 2:
+            letters[start:end] = _ANSWERS[label.strip(" " + TICKED)].ljust(len(label))
+        elif _names_something(label, lexicon):
+            letters[box] = "."
+        elif box == start and _WORD.search(line, 0, start) and ":" not in line[:start]:
+            letters[box] = ":"  # "Fracture ☒ no"
+        else:
+            letters[box] = " " if box == start else "."
+    settled = "".join(letters)
+    return settled if TICKED in line else _blank(line)
+
+
+def _end_of_label(line: str, start: int, end: int) -> int:
+    """The next question may share the line: "☐ no   Effusion: ☒ yes"."""
+    question = re.search(r"(?:[.;|]|\w  )(?=[^:]{1,60}:\s*$)", line[start:end]) if end < len(line) else None
+    return start + question.end() if question else end
+
+
+def _start_of_label(line: str, start: int, end: int, are_answers: bool) -> int:
+    """A question is no part of its first answer: "Fracture: yes ☐ no ☒"."""
+    words = list(_WORD.finditer(line, start, end))
+    colon = line.rfind(":", start, words[-1].start()) if words else -1
+    if colon >= 0:
+        return colon + 1
+    return words[-1].start() if are_answers and words and not start else start
+
+
+def _names_something(label: str, lexicon: Lexicon) -> bool:
+    return any(lexicon.meanings(word) & (LESIONS | SITES) for word in _WORD.findall(label))
+
+
+def _has_a_slot(sentence: re.Match[str], original: Callable[[int, int], str]) -> bool:
+    """A gap may also stand for a date or a name that was taken out."""
+    text, start = sentence[0], sentence.start()
+    if not _SLOT_MARK.search(text):
+        return False
+    if _SLOT.search(text):
+        return True
+    for slot in _NAMED_SLOT.finditer(text):
+        name = original(start + slot.start(), start + slot.end()).lower() if slot[0] == PLACEHOLDER else slot[0]
+        if context_words("slot").search(name.replace("_", " ")):
+            return True
+    return any(not context_words("date_or_name").search(text, 0, gap.start()) for gap in _GAP.finditer(text))
+
+
+def _without_cross_reference(brackets: re.Match[str]) -> str:
+    """What brackets say of an image, of another study or of another time must not break up their sentence."""
+    text = brackets[0]
+    reference = context_words("cross_reference").search(text)
+    if reference is None:
+        return _STOP_BEFORE_A_NUMBER.sub(" ", text)
+    comma = max(text.rfind(", ", 0, reference.start()), text.rfind("; ", 0, reference.start()))
+    if comma > 0:
+        return text[:comma].ljust(len(text) - 1) + ")"
+    return text if context_words("now").search(text) else " " * len(text)

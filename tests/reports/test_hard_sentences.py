@@ -1,0 +1,46 @@
+"""Model-written, model-labelled sentences of the kinds that mislead a reader, each with its acceptable states."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from kneekit.reports import read_report
+
+LINES = Path(__file__).with_name("hard_sentences.jsonl").read_text(encoding="utf-8").splitlines()
+CASES = [json.loads(line) for line in LINES]
+
+
+@pytest.mark.parametrize("kind", sorted({case["kind"] for case in CASES}))
+def test_kind(kind):
+    wrong = [
+        (case["text"], finding, state)
+        for case in CASES
+        if case["kind"] == kind
+        for finding, acceptable in case["want"].items()
+        for state in [read_report(case["text"])[finding].state]
+        if state not in acceptable
+    ]
+    assert wrong == []
+
+
+@pytest.mark.parametrize(
+    ("text", "finding", "state"),
+    [
+        ("The biceps femoris is normal. No effusion.", "Fracture", "silent"),
+        ("Patellar fracture.\nAddendum: no other fracture is seen.", "Fracture", "present"),
+        ("Large effusion.\nAddendum: the date in the header was an error.", "Effusion", "present"),
+        ("● Menisci\n    ○ Medial meniscus torn", "Medial Meniscus", "present"),
+        ("Baker cyst of ~45 mm.", "Baker's", "present"),
+        ("ACL tear, unchanged since ___.", "ACL", "present"),
+        ("Synovitis\nNo other abnormality.", "Synovitis", "present"),
+        ("No arthritic changes in the medial compartment.", "Medial OA", "absent"),
+    ],
+)
+def test_what_only_looks_like_one_of_the_kinds(text, finding, state):
+    assert read_report(text)[finding].state == state
+
+
+def test_evidence_in_a_form_is_the_ticked_item():
+    text = "[ ] Synovitis  [x] Large effusion"
+    assert text[slice(*read_report(text)["Effusion"].mentions[0].span)] == "Large effusion"
