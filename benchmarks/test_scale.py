@@ -77,6 +77,14 @@ def test_ten_times_the_studies(benchmark, figures, real_size, with_thin_series, 
     assert many_mb <= FLAT_MEMORY * few_mb
 
 
+def numbered(study, number):
+    """A study of its own. Its number goes into its first pixels too, because copies of one scan share a fold."""
+    pixels = {slot: volume.copy() for slot, volume in study.pixels.items()}
+    for volume in pixels.values():
+        volume[:, 0, :2] = divmod(number, 256)
+    return replace(study, uid=f"1.{number}", patient_hash="", pixels=pixels)
+
+
 @pytest.mark.parametrize(("size", "slices"), [(32, 8), (128, 16)], ids=["small entries", "larger than memory"])
 def test_training_on_4407_studies(benchmark, figures, tmp_path, size, slices):
     """The larger cache is trained on by a process whose private memory is limited to 3 GB, less than the cache."""
@@ -91,7 +99,7 @@ def test_training_on_4407_studies(benchmark, figures, tmp_path, size, slices):
     kneekit.build_cache(tmp_path / "data", tmp_path / "few", recipe="tiny", overrides=overrides, workers=1)
     few = kneekit.open_cache(tmp_path / "few")
     for number, study in zip(range(4407), cycle(few.values()), strict=False):
-        write_entry(tmp_path / "cache", replace(study, uid=f"1.{number}", patient_hash=""), few.settings, "")
+        write_entry(tmp_path / "cache", numbered(study, number), few.settings, "")
     labels = write_scores(tmp_path / "labels.csv", {f"1.{number}": number % 2 for number in range(4407)})
 
     command = (

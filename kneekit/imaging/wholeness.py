@@ -13,8 +13,10 @@ from kneekit.stacks.completeness import PARTIAL_DEPTH_MM
 from kneekit.stacks.errors import Contradiction, ContradictionError, StudyError, is_damage
 from kneekit.stacks.stack import Stack
 from kneekit.stacks.study import Study
+from kneekit.vocabulary import Plane
 
 PARTIAL_SHARE = 0.62  # of the depth of the study's other stacks; a knee's three depths differ by less
+PARTIAL_AXIAL_DEPTH_MM = 55.0  # a leg has no length of its own, and a protocol may cover only the joint and patella
 
 _LACKING = (Code.GAP, Code.INCOMPLETE)
 
@@ -49,7 +51,8 @@ def _partial_stacks(plan: SlotPlan, settings: ImageSettings) -> Iterator[Notice]
         if not others or not stack.positions_mm or any(notice.code in _LACKING for notice in stack.notices):
             continue
         usual_mm = statistics.median_high(others)
-        if stack.depth_mm < min(PARTIAL_DEPTH_MM, PARTIAL_SHARE * usual_mm) and usual_mm >= PARTIAL_DEPTH_MM:
+        least_mm = PARTIAL_AXIAL_DEPTH_MM if stack.plane is Plane.AXIAL else PARTIAL_DEPTH_MM
+        if stack.depth_mm < min(least_mm, PARTIAL_SHARE * usual_mm) and usual_mm >= PARTIAL_DEPTH_MM:
             detail = f"covers {stack.depth_mm:.0f} mm, where the study's other stacks cover {usual_mm:.0f} mm"
             yield Notice(Code.INCOMPLETE, detail, stack.id)
 

@@ -84,6 +84,13 @@ def test_a_stack_far_shallower_than_the_others_is_partial(tmp_path):
     assert codes(images_in(tmp_path).notices) == [Code.INCOMPLETE]
 
 
+@pytest.mark.parametrize(("slices", "status"), [(14, Status.OK), (12, Status.DEGRADED)])
+def test_an_axial_stack_may_cover_only_the_joint(tmp_path, slices, status):
+    write_series(tmp_path, "Axial", offsets_mm=(np.arange(slices) - slices / 2) * 4)
+    write_series(tmp_path, "Coronal", number=2)
+    assert images_in(tmp_path).status is status
+
+
 @pytest.mark.parametrize(("rival_step_mm", "status"), [(1.5, Status.DEGRADED), (8, Status.OK)])
 def test_a_short_stack_is_partial_only_if_a_stand_in_took_its_slot(tmp_path, rival_step_mm, status):
     write_part(tmp_path, slice(6))
