@@ -40,6 +40,7 @@ from .workflows.bundle import bundle as bundle
 from .workflows.cache import build_cache as build_cache
 from .workflows.coverage import coverage as coverage
 from .workflows.demo import demo as demo
+from .workflows.dry_run import labels_dry_run as labels_dry_run
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.explain import explain as explain
 from .workflows.labels import labels as labels

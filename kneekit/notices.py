@@ -118,6 +118,8 @@ class Code(StrEnum):
     ANSWER_FAILED = "answer-failed"
     QUOTE_NOT_FOUND = "quote-not-found"
     CONTRADICTION = "answer-contradicts-itself"
+    SLICE_NOT_SENT = "slice-not-sent"
+    SLICES_LEFT_OUT = "slices-left-out"
     JOURNAL_DAMAGED = "journal-damaged"
     MIXED_MODELS = "mixed-models"
     # Review

@@ -25,7 +25,7 @@ _PACKED = (
         "*/py.typed",
         "*/templates/*",
         "kneekit/bundling/cells.txt",
-        "kneekit/reports/llm/instructions.txt",
+        "kneekit/*/instructions.txt",
     ),
     *(f"kneekit/{folder}/*.toml" for folder in ("recipes", "reports", "synth")),
 )

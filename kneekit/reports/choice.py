@@ -1,7 +1,7 @@
-"""Which of the three readers makes a label table, and its settings."""
+"""Which reader makes a label table, and its settings."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, TypedDict, get_args
 
@@ -11,15 +11,26 @@ from kneekit.arguments import as_list
 from kneekit.errors import did_you_mean
 from kneekit.files.atomic import ORDINARY_MODE, PathLike
 from kneekit.files.outputs import sidecar_path
-from kneekit.findings import FINDINGS, STUDY_UID
+from kneekit.findings import STUDY_UID
 from kneekit.reports.errors import ReportError
 from kneekit.reports.extractors import Extractor
 from kneekit.reports.lexicons.lexicon import LexiconPaths
+from kneekit.reports.llm.definitions import Definitions, load_definitions
 from kneekit.reports.llm.errors import LlmError
+from kneekit.reports.llm.evidence import evidence_path
 from kneekit.reports.llm.settings import LlmSettings
 from kneekit.tables.label_columns import check_finding_names
+from kneekit.tables.sidecar import Sidecar
 
 Reader: TypeAlias = Literal["lexicon", "llm"]
+Preset: TypeAlias = Literal["cheap", "whole"]
+
+IMAGE_READER = "vision"
+"""The ``reader`` in the sidecar of a table that was read from the images."""
+LOGIT_SCALE = 0.77  # others found the logits of hosted vision models too confident by about this much
+MAX_LOGIT_SCALE = 10
+# A dry run may name no server. It makes no call, and no host has a name that ends in .invalid.
+_UNNAMED_SERVER = {"endpoint": "https://unnamed.invalid", "model": "MODEL"}
 
 
 class LlmOptions(TypedDict, total=False):
@@ -46,9 +57,31 @@ class ReaderOptions(LlmOptions, total=False):
     """Your own reader: a function of a report's text, or its ``module:function``."""
     findings: str | Iterable[str]
     """The table's columns. The default is the twelve, or the findings that the extractor returns."""
-    reader: Reader
+    reader: Reader | None
     journal: PathLike | None
     """Where a language model's answers are kept."""
+    definitions: PathLike | None
+    """A TOML file of the findings that a language model is asked about, in place of the twelve."""
+    images: PathLike | Iterable[PathLike] | None
+    """A cache, or its shards. With one, a vision model reads the images together with the reports."""
+    preset: Preset | None
+    logit_scale: float | None
+
+
+@dataclass(frozen=True)
+class ImageChoice:
+    """What a vision model is shown, and what is made of its answers."""
+
+    caches: tuple[Path, ...]
+    preset: Preset = "cheap"
+    logit_scale: float = LOGIT_SCALE
+
+    def __post_init__(self) -> None:
+        presets = get_args(Preset)
+        if self.preset not in presets:
+            raise LlmError(f"--preset {self.preset}: is neither cheap nor whole.{did_you_mean(self.preset, presets)}")
+        if not 0 < self.logit_scale <= MAX_LOGIT_SCALE:
+            raise LlmError(f"--logit-scale: is {self.logit_scale}. Give a number over 0, and up to {MAX_LOGIT_SCALE}.")
 
 
 @dataclass(frozen=True)
@@ -64,43 +97,99 @@ class ReaderChoice:
     journal: Path | None = None
     journal_mode: int = ORDINARY_MODE
     """The journal's widest permissions."""
+    definitions: Definitions = field(default_factory=load_definitions)
+    definitions_file: PathLike | None = None
+    images: ImageChoice | None = None
+    """With these, the ``llm`` reads the images too."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The table's findings, unless an extractor decides them."""
+        return self.findings or tuple(self.definitions.findings)
+
+    @property
+    def inputs(self) -> list[PathLike | None]:
+        """The files and folders that the reader reads, inside which no output may lie."""
+        return [self.scores, self.definitions_file, *self.lexicons, *(self.images.caches if self.images else ())]
 
     @classmethod
-    def of(cls, options: Mapping[str, Any], out: PathLike | None) -> Self:
+    def of(cls, options: Mapping[str, Any], out: PathLike | None, *, dry_run: bool = False) -> Self:
         """From the :class:`ReaderOptions` among ``options``. ``out`` is the table, beside which a journal is kept."""
         extractor, findings = options.get("extractor"), tuple(as_list(options.get("findings", ())))
-        llm = _llm_settings(options)
+        images = _image_choice(options)
+        llm = _llm_settings(options, has_images=images is not None, dry_run=dry_run)
         if llm is not None and extractor is not None:
-            raise ReportError("Give only one of --extractor and --reader llm.")
-        check_finding_names(findings, options.get("id_column", STUDY_UID))
-        for name in findings:
-            if name not in FINDINGS and extractor is None:
-                raise ReportError(
-                    f"--finding {name}: is none of the twelve that kneekit reads.{did_you_mean(name, FINDINGS)} "
-                    "A finding of your own needs an --extractor."
-                )
-        journal = None if llm is None else _journal_path(options.get("journal"), out)
+            raise ReportError(f"Give only one of --extractor and {'--images' if images else '--reader llm'}.")
+        definitions = load_definitions(options.get("definitions"))
+        check_finding_names(findings or list(definitions.findings), options.get("id_column", STUDY_UID))
+        if extractor is None:
+            _check_are_defined(findings, definitions, options.get("definitions"))
+        needs_journal = llm is not None and not (dry_run and out is None and options.get("journal") is None)
         return cls(
-            tuple(as_list(options.get("lexicons", ()))), options.get("scores"), findings, extractor, llm, journal
+            lexicons=tuple(as_list(options.get("lexicons", ()))),
+            scores=options.get("scores"),
+            findings=findings,
+            extractor=extractor,
+            llm=llm,
+            journal=_journal_path(options.get("journal"), out) if needs_journal else None,
+            definitions=definitions,
+            definitions_file=options.get("definitions"),
+            images=images,
         )
 
 
-def _llm_settings(options: Mapping[str, Any]) -> LlmSettings | None:
-    reader = options.get("reader", "lexicon")
+def describes_images(sidecar: Sidecar | None) -> bool:
+    """Whether a table was read from the images, and so holds for the scanned knee whichever the report describes."""
+    return sidecar is not None and sidecar.settings.get("reader") == IMAGE_READER
+
+
+def _check_are_defined(findings: Iterable[str], definitions: Definitions, file: PathLike | None) -> None:
+    for name in findings:
+        if name not in definitions.findings:
+            known = "the twelve that kneekit reads" if file is None else f"the findings in {file}"
+            raise ReportError(
+                f"--finding {name}: is none of {known}.{did_you_mean(name, definitions.findings)} "
+                "A finding of your own needs an --extractor, or a language model and a place in its --definitions."
+            )
+
+
+def _given(options: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: options[name] for name in names if options.get(name) is not None}
+
+
+def _flag(given: Iterable[str]) -> str:
+    """The first of these keywords, as the command line spells it."""
+    return f"--{next(iter(given)).replace('_', '-')}"
+
+
+def _image_choice(options: Mapping[str, Any]) -> ImageChoice | None:
+    caches, given = tuple(map(Path, as_list(options.get("images") or ()))), _given(options, ("preset", "logit_scale"))
+    if given and not caches:
+        raise LlmError(f"{_flag(given)}: is for reading the images. Name their cache with --images.")
+    return ImageChoice(caches, **given) if caches else None
+
+
+def _llm_settings(options: Mapping[str, Any], *, has_images: bool, dry_run: bool) -> LlmSettings | None:
+    reader = options.get("reader") or ("llm" if has_images else "lexicon")
     if reader not in get_args(Reader):
         raise LlmError(f"--reader {reader}: is neither lexicon nor llm.{did_you_mean(reader, get_args(Reader))}")
-    given = {name: options[name] for name in LlmOptions.__annotations__ if options.get(name) is not None}
+    given = _given(options, LlmOptions.__annotations__)
     if reader == "lexicon":
-        if given or options.get("journal") is not None:
-            name = next(iter(given), "journal").replace("_", "-")
-            raise LlmError(f"--{name}: is for the language model, but the reader is the lexicon. Add --reader llm.")
+        if has_images:
+            raise LlmError("--images: are read by a vision model, and not by the lexicon. Leave --reader out.")
+        misplaced = [*given, *_given(options, ("journal", "definitions")), *(["dry_run"] if dry_run else [])]
+        if misplaced:
+            raise LlmError(
+                f"{_flag(misplaced)}: is for the language model, but the reader is the lexicon. Add --reader llm."
+            )
         return None
     missing = [f"--{name}" for name in ("endpoint", "model") if name not in given]
-    if missing:
+    if missing and not dry_run:
         raise LlmError(
-            f"--reader llm: needs {' and '.join(missing)}. There is no default, so that no report is sent unasked."
+            f"{'--images' if has_images else '--reader llm'}: needs {' and '.join(missing)}. "
+            "There is no default, so that no report is sent unasked."
         )
-    return LlmSettings(**given)
+    return LlmSettings(**{**_UNNAMED_SERVER, **given})
 
 
 def _journal_path(journal: PathLike | None, out: PathLike | None) -> Path:
@@ -113,5 +202,8 @@ def _journal_path(journal: PathLike | None, out: PathLike | None) -> Path:
 
 
 def check_journal_is_apart(journal: Path, out: PathLike) -> None:
-    if journal.resolve() in (Path(out).resolve(), sidecar_path(out).resolve()):
-        raise LlmError(f"{journal}: is where the table or its sidecar goes. Give --journal another path.")
+    tables = (Path(out), evidence_path(out))
+    if journal.resolve() in [path.resolve() for table in tables for path in (table, sidecar_path(table))]:
+        raise LlmError(
+            f"{journal}: is where the table or its sidecar goes, or its evidence. Give --journal another path."
+        )

@@ -1,22 +1,23 @@
 """Making a label table from reports, with the lexicon, a language model or the user's extractor."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from pydantic import JsonValue
 
 from kneekit.errors import some_ids, some_of
 from kneekit.files.checksums import sha256_of
-from kneekit.findings import FINDINGS
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.reports.choice import ReaderChoice
 from kneekit.reports.cut_reports import Cut, find_cuts, with_cuts_marked, without_broken_sentences
-from kneekit.reports.errors import ReportError
+from kneekit.reports.errors import UNUSABLE_CODES, ReportError
 from kneekit.reports.extractors import CheckedExtractor, Extractor
 from kneekit.reports.lexicons.lexicon import load_lexicon
-from kneekit.reports.llm.reader import ask_about_reports, sidecar_record
+from kneekit.reports.llm.evidence import EvidenceTable
+from kneekit.reports.llm.outcome import QuestionPlan
+from kneekit.reports.llm.reader import ask_about_reports, knees_to_ask_about, plan_questions, quotations, sidecar_record
 from kneekit.reports.own_reader import read_with_extractor
 from kneekit.reports.reader import read_reports
 from kneekit.reports.scores import load_scores
@@ -39,19 +40,51 @@ def label_table(
     An unread report has a blank row, and the status ``degraded`` or, if it is over the length limit, ``failed``.
     ``cuts`` are the reports that the export has cut. By default they are looked for in ``reports``.
     """
-    choice = choice or ReaderChoice()
+    return label_from_reports(reports, sides, choice or ReaderChoice(), cuts=cuts, progress=progress)[0]
+
+
+def label_from_reports(
+    reports: Mapping[str, str],
+    sides: Mapping[str, Side] | None,
+    choice: ReaderChoice,
+    *,
+    cuts: Mapping[str, Cut] | None = None,
+    progress: Progress = no_progress,
+) -> tuple[LabelTable, EvidenceTable | None]:
+    """The table of :func:`label_table`, and the quotations behind it if a language model read the reports."""
     cuts = find_cuts(reports) if cuts is None else cuts
-    texts = {study: plain_text(text) for study, text in without_broken_sentences(reports, cuts).items()}
-    result = _read(texts, reports, sides or {}, choice, progress)
+    result, evidence = _read(plain_reports(reports, cuts), reports, sides or {}, choice, progress)
     record: dict[str, JsonValue] = {
         "reader": "lexicon",
         "lexicons_sha256": [sha256_of(path) for path in choice.lexicons],
         "scores_sha256": None if choice.scores is None else sha256_of(choice.scores),
         "sides_given": sides is not None,
     }
-    return tabulate(
-        reports, replace(result, readings=with_cuts_marked(result.readings, cuts), record=record | result.record)
-    )
+    readings = with_cuts_marked(result.readings, cuts)
+    return tabulate(reports, replace(result, readings=readings, record=record | result.record)), evidence
+
+
+def plain_reports(reports: Mapping[str, str], cuts: Mapping[str, Cut]) -> dict[str, str]:
+    """The reports as every reader gets them: without markup, and without a sentence that the export has broken."""
+    return {study: plain_text(text) for study, text in without_broken_sentences(reports, cuts).items()}
+
+
+def plan_report_questions(
+    reports: Mapping[str, str],
+    sides: Mapping[str, Side],
+    choice: ReaderChoice,
+    cuts: Mapping[str, Cut],
+    answered: Container[str],
+    progress: Progress,
+) -> tuple[QuestionPlan, list[Notice]]:
+    """What the language model would be asked, and a notice for each report that would not be sent whole."""
+    assert choice.llm is not None
+    texts, lexicon, scores = plain_reports(reports, cuts), load_lexicon(choice.lexicons), load_scores(choice.scores)
+    screened = read_reports(texts, sides, lexicon=lexicon, scores=scores, progress=progress)
+    knees = knees_to_ask_about(screened, sides)
+    notices = [notice for reading in with_cuts_marked(screened, cuts).values() for notice in reading.notices]
+    unsent = [notice for notice in notices if notice.code in {*UNUSABLE_CODES, Code.CUT_REPORT}]
+    return plan_questions(texts, reports, knees, choice.definitions, choice.llm, answered), unsent
 
 
 def _read(
@@ -60,9 +93,9 @@ def _read(
     sides: Mapping[str, Side],
     choice: ReaderChoice,
     progress: Progress,
-) -> ReaderResult:
+) -> tuple[ReaderResult, EvidenceTable | None]:
     lexicon, scores = load_lexicon(choice.lexicons), load_scores(choice.scores)
-    findings = choice.findings or FINDINGS
+    findings = choice.columns
     if choice.llm is not None and choice.journal is not None:
         asked = ask_about_reports(
             reports,
@@ -70,15 +103,17 @@ def _read(
             choice.llm,
             choice.journal,
             exported=exported,
+            definitions=choice.definitions,
             lexicon=lexicon,
             scores=scores,
             journal_mode=choice.journal_mode,
             progress=progress,
         )
-        return ReaderResult(asked.readings, sides, findings, sidecar_record(choice.llm, asked), asked.notices)
+        record = sidecar_record(choice.llm, choice.definitions, asked)
+        return ReaderResult(asked.readings, sides, findings, record, asked.notices), quotations(asked, findings)
     if choice.extractor is None:
         readings = read_reports(reports, sides, lexicon=lexicon, scores=scores, progress=progress)
-        return ReaderResult(readings, sides, findings)
+        return ReaderResult(readings, sides, findings), None
     extractor = CheckedExtractor(choice.extractor, choice.findings)
     screened = read_reports(reports, sides, lexicon=lexicon, scores=scores, progress=progress)
     readings, findings = read_with_extractor(extractor, reports, sides, screened, choice.findings, scores, progress)
@@ -86,8 +121,8 @@ def _read(
     never = [name for name in choice.findings if name not in extractor.returned]
     if never:
         notices.append(Notice(Code.UNLABELLED_FINDING, f"the extractor never returned {some_of(never, 12)}"))
-    record: dict[str, JsonValue] = {"reader": "extractor", "extractor": _name_of(choice.extractor)}
-    return ReaderResult(readings, sides if extractor.takes_side else {}, findings, record, notices)
+    record = {"reader": "extractor", "extractor": _name_of(choice.extractor)}
+    return ReaderResult(readings, sides if extractor.takes_side else {}, findings, record, notices), None
 
 
 def _name_of(extractor: Extractor | str) -> str:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from kneekit.findings import is_sided
+from kneekit.imaging.sidedness import knows_medial_from_lateral
 from kneekit.imaging.study import StudyFacts
 from kneekit.notices import Code, Notice, shows_another_part
 from kneekit.reports import described_sides
+from kneekit.reports.choice import describes_images
 from kneekit.tables.labels import LabelTable
 from kneekit.vocabulary import Side
 
@@ -32,15 +34,16 @@ def screen(
     findings = list(annotations.columns)
     sided = list(filter(is_sided, findings))
     no_knee = [uid for uid, facts in studies.items() if shows_another_part(facts.notices)]
-    unsided = [uid for uid, facts in studies.items() if sided and not _knows_medial_from_lateral(facts)]
-    described = _report_sides(studies, sources, reports)
+    unsided = [uid for uid, facts in studies.items() if sided and not knows_medial_from_lateral(facts)]
+    only_images = bool(sources) and all(describes_images(source.sidecar) for source in sources)
+    described = {} if only_images else _report_sides(studies, sources, reports)
     other_knee = [uid for uid, side in described.items() if {side, studies[uid].side} == {Side.LEFT, Side.RIGHT}]
 
     def of_the_images(scores: pd.DataFrame) -> pd.DataFrame:
         return scores.mask(_cells(scores, no_knee, findings) | _cells(scores, unsided, sided))
 
     def of_this_knee(source: LabelTable) -> pd.DataFrame:
-        wrong = _cells(source.scores, other_knee, findings)
+        wrong = _cells(source.scores, [] if describes_images(source.sidecar) else other_knee, findings)
         return source.scores.mask(wrong if source.edited is None else wrong & ~source.edited)
 
     said = (
@@ -59,13 +62,6 @@ def screen(
 def _cells(scores: pd.DataFrame, uids: Sequence[str], findings: Sequence[str]) -> pd.DataFrame:
     chosen = scores.index.isin(uids)[:, None] & scores.columns.isin(findings)
     return pd.DataFrame(chosen, scores.index, scores.columns)
-
-
-def _knows_medial_from_lateral(facts: StudyFacts) -> bool:
-    """The position of the stacks settles a conflict among tags, but a tag that the position belies settles nothing."""
-    codes = {notice.code for notice in facts.notices}
-    is_disputed = Code.SIDE_CONFLICT in codes and facts.side_source in ("tag", "description")
-    return facts.side is not Side.UNKNOWN and Code.NO_GEOMETRY not in codes and not is_disputed
 
 
 def _report_sides(

@@ -1,8 +1,9 @@
 """The second reader: a language model behind an OpenAI-compatible server, whose every claim is checked.
 
-``prompt`` makes the request, ``server`` sends it, and ``completion``, ``answers`` and ``quotes`` check what comes
-back. ``journal`` keeps it, ``asking`` runs many calls, and ``reader`` turns the answers into the readings that the
-lexicon also gives. ``keys`` and ``redaction`` decide which key is sent, and what is shown or stored.
+``prompt`` makes the request from the ``definitions``, ``server`` sends it, and ``completion``, ``answers`` and
+``quotes`` check what comes back. ``journal`` keeps it, ``asking`` and ``outcome`` run many calls, and ``reader`` turns
+the answers into the readings that the lexicon also gives. ``keys`` and ``redaction`` decide which key is sent, and what
+is shown or stored. :mod:`kneekit.vision` sends its own kind of ``questions`` the same way.
 """
 
 from kneekit.reports.llm.errors import LlmError

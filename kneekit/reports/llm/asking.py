@@ -9,11 +9,10 @@ from threading import Event, Lock
 
 from kneekit.errors import KneekitError
 from kneekit.progress import Progress
-from kneekit.reports.llm.answers import check_answer
 from kneekit.reports.llm.errors import LlmError, NoAnswerError
 from kneekit.reports.llm.failures import StoppedError
 from kneekit.reports.llm.journal import AnswerJournal
-from kneekit.reports.llm.prompt import Question, request_body
+from kneekit.reports.llm.questions import Question
 from kneekit.reports.llm.server import Server
 from kneekit.reports.llm.settings import LlmSettings
 
@@ -86,10 +85,10 @@ class _Calls:
             raise StoppedError
         question = self._questions[digest]
         self._unasked.discard(digest)
-        body = request_body(question, self._settings)
         try:
-            content, served_by = self._server.complete(body, on_hang=partial(self._give_up, digest))
-            self._journal.record(digest, check_answer(content, question.report, served_by))
+            body = question.body(self._settings)
+            content, served_by = self._server.complete(body, question.report, partial(self._give_up, digest))
+            self._journal.record(digest, question.check(content, served_by))
         except NoAnswerError as error:
             self._journal.record(digest, None)
             return error
@@ -112,5 +111,5 @@ class _Calls:
             if self._in_a_row >= FAILURES_IN_A_ROW + self._settings.concurrency:
                 raise LlmError(
                     f"{self._settings.endpoint}: {self._in_a_row} reports in a row failed, the last because: "
-                    f"{failure.in_full()}. Check the server, and that it and the model can keep to a JSON schema."
+                    f"{failure.in_full()}. {self._questions[digest].remedy}"
                 )

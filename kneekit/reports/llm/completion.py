@@ -7,12 +7,14 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from kneekit.reports.llm.errors import NoAnswerError
+from kneekit.reports.llm.questions import pictures_in, texts_in
 
 FILTERED = "the server's content filter stopped the answer (content_filter)"
 
 FEWEST_REAL_TOKENS = 200  # no context is so small, so a lower count is a server's stand-in for one
 CONTEXT_STEP_TOKENS = 256  # contexts, and their halves, are multiples of this
 KEPT_TOKENS = 8  # a cut prompt keeps its first few tokens, so its count is only near such a multiple
+FEWEST_PICTURE_TOKENS = 64  # what the smallest models make of a picture
 SURELY_CUT_SHARE = 0.72  # of the fewest tokens that the prompt could have
 
 # A lower bound on a text's tokens: a word is at least one, and a long or non-English word several.
@@ -64,7 +66,8 @@ def read_completion(response: bytes, request: dict[str, Any]) -> tuple[str, str]
 def _check_prompt_was_whole(request: dict[str, Any], usage: _Usage) -> None:
     """Ollama drops the start of a prompt that is too long, which is the instructions, and only its count shows it."""
     counted = usage.prompt_tokens or 0
-    fewest = sum(len(_PIECE.findall(message["content"])) for message in request["messages"])
+    fewest = sum(len(_PIECE.findall(text)) for text in texts_in(request))
+    fewest += FEWEST_PICTURE_TOKENS * len(pictures_in(request))
     fills_a_context = abs(math.remainder(counted, CONTEXT_STEP_TOKENS)) <= KEPT_TOKENS
     if FEWEST_REAL_TOKENS <= counted < fewest * (1 if fills_a_context else SURELY_CUT_SHARE):
         raise NoAnswerError(

@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from threading import Lock
@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from kneekit.errors import OutputError, unwritable
 from kneekit.files.atomic import ORDINARY_MODE, PathLike
-from kneekit.reports.llm.answers import Answer
+from kneekit.reports.llm.answers import CheckedAnswer
 
 HEADER = b'{"kneekit":"journal","format":1}\n'
 
@@ -22,7 +22,7 @@ HEADER = b'{"kneekit":"journal","format":1}\n'
 class _Line(BaseModel):
     request: str
     """The digest of the endpoint and the request."""
-    answer: Answer | None
+    answer: CheckedAnswer | None
     """None records a failure."""
 
 
@@ -31,7 +31,7 @@ class AnswerJournal:
 
     def __init__(self, path: Path, file: BinaryIO) -> None:
         self.path, self._file, self._writing = path, file, Lock()
-        self.answers: dict[str, Answer] = {}
+        self.answers: dict[str, CheckedAnswer] = {}
         self.failed_before: set[str] = set()
         self.damaged_lines = 0
         file.seek(0)
@@ -43,14 +43,14 @@ class AnswerJournal:
         else:
             raise OutputError(f"{path}: is not a journal that this kneekit can read. Give --journal another path.")
 
-    def record(self, request: str, answer: Answer | None) -> None:
+    def record(self, request: str, answer: CheckedAnswer | None) -> None:
         """Safe to call from many threads."""
         with self._writing:
             self._append(_Line(request=request, answer=answer).model_dump_json().encode() + b"\n")
             if answer is not None:
                 self._keep(request, answer)
 
-    def _keep(self, request: str, answer: Answer) -> None:
+    def _keep(self, request: str, answer: CheckedAnswer) -> None:
         self.answers.pop(request, None)
         self.answers[request] = answer
 
@@ -80,6 +80,18 @@ class AnswerJournal:
             os.fsync(self._file.fileno())
         except OSError as error:
             raise unwritable(self.path, error) from error
+
+
+def answered_requests(path: Path) -> set[str]:
+    """The digests that a journal has answers to, if there is one. It is neither locked nor changed."""
+    answered = set()
+    with suppress(OSError), path.open("rb") as file:
+        for text in file:
+            with suppress(ValidationError):
+                line = _Line.model_validate_json(text)
+                if line.answer is not None:
+                    answered.add(line.request)
+    return answered
 
 
 @contextmanager

@@ -1,32 +1,32 @@
 """From reports to readings, through the model."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from pydantic import JsonValue
 
-from kneekit.errors import some_of
 from kneekit.files.atomic import ORDINARY_MODE, PathLike
 from kneekit.files.checksums import short_hash
+from kneekit.findings import FINDINGS, SILENT_CONFIDENCE, State
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.reports.errors import UNUSABLE_CODES
 from kneekit.reports.lexicons.lexicon import Lexicon
-from kneekit.reports.llm.answers import Answer
-from kneekit.reports.llm.asking import ask_all
-from kneekit.reports.llm.errors import LlmError, NoAnswerError
-from kneekit.reports.llm.journal import AnswerJournal, open_journal
+from kneekit.reports.llm.answers import ReportAnswer
+from kneekit.reports.llm.definitions import Definitions, load_definitions
+from kneekit.reports.llm.evidence import EvidenceTable
+from kneekit.reports.llm.journal import open_journal
 from kneekit.reports.llm.keys import read_key
-from kneekit.reports.llm.prompt import INSTRUCTIONS, Question, request_digest
-from kneekit.reports.llm.redaction import served_name, stored_endpoint, without_folders
+from kneekit.reports.llm.outcome import CallCounts, QuestionPlan, answer_plan
+from kneekit.reports.llm.prompt import ReportQuestion, instructions
 from kneekit.reports.llm.settings import LlmSettings
 from kneekit.reports.reader import read_reports, two_knees_notice
-from kneekit.reports.readings import Mention, ReportReading, combine, either_knee, unread_report
+from kneekit.reports.readings import Mention, Reading, ReportReading, combine, either_knee, unread_report
 from kneekit.reports.scores import ScoreTable, load_scores
 from kneekit.vocabulary import Side
 
 RULE = "language model"
+EVIDENCE_COLUMNS = ("state", "probability", "evidence", "start", "end")
 
 _REJECTIONS = {
     Code.QUOTE_NOT_FOUND: "the quotation is not in the report",
@@ -34,17 +34,12 @@ _REJECTIONS = {
 }
 
 
-@dataclass(frozen=True)
-class LlmReadings:
+@dataclass(frozen=True, kw_only=True)
+class LlmReadings(CallCounts):
     readings: dict[str, ReportReading]
     """By study. A finding whose answer was rejected is missing from its reading, and a failed reading is empty."""
-    asked: int
-    """Distinct reports that were sent in this run."""
-    from_journal: int
-    served_by: list[str]
-    """The models that the server says it used."""
-    notices: list[Notice]
-    """Those that concern the run and no one study."""
+    sent: Mapping[str, str] = field(default_factory=dict)
+    """The text that the model was given, to which the spans of a study's reading refer."""
 
 
 def ask_about_reports(
@@ -54,6 +49,7 @@ def ask_about_reports(
     journal: PathLike,
     *,
     exported: Mapping[str, str] | None = None,
+    definitions: Definitions | None = None,
     lexicon: Lexicon | None = None,
     scores: ScoreTable | None = None,
     journal_mode: int = ORDINARY_MODE,
@@ -68,68 +64,68 @@ def ask_about_reports(
     ``exported`` has the reports before they were decoded or trimmed. An answer that the journal has to one is used.
     """
     read_key(settings)  # a wrong --key-env is refused before any work
-    scores, sides = scores or load_scores(), sides or {}
+    scores, sides, definitions = scores or load_scores(), sides or {}, definitions or load_definitions()
     readings = read_reports(reports, sides, lexicon=lexicon, scores=scores, progress=progress)
-    usable = [study for study, reading in readings.items() if not reading.has(UNUSABLE_CODES)]
-    if not usable:
-        return LlmReadings(readings, 0, 0, [], [])
+    knees = knees_to_ask_about(readings, sides)
+    if not knees:
+        return LlmReadings(readings=readings)
 
     with open_journal(journal, journal_mode) as kept:
-        questions: dict[str, Question] = {}
-        digests: dict[str, list[str]] = {}
-        for study in usable:
-            knees = _halves(readings[study], sides.get(study, Side.UNKNOWN))
-            own = _questions((exported or reports)[study], knees, settings)
-            if not own.keys() <= kept.answers.keys():
-                own = _questions(reports[study], knees, settings)
-            digests[study] = list(own)
-            questions |= own
-        known = questions.keys() & kept.answers.keys()
-        failures = ask_all(questions, settings, kept, progress)
-        outdated = _of_earlier_models(questions, kept)
-        for digest in outdated:
-            del kept.answers[digest]
-        failures |= ask_all(outdated, settings, kept, progress)
-    if len(failures) == len(questions):
-        study, own_digests = next(iter(digests.items()))
-        raise LlmError(
-            f"{settings.endpoint}: all {len(digests):,} reports failed, such as {study}: "
-            f"{failures[own_digests[0]].in_full()}. "
-            "Check the server, and that it and the model can keep to a JSON schema. No table was written."
-        )
-    for study, own_digests in digests.items():
-        failure = next((failures[digest] for digest in own_digests if digest in failures), None)
-        if failure is None:
-            answers = [kept.answers[digest] for digest in own_digests]
-            readings[study] = _reading(study, answers, readings[study].sides, sides.get(study, Side.UNKNOWN), scores)
-        else:
-            readings[study] = _failed(study, failure, readings[study].sides)
-
-    models = {kept.answers[digest].served_by for digest in questions if digest not in failures}
-    served_by = sorted(set(map(served_name, models - {""})))
-    from_journal = len(known - outdated.keys())
-    notices = _run_notices(served_by, len(outdated), kept.damaged_lines)
-    return LlmReadings(readings, len(questions) - from_journal, from_journal, served_by, notices)
+        plan = plan_questions(reports, exported or reports, knees, definitions, settings, kept.answers)
+        outcome = answer_plan(plan, settings, kept, progress)
+    for study, failure in outcome.failures.items():
+        readings[study] = ReportReading({}, readings[study].sides, (failure,))
+    for study, checked in outcome.answers.items():
+        answers = [answer for answer in checked if isinstance(answer, ReportAnswer)]
+        scanned = sides.get(study, Side.UNKNOWN)
+        readings[study] = _reading(study, answers, readings[study].sides, scanned, definitions, scores)
+    sent = {study: plan.questions[digests[0]].report for study, digests in plan.digests.items()}
+    return LlmReadings(**vars(outcome.counts), readings=readings, sent=sent)
 
 
-def sidecar_record(settings: LlmSettings, result: LlmReadings) -> dict[str, JsonValue]:
-    """What decided the answers. The values of the request's fields may be secrets, and stay out."""
-    return {
-        "reader": "llm",
-        "endpoint": stored_endpoint(settings.endpoint),
-        "model": without_folders(settings.model),
-        "served_by": list(result.served_by),
-        "instructions": short_hash(INSTRUCTIONS),
-        "request_fields": list(settings.request),
-        "asked": result.asked,
-        "from_journal": result.from_journal,
-    }
+def knees_to_ask_about(by_lexicon: Mapping[str, ReportReading], sides: Mapping[str, Side]) -> dict[str, list[Side]]:
+    """For each study whose report can be sent, the halves of it to ask about."""
+    usable = {study: reading for study, reading in by_lexicon.items() if not reading.has(UNUSABLE_CODES)}
+    return {study: _halves(reading, sides.get(study, Side.UNKNOWN)) for study, reading in usable.items()}
 
 
-def _questions(report: str, knees: Sequence[Side], settings: LlmSettings) -> dict[str, Question]:
-    """By request digest."""
-    questions = [Question(report, knee) for knee in knees]
-    return {request_digest(question, settings): question for question in questions}
+def plan_questions(
+    reports: Mapping[str, str],
+    exported: Mapping[str, str],
+    knees: Mapping[str, Sequence[Side]],
+    definitions: Definitions,
+    settings: LlmSettings,
+    answered: Container[str],
+) -> QuestionPlan:
+    """The questions about ``reports``, or about a report as it was ``exported`` if those have been ``answered``."""
+
+    def questions(report: str, halves: Sequence[Side]) -> dict[str, ReportQuestion]:
+        asked = [ReportQuestion(report, knee, definitions) for knee in halves]
+        return {question.digest(settings): question for question in asked}
+
+    plan = QuestionPlan()
+    for study, halves in knees.items():
+        own = questions(exported[study], halves)
+        if exported[study] != reports[study] and not all(digest in answered for digest in own):
+            own = questions(reports[study], halves)
+        plan.add(study, own)
+    return plan
+
+
+def sidecar_record(settings: LlmSettings, definitions: Definitions, result: LlmReadings) -> dict[str, JsonValue]:
+    """What decided the answers."""
+    return {"reader": "llm", "instructions": short_hash(instructions(definitions)), **result.record(settings)}
+
+
+def quotations(result: LlmReadings, findings: Sequence[str]) -> EvidenceTable:
+    """Each claim that stands, with the report's own words at the place of its quotation."""
+    rows = []
+    for study, report in result.sent.items():
+        reading = result.readings[study]
+        for mention in (mention for finding in findings if finding in reading for mention in reading[finding].mentions):
+            words = " ".join(report[slice(*mention.span)].split())
+            rows.append((study, mention.finding, mention.state.value, mention.score, words, *mention.span))
+    return EvidenceTable(EVIDENCE_COLUMNS, rows)
 
 
 def _halves(by_lexicon: ReportReading, scanned: Side) -> list[Side]:
@@ -139,46 +135,21 @@ def _halves(by_lexicon: ReportReading, scanned: Side) -> list[Side]:
     return [Side.LEFT, Side.RIGHT] if scanned == Side.UNKNOWN else [Side(scanned)]
 
 
-def _of_earlier_models(questions: Mapping[str, Question], journal: AnswerJournal) -> dict[str, Question]:
-    """The questions that a model answered which the server has since replaced.
-
-    None if a model comes back after another: such a server shares its work out, and would only mix them again.
-    """
-    answers = {digest: answer for digest, answer in journal.answers.items() if digest in questions and answer.served_by}
-    models = {digest: served_name(answer.served_by) for digest, answer in answers.items()}
-    in_turn = [model for model, _ in groupby(models.values())]
-    if len(set(in_turn)) < len(in_turn):
-        return {}
-    return {digest: questions[digest] for digest, model in models.items() if model != in_turn[-1]}
-
-
-def _run_notices(served_by: list[str], asked_again: int, damaged_lines: int) -> list[Notice]:
-    notices = []
-    if len(served_by) > 1:
-        detail = f"the server shares its work among {some_of(served_by)}; name one as --model to use it alone"
-        notices.append(Notice(Code.MIXED_MODELS, detail))
-    elif asked_again:
-        detail = f"the server has changed its model, so {asked_again:,} earlier answers were asked for again"
-        notices.append(Notice(Code.MIXED_MODELS, detail))
-    if damaged_lines:
-        detail = f"{damaged_lines:,} of the journal's lines could not be read, and were not used"
-        notices.append(Notice(Code.JOURNAL_DAMAGED, detail))
-    return notices
-
-
-def _failed(study: str, failure: NoAnswerError, described: frozenset[Side]) -> ReportReading:
-    return ReportReading({}, described, (Notice(Code.ANSWER_FAILED, str(failure), study, failure.servers_words),))
-
-
 def _reading(
-    study: str, answers: Sequence[Answer], described: frozenset[Side], scanned: Side, scores: ScoreTable
+    study: str,
+    answers: Sequence[ReportAnswer],
+    described: frozenset[Side],
+    scanned: Side,
+    definitions: Definitions,
+    scores: ScoreTable,
 ) -> ReportReading:
     """From one answer, or from one for the left knee and one for the right."""
-    if not any(answer.stated for answer in answers):
+    # A knee's report addresses some of the twelve, but may well be silent on a few findings of the user's own.
+    if not any(answer.stated for answer in answers) and definitions.findings.keys() >= set(FINDINGS):
         detail = "the model found none of the twelve findings addressed"
         return unread_report(Notice(Code.NOTHING_READ, detail, study), described)
-    halves = [combine([(mention, []) for mention in _mentions(answer)], scores) for answer in answers]
-    findings = halves[0] if len(halves) == 1 else either_knee(halves[0], halves[1], scores)
+    halves = [_findings(answer, definitions, scores) for answer in answers]
+    findings = halves[0] if len(halves) == 1 else _in_either_knee(halves[0], halves[1], scores)
     notices = [replace(two_knees_notice(Side(scanned)), where=study)] if len(described) > 1 else []
     for finding, code in {finding: code for answer in answers for finding, code in answer.rejected.items()}.items():
         del findings[finding]
@@ -186,8 +157,27 @@ def _reading(
     return ReportReading(findings, described, tuple(notices))
 
 
-def _mentions(answer: Answer) -> list[Mention]:
-    return [
-        Mention(finding, evidence.state, evidence.percent / 100, evidence.span, RULE)
+def _in_either_knee(left: dict[str, Reading], right: dict[str, Reading], scores: ScoreTable) -> dict[str, Reading]:
+    """:func:`either_knee` knows only the twelve names, so any other finding is passed to it under those."""
+    readings = either_knee(left, right, scores)
+    for finding in left.keys() - readings.keys():
+        pair = dict.fromkeys(FINDINGS, left[finding]), dict.fromkeys(FINDINGS, right[finding])
+        readings[finding] = either_knee(*pair, scores)[FINDINGS[0]]
+    return readings
+
+
+def _findings(answer: ReportAnswer, definitions: Definitions, scores: ScoreTable) -> dict[str, Reading]:
+    """The score table has the priors of the twelve, and a definition that of a finding of the user's own."""
+    mentions = {
+        finding: Mention(finding, evidence.state, evidence.percent / 100, evidence.span, RULE)
         for finding, evidence in answer.stated.items()
-    ]
+    }
+    readings = combine([(mention, []) for mention in mentions.values()], scores)
+    for finding in definitions.findings.keys() - readings.keys():
+        if finding in mentions:
+            only = mentions[finding]
+            readings[finding] = Reading(only.state, only.score, getattr(scores.confidence, only.state), RULE, (only,))
+        else:
+            prior = definitions.findings[finding].prior
+            readings[finding] = Reading(State.SILENT, prior, SILENT_CONFIDENCE, "not addressed")
+    return readings

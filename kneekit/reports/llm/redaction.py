@@ -9,6 +9,7 @@ from kneekit.files.checksums import short_hash
 MAX_QUOTED_CHARACTERS = 200  # of a server's own words, in a message
 SHORTEST_MASKED = 3  # letters. A shorter word is found in any report
 MASK = "[...]"
+SHORTEST_SECRET = 12  # characters. A shorter key, such as "local", may be a word of a sound answer
 
 _MODEL_NAME = re.compile(r"[\w.:@/+-]{0,100}", re.ASCII)
 _ROUTE = re.compile(r"|v\d\w{0,10}|api|openai|engines|inference|deployments")
@@ -26,6 +27,11 @@ def quoted_words(words: str, key: str, report: str = "") -> str:
     masked = re.sub(rf"\w{{{SHORTEST_MASKED},}}", lambda word: MASK if word[0].casefold() in folded else word[0], words)
     # What lies between the first and the last repeated word is most likely repeated too.
     return masked if MASK not in masked else masked.partition(MASK)[0] + MASK + masked.rpartition(MASK)[2]
+
+
+def without_key(answer: str, key: str) -> str:
+    """A model's answer, whose evidence is stored, without a key that the server has put into it."""
+    return answer.replace(key, "[key]") if len(key) >= SHORTEST_SECRET else answer
 
 
 def without_folders(model: str) -> str:

@@ -25,7 +25,7 @@ from kneekit.reports.llm.failures import (
 )
 from kneekit.reports.llm.keys import clients_variables_hidden, key_headers, key_variable, read_key
 from kneekit.reports.llm.reasoning import replaceable_fields, without_fields
-from kneekit.reports.llm.redaction import quoted_words, served_name
+from kneekit.reports.llm.redaction import quoted_words, served_name, without_key
 from kneekit.reports.llm.settings import LlmSettings
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ _CLIENTS_OWN_HEADER = "x-stainless-raw-response"  # it reads this back, to know 
 class _Tries:
     """What has become of one request so far."""
 
+    report: str
     on_hang: Callable[[LlmError], None]
     answers_before: int
     """How many answers the server had given when its last try ended."""
@@ -112,17 +113,18 @@ class Server:
     def close(self) -> None:
         self._client.close()
 
-    def complete(self, body: dict[str, Any], on_hang: Callable[[LlmError], None]) -> tuple[str, str]:
+    def complete(self, body: dict[str, Any], report: str, on_hang: Callable[[LlmError], None]) -> tuple[str, str]:
         """What the model wrote, and the name that the server gives the model.
 
         Raises NoAnswerError if this report fails, and LlmError if every later one would. If the server seems
-        to hang, ``on_hang`` is given the error to raise; if it returns, the report is tried as usual.
+        to hang, ``on_hang`` is given the error to raise; if it returns, the report is tried as usual. No error
+        repeats a word of ``report``.
         """
         refused = self._refused_fields
         while True:  # each turn takes out at least one more of two fields
             request = without_fields(body, refused, self._settings)
             try:
-                response = self._call_with_retries(request, on_hang)
+                response = self._call_with_retries(request, _Tries(report, on_hang, self._answers))
             except BadRequestError as error:
                 blamed = self._fields_to_blame(error, request)
                 if not blamed:
@@ -131,7 +133,7 @@ class Server:
             else:
                 self._refused_fields |= refused  # only now is it known that the change helped
                 content, model = read_completion(response, request)
-                return content, served_name(quoted_words(model, self._key))
+                return without_key(content, self._key), served_name(quoted_words(model, self._key))
 
     def _fields_to_blame(self, error: BadRequestError, request: dict[str, Any]) -> set[str]:
         """OpenAI and Azure name the field. A gateway in between may not, so one call tries without them all."""
@@ -143,8 +145,7 @@ class Server:
         self._has_guessed_fields = True
         return fields
 
-    def _call_with_retries(self, body: dict[str, Any], on_hang: Callable[[LlmError], None]) -> bytes:
-        tries = _Tries(on_hang, self._answers)
+    def _call_with_retries(self, body: dict[str, Any], tries: _Tries) -> bytes:
         retrying = Retrying(
             retry=retry_if_exception_type(TransientError),
             stop=partial(self._is_hopeless, tries),
@@ -161,7 +162,7 @@ class Server:
     def _try(self, body: dict[str, Any], tries: _Tries) -> bytes:
         self._wait()
         tries.silence = self._silence
-        return self._call(body)
+        return self._call(body, tries.report)
 
     def _is_hopeless(self, tries: _Tries, state: RetryCallState) -> bool:
         """Whether to give up after a failed try. Raises LlmError if no other report would fare better."""
@@ -195,7 +196,7 @@ class Server:
     def _sleep(self, seconds: float) -> None:
         self._stop.wait(seconds)
 
-    def _call(self, body: dict[str, Any]) -> bytes:
+    def _call(self, body: dict[str, Any], report: str) -> bytes:
         # Errors are raised `from None` throughout: the client's own hold the request, and so the key.
         deadline = time.monotonic() + self._settings.timeout
         too_slow = f"no answer within {self._settings.timeout:g} s; --timeout allows more"
@@ -212,7 +213,7 @@ class Server:
                         raise TimedOutError(too_slow)
         except self._openai.APIStatusError as error:
             self._silence = set()
-            raise self._meaning_of_status(error, report=body["messages"][-1]["content"]) from None
+            raise self._meaning_of_status(error, report) from None
         except self._openai.APIConnectionError as error:
             raise self._meaning_of_silence(error, too_slow) from None
         except Exception as error:  # while the body is read, the HTTP library's errors come unwrapped
@@ -249,6 +250,8 @@ class Server:
             return self._fatal(f"has no credit left for this key ({said})", "Add some.")
         if error.code == "content_filter":
             return NoAnswerError(f"HTTP {status}: {FILTERED}", refusal.servers_words)
+        if status == 413:
+            return NoAnswerError(f"HTTP {status}: the request is too large for the server", refusal.servers_words)
         if status in (400, 422):
             return BadRequestError(str(refusal), refusal.servers_words, str(error.param) if error.param else None)
         if status < 500 and status not in _TRANSIENT_STATUS | _BUSY_STATUS:

@@ -1,6 +1,7 @@
 import pytest
 
 from kneekit.reports.llm import LlmSettings, ask_about_reports
+from tests.reports.llm.scans import Scans, sightings
 from tests.reports.llm.stub import KEY, Stub
 
 
@@ -20,6 +21,23 @@ def bystander():
     server = Stub()
     yield server
     server.close()
+
+
+@pytest.fixture
+def scans(tmp_path):
+    return Scans(tmp_path)
+
+
+@pytest.fixture
+def look(cli, stub, scans):
+    """Run ``labels --images`` on the scans, against a server that answers whatever it is asked."""
+    stub.respond = sightings
+
+    def look(*more, status=0):
+        server = ["--endpoint", stub.url, "--model", "m"]
+        return cli("labels", scans.table, "--images", scans.cache, "--out", scans.out, *server, *more, status=status)
+
+    return look
 
 
 @pytest.fixture

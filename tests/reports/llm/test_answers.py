@@ -4,9 +4,10 @@ import pytest
 
 from kneekit.findings import FINDINGS, State
 from kneekit.notices import Code
+from kneekit.reports.llm import LlmSettings
 from kneekit.reports.llm.answers import check_answer
 from kneekit.reports.llm.errors import NoAnswerError
-from kneekit.reports.llm.prompt import INSTRUCTIONS, SCHEMA
+from kneekit.reports.llm.prompt import ReportQuestion
 from kneekit.reports.llm.quotes import QuoteFinder
 from tests.reports.llm.stub import TORN, content, report
 
@@ -101,6 +102,7 @@ def test_an_answer_outside_the_schema_fails(text, reason):
 
 
 def test_the_prompt_has_a_cut_for_every_finding_and_the_schema_requires_them_all():
-    cuts = [line.partition(":")[0] for line in INSTRUCTIONS.partition("The cuts")[2].splitlines()]
+    body = ReportQuestion("").body(LlmSettings("http://127.0.0.1", "m"))
+    cuts = [line.partition(":")[0] for line in body["messages"][0]["content"].partition("The cuts")[2].splitlines()]
     assert [finding for finding in FINDINGS if not any(finding in cut for cut in cuts)] == []
-    assert SCHEMA["required"] == list(FINDINGS)
+    assert body["response_format"]["json_schema"]["schema"]["required"] == list(FINDINGS)

@@ -1,5 +1,7 @@
 """No answer is paid for twice, and none is served for another question."""
 
+from string import Template
+
 import pytest
 
 from kneekit.errors import OutputError
@@ -22,8 +24,10 @@ def test_each_distinct_text_is_asked_once_across_studies_and_runs(stub, ask):
 @pytest.mark.parametrize("change", ["model", "endpoint", "request", "instructions", "schema", "text"])
 def test_whatever_could_change_an_answer_asks_again(stub, bystander, ask, monkeypatch, change):
     ask(reports(1))
-    if change in ("instructions", "schema"):
-        monkeypatch.setattr(f"kneekit.reports.llm.prompt.{change.upper()}", "Another.")
+    if change == "instructions":
+        monkeypatch.setattr("kneekit.reports.llm.prompt.TEMPLATE", Template("Another."))
+    if change == "schema":
+        monkeypatch.setattr("kneekit.reports.llm.prompt._FINDING_SCHEMA", {})
     settings = {"model": "m2", "endpoint": bystander.url, "request": {"temperature": 1}}
     text = report(0) + " " * (change == "text")
     result = ask({"s0": text}, **{name: value for name, value in settings.items() if name == change})

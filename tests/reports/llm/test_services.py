@@ -5,7 +5,7 @@ import pytest
 from kneekit.reports.choice import ReaderChoice
 from kneekit.reports.labelling import label_table
 from kneekit.reports.llm import LlmError, LlmSettings
-from kneekit.reports.llm.prompt import Question, request_digest
+from kneekit.reports.llm.prompt import ReportQuestion
 from tests.reports.llm.stub import KEY, completion, error, report, reports
 from tests.reports.llm.test_faults import failed
 
@@ -98,7 +98,7 @@ def test_a_prompt_that_the_server_cut_is_refused_and_not_kept(stub, ask, padding
 
 def test_a_request_has_the_digest_that_released_journals_hold():
     settings = LlmSettings("http://127.0.0.1:8080/v1", "m")
-    assert request_digest(Question(report(0)), settings) == (
+    assert ReportQuestion(report(0)).digest(settings) == (
         "626ac0d6302def4963a0588cb55d04fd4a649c08e658b166fd8392fa932243c5"
     )
 
