@@ -84,10 +84,11 @@ def test_a_stack_far_shallower_than_the_others_is_partial(tmp_path):
     assert codes(images_in(tmp_path).notices) == [Code.INCOMPLETE]
 
 
-@pytest.mark.parametrize(("slices", "status"), [(14, Status.OK), (12, Status.DEGRADED)])
+@pytest.mark.parametrize(("slices", "status"), [(15, Status.OK), (14, Status.DEGRADED)])
 def test_an_axial_stack_may_cover_only_the_joint(tmp_path, slices, status):
-    write_series(tmp_path, "Axial", offsets_mm=(np.arange(slices) - slices / 2) * 4)
-    write_series(tmp_path, "Coronal", number=2)
+    offsets_mm = (np.arange(slices) - slices / 2) * 4
+    write_series(tmp_path, "Axial", offsets_mm=offsets_mm, scene=ball((0, 0, 0), radius_mm=40))
+    write_series(tmp_path, "Coronal", number=2, offsets_mm=np.arange(-14, 14) * 4)
     assert images_in(tmp_path).status is status
 
 
