@@ -18,6 +18,7 @@ from kneekit.reviewing.answers import (
 )
 from kneekit.reviewing.queue import ReviewQueue, cell_frame
 from kneekit.tables.cells import Table
+from kneekit.tables.label_columns import unused_label_columns
 from kneekit.tables.sidecar import Answer
 
 WORKLIST_COLUMNS = ("draw_chance", "plan")  # which `lab compare` needs back as they were written
@@ -42,7 +43,7 @@ def listed_cells(table: Table, key: str, findings: Sequence[str]) -> ReviewQueue
     if FINDING not in table:
         pairs = [(uid, finding) for uid in sorted(_studies(table, key), key=short_hash) for finding in findings]
         cells = cell_frame(key, [uid for uid, _ in pairs], {FINDING: [finding for _, finding in pairs]})
-        return ReviewQueue(cells, len(cells), list(table.notices))
+        return ReviewQueue(cells, len(cells), [*table.notices, *unused_label_columns(table, key, findings)])
     answers = answers_by_row(table)
     columns: dict[str, object] = {FINDING: listed_findings(table)}
     if is_worklist(table):

@@ -82,7 +82,8 @@ class ReviewAnswers:
                 edited.at[uid, finding] = True
         decided = int(edited.to_numpy().sum())
         unsure = sum(map(len, decisions.values())) - decided
-        detail = f"a person decided {count_of(decided, 'cell')}, and was unsure of {unsure}, which keep their labels"
+        detail = f"a person decided {count_of(decided, 'cell')}"
+        detail += f", and was unsure of {unsure}, where the reader's label stays" if unsure else ""
         notices = [*labels.sidecar.notices, Notice(Code.CORRECTED, detail), *self.notices, *unused, *_unnamed(used)]
         sidecar = labels.sidecar.model_copy(update={"decisions": dict(decisions), "notices": notices})
         return replace(labels, scores=scores, confidence=confidence, states=states, edited=edited, sidecar=sidecar)

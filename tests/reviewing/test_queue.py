@@ -146,5 +146,6 @@ def test_a_blind_queue_has_the_same_cells_in_an_order_that_ignores_the_scores(fl
 
 def test_a_folds_file_gives_its_test_set_to_annotate():
     folds = pd.DataFrame({"StudyInstanceUID": list("abcd"), "fold": [0, "test", 1, "test"]})
+    assert codes(kneekit.review(folds.assign(LCL=[0, 1, 0, 1]), blind=True).notices) == ["unused-column"]
     queue = kneekit.review(folds, blind=True, findings=["PCL", "ACL"])
     assert sorted(cells_of(queue)) == [("b", "ACL"), ("b", "PCL"), ("d", "ACL"), ("d", "PCL")]
