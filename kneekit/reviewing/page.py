@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kneekit.files.checksums import short_hash
 from kneekit.findings import POSITIVE_ABOVE
+from kneekit.reports.llm.definitions import Definitions
 from kneekit.reviewing.answers import ANSWER, FINDING, REVIEWER
 from kneekit.reviewing.blind import WORKLIST_COLUMNS, is_worklist
 from kneekit.reviewing.evidence import MarkedReport
@@ -42,6 +43,7 @@ _QUESTIONS = {
 def review_page(
     queue: ReviewQueue,
     name: str,
+    definitions: Definitions,
     reports: Mapping[str, MarkedReport] | None,
     pictures: Mapping[str, StudyPictures] | None,
 ) -> bytes:
@@ -56,6 +58,7 @@ def review_page(
         "idColumn": queue.id_column,
         "blind": CHANCE not in queue.cells,
         "worklistColumns": kept,
+        "definitions": _definitions_of(list(queue.cells[FINDING].unique()), definitions),
         "hasReports": reports is not None,
         "hasSlices": pictures is not None,
         "cells": [_cell(row, row[queue.id_column], kept, reports or {}) for row in rows],
@@ -69,6 +72,12 @@ def review_page(
         data=data, pictures=pictures or {}, script=script, style=style, version=__version__
     )
     return b"".join(part.encode(errors="backslashreplace") for part in parts)
+
+
+def _definitions_of(findings: list[str], definitions: Definitions) -> list[tuple[str, str]]:
+    """What makes each finding positive, so that the reviewer draws the line where the labels do."""
+    names = {finding: matching_name(finding, definitions.findings) for finding in findings}
+    return [(finding, definitions.findings[name].definition) for finding, name in names.items() if name]
 
 
 def _template_text(name: str) -> str:

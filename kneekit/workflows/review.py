@@ -14,6 +14,7 @@ from kneekit.files.outputs import check_output, widest_mode, write_page
 from kneekit.packages.runs import table_or_out_of_fold
 from kneekit.progress import Progress, no_progress
 from kneekit.reports.lexicons.lexicon import LexiconPaths, load_lexicon
+from kneekit.reports.llm.definitions import load_definitions
 from kneekit.reports.sources import read_report_table
 from kneekit.reviewing.answers import FINDING
 from kneekit.reviewing.blind import blinded, listed_cells
@@ -45,6 +46,7 @@ def review(
     limit: int | None = None,
     max_mb: float = PAGE_MB,
     lexicons: LexiconPaths = (),
+    definitions: PathLike | None = None,
     progress: Progress = no_progress,
     **options: Unpack[TableOptions],
 ) -> ReviewQueue:
@@ -63,6 +65,7 @@ def review(
         limit: How many cells to take. By default, 500 of the doubtful ones if blind or for a page, and otherwise all.
         max_mb: About how large the page's pictures may be in all, in megabytes.
         lexicons: TOML files of further terms, for marking the reports.
+        definitions: A TOML file of findings, as for ``labels``. The page says by it what a yes means.
         progress: Called with a task's name, how much of it is done, and its total.
         **options: ``findings``, ``id_column``, ``report_column`` and ``encoding`` say how to read the tables, and
             ``blank``, ``grades`` and ``empty_rows`` what the blanks and grades in ``labels`` mean.
@@ -82,7 +85,8 @@ def review(
     sources = [labels, *others, studies]
     if out is not None:
         check_output(out, [*sources, *given, *(opened.folders if opened else ())])
-    reader = TableReader.for_tables([labels, *others], **options)
+    defined = load_definitions(definitions)
+    reader = TableReader.for_tables([labels, *others], list(defined.findings), **options)
     if given:
         queue = _ranked(reader, labels, dict(zip(_short_names(given), others, strict=True)))
         queue = queue.first(limit or (PAGE_CELLS if is_page or blind else None))
@@ -108,7 +112,8 @@ def review(
         return _write_queue(out, queue, sources, private=studies is not None)
     pictures, notices = (None, []) if opened is None else page_pictures(opened, queue.uids, max_mb * 1e6, progress)
     mode = widest_mode(sources) & (ORDINARY_MODE if studies is None and opened is None else OWNER_ONLY)
-    return queue.noting(*notices, *write_page(out, review_page(queue, Path(out).stem, reports, pictures), mode))
+    page = review_page(queue, Path(out).stem, defined, reports, pictures)
+    return queue.noting(*notices, *write_page(out, page, mode))
 
 
 def _check_options(has_purpose: bool, limit: int | None, max_mb: float, has_use_for_cache: bool) -> None:

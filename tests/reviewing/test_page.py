@@ -49,6 +49,13 @@ def test_a_blind_page_is_the_same_file_whatever_the_scores(flipped, tmp_path):
     assert all(cell["report"] == [["The ACL is torn.", ""]] for cell in data_of(pages[0])["cells"])
 
 
+def test_the_page_says_what_a_yes_means_for_your_own_findings(tmp_path):
+    own, page = tmp_path / "mine.toml", tmp_path / "blind.html"
+    own.write_text('[findings.PCL]\ndefinition = "any tear."\n[findings.Effusion]\n')
+    kneekit.review(pd.DataFrame({"StudyInstanceUID": ["a"]}), out=page, blind=True, definitions=own)
+    assert data_of(page)["definitions"] == [["PCL", "any tear."], ["Effusion", "moderate or large."]]
+
+
 def test_a_right_knee_is_shown_as_it_was_scanned_and_its_edges_say_so(cache_dir):
     cache = kneekit.open_cache(cache_dir)
     pictures, notices = page_pictures(cache, [*cache, "absent"], 1e9, no_progress)

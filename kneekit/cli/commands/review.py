@@ -42,6 +42,7 @@ class _SeveralAgainst(click.Command):
     help="How many cells to take.  [default: 500 doubtful ones for a page or if blind, and otherwise all]",
 )
 @click.option("--max-mb", type=float, default=300, show_default=True, help="About how large the page may be.")
+@click.option("--definitions", type=options.PATH, help="A TOML file of findings, to say what a yes means.")
 @options.lexicons
 @options.label_tables
 @options.report_column

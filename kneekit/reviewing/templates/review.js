@@ -5,6 +5,7 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const cells = data.cells;
 const pictureBlocks = new Map([...document.querySelectorAll("script[data-study]")].map((s) => [s.dataset.study, s]));
+const definitions = new Map(data.definitions);
 const LABELS = { yes: "1", no: "0" };
 
 function element(tag, properties, ...children) {
@@ -80,6 +81,7 @@ function showCell() {
   byId("count").textContent = `${answered} of ${cells.length} answered`;
   byId("finished").hidden = answered < cells.length;
   byId("asked").textContent = cell.question;
+  byId("definition").textContent = definitions.has(cell.finding) ? `Yes means: ${definitions.get(cell.finding)}` : "";
   byId("finding").textContent = cell.finding;
   byId("place").textContent = `Cell ${state.place + 1}`;
   byId("study").textContent = cell.study;
