@@ -110,10 +110,12 @@ def command(
     """
     from kneekit.reports import ReportError
     from kneekit.reports.choice import ReaderChoice
+    from kneekit.reports.llm.definitions import load_definitions
     from kneekit.workflows.labels import labels
 
     if out is None and dry_run is None:
         raise click.MissingParameter(param_hint="'--out'", param_type="option")
+    load_definitions(settings["definitions"])  # a fault in the file is no fault of the command line
     try:
         ReaderChoice.of(settings, out, dry_run=dry_run is not None)
     except ReportError as error:

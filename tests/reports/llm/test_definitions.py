@@ -5,8 +5,6 @@ import json
 import pytest
 
 from kneekit.findings import SILENT_CONFIDENCE
-from kneekit.reports import ReportError
-from kneekit.reports.llm.definitions import load_definitions
 from kneekit.vocabulary import Side
 from tests.reports.llm.scans import asked_about
 from tests.reports.llm.stub import completion
@@ -93,7 +91,6 @@ def test_the_image_reader_labels_own_findings(stub, scans, look, own):
         ('[findings.PCL__conf]\ndefinition = "torn"', "belongs to a finding"),
     ],
 )
-def test_a_file_that_cannot_be_used_is_refused_with_the_place(own, text, said):
+def test_a_file_that_cannot_be_used_is_refused_with_the_place(own, read, text, said):
     own.write_text(text)
-    with pytest.raises(ReportError, match=said):
-        load_definitions(own)
+    assert said in read(status=1).stderr

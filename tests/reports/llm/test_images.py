@@ -11,6 +11,7 @@ import pytest
 import kneekit
 from kneekit.findings import FINDINGS
 from kneekit.notices import Code, Status
+from kneekit.reports.llm.definitions import BUILT_IN_DEFINITIONS
 from kneekit.reports.llm.questions import texts_in
 from kneekit.training.screening import screen
 from kneekit.vision.drawing import STRIP_PX
@@ -297,7 +298,7 @@ def test_the_evidence_is_as_private_as_the_reports_and_never_replaces_an_edit(st
         (["--images=cache", "--logit-scale=nan"], "--logit-scale: is nan"),
         (["--images=cache", "--dry-run=d", "--extractor=a:b"], "only one of --extractor and --images"),
         (["--dry-run=d"], "--dry-run: is for the language model"),
-        (["--definitions=mine.toml"], "--definitions: is for the language model"),
+        (["--definitions", BUILT_IN_DEFINITIONS], "--definitions: is for the language model"),
     ],
 )
 def test_options_that_do_not_go_together_are_refused(cli, tmp_path, arguments, said):
