@@ -116,7 +116,7 @@ def _reading(group: list[tuple[Mention, list[str]]], scores: ScoreTable) -> Read
 def either_knee(left: dict[str, Reading], right: dict[str, Reading], scores: ScoreTable) -> dict[str, Reading]:
     """Readings for a knee that may be either: a finding that is present in only one is uncertain."""
     readings = {}
-    for finding in FINDINGS:
+    for finding in left:
         low, high = sorted((left[finding], right[finding]), key=lambda reading: reading.score)
         mentions = tuple(dict.fromkeys(high.mentions + low.mentions))
         if high.state is State.PRESENT and low.state is not State.PRESENT:

@@ -1,6 +1,7 @@
 """One table from several: the weighted mean of those that have an opinion on each cell."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeAlias
 
@@ -10,7 +11,7 @@ from kneekit.errors import TableError, did_you_mean, some_ids, some_of
 from kneekit.notices import Code, Notice
 from kneekit.scoring.ranks import Combine, as_ranks, filled_in, holds_ranks, weighted_mean
 from kneekit.tables.labels import LabelTable
-from kneekit.tables.sidecar import Sidecar, inherited_marks
+from kneekit.tables.sidecar import Answer, Decision, Sidecar, inherited_marks
 
 Weight: TypeAlias = float | Mapping[str, float]
 """One number, or numbers by finding, with ``"*"`` for the findings that are not named (default 1)."""
@@ -46,8 +47,16 @@ def blend_tables(
     confidence = None
     if combine == "probability" and any(table.confidence is not None for table in tables):
         confidence = weighted_mean(list(map(_confidence, tables, opinions)), weights)
+    decisions = _agreed_decisions(tables, weights)
+    for uid, own in decisions.items():
+        for finding, decision in own.items():
+            if decision.answer is not Answer.UNSURE:
+                scores.at[uid, finding] = float(decision.answer is Answer.YES)
+                if confidence is not None:
+                    confidence.at[uid, finding] = 1.0
     sidecar = Sidecar(
         made_by="blend",
+        decisions=decisions,
         values="ranks" if combine == "rank" else "probabilities",
         unscored=list(scores.index[scores.isna().all(axis=1)]),
         unscored_findings=list(scores.columns[scores.isna().all()]),
@@ -57,6 +66,23 @@ def blend_tables(
     if all(map(_is_complete_prediction, tables)):
         scores = filled_in(scores)
     return LabelTable(scores, confidence, sidecar=sidecar, id_column=tables[0].id_column)
+
+
+def _agreed_decisions(tables: Sequence[LabelTable], weights: Sequence[pd.Series]) -> dict[str, dict[str, Decision]]:
+    """People's answers, which outrank every reader and model. Where one said yes and another no, none stands."""
+    given: defaultdict[tuple[str, str], list[Decision]] = defaultdict(list)
+    for table, weight in zip(tables, weights, strict=True):
+        for uid, finding, decision in table.decisions():
+            as_answered = table.scores.at[uid, finding] == (decision.answer is Answer.YES)
+            if weight[finding] and (as_answered or decision.answer is Answer.UNSURE):
+                given[uid, finding].append(decision)
+    agreed: defaultdict[str, dict[str, Decision]] = defaultdict(dict)
+    for (uid, finding), decisions in given.items():
+        sure = [decision for decision in decisions if decision.answer is not Answer.UNSURE] or decisions
+        if len({decision.answer for decision in sure}) == 1:
+            reviewers = sorted({name for decision in sure for name in decision.reviewers})
+            agreed[uid][finding] = Decision(answer=sure[0].answer, reviewers=reviewers)
+    return dict(agreed)
 
 
 def _confidence(table: LabelTable, opinions: pd.DataFrame) -> pd.DataFrame:

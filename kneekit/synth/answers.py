@@ -131,7 +131,7 @@ def _read_stack(record: dict[str, Any], folder: Path) -> ExpectedStack:
 
 def _read_study(record: dict[str, Any], root: Path) -> ExpectedStudy:
     folder = root / record["folder"]
-    typed = _tuples(record) | {
+    typed: dict[str, Any] = _tuples(record) | {
         "folder": folder,
         "side": Side(record["side"]),
         "stacks": tuple(_read_stack(stack, folder) for stack in record["stacks"]),

@@ -30,6 +30,7 @@ def blend(
     """Average tables: each cell is the weighted mean of the inputs that have an opinion on it.
 
     Predictions for studies that their own model was trained on are refused: they repeat the labels, not the images.
+    A cell that a person decided, through ``labels --corrections``, keeps their answer.
 
     Args:
         inputs: Two or more files, DataFrames or packages. A package stands for its out-of-fold predictions.

@@ -118,3 +118,19 @@ def test_a_correction_is_trained_on_where_the_report_is_empty_or_of_the_other_kn
     targets = make_targets(uids, screened.sources, nothing, kneekit.load_recipe().train)
     assert codes(screened.notices) == ["report-side"]
     assert targets.weights[:, 0].tolist() == targets.scores[:, 0].tolist() == [[1] + [0] * 11] * 2
+
+
+def test_a_blend_keeps_what_people_decided_unless_they_disagree(reports, tmp_path):
+    def corrected(name, *rows):
+        answers = pd.DataFrame(rows, columns=["StudyInstanceUID", "finding", "answer", "reviewer"])
+        kneekit.labels(reports, tmp_path / name, corrections=answers)
+        return tmp_path / name
+
+    first = corrected("first.csv", ("001", "ACL", "no", "AB"), ("002", "MCL", "yes", "AB"), ("003", "ACL", "?", "AB"))
+    second = corrected("second.csv", ("002", "MCL", "no", "CD"))
+    kneekit.blend([first, second], tmp_path / "blend.csv")
+    blend = kneekit.read_labels(tmp_path / "blend.csv")
+    assert (blend.scores.ACL["001"], blend.confidence.ACL["001"]) == (0, 1)
+    assert (blend.decided_by().ACL["001"], blend.answered().ACL["003"]) == ("reviewer: AB", True)
+    assert (blend.scores.MCL["002"], blend.decided_by().MCL["002"]) == (0.5, "blend")
+    assert kneekit.blend([first, second], weights=[{"ACL": 0}, 1]).scores.ACL["001"] > 0.5

@@ -149,21 +149,12 @@ def _reading(
         detail = "the model found none of the twelve findings addressed"
         return unread_report(Notice(Code.NOTHING_READ, detail, study), described)
     halves = [_findings(answer, definitions, scores) for answer in answers]
-    findings = halves[0] if len(halves) == 1 else _in_either_knee(halves[0], halves[1], scores)
+    findings = halves[0] if len(halves) == 1 else either_knee(halves[0], halves[1], scores)
     notices = [replace(two_knees_notice(Side(scanned)), where=study)] if len(described) > 1 else []
     for finding, code in {finding: code for answer in answers for finding, code in answer.rejected.items()}.items():
         del findings[finding]
         notices.append(Notice(code, f"{finding} is left blank: {_REJECTIONS[code]}", study))
     return ReportReading(findings, described, tuple(notices))
-
-
-def _in_either_knee(left: dict[str, Reading], right: dict[str, Reading], scores: ScoreTable) -> dict[str, Reading]:
-    """:func:`either_knee` knows only the twelve names, so any other finding is passed to it under those."""
-    readings = either_knee(left, right, scores)
-    for finding in left.keys() - readings.keys():
-        pair = dict.fromkeys(FINDINGS, left[finding]), dict.fromkeys(FINDINGS, right[finding])
-        readings[finding] = either_knee(*pair, scores)[FINDINGS[0]]
-    return readings
 
 
 def _findings(answer: ReportAnswer, definitions: Definitions, scores: ScoreTable) -> dict[str, Reading]:
