@@ -34,11 +34,32 @@ def test_kind(kind):
         ("Baker cyst of ~45 mm.", "Baker's", "present"),
         ("ACL tear, unchanged since ___.", "ACL", "present"),
         ("Synovitis\nNo other abnormality.", "Synovitis", "present"),
+        ("Small effusion.\nAddendum: the effusion was discussed with the surgeon.", "Effusion", "minor"),
+        ("Medial meniscus tear.\nMotion correction was applied, with artefact.", "Medial Meniscus", "present"),
+        ("*** ACL tear ***", "ACL", "present"),
+        ("ACL tear with a risk of instability, and a large effusion.", "Effusion", "present"),
+        ("Removal of loose bodies with a large effusion.", "Effusion", "present"),
         ("No arthritic changes in the medial compartment.", "Medial OA", "absent"),
     ],
 )
 def test_what_only_looks_like_one_of_the_kinds(text, finding, state):
     assert read_report(text)[finding].state == state
+
+
+@pytest.mark.parametrize(
+    ("text", "states"),
+    [
+        ("Fracture ☐ yes ☒ no   Effusion ☒ yes ☐ no", {"Fracture": "absent", "Effusion": "present"}),
+        ("The PCL is not torn, but the ACL is.", {"ACL": "present"}),
+        ("No synovitis|Bone bruise of the tibia", {"Synovitis": "absent", "Contusion": "present"}),
+        ("Meniscal tear. It is the lateral one.", {"Medial Meniscus": "silent", "Lateral Meniscus": "present"}),
+        ("Innenmeniskusriss.\nKorrektur: Gemeint ist der Außenmeniskus.", {"Lateral Meniscus": "present"}),
+        ("Quadriceps femoris tendon is intact. No effusion.", {"Fracture": "silent"}),
+    ],
+)
+def test_more_wordings(text, states):
+    reading = read_report(text)
+    assert {finding: reading[finding].state for finding in states} == states
 
 
 def test_evidence_in_a_form_is_the_ticked_item():

@@ -1,1 +1,5 @@
-"""From tagged sentences to claims about findings. ``parsing`` runs the steps; ``knees`` and ``verdict`` judge all."""
+"""From tagged sentences to claims about findings.
+
+``rewriting`` makes each sentence plain, and ``parsing`` turns it into claims. ``addenda`` and ``placing`` then weigh
+the claims against each other, and ``knees`` and ``verdict`` judge the whole report.
+"""

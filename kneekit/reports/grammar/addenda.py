@@ -1,5 +1,6 @@
 """Addenda and corrections, in which the later statement wins."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
@@ -8,12 +9,12 @@ from kneekit.findings import State
 from kneekit.reports.grammar.claims import LATERAL_MENISCUS, LATERAL_OA, MEDIAL_MENISCUS, MEDIAL_OA, Claim
 from kneekit.reports.grammar.clauses import NAMED_LESIONS, clause_around, places_of, tags_of
 from kneekit.reports.lexicons.context import context_words
-from kneekit.reports.lexicons.tags import DEGREES, NEGATION, PREDICATES, SIDES, Tag, Term
+from kneekit.reports.lexicons.tags import DEGREES, NEGATION, NORMALITY, PREDICATES, SIDES, SITES, Tag, Term
 from kneekit.reports.text.sections import Sentence
 
 StateOf: TypeAlias = Callable[[Claim], State]
 
-HEADING_REACH = 2  # words that may stand before "addendum" in its heading
+MOST_ADDENDA = 20  # any more are read as part of the last, which keeps the time linear
 
 _OPPOSITES = [(MEDIAL_MENISCUS, LATERAL_MENISCUS), (MEDIAL_OA, LATERAL_OA)]
 _OTHER_SIDE = dict(_OPPOSITES) | {lateral: medial for medial, lateral in _OPPOSITES}
@@ -37,10 +38,13 @@ def amend_words(sentences: list[Sentence]) -> list[Sentence]:
     if not start:
         return sentences
     added = [term for sentence in sentences[start:] for term in sentence.terms]
-    if tags_of(added).isdisjoint(_ADMITS_AN_ERROR) or tags_of(added) & (PREDICATES | NEGATION):
+    tags = tags_of(added)
+    if tags.isdisjoint(_ADMITS_AN_ERROR | {Tag.CONFINED}) or tags & PREDICATES - {Tag.ABNORMAL}:
+        return sentences
+    if tags & NEGATION and not tags >= SIDES:
         return sentences
     for kind in (SIDES, DEGREES - {Tag.SIZE}):
-        named = tags_of(added) & kind
+        named = tags & kind
         for at in range(start - 1, -1, -1):
             sentence = sentences[at]
             wrong, right = sentence.tags & kind, named - sentence.tags
@@ -54,6 +58,7 @@ def amend_words(sentences: list[Sentence]) -> list[Sentence]:
 def apply_addenda(claims: list[Claim], sentences: list[Sentence], text: str, state_of: StateOf) -> list[Claim]:
     """The claims without those that an addendum replaces or withdraws."""
     starts = [at for at, sentence in enumerate(sentences) if Tag.ADDENDUM in sentence.tags and _opens_one(sentence)]
+    starts = starts[:MOST_ADDENDA]
     for first, after in zip(starts, [*starts[1:], len(sentences)], strict=False):
         addendum = sentences[first:after]
         start = addendum[0].terms[0].start
@@ -72,8 +77,14 @@ def apply_addenda(claims: list[Claim], sentences: list[Sentence], text: str, sta
 
 
 def _opens_one(sentence: Sentence) -> bool:
+    """Without a colon, the word must open a line, and be followed by what we can read: not "correction of the axis"."""
+    if sentence.is_heading:
+        return True
+    first, *others = sentence.terms
     word = next(term for term in sentence.terms if term.tag is Tag.ADDENDUM)
-    return sentence.is_heading or (word.place == sentence.terms[0].place and sentence.terms[0].unknown <= HEADING_REACH)
+    says_more = not tags_of(others).isdisjoint(NAMED_LESIONS | NORMALITY | _ADMITS_AN_ERROR)
+    is_alone = all(term.start == word.start for term in others)
+    return word.start == first.start and not first.unknown and (is_alone or (says_more and sentence.starts_line))
 
 
 def _start(claim: Claim) -> int:
@@ -97,16 +108,27 @@ def _overruled(
         lesions = {tag for claim in later if claim.finding in _OTHER_SIDE for tag in claim.features & NAMED_LESIONS}
         moved = {_OTHER_SIDE.get(claim.finding) for claim in later if state_of(claim) is not State.ABSENT}
         retracted += [claim for claim in earlier if claim.finding in moved and claim.features & lesions]
-    if Tag.WITHDRAWN in tags and not later and tags.isdisjoint(SIDES | DEGREES):
+    takes_back = tags & {Tag.WITHDRAWN, Tag.MIMIC} or (tags & NEGATION and tags & NAMED_LESIONS and not tags & SITES)
+    if takes_back and not later and tags.isdisjoint(SIDES | DEGREES | {Tag.CHANGE}):
         asserted = [claim for claim in earlier if state_of(claim) is not State.ABSENT]
         named = [claim for claim in asserted if claim.features & tags & NAMED_LESIONS]
         if not named and not tags & NAMED_LESIONS and not context_words("clerical").search(text, terms[0].start):
             named = [claim for claim in asserted if claim.phrase is asserted[-1].phrase]  # "the sentence above"
         replaced |= {claim.finding for claim in named}
-    return retracted + [claim for claim in earlier if claim.finding in replaced]
+    # "The effusion was discussed" only recalls the small effusion of the report.
+    recalled = {claim.finding for claim in later if state_of(claim) is State.PRESENT and not claim.features & DEGREES}
+    if not tags.isdisjoint(_ADMITS_AN_ERROR):
+        recalled = set()
+    return retracted + [
+        claim
+        for claim in earlier
+        if claim.finding in replaced and (claim.finding not in recalled or state_of(claim) is State.ABSENT)
+    ]
 
 
 def _is_retracted(claim: Claim, addendum: list[Sentence]) -> bool:
     """It is in "the tear was reported in error", and is not in "the tear was omitted in error"."""
-    sentence = next((sentence for sentence in addendum if _start(claim) <= sentence.end.start), addendum[-1])
-    return Tag.WITHDRAWN in claim.phrase.tags and sentence.tags.isdisjoint({Tag.AMENDED, Tag.SEEN, Tag.OMITTED})
+    if Tag.WITHDRAWN not in claim.phrase.tags:
+        return False
+    own = bisect_left(addendum, _start(claim), key=lambda sentence: sentence.end.start)
+    return addendum[min(own, len(addendum) - 1)].tags.isdisjoint({Tag.AMENDED, Tag.SEEN, Tag.OMITTED})

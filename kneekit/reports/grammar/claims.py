@@ -8,6 +8,7 @@ from kneekit.reports.grammar.phrases import AnatomicalSite, Phrase
 from kneekit.reports.grammar.sites import Context
 from kneekit.reports.lexicons.tags import (
     COMPARTMENTS,
+    DEGREES,
     LIGAMENTS,
     LIST_LINKS,
     MODIFIERS,
@@ -160,10 +161,12 @@ def _claim(
 
 
 def _holds(lesion: Term, phrases: list[Phrase], at: int) -> bool:
-    """A bruised muscle is no contusion, and fluid in a bursa no effusion."""
+    """A bruised muscle is no contusion, fluid in a bursa no effusion, and broken cartilage no fracture."""
+    phrase = phrases[at]
+    if lesion.tag is Tag.FRACTURE and not phrase.denied:
+        return phrase.tags & (SITES | {Tag.OSTEOCHONDRAL}) != {Tag.CARTILAGE}
     if lesion.tag not in (Tag.CONTUSION, Tag.EFFUSION):
         return True
-    phrase = phrases[at]
     rightful = _BONES if lesion.tag is Tag.CONTUSION else {Tag.CAVITY, Tag.KNEE}
     sites = phrase.sites
     if not sites and at and lesion.tag is Tag.CONTUSION and Tag.OEDEMA in phrases[at - 1].tags:
@@ -172,7 +175,9 @@ def _holds(lesion: Term, phrases: list[Phrase], at: int) -> bool:
     if Tag.MARROW in phrase.tags or Tag.CAVITY in phrase.tags or not nearest or nearest[0].kind in rightful:
         return True
     if lesion.tag is Tag.EFFUSION:
-        return nearest[0].kind is not Tag.OTHER or abs(nearest[0].term.place - lesion.place) > 1
+        first, last = sorted((nearest[0].term.place, lesion.place))
+        degrees = {term.place for term in phrase.terms if term.tag in DEGREES and first < term.place < last}
+        return nearest[0].kind is not Tag.OTHER or last - first - len(degrees) > 1
     return nearest[0].kind is Tag.CRUCIATE  # "bruises typical of an ACL injury"
 
 
@@ -286,7 +291,11 @@ def _findings(lesion: Tag, site: AnatomicalSite, phrase: Phrase) -> tuple[str, .
         return tuple([finding for side, finding in _BY_SIDE[site.kind].items() if side in site.sides or not site.sides])
     if site.kind is Tag.KNEE:
         if lesion in _SAYS_HOW_IT_IS:
-            return FINDINGS if not phrase.unknown and phrase.tags.isdisjoint(SITES - {Tag.KNEE}) else ()
+            return (
+                FINDINGS
+                if not (phrase.unknown or site.term.unknown) and phrase.tags.isdisjoint(SITES - {Tag.KNEE})
+                else ()
+            )
         return _BY_KIND[Tag.CARTILAGE] if lesion is Tag.DEGENERATION else (EFFUSION,)
     if site.kind is Tag.LIGAMENT:
         return (ACL, MCL) if not site.sides else (MCL,) if Tag.MEDIAL in site.sides else ()

@@ -87,7 +87,7 @@ def _host(phrases: list[Phrase], at: int, stating: list[int]) -> Phrase | None:
 
     host = phrases[after]
     is_a_part = phrase.tags & _PLACED <= host.tags & {Tag.PATELLOFEMORAL} and not host.tags.isdisjoint(_PLACED)
-    if is_a_part and phrase.link is Tag.COMMA and links_on[-1] is Tag.AND and not host.lesion_first:
+    if is_a_part and phrase.link is Tag.COMMA and links_on[-1] is Tag.AND and host.terms[0].tag not in PREDICATES:
         return host  # "..., body and root of the medial meniscus normal"
     if links_on[-1] in LIST_LINKS:
         if host.lesion_first and host.sites and backwards:

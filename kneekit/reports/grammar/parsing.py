@@ -16,6 +16,7 @@ from kneekit.reports.lexicons.tags import (
     LINKS,
     NEGATION,
     NORMALITY,
+    SIDES,
     SITES,
     TAGS,
     Tag,
@@ -38,6 +39,7 @@ FEATURES = frozenset(
 """All that a rule of the score table can test."""
 
 _NAMES_A_KNEE = frozenset({*SIDE_OF, Tag.PAIR})
+_ONLY_NAMING = SITES | SIDES | LINKS | {Tag.ANTERIOR, Tag.POSTERIOR, Tag.PAIR}
 _VAGUE = frozenset({Tag.ABNORMAL, Tag.SIGNAL, Tag.LESION})
 
 
@@ -137,7 +139,7 @@ def _with_heading(heading: Sentence, value: Sentence) -> list[Term]:
         return value.terms
     links = [at for at, term in enumerate(value.terms) if term.tag in LINKS and at]
     # "Cruciates and collaterals are normal" is one answer.
-    opening = next((at for at in links if any(term.tag not in SITES | LINKS for term in value.terms[:at])), None)
+    opening = next((at for at in links if any(term.tag not in _ONLY_NAMING for term in value.terms[:at])), None)
     opening = len(value.terms) if opening is None else opening
     first = {term.tag for term in value.terms[:opening]}
     if first & LESIONS - _VAGUE or not first:

@@ -99,7 +99,8 @@ def find_phrases(terms: list[Term], end: Term) -> list[Phrase]:
     phrases = _absorb_modifiers(phrases) if len(phrases) > 1 else phrases
     for at, phrase in enumerate(phrases):
         if Tag.SIGNAL in phrase.tags or Tag.SURFACE in phrase.tags:
-            _drop_what_only_describes(phrase, phrases[at + 1 : at + 2])
+            is_normal = phrase.link is Tag.AND and Tag.NORMAL in phrases[at - 1].tags
+            _drop_what_only_describes(phrase, [] if is_normal else phrases[at + 1 : at + 2])
     return phrases
 
 

@@ -1,5 +1,9 @@
 """Placing a lesion by what the rest of the report says: which meniscus, which compartment, and which bone."""
 
+from bisect import bisect_left
+from collections import defaultdict
+from typing import TypeAlias
+
 from kneekit.findings import State
 from kneekit.reports.grammar.addenda import StateOf
 from kneekit.reports.grammar.claims import (
@@ -15,15 +19,20 @@ from kneekit.reports.grammar.claims import (
     Claim,
 )
 from kneekit.reports.lexicons.context import Kind, context_words
-from kneekit.reports.lexicons.tags import NEGATION, NORMALITY, SITES, Tag
+from kneekit.reports.lexicons.tags import NEGATION, NORMALITY, SIDES, SITES, Tag
 from kneekit.reports.text.sections import Sentence
+from kneekit.vocabulary import Side
 
 LONGEST_CLAUSE = 60  # characters
+
+_Sided: TypeAlias = set[tuple[str, State]]
+"""What the report says of each finding where it gives the side."""
 
 _MENISCI = {Tag.MEDIAL: MEDIAL_MENISCUS, Tag.LATERAL: LATERAL_MENISCUS}
 _COMPARTMENTS = {Tag.MEDIAL: MEDIAL_OA, Tag.LATERAL: LATERAL_OA, Tag.PATELLOFEMORAL: PF_OA}
 _BONES: tuple[Kind, ...] = ("femur", "tibia", "eminence", "fibula", "patella")
 _OF_A_JOINT = frozenset({Tag.OSTEOARTHRITIS, Tag.DEGENERATION, Tag.CHONDROPATHY})
+_ONLY_A_PLACE = SIDES | {Tag.MENISCUS, Tag.TIBIOFEMORAL, Tag.KNEE, Tag.COLON}
 _STATED = (State.PRESENT, State.UNCERTAIN, State.MINOR)
 
 
@@ -32,12 +41,15 @@ def place_unsided(claims: list[Claim], sentences: list[Sentence], state_of: Stat
     loose = [claim for claim in claims if UNSIDED in claim.features and state_of(claim) in _STATED]
     dropped = set()
     for findings in (_MENISCI, _COMPARTMENTS) if loose else ():
-        sided = [claim for claim in claims if claim.finding in findings.values() and UNSIDED not in claim.features]
+        sided: dict[Side, _Sided] = defaultdict(set)
+        for claim in claims:
+            if claim.finding in findings.values() and UNSIDED not in claim.features:
+                sided[claim.phrase.knee].add((claim.finding, state_of(claim)))
         for claim in (claim for claim in loose if claim.finding in findings.values()):
-            others = [other for other in sided if other.phrase.knee is claim.phrase.knee]
+            others = sided[claim.phrase.knee]
             places = _confined_to(claim, sentences, findings)
             if not places and findings is _MENISCI:
-                places = _the_one_not_normal(others, state_of)
+                places = _the_one_not_normal(others)
             if claim.finding in places:
                 claim.features.discard(UNSIDED)
                 continue
@@ -51,39 +63,40 @@ def place_unsided(claims: list[Claim], sentences: list[Sentence], state_of: Stat
 def _confined_to(claim: Claim, sentences: list[Sentence], findings: dict[Tag, str]) -> set[str]:
     """ "It involves only the medial compartment", in the lesion's sentence or the two after it."""
     start = claim.phrase.terms[0].start
-    terms = [
-        term
-        for sentence in [sentence for sentence in sentences if sentence.end.start >= start][:3]
-        for term in (*sentence.terms, sentence.end)
-        if term.start > start
-    ]
+    own = bisect_left(sentences, start, key=lambda sentence: sentence.end.start)
+    nearby = (term for sentence in sentences[own : own + 3] for term in (*sentence.terms, sentence.end))
+    terms = [term for term in nearby if term.start > start]
     ends = (Tag.STOP, Tag.BUT, Tag.NEWLINE, Tag.COMMA)
     clause: set[Tag] = set()
+    unknown = 0
     for term in terms:
+        unknown = 0 if term.tag is Tag.COLON else unknown + term.unknown
         if term.tag not in ends:
             clause.add(term.tag)
             continue
+        if term.tag is Tag.STOP and not unknown and clause & SIDES and clause <= _ONLY_A_PLACE:
+            clause.add(Tag.CONFINED)  # "It is the lateral one."
         is_elsewhere = clause & SITES - {Tag.KNEE, Tag.TIBIOFEMORAL, Tag.PATELLOFEMORAL, Tag.CARTILAGE, Tag.MENISCUS}
         is_other_kind = Tag.MENISCUS in clause if findings is _COMPARTMENTS else Tag.TIBIOFEMORAL in clause
         places = {findings[tag] for tag in clause & findings.keys()} if Tag.CONFINED in clause else set()
         if places and not (clause & (NEGATION | NORMALITY) or is_elsewhere or is_other_kind):
             return {PF_OA} if PF_OA in places and Tag.AND not in clause else places
-        clause = set()
+        clause, unknown = set(), 0
     return set()
 
 
-def _the_one_not_normal(sided: list[Claim], state_of: StateOf) -> set[str]:
-    named = {claim.finding for claim in sided}
-    if len(named) == 1 and all(state_of(claim) is State.ABSENT for claim in sided):
+def _the_one_not_normal(sided: _Sided) -> set[str]:
+    named = {finding for finding, _ in sided}
+    if len(named) == 1 and all(state is State.ABSENT for _, state in sided):
         return set(_MENISCI.values()) - named
     return set()
 
 
-def _found_in(claim: Claim, sided: list[Claim], state_of: StateOf) -> set[str]:
+def _found_in(claim: Claim, sided: _Sided, state_of: StateOf) -> set[str]:
     """Where the report states a lesion that could be this one. A graded lesion is not a lesser one."""
     is_grave = state_of(claim) is not State.MINOR and claim.features & {Tag.SEVERE, Tag.GRADE3, Tag.GRADE4, Tag.TEAR}
     states = _STATED[:2] if is_grave else _STATED
-    return {other.finding for other in sided if state_of(other) in states}
+    return {finding for finding, state in sided if state in states}
 
 
 def mark_distant_oedema(claims: list[Claim], text: str) -> None:

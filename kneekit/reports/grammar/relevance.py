@@ -18,7 +18,7 @@ from kneekit.reports.lexicons.tags import (
     Term,
 )
 
-NEIGHBOUR_REACH = 3  # places between a lesion and the screw or the wall that it belongs to
+NEIGHBOUR_REACH = 4  # places between a lesion and the screw or the wall that it belongs to
 LONGEST_REMARK = 5  # terms
 
 _BUT = frozenset({Tag.BUT})
@@ -28,15 +28,17 @@ _MENDABLE = frozenset({Tag.TEAR, Tag.LESION, Tag.FISSURE, Tag.AVULSION})
 _WHAT_WAS_MENDED = frozenset({Tag.GRAFT, Tag.SURGERY, Tag.LIGAMENT, Tag.MENISCUS})
 _A_STATE = DEGREES | NORMALITY | {Tag.SEEN}
 _A_STATEMENT = NAMED_LESIONS | SITES - {Tag.KNEE}
-_OWNERS = {Tag.HARDWARE: {Tag.FRACTURE}, Tag.WALL: {Tag.THICKENING}}
+_OWNERS = {Tag.HARDWARE: {Tag.FRACTURE}, Tag.WALL: {Tag.THICKENING, Tag.SYNOVITIS}}
 
 
 def drop_foreseen(terms: list[Term], text: str) -> list[Term]:
     """ "At risk of fracture" and "a fracture may develop" state none."""
     for at in places_of(terms, {Tag.RISK, Tag.FORESEEN}):
         clause = clause_around(terms, at, _BUT)
-        if terms[at].tag is Tag.RISK and tags_of(terms[at : clause.stop]) & NAMED_LESIONS:
-            return terms[:at] + terms[clause.stop :]
+        pairs = enumerate(pairwise(terms[at : clause.stop]), at)
+        end = next((place for place, pair in pairs if (pair[0].tag, pair[1].tag) == (Tag.COMMA, Tag.AND)), clause.stop)
+        if terms[at].tag is Tag.RISK and tags_of(terms[at:end]) & NAMED_LESIONS:
+            return terms[:at] + terms[end:]
         if terms[at].tag is Tag.FORESEEN:
             clause = clause_around(terms, at, {Tag.BUT, Tag.COMMA, Tag.WITH})
             lesions = [place for place in places_of(terms[:at], NAMED_LESIONS) if place >= clause.start]
@@ -70,13 +72,14 @@ def drop_treated(terms: list[Term], text: str) -> list[Term]:
     """A cyst that "was excised", and a tear whose repair is then called intact."""
     tags = tags_of(terms)
     for at in places_of(terms, {Tag.RECURRENT}):
-        if tags_of(terms[max(0, clause_around(terms, at).start - 1) : clause_around(terms, at).stop]).isdisjoint(
-            NEGATION
-        ):
+        clause = clause_around(terms, at)
+        if tags_of(terms[max(0, clause.start - 1) : clause.stop]).isdisjoint(NEGATION):  # with its "without"
             return terms
     for at in places_of(terms, {Tag.REMOVED}):
-        clause = clause_around(terms, at, {Tag.BUT, Tag.AND})
-        is_done = tags_of(terms[clause_around(terms, at)]).isdisjoint(NEGATION | {Tag.POSSIBLE, Tag.PARTIAL})
+        clause = clause_around(terms, at)
+        is_done = tags_of(terms[clause]).isdisjoint(NEGATION | {Tag.POSSIBLE, Tag.PARTIAL})
+        if tags_of(terms[clause]).isdisjoint(_REMOVABLE | SITES | {Tag.HARDWARE}):  # its subject stands further back
+            clause = slice(clause_around(terms, at, {Tag.BUT, Tag.AND}).start, clause.stop)
         if is_done and tags_of(terms[clause]) & _REMOVABLE:
             return terms[: clause.start] + terms[clause.stop :]
     terms = _with_treatment(terms)
@@ -127,7 +130,7 @@ def drop_other_tissues(terms: list[Term], text: str) -> list[Term]:
     """A broken screw is no fracture, a thick wall no synovitis, and a cystic tumour no Baker's cyst."""
     dropped = []
     for at in places_of(terms, _OWNERS.keys()):
-        near = terms[clause_around(terms, at, LINKS - {Tag.COMMA} if terms[at].tag is Tag.WALL else LINKS)]
+        near = terms[clause_around(terms, at)]
         dropped += [
             term
             for term in near

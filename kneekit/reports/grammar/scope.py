@@ -53,6 +53,8 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
             _restate(
                 phrase, Tag.TEAR if Tag.INTACT in phrase.tags else Tag.MISSING if unseen else Tag.ABNORMAL, negator
             )
+    elif _is_a_lost_ligament(phrase):
+        _restate(phrase, Tag.MISSING, negator)
     elif phrase.tags & {Tag.REACHING, Tag.SURFACE} and Tag.TRACED not in phrase.tags:
         phrase.denied = True
     elif contrast := _contrasted(phrases, at, negator):
@@ -73,6 +75,13 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
         _restate(phrase, Tag.ABNORMAL if phrase.denied else Tag.MISSING, negator)
     elif negator is phrase.terms[0] and not negator.unknown:
         _deny_forwards(phrases, at)  # what it denies is a word that we lack, but a list may follow
+
+
+def _is_a_lost_ligament(phrase: Phrase) -> bool:
+    """ "No fibres of the ACL can be followed", or they "do not reach the femur"."""
+    is_a_ligament = not phrase.tags.isdisjoint({Tag.CRUCIATE, Tag.COLLATERAL}) and Tag.SURFACE not in phrase.tags
+    falls_short = phrase.tags >= {Tag.REACHING, Tag.BONE} and phrase.link is None
+    return is_a_ligament and not phrase.unknown and (falls_short or phrase.tags >= {Tag.SEEN, Tag.TRACED})
 
 
 def _contrasted(phrases: list[Phrase], at: int, negator: Term) -> Phrase | None:

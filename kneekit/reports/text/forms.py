@@ -12,6 +12,8 @@ from kneekit.reports.lexicons.lexicon import Lexicon
 from kneekit.reports.lexicons.tags import LESIONS, SITES
 from kneekit.reports.text.normalise import PLACEHOLDER
 
+LONGEST_ANSWERS = 100  # characters of unticked answers between a question and the ticked one
+
 TICKED, UNTICKED = "☒", "☐"
 
 _SEPARATOR = re.compile(r"[~^](?! ?\d(?![.)] ))")  # but not "~5 mm" or "cm^2"
@@ -20,14 +22,16 @@ _EMPTY_BOX = re.compile(r"[☐□❏❑◻⬜]|\[[ _-]*\]|\([ _]+\)")
 _CIRCLE = re.compile(r"^( *)[^\n○◯]*?[○◯]", re.MULTILINE)
 _DISC = re.compile(r"^( *)[^\n●◉]*?[●◉]", re.MULTILINE)
 _BOX = re.compile(f"[{TICKED}{UNTICKED}]")
+_GAP_IN_A_LINE = re.compile(r"\w(?: ?[.;|] ?| ) +(?=\w)|\w[.;|] ?(?=[^\W\d])")
+_WILDCARD = "***"
 _BULLETS = str.maketrans("●■", "**")
 _ANSWERS = dict.fromkeys("yjosdeνд", "(+)") | dict.fromkeys("nhοн", "(-)")  # the initials of yes and no
 _WORD = re.compile(r"[^\W\d_]+")
 _SENTENCE = re.compile(r"(?:[^.\n]|\.(?=[\d.])|(?<=\.)\.)+")
-_SLOT_MARK = re.compile(rf"[{{<\[*_%#{PLACEHOLDER}]|xxx|\.\.\.\.")
+_SLOT_MARK = re.compile(rf"[{{<\[*_%#{PLACEHOLDER}]|xx|\.\.\.")
 _SLOT = re.compile(r"\{[^{}]{1,60}\}|[<\[][^\W\d][^<>\[\]\d]{0,40}[/|][^<>\[\]]{1,80}[>\]]|<<[^<>]{1,60}>>")
-_NAMED_SLOT = re.compile(rf"[<\[*%#][^\W\d][\w ]{{1,40}}[>\]*%#]|{PLACEHOLDER}")
-_GAP = re.compile(r"(?<!_)_{2,12}(?!_)|\bx{3,8}\b|(?<= )\.{4,12}(?= \w\w?\b)|(?<=\w )\*{3}(?= ?$| \w\w\b)")
+_NAMED_SLOT = re.compile(rf"(?:[<\[%#]|\*\*\*)[^\W\d][\w ]{{1,40}}[>\]*%#]|{PLACEHOLDER}")
+_GAP = re.compile(r"(?<!_)_{2,12}(?!_)|\bx{3,8}\b|(?:\.{3,12}|\bxx) (?=x |[mc]m\b)|(?<= )\.{4,12}(?= \w\w?\b)")
 _STOP_BEFORE_A_NUMBER = re.compile(r"(?<=[^\W\d_]{3})\.(?= ?\d)")
 _REMARK = re.compile(r"[(\[-][^()\[\]\n.]{6,80}[)\]]|- [^\n.]{6,30}")
 _BRACKETS = re.compile(r"\([^()\n]{3,120}\)")
@@ -79,7 +83,7 @@ def _ticked_items(line: str, lexicon: Lexicon) -> str:
         return line
     if _WORD.search(line, boxes[-1]):
         spans = list(pairwise([*boxes, len(line)]))
-        spans = [(start, _end_of_label(line, start, end)) for start, end in spans]
+        spans = [(start, _end_of_label(line, start, end, lexicon)) for start, end in spans]
     else:
         spans = list(pairwise([0, *(box + 1 for box in boxes)]))
         are_answers = len(spans) > 1 and not _names_something(line[slice(*spans[1])], lexicon)
@@ -93,18 +97,26 @@ def _ticked_items(line: str, lexicon: Lexicon) -> str:
             letters[start:end] = _ANSWERS[label.strip(" " + TICKED)].ljust(len(label))
         elif _names_something(label, lexicon):
             letters[box] = "."
-        elif box == start and _WORD.search(line, 0, start) and ":" not in line[:start]:
-            letters[box] = ":"  # "Fracture ☒ no"
+        elif box == start:
+            letters[box] = (
+                ":" if "".join(letters[max(0, start - LONGEST_ANSWERS) : start]).rstrip()[-1:].isalpha() else " "
+            )  # "Fracture ☒ no"
         else:
-            letters[box] = " " if box == start else "."
+            letters[box] = "."
+        if box == start and line[end : end + 1].isalpha():
+            letters[end - 1] = "."
     settled = "".join(letters)
     return settled if TICKED in line else _blank(line)
 
 
-def _end_of_label(line: str, start: int, end: int) -> int:
+def _end_of_label(line: str, start: int, end: int, lexicon: Lexicon) -> int:
     """The next question may share the line: "☐ no   Effusion: ☒ yes"."""
-    question = re.search(r"(?:[.;|]|\w  )(?=[^:]{1,60}:\s*$)", line[start:end]) if end < len(line) else None
-    return start + question.end() if question else end
+    gap = _GAP_IN_A_LINE.search(line, start, end) if end < len(line) else None
+    if gap is None:
+        return end
+    answer, question = line[start : gap.end()], line[gap.end() : end]
+    is_a_question = ":" in question or (_names_something(question, lexicon) and not _names_something(answer, lexicon))
+    return gap.end() if is_a_question else end
 
 
 def _start_of_label(line: str, start: int, end: int, are_answers: bool) -> int:
@@ -125,7 +137,7 @@ def _has_a_slot(sentence: re.Match[str], original: Callable[[int, int], str]) ->
     text, start = sentence[0], sentence.start()
     if not _SLOT_MARK.search(text):
         return False
-    if _SLOT.search(text):
+    if _SLOT.search(text) or (text.count("*") == len(_WILDCARD) and f" {_WILDCARD}" in text.lstrip()):
         return True
     for slot in _NAMED_SLOT.finditer(text):
         name = original(start + slot.start(), start + slot.end()).lower() if slot[0] == PLACEHOLDER else slot[0]

@@ -97,7 +97,10 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
                 continue
             if not held:
                 continue  # a bullet
-            term.tag = Tag.POSSIBLE if term.tag is Tag.QUERY else Tag.COMMA if stated else Tag.COLON
+            if term.tag is Tag.DASH and stated and _parts_two_statements(held, terms[at + 1 : at + 6]):
+                term.tag = Tag.BUT
+            else:
+                term.tag = Tag.POSSIBLE if term.tag is Tag.QUERY else Tag.COMMA if stated else Tag.COLON
         if term.tag not in _ENDS and len(held) < LONGEST_SENTENCE:
             held.append(term)
             continue
@@ -106,6 +109,11 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
             line_ends, queried = 0, False
         held = [] if term.tag in _ENDS else [term]
         line_ends += term.tag is Tag.NEWLINE
+
+
+def _parts_two_statements(held: list[Term], following: list[Term]) -> bool:
+    """A denial does not run on over a dash or a bar: "No synovitis | Bone bruise"."""
+    return not NEGATION.isdisjoint(first_clause(held[::-1])) and not LESIONS.isdisjoint(first_clause(following))
 
 
 def _is_denied_by(held: list[Term], following: list[Term]) -> bool:
