@@ -15,7 +15,8 @@ from kneekit.files.atomic import PathLike
 from kneekit.reports.datafiles import read_toml
 from kneekit.reports.errors import ReportError
 from kneekit.reports.lexicons.patterns import NUMBER, NUMERAL, NUMERALS, UPPER_NUMERAL, spellings
-from kneekit.reports.lexicons.tags import DEGREES, LESIONS, LINKS, NEGATION, NORMALITY, SIDES, SITES, TAGS, Tag
+from kneekit.reports.lexicons.slips import Slips
+from kneekit.reports.lexicons.tags import LESIONS, LINKS, NEGATION, NORMALITY, SIDES, SITES, TAGS, Tag
 from kneekit.reports.text.normalise import fold, in_one_script
 
 LEXICONS = Path(__file__).parent
@@ -27,16 +28,13 @@ SHARED = "la"  # the file of stems that many languages share
 LONGEST_PARTICLE = 2  # letters
 LONGEST_WORD = 60  # the longest real compounds have about 45 letters; the cap keeps time linear
 TYPO_FROM_LETTERS = 7  # shorter stems are one slip away from too many real words
-SLIP_FROM_LETTERS = 5  # for swapped and doubled letters
-SHORTEST_NEGATOR = 3  # in which letters may be swapped
+SHORTEST_GLUED = 4  # letters of a word that a negator is glued to
 CACHED_WORDS = 2**17
 
 LexiconPaths: TypeAlias = PathLike | Sequence[PathLike]
 
 _WORTH_MENDING = SITES | LESIONS | SIDES | NORMALITY | {Tag.UNSEEN, Tag.WITHOUT}
-_WORTH_UNSLIPPING = _WORTH_MENDING | NEGATION | DEGREES | {Tag.ANTERIOR, Tag.POSTERIOR}
-_SOUNDS_ALIKE = {"e": "i", "i": "e", "е": "и", "и": "е", "ι": "ηυ", "η": "ιυ", "υ": "ιη", "ο": "ω", "ω": "ο"}
-_DENIES = frozenset({Tag.NOT, Tag.WITHOUT, Tag.UNSEEN})
+_VERBS = frozenset({Tag.SEEN})
 _GLUED = frozenset({Tag.NOT, Tag.WITHOUT})
 
 
@@ -113,7 +111,7 @@ class Lexicon:
         self._part_starts = {part[:3] for part in self._compound_parts}
         self._near_misses = self._index_near_misses()
         self._mendable_starts = {key[:4] for key in self._near_misses}
-        self._slips = self._index_slips()
+        self._slips = Slips({pattern: _tags(node) for pattern, node in self._first.items()})
         self._negators = {key: node for key, node in self._first.items() if _has(node, _GLUED) and key.isalpha()}
         unread = read_toml(UNREAD_LANGUAGES, RootModel[dict[str, str]], "word list").root
         self.unread_words = frozenset(
@@ -163,7 +161,7 @@ class Lexicon:
         patterns = self._matching(word)
         start, endings = self._parts(word, patterns)
         is_known = start or endings or any(len(pattern) > 4 or pattern == word for pattern in patterns)
-        mended = "" if is_known else self._mend(word) or self._unslipped(word)
+        mended = "" if is_known else self._mend(word) or self._slips.mend(word)
         if mended:
             patterns = self._matching(mended)
             start, endings = self._parts(mended, patterns)
@@ -214,36 +212,13 @@ class Lexicon:
                 index.update(dict.fromkeys((stem, *_one_dropped(stem)), stem))
         return index
 
-    def _index_slips(self) -> dict[str, str]:
-        """Word patterns by their spellings with two letters swapped, one doubled, or a like-sounding vowel."""
-        index: dict[str, str] = {}
-        for pattern, node in self._first.items():
-            stem = pattern.strip("*")
-            shortest = SHORTEST_NEGATOR if stem == pattern and _has(node, _DENIES) else SLIP_FROM_LETTERS
-            if len(stem) >= shortest and _has(node, _WORTH_UNSLIPPING):
-                star = "*" * pattern.endswith("*")
-                for at in range(1, len(stem)):
-                    index[stem[:at] + stem[at + 1 : at + 2] + stem[at] + stem[at + 2 :] + star] = stem
-                    if len(stem) >= SLIP_FROM_LETTERS:
-                        index[stem[: at + 1] + stem[at:] + star] = stem
-                    for vowel in _SOUNDS_ALIKE.get(stem[at], "") if len(stem) > max(at + 1, SLIP_FROM_LETTERS) else "":
-                        index.setdefault(stem[:at] + vowel + stem[at + 1 :] + star, stem)
-        return index
-
-    def _unslipped(self, word: str) -> str:
-        if word in self._slips:
-            return self._slips[word]
-        for length in range(len(word), SLIP_FROM_LETTERS - 1, -1):
-            if word[:length] + "*" in self._slips:
-                return self._slips[word[:length] + "*"] + word[length:]
-        return ""
-
     def _glued_denial(self, word: str) -> tuple[TermNode, ...]:
-        """A negator and a lesion with no space between them: "nofracture"."""
-        for length in range(2, min(6, len(word) - SLIP_FROM_LETTERS)):
+        """A negator and a lesion or a verb, with no space between them: "nofracture"."""
+        for length in range(2, min(6, len(word) - SHORTEST_GLUED + 1)):
             if word[:length] in self._negators:
                 start, _ = self._parts(word[length:], self._matching(word[length:]))
-                if start and _has(start[0], LESIONS):
+                is_long = len(word) - length >= TYPO_FROM_LETTERS - 1
+                if start and _has(start[0], LESIONS | _VERBS if is_long else _VERBS):
                     return (self._negators[word[:length]], *start)
         return ()
 
@@ -263,7 +238,11 @@ class Lexicon:
 
 
 def _has(node: TermNode, tags: frozenset[Tag]) -> bool:
-    return any(not tags.isdisjoint(meaning) for meaning in node.meanings.values())
+    return not tags.isdisjoint(_tags(node))
+
+
+def _tags(node: TermNode) -> set[Tag]:
+    return set().union(*node.meanings.values())
 
 
 def _one_dropped(word: str) -> Iterator[str]:

@@ -30,8 +30,8 @@ _UNSHOWN = "|".join(
     ]
 )
 _ESCAPED_LETTER = r"\\u[0-9a-f]{4}"  # as JSON leaves it
-_HL7_LINE_END = r"\\\.(?:br|sp ?\d?|ce)\\|\\x0d\\\\x0a\\|\\x(?:0d0a|0d|0a)\\|\\[frs]\\(?![a-z]\\)"
-_LINE_END = rf"\r\n|{_HL7_LINE_END}|\\r\\n|\\n|\\par\b|_x000d_\r?\n?"  # as HL7, JSON, RTF and Excel leave them
+_HL7_LINE_END = r"\\\.(?:br|sp ?\d?|ce)\\|\\x0d\\\\x0a\\|\\x(?:0d0a|0d|0a)\\|\\[frs]\\"
+_LINE_END = rf"\r\n|\\r\\n|{_HL7_LINE_END}|\\n|\\par\b|_x000d_\r?\n?"  # as HL7, JSON, RTF and Excel leave them
 _MARKUP = (
     rf"&(?:amp;){{0,3}}#?\w{{1,10}};|{_UNSHOWN}|{_NEXT_CELL}|{_TAG}|{_ESCAPED_LETTER}|\[[a-z_]{{4,20}}\]|{_LINE_END}"
 )
