@@ -29,6 +29,10 @@ def test_kind(kind):
     [
         ("The biceps femoris is normal. No effusion.", "Fracture", "silent"),
         ("Patellar fracture.\nAddendum: no other fracture is seen.", "Fracture", "present"),
+        ("Fracture of the tibial plateau.\nAddendum: no fracture of the patella.", "Fracture", "present"),
+        ("Contusion of the femoral condyle.\nAddendum: no tibial bone contusion.", "Contusion", "present"),
+        ("Fracture of the tibial eminence.\nAddendum: there is no tibial fracture.", "Fracture", "absent"),
+        ("Fracture of the tibial plateau.\n\nAddendum: No fracture.", "Fracture", "absent"),
         ("Large effusion.\nAddendum: the date in the header was an error.", "Effusion", "present"),
         ("● Menisci\n    ○ Medial meniscus torn", "Medial Meniscus", "present"),
         ("Baker cyst of ~45 mm.", "Baker's", "present"),
@@ -60,6 +64,25 @@ def test_what_only_looks_like_one_of_the_kinds(text, finding, state):
 def test_more_wordings(text, states):
     reading = read_report(text)
     assert {finding: reading[finding].state for finding in states} == states
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "Addendum",
+        "Erratum",
+        "Correction",
+        "Conclusion",
+        "Impression",
+        "Findings",
+        "Comment",
+        "Diagnosis",
+        "Operative note",
+    ],
+)
+@pytest.mark.parametrize("finding", ["Fracture", "Synovitis"])
+def test_an_english_heading_does_not_make_no_the_croatian_for_but(heading, finding):
+    assert read_report(f"{heading}: No {finding.lower()}.")[finding].state == "absent"
 
 
 def test_evidence_in_a_form_is_the_ticked_item():

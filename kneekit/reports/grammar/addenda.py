@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from kneekit.findings import State
+from kneekit.reports.grammar.bones import is_in_another_bone
 from kneekit.reports.grammar.claims import LATERAL_MENISCUS, LATERAL_OA, MEDIAL_MENISCUS, MEDIAL_OA, Claim
 from kneekit.reports.grammar.clauses import NAMED_LESIONS, clause_around, places_of, tags_of
 from kneekit.reports.lexicons.context import context_words
@@ -119,11 +120,19 @@ def _overruled(
     recalled = {claim.finding for claim in later if state_of(claim) is State.PRESENT and not claim.features & DEGREES}
     if not tags.isdisjoint(_ADMITS_AN_ERROR):
         recalled = set()
+    elif denials := [claim for claim in later if state_of(claim) is State.ABSENT]:
+        earlier = [claim for claim in earlier if not _is_denied_only_elsewhere(claim, denials, text)]
     return retracted + [
         claim
         for claim in earlier
         if claim.finding in replaced and (claim.finding not in recalled or state_of(claim) is State.ABSENT)
     ]
+
+
+def _is_denied_only_elsewhere(claim: Claim, denials: list[Claim], text: str) -> bool:
+    """An addendum's "no fracture of the patella" leaves a fracture of the tibia standing."""
+    own = [denial for denial in denials if denial.finding == claim.finding]
+    return bool(own) and all(is_in_another_bone(claim, denial, text) for denial in own)
 
 
 def _is_retracted(claim: Claim, addendum: list[Sentence]) -> bool:

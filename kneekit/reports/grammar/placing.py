@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 from kneekit.findings import State
 from kneekit.reports.grammar.addenda import StateOf
+from kneekit.reports.grammar.bones import bones_of
 from kneekit.reports.grammar.claims import (
     CONTUSION,
     DISTANT,
@@ -18,19 +19,15 @@ from kneekit.reports.grammar.claims import (
     UNSIDED,
     Claim,
 )
-from kneekit.reports.lexicons.context import Kind, context_words
 from kneekit.reports.lexicons.tags import NEGATION, NORMALITY, SIDES, SITES, Tag
 from kneekit.reports.text.sections import Sentence
 from kneekit.vocabulary import Side
-
-LONGEST_CLAUSE = 60  # characters
 
 _Sided: TypeAlias = set[tuple[str, State]]
 """What the report says of each finding where it gives the side."""
 
 _MENISCI = {Tag.MEDIAL: MEDIAL_MENISCUS, Tag.LATERAL: LATERAL_MENISCUS}
 _COMPARTMENTS = {Tag.MEDIAL: MEDIAL_OA, Tag.LATERAL: LATERAL_OA, Tag.PATELLOFEMORAL: PF_OA}
-_BONES: tuple[Kind, ...] = ("femur", "tibia", "eminence", "fibula", "patella")
 _OF_A_JOINT = frozenset({Tag.OSTEOARTHRITIS, Tag.DEGENERATION, Tag.CHONDROPATHY})
 _ONLY_A_PLACE = SIDES | {Tag.MENISCUS, Tag.TIBIOFEMORAL, Tag.KNEE, Tag.COLON}
 _STATED = (State.PRESENT, State.UNCERTAIN, State.MINOR)
@@ -102,18 +99,8 @@ def _found_in(claim: Claim, sided: _Sided, state_of: StateOf) -> set[str]:
 def mark_distant_oedema(claims: list[Claim], text: str) -> None:
     """Oedema in another bone than the broken one is no part of the fracture."""
     fractures = [claim for claim in claims if claim.finding == FRACTURE and not claim.phrase.denied]
-    broken = [_bones(claim, text) for claim in fractures if Tag.FRACTURE in claim.features]
+    broken = [bones_of(claim, text) for claim in fractures if Tag.FRACTURE in claim.features]
     if any(broken):
         for claim in claims:
-            if claim.finding == CONTUSION and _bones(claim, text).difference(*broken):
+            if claim.finding == CONTUSION and bones_of(claim, text).difference(*broken):
                 claim.features.add(DISTANT)
-
-
-def _bones(claim: Claim, text: str) -> set[Kind]:
-    """Those in the claim's own words, or else earlier in its clause."""
-    start, end = claim.span
-    clause = max(text.rfind(mark, max(0, start - LONGEST_CLAUSE), start) for mark in ".;\n") + 1
-    bones: set[Kind] = set()
-    for first in (start, max(clause, start - LONGEST_CLAUSE)):
-        bones = bones or {bone for bone in _BONES if context_words(bone).search(text, first, end)}
-    return bones - {"tibia"} if "eminence" in bones else bones

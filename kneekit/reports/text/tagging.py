@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from kneekit.reports.lexicons.lexicon import SHARED, Lexicon, TermNode, Word
 from kneekit.reports.lexicons.patterns import NUMERALS
-from kneekit.reports.lexicons.tags import GRADES, Tag, Term
+from kneekit.reports.lexicons.tags import GRADES, NEGATION, Tag, Term
 from kneekit.reports.text.normalise import PLACEHOLDER
 from kneekit.reports.text.shorthand import HASH, settle_hashes
 from kneekit.reports.text.unwrap import WRAP
@@ -147,14 +147,18 @@ def _meaning(node: TermNode, matches: list[_Match], at: int) -> tuple[Tag, ...]:
     """Where a spelling could belong to several languages, the one that the neighbouring words belong to decides."""
     language, *rivals = node.meanings
     votes: list[str] = []
+    voters = 0  # a word that several languages spell alike votes for each, but is one word
     for _, _, others in matches[max(0, at - HOMOGRAPH_WINDOW) : at] + matches[at + 1 : at + HOMOGRAPH_WINDOW + 1]:
         for other in others:
             if not other.particle:
                 if not rivals and language in other.meanings:
                     return node.meanings[language]  # it is no stranger here
                 votes += other.meanings
-    language = max(node.meanings, key=votes.count)
-    if node.particle and language not in votes and len(votes) - votes.count(SHARED) >= STRANGER_AMONG:
+                voters += any(name != SHARED for name in other.meanings)
+    # A lost denial is a false claim, so one foreign-looking word does not turn "no" into the Croatian for "but".
+    denying = [name for name, tags in node.meanings.items() if not NEGATION.isdisjoint(tags)]
+    language = max(node.meanings, key=(votes + denying).count)
+    if node.particle and language not in votes and voters >= STRANGER_AMONG:
         return ()
     return node.meanings[language]
 
