@@ -11,6 +11,7 @@ import sys
 import threading
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
@@ -52,12 +53,12 @@ def visible(folder):
     return contents(folder, "[!.]*")
 
 
-@pytest.mark.parametrize("write", [1, 2, 9])
-def test_a_killed_cache_run_is_finished_by_the_next(corpus, cache_dir, tmp_path, write):
+@pytest.mark.parametrize(("write", "left"), [(1, 30), (2, 29), (9, 23)], ids=["first study", "cache.json", "later"])
+def test_a_killed_cache_run_is_finished_by_the_next(corpus, cache_dir, tmp_path, write, left):
     command = ("cache", corpus, "--out", tmp_path, *TINY, "--workers", 1)
     killed_at_write(write, *command)
     assert visible(tmp_path).items() <= visible(cache_dir).items()
-    assert f"{30 - max(0, write - 2)} built" in finished(*command)
+    assert f"{left} built" in finished(*command)
     assert visible(tmp_path) == visible(cache_dir)
 
 
@@ -94,10 +95,11 @@ def unbroken_sha256(corpus, cache_dir, tmp_path_factory):
 def test_killed_labelling_or_a_full_disk_leaves_the_old_table(corpus, tmp_path):
     out = tmp_path / "labels.csv"
     command = ("labels", corpus / "train.csv", "--out", out)
-    out.write_text("old")
+    kneekit.labels(pd.DataFrame({"StudyInstanceUID": ["1"], "Report": ["ACL tear."]}), out)
+    old = visible(tmp_path)
     killed_at_write(1, *command)
     assert "cannot be written" in finished(*command, status=1, **disk_full_at(500))
-    assert out.read_text() == "old"
+    assert visible(tmp_path) == old
     finished(*command)
     assert len(kneekit.read_labels(out).uids) == 30
 

@@ -10,7 +10,7 @@ from huggingface_hub import hf_hub_download
 
 import kneekit
 from kneekit.models.network import KneeModel
-from tests.support import rows_of
+from tests.support import rows_of, write_scores
 
 pytestmark = pytest.mark.slow
 
@@ -42,7 +42,8 @@ def train_a_few_steps(corpus, folder, recipe, *overrides):
     uids = [row["StudyInstanceUID"] for row in rows_of(corpus / "train.csv")[:3]]
     kneekit.build_cache(corpus, folder / "cache", recipe=recipe, only=uids, workers=1)
     settings = ["train.epochs=1", "train.batch_size=1", "train.accumulate=1", *overrides]
-    kneekit.train(folder / "cache", folder / "package", labels=corpus / "truth.csv", overrides=settings, fold="none")
+    both_classes = write_scores(folder / "labels.csv", {uid: number % 2 for number, uid in enumerate(uids)})
+    kneekit.train(folder / "cache", folder / "package", labels=both_classes, overrides=settings, fold="none")
     (folder / "one").write_text(uids[0])
     return ["predict", corpus, "--split", "train", "--only", folder / "one", "--package", folder / "package"]
 
