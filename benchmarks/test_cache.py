@@ -20,6 +20,7 @@ from kneekit.sources.selection import find_studies
 from kneekit.stacks.study import read_study
 
 SETTINGS = kneekit.load_recipe().image
+KEYS = (b"stands for the secret", b"stands for the key from the files")
 ROUNDS = {"explicit": 7, "implicit": 3, "jpeg-lossless": 7}  # the slow codecs get one
 
 
@@ -47,7 +48,7 @@ def with_simpleitk(slots, out):
 
 def cache_all(sources, folder):
     shutil.rmtree(folder, ignore_errors=True)
-    return [cache_study(CacheJob(source, folder, SETTINGS)) for source in sources]
+    return [cache_study(CacheJob(source, folder, SETTINGS, KEYS)) for source in sources]
 
 
 @pytest.mark.parametrize("syntax", ["explicit", "implicit", "rle", "jpeg-lossless", "jpeg-ls", "jpeg-2000"])

@@ -5,9 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from wheel import wheelfile
 
 from kneekit.bundling.wheels import FROM_IMAGE, PYTHONS
 from kneekit.notices import Status
@@ -88,7 +90,8 @@ def test_the_notebook_scores_offline_with_one_corrupt_study(made, package_dir, t
     assert uids[1] in printed
     assert run(python, "-c", locate, "numpy", "torch", **fresh) == heavy
     assert run(python, "-c", locate, "kneekit", **fresh).startswith(str(tmp_path / "image" / "venv"))
-    # The installed copy has no source tree, and bundles all the same.
+    # The installed copy has no source tree, and bundles all the same once it has `wheel`, which scoring never needs.
+    (tmp_path / "image" / "libraries" / "wheel").symlink_to(Path(wheelfile.__file__).parent)
     run(*offline, python, "-m", "kneekit", "bundle", made / "package", "--out=again", "--skip-wheel=all", **fresh)
     (wheel,) = work.glob("again/wheels/*")
     assert wheel.read_bytes() == (made / "wheels" / wheel.name).read_bytes()
