@@ -19,6 +19,7 @@ from kneekit.vocabulary import Plane
 
 DEFAULT_RECIPE = "baseline"
 PART_NAME = r"^[A-Za-z][A-Za-z0-9_-]{0,63}$"
+SLOT_NAME = r"^[A-Za-z][A-Za-z0-9_]{0,39}$"
 CHECKSUM_PREFIX, LOCAL_WEIGHTS = "sha256:", "a local file"
 SPEED_SETTINGS = {"train": {"memory_share", "recompute", "compile"}}
 """These decide how fast a model trains, and not what it learns."""
@@ -28,6 +29,7 @@ _PLAIN_NAME = re.compile(r"[\w .-]*")
 
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 Percent: TypeAlias = Annotated[float, Field(ge=0, le=100)]
+Offset: TypeAlias = Annotated[float, Field(ge=-200, le=200)]
 Overrides: TypeAlias = Iterable[str] | Mapping[str, object]
 """``["image.size=224"]``, as on the command line, or ``{"image.size": 224}``."""
 
@@ -53,9 +55,24 @@ class _Settings(BaseModel):
 class Slot(_Settings):
     """A place for one stack of a study."""
 
-    name: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")
+    name: str = Field(pattern=SLOT_NAME)
     plane: Plane
     contrast: Literal["fluid_fs", "fluid", "t1", "other"]
+
+
+class CloseUp(_Settings):
+    """A box around a part of the joint, cut from the native pixels of a slot's stack. The model sees it as a slot."""
+
+    name: str = Field(pattern=SLOT_NAME)
+    slot: str
+    crop_mm: float = Field(ge=10, le=1000)
+    """The width and height of the box."""
+    depth_mm: float = Field(gt=0, le=1000)
+    """Its length across the slices."""
+    lateral_mm: Offset = 0.0
+    """With the next two, where the box's centre lies from the centre of the slot's own crop."""
+    posterior_mm: Offset = 0.0
+    superior_mm: Offset = 0.0
 
 
 class ImageSettings(_Settings):
@@ -71,14 +88,21 @@ class ImageSettings(_Settings):
     percentiles: tuple[Percent, Percent]
     knee: Literal["auto", "left", "right"]
     slots: tuple[Slot, ...] = Field(min_length=1, max_length=32)
+    centre: Literal["image", "knee"] = "image"
+    close_ups: tuple[CloseUp, ...] = Field(default=(), max_length=32)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         for key, (low, high) in (("band", self.band), ("percentiles", self.percentiles)):
             if low >= high:
                 raise ValueError(f"{key} must rise, but goes from {low:g} to {high:g}")
-        if len(set(self.slot_names)) < len(self.slots):
+        if len(set(self.view_names)) < len(self.view_names):
             raise ValueError("two slots have the same name")
+        for close_up in self.close_ups:
+            if close_up.slot not in self.slot_names:
+                raise ValueError(
+                    f"the close-up {close_up.name} is cut from {close_up.slot}, which is not in image.slots"
+                )
         return self
 
     @property
@@ -88,6 +112,11 @@ class ImageSettings(_Settings):
     @property
     def slot_names(self) -> tuple[str, ...]:
         return tuple(slot.name for slot in self.slots)
+
+    @property
+    def view_names(self) -> tuple[str, ...]:
+        """Of all the volumes that a model may see of a study: the slots, and then the close-ups."""
+        return (*self.slot_names, *(close_up.name for close_up in self.close_ups))
 
 
 class ModelSettings(_Settings):
@@ -264,7 +293,10 @@ def _read(source: str | Path) -> dict[str, Any]:
 
 
 def _change(values: dict[str, Any], changes: Mapping[str, object], where: str) -> None:
-    """A newly named encoder brings its own weights, and no newly named part takes over the last one's options."""
+    """A newly named encoder brings its own weights, and no newly named part takes over the last one's options.
+
+    A slot that is dropped takes its close-ups with it.
+    """
     encoder = changes.get("model.encoder", values["model"]["encoder"])
     if encoder != values["model"]["encoder"]:
         values["model"] |= {"weights": "", "pretrained": True, "encoder_options": {}}
@@ -275,6 +307,10 @@ def _change(values: dict[str, Any], changes: Mapping[str, object], where: str) -
         values["augment"]["options"] = {k: v for k, v in values["augment"].get("options", {}).items() if k in parts}
     for key, value in _flatten(changes).items():
         _assign(values, key, value, where)
+    image = values["image"]
+    if "image.slots" in changes and "image.close_ups" not in changes and isinstance(image["slots"], list | tuple):
+        names = [slot.get("name") if isinstance(slot, dict) else getattr(slot, "name", "") for slot in image["slots"]]
+        image["close_ups"] = [close_up for close_up in image["close_ups"] if close_up["slot"] in names]
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, object]:

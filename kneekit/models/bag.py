@@ -49,9 +49,9 @@ class Bag:
         return replace(self, images=images)
 
     def padded(self, features: Tensor) -> Tensor:
-        """``(windows, features)`` as ``(rows, width, features)``, with zeros where nothing is present."""
-        table = features.new_zeros(self.present.numel(), features.shape[1]).index_copy(0, self.place, features)
-        return table.view(*self.present.shape, -1)
+        """``(windows, ...)`` as ``(rows, width, ...)``, with zeros where nothing is present."""
+        table = features.new_zeros(self.present.numel(), *features.shape[1:]).index_copy(0, self.place, features)
+        return table.view(*self.present.shape, *features.shape[1:])
 
 
 def make_bag(rows: Sequence[Sequence[Window]], *, pinned: bool = False) -> Bag:

@@ -31,6 +31,8 @@ class KneeModel(nn.Module):
         spec = EncoderSpec(settings.encoder, settings.window, recipe.image.size, fetches, file)
         self.encoder: Encoder = encoder_part(recipe).build(spec, settings.encoder_options)
         self.notices = [] if file is None else self._load_encoder(file)
+        if head_part(recipe).cls.reads_cells:  # type: ignore[attr-defined]
+            self.encoder.switch_to_cells()
         self.head = self._new_head(len(self.findings))
         self.sampler = self.head.sampler(recipe)
 
@@ -41,7 +43,7 @@ class KneeModel(nn.Module):
             raise ModelError(f"{file}: does not fit the encoder ({one_line(error)}). Check model.weights.") from error
 
     def _new_head(self, findings: int) -> Head:
-        settings, slots = self.recipe.model, len(self.recipe.image.slots)
+        settings, slots = self.recipe.model, len(self.recipe.image.view_names)
         spec = HeadSpec(self.encoder.features, findings, slots, settings.hidden, settings.dropout)
         head: Head = head_part(self.recipe).build(spec, settings.head_options)
         return head

@@ -35,6 +35,8 @@ class StudyPrediction:
     redone_in_fp32: bool = False
     out_of_memory: bool = False
     """Whether it was read again in smaller pieces. If even single windows did not fit, the probabilities are NaN."""
+    cells: NDArray[np.float32] | None = None
+    """``(findings, windows, cell rows, cell columns)``: the attention within each window, if the head has any."""
 
 
 @torch.inference_mode()
@@ -97,15 +99,24 @@ def _read(
         output = model.decide(encode_in_passes(model, bag.images, windows), bag)
         # In float64: in float32 a sigmoid gives every confident study exactly 1, and AUC counts ties against it.
         logits, attention = output.logits.cpu().double(), output.attention.cpu().numpy()
+        cells = None if output.cells is None else output.cells.cpu().numpy()
     logits[~logits.isfinite()] = torch.nan
     predictions = []
     for rows, (first, last) in zip(looks, pairwise(np.cumsum([0, *map(len, looks)])), strict=True):
         own = logits[first:last]
         probabilities = own.mean(0).sigmoid() if settings.average == "logits" else own.sigmoid().mean(0)
-        weights = np.hstack([weights[:, : len(row)] for row, weights in zip(rows, attention[first:last], strict=True)])
-        named = _named(rows, recipe.image.slot_names)
-        predictions.append(StudyPrediction(model.findings, probabilities.numpy(), named, weights / len(rows)))
+        weights, by_cell = (
+            _joined(rows, attention[first:last]),
+            None if cells is None else _joined(rows, cells[first:last]),
+        )
+        named = _named(rows, recipe.image.view_names)
+        predictions.append(StudyPrediction(model.findings, probabilities.numpy(), named, weights, cells=by_cell))
     return predictions
+
+
+def _joined(rows: list[list[Window]], attention: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The attention of a study's looks, side by side and without their padding."""
+    return np.hstack([own[:, : len(row)] for row, own in zip(rows, attention, strict=True)]) / len(rows)
 
 
 def windows_a_pass(model: KneeModel) -> int:

@@ -24,14 +24,15 @@ def check_model(recipe: Recipe, findings: Sequence[str]) -> None:
     """Build the model and run each part once. The caller's random numbers are left alone."""
     with torch.random.fork_rng(devices=[]):
         model = KneeModel(recipe, findings).eval()
-        _check_encoder(model.encoder)
+        shape = _check_encoder(model.encoder)
         if recipe.train.recompute:
             model.encoder.recompute_activations()
-        _check_head(model)
+        _check_head(model, shape)
         _check_augmentations(recipe)
 
 
-def _check_encoder(encoder: Encoder) -> None:
+def _check_encoder(encoder: Encoder) -> tuple[int, ...]:
+    """Returns the shape of one window's features."""
     spec = encoder.spec
 
     def refuse_dropped_edge(layer: nn.Conv2d, inputs: tuple[Tensor, ...]) -> None:
@@ -55,22 +56,26 @@ def _check_encoder(encoder: Encoder) -> None:
             raise ModelError(
                 f"{spec.name}: cannot take images of {spec.size} px ({one_line(error)}). {encoder.size_advice()}"
             ) from error
-    if shape != (1, encoder.features):
-        raise ModelError(f"{spec.name}: gives {shape} for one image, where it declares (1, {encoder.features}).")
+    cells = ("rows", "columns") if encoder.gives_cells else ()
+    if len(shape) != 2 + len(cells) or (shape[0], shape[-1]) != (1, encoder.features):
+        declared = ", ".join(["1", *cells, str(encoder.features)])
+        raise ModelError(f"{spec.name}: gives {shape} for one image, where it declares ({declared}).")
+    return shape[1:]
 
 
-def _check_head(model: KneeModel) -> None:
+def _check_head(model: KneeModel, shape: tuple[int, ...]) -> None:
     """A study must get the same answer alone, and padded to the width of a larger one."""
     part, findings = head_part(model.recipe), len(model.findings)
     window = Window(0, np.zeros((1, 1, 1), np.uint8), 0, 1)
-    features = torch.randn(3, model.encoder.features)
+    features = torch.randn(3, *shape)
     try:
         together = model.decide(features, make_bag([[window], [window, window]]))
         alone = model.decide(features[:1], make_bag([[window]]))
         shapes = [tuple(together.logits.shape), tuple(together.attention.shape), tuple(together.context.shape[:-1])]
     except Exception as error:  # a plug-in can raise anything
         raise ModelError(f"{part} fails on a trial batch ({one_line(error)}). Mend it.") from error
-    if shapes != [(2, findings), (2, findings, 2), (2, findings)]:
+    cells_fit = together.cells is None or together.cells.shape == (2, findings, 2, *shape[:-1])
+    if shapes != [(2, findings), (2, findings, 2), (2, findings)] or not cells_fit:
         raise ModelError(f"{part} does not give the shapes that kneekit.Output describes. Mend it.")
     if not torch.allclose(together.logits[0], alone.logits[0], _PADDING_TOLERANCE, _PADDING_TOLERANCE):
         raise ModelError(f"{part} lets a study's answer depend on the rest of its batch. Mask with bag.present.")

@@ -24,6 +24,7 @@ ENTRY_POINT_GROUP = "kneekit.parts"
 _BUILT_IN = {
     "encoder.small_cnn": "kneekit.models.encoders.small_cnn:SmallCnnEncoder",
     "head.slots": "kneekit.models.heads.slots:SlotHead",
+    "head.spatial": "kneekit.models.heads.spatial:SpatialHead",
     "head.windows": "kneekit.models.heads.windows:WindowHead",
     "augmentation.affine": "kneekit.models.augmentations.affine:Affine",
 }

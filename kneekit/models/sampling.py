@@ -49,14 +49,14 @@ class WindowSampler:
     def cost(self, groups: Groups) -> float:
         """The pixels that are encoded for a study with every slot full, which the time budget takes for time."""
         image = self.recipe.image
-        full = dict.fromkeys(image.slot_names, np.broadcast_to(np.uint8(0), (image.slices, image.size, image.size)))
+        full = dict.fromkeys(image.view_names, np.broadcast_to(np.uint8(0), (image.slices, image.size, image.size)))
         return sum(map(len, self.for_prediction(full, groups))) * image.size**2
 
     def _windows_by_slot(self, pixels: SlotPixels, groups: Groups) -> list[list[Window]]:
         length = self.recipe.model.window
         return [
             [Window(slot, pixels[name], start, length) for start in window_starts(len(pixels[name]), length, groups)]
-            for slot, name in enumerate(self.recipe.image.slot_names)
+            for slot, name in enumerate(self.recipe.image.view_names)
             if name in pixels
         ]
 

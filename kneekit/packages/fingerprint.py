@@ -19,7 +19,7 @@ def model_fingerprint(model: KneeModel) -> list[float]:
     The features are there because a barely trained head can give nearly the same logits for any input.
     """
     recipe = model.recipe
-    length, size, last_slot = recipe.model.window, recipe.image.size, len(recipe.image.slots) - 1
+    length, size, last_slot = recipe.model.window, recipe.image.size, len(recipe.image.view_names) - 1
     depth, row, column = np.ogrid[: length + 2, 0 : 1 : size * 1j, 0 : 1 : size * 1j]
     waves = np.sin(9 * row + depth) * np.cos(14 * column * (1 + row) - 2 * depth) + row - column**2
     volume = np.round(127.5 + 63 * waves).astype(np.uint8)
@@ -28,7 +28,8 @@ def model_fingerprint(model: KneeModel) -> list[float]:
     model.eval()
     with true_fp32(model.device):
         features = model.encoder(bag.images)
-        answer = torch.cat([model.decide(features, bag).logits.flatten(), features[:, :_FEATURES].flatten()])
+        some = features.flatten(1)[:, :_FEATURES]
+        answer = torch.cat([model.decide(features, bag).logits.flatten(), some.flatten()])
     return [round(value, 6) for value in answer.tolist()]
 
 

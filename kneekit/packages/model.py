@@ -132,7 +132,7 @@ def _member_output(network: KneeModel, bag: Bag, study: Tensor) -> StudyOutput:
         own = by_row[study == place].T
         of_logits = network.recipe.predict.average == "logits"
         logits.append(own.mean(-1) if of_logits else _logit_of_mean(own, torch.ones_like(own, dtype=torch.bool)))
-        embeddings.append(features[by_window == place].float().mean(0))
+        embeddings.append(features[by_window == place].float().flatten(0, -2).mean(0))
     return StudyOutput(torch.stack(logits), torch.stack(embeddings))
 
 

@@ -60,4 +60,4 @@ class StartingPackage:
 def _architecture(recipe: Recipe) -> tuple[object, ...]:
     model = recipe.model
     encoder = model.encoder.removeprefix("hf-hub:").removeprefix("timm/").partition(".")[0]  # without a weights tag
-    return encoder, model.window, model.head, model.hidden, recipe.image.slots
+    return encoder, model.window, model.head, model.hidden, recipe.image.slots, recipe.image.close_ups

@@ -28,7 +28,7 @@ class RandomLooks:
     def draw(self, uid: str, pixels: SlotPixels, epoch: int) -> TrainingLook:
         rng = np.random.default_rng([self.recipe.train.seed, epoch, int(short_hash(uid), 16)])
         windows = self.sampler.for_training(pixels, rng)
-        by_slot = [augmentation.draw(len(self.recipe.image.slots), rng) for augmentation in self.augmentations]
+        by_slot = [augmentation.draw(len(self.recipe.image.view_names), rng) for augmentation in self.augmentations]
         return TrainingLook(windows, [own[[window.slot for window in windows]].astype(np.float32) for own in by_slot])
 
 

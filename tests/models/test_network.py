@@ -49,7 +49,7 @@ def test_a_window_is_adjacent_slices_and_a_short_stack_repeats_its_last():
     assert (bag.present.tolist(), bag.slot[1].tolist()) == ([[True, False], [True, True]], [1, 4])
 
 
-@pytest.mark.parametrize("head", ["slots", "windows"])
+@pytest.mark.parametrize("head", ["slots", "windows", "spatial"])
 def test_absent_slots_are_not_encoded_and_a_batch_changes_no_answer(head):
     torch.manual_seed(0)
     model, seen = KneeModel(recipe_with(f"model.head={head}", "predict.groups=sliding")), []

@@ -1,4 +1,4 @@
-"""Encoders: from ``(windows, channels, size, size)`` bytes to one feature vector a window."""
+"""Encoders: from ``(windows, channels, size, size)`` bytes to one feature vector a window, or a map of them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from kneekit.errors import ModelError
 from kneekit.models.encoders.blocks import find_blocks, running_statistics, tensors_by_block
 from kneekit.models.encoders.weights import KeyMatch, read_weights
 from kneekit.notices import Notice
@@ -44,6 +45,9 @@ class Encoder(nn.Module):
 
     has_pretrained_weights = False
     """Whether ``spec.pretrained`` makes it load any. An encoder that is both random and frozen is refused."""
+    cell_features = 0
+    """The width of what :meth:`encode_cells` gives. Set it if you define that."""
+    gives_cells = False
     mean: Tensor
     std: Tensor
 
@@ -63,11 +67,25 @@ class Encoder(nn.Module):
         self._frozen: list[nn.Module] = []
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.encode(((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last))
+        normalised = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        return self.encode_cells(normalised) if self.gives_cells else self.encode(normalised)
 
     def encode(self, normalised: Tensor) -> Tensor:
         features: Tensor = self.backbone(normalised)
         return features
+
+    def encode_cells(self, normalised: Tensor) -> Tensor:
+        """``(windows, cell rows, cell columns, cell_features)``: the feature map, whose cells tile the image evenly."""
+        raise NotImplementedError
+
+    def switch_to_cells(self) -> None:
+        """From now on give the feature map, for a head that reads cells."""
+        if not self.cell_features:
+            raise ModelError(
+                f"{self.spec.name}: gives no feature map, which this head needs. Set model.head=windows, or give the "
+                "encoder cell_features and encode_cells."
+            )
+        self.gives_cells, self.features = True, self.cell_features
 
     def load_weights(self, file: Path) -> list[Notice]:
         """Load ``model.weights``, whose names are the backbone's, and say what did not match."""

@@ -28,13 +28,23 @@ class SmallCnn(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        maps = self.blocks[:-1](images)
+        maps = self.feature_maps(images)
+        return torch.cat([maps.amax((2, 3)), maps.mean((2, 3))], dim=1)
+
+    def feature_maps(self, images: Tensor) -> Tensor:
+        maps: Tensor = self.blocks[:-1](images)
         axes = [torch.linspace(-2, 2, n, device=maps.device, dtype=maps.dtype) for n in maps.shape[2:]]
         coordinates = torch.stack(torch.meshgrid(axes, indexing="ij")).expand(len(maps), -1, -1, -1)
         maps = self.blocks[-1](torch.cat([maps, coordinates], dim=1))
-        return torch.cat([maps.amax((2, 3)), maps.mean((2, 3))], dim=1)
+        return maps
 
 
 class SmallCnnEncoder(Encoder):
+    cell_features = WIDTHS[-1]
+    backbone: SmallCnn
+
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__(spec, SmallCnn(spec.channels), features=2 * WIDTHS[-1])
+
+    def encode_cells(self, normalised: Tensor) -> Tensor:
+        return self.backbone.feature_maps(normalised).permute(0, 2, 3, 1)

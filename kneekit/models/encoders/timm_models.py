@@ -1,5 +1,6 @@
 """Any timm model as an encoder. timm takes seconds to import, so that waits until one is named."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from kneekit.models.encoders.weights import (
 )
 from kneekit.models.registry import one_line
 from kneekit.notices import Notice
+
+MAX_CLASS_TOKENS = 2  # a distilled network has two
 
 
 def timm_names() -> list[str]:
@@ -58,12 +61,23 @@ class TimmEncoder(Encoder):
         mean, std = own.mean or backbone.pretrained_cfg["mean"], own.std or backbone.pretrained_cfg["std"]
         super().__init__(spec, backbone, 2 * width if reads_tokens else width, mean, std)
         self._reads_tokens, self._weights_notices = reads_tokens, notices
+        self.cell_features = int(backbone.num_features)
 
     def encode(self, normalised: Tensor) -> Tensor:
         if not self._reads_tokens:
             return super().encode(normalised)
         tokens = self.backbone.forward_features(normalised)
         return torch.cat([tokens[:, 0], tokens[:, self.backbone.num_prefix_tokens :].mean(1)], dim=1)
+
+    def encode_cells(self, normalised: Tensor) -> Tensor:
+        found: Tensor = self.backbone.forward_features(normalised)
+        if found.ndim == 4:
+            return found if getattr(self.backbone, "output_fmt", None) == "NHWC" else found.permute(0, 2, 3, 1)
+        if found.shape[1] <= MAX_CLASS_TOKENS:
+            raise ModelError(f"{self.spec.name}: gives no feature map, which this head needs. Set model.head=windows.")
+        # The patches come last, row by row, after any class and register tokens.
+        side = math.isqrt(found.shape[1] - getattr(self.backbone, "num_prefix_tokens", 0))
+        return found[:, -side * side :].unflatten(1, (side, side))
 
     def load_weights(self, file: Path) -> list[Notice]:
         """timm has loaded them, since it adapts them to the window and the image's size while it builds."""

@@ -16,6 +16,8 @@ class Output(NamedTuple):
     """``(rows, findings, width)``, summing to 1 over a row's windows."""
     context: Tensor
     """``(rows, findings, hidden)``: what each finding's logit was read from."""
+    cells: Tensor | None = None
+    """``(rows, findings, width, cell rows, cell columns)``: the attention within each window, if the head has any."""
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,10 @@ class HeadSpec:
     """What a head is built for."""
 
     features: int
-    """The encoder's, for each window."""
+    """The encoder's, for each window or cell."""
     findings: int
     slots: int
+    """How many the recipe has, with its close-ups."""
     hidden: int
     """``model.hidden``"""
     dropout: float
@@ -37,6 +40,9 @@ class Head(nn.Module):
 
     sampler: type[WindowSampler] = AllWindows
     """Chooses the windows that the head is shown, in training and in prediction."""
+
+    reads_cells = False
+    """Whether its ``features`` are ``(windows, cell rows, cell columns, features)``: the encoder's map, not pooled."""
 
     def forward(self, features: Tensor, bag: Bag) -> Output:
         """``features`` is ``(windows, features)``. ``bag.padded`` sorts it into rows, which ``bag.present`` masks."""
