@@ -37,7 +37,7 @@ def data(tmp_path_factory):
 def test_ablation(benchmark, figures, data, tmp_path, monkeypatch, mistake):
     """The mistake is made alike for training and for testing, as it would be in a pipeline that had it."""
     if mistake:
-        monkeypatch.setattr(study, "render_volume", lambda *given, real=study.render_volume: real(*mistake(*given)))
+        monkeypatch.setattr(study, "render_volume", lambda *given, real=study.render_volume: real(*mistake(*given[:4])))
     for split in ("train", "test"):
         kneekit.build_cache(data, tmp_path / split, split=split, recipe="tiny", workers=1)
 

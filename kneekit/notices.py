@@ -57,6 +57,8 @@ class Code(StrEnum):
     # Pixels
     PADDED = "padded"
     WIDE_FIELD = "wide-field"
+    KNEE_NOT_FOUND = "knee-not-found"
+    NO_CLOSE_UP = "no-close-up"
     COARSE_PITCH = "coarse-pitch"
     SLICES_REPEATED = "slices-repeated"
     SLABS = "slabs"

@@ -72,9 +72,9 @@ def test_underscores(tmp_path):
     assert list(images_in(tmp_path).pixels) == ["SAG_FLUID_FS"]
 
 
-def crop_only_what_is_there(render, stack, plane, side, settings):
+def crop_only_what_is_there(render, stack, plane, side, settings, *rest):
     return render(
-        stack, plane, side, settings.model_copy(update={"crop_mm": min(settings.crop_mm, *stack.grid.field_mm)})
+        stack, plane, side, settings.model_copy(update={"crop_mm": min(settings.crop_mm, *stack.grid.field_mm)}), *rest
     )
 
 

@@ -1,4 +1,4 @@
-"""A square crop in millimetres, centred on the image, resampled without aliasing. It pads, and is never skipped."""
+"""A square crop in millimetres, resampled without aliasing. It pads, and is never skipped."""
 
 import math
 
@@ -12,24 +12,46 @@ MIN_BLUR_PX = 0.25  # a narrower Gaussian gives each neighbour under 0.04% of th
 _ROUNDING_PX = 1e-3  # so that the last digit of a spacing does not add or drop a row
 
 
-def cropped(length: int, spacing_mm: float, crop_mm: float) -> slice:
-    """The pixels of one axis that the crop touches. Symmetric, so that it commutes with a flip."""
-    margin = max(0, math.floor((length - crop_mm / spacing_mm) / 2 + _ROUNDING_PX))
-    return slice(margin, length - margin)
+def cropped(length: int, spacing_mm: float, crop_mm: float, shift_mm: float = 0.0) -> slice:
+    """The pixels of one axis that a crop touches, if its centre lies ``shift_mm`` past the image's."""
+    margin, shift = (length - crop_mm / spacing_mm) / 2, shift_mm / spacing_mm
+    before, after = (max(0, math.floor(own + _ROUNDING_PX)) for own in (margin + shift, margin - shift))
+    return slice(before, length - after)
+
+
+def is_padded(field_mm: float, crop_mm: float, size: int) -> bool:
+    """Whether a field is too small for a crop, wherever that lies."""
+    return _padding(field_mm / crop_mm * size / 2, size) > 0
+
+
+def _padding(reach_px: float, size: int) -> int:
+    """How many output pixels on one side stay black, if the field ends ``reach_px`` of them from the crop's centre."""
+    return min(max(0, math.ceil((size - 1) / 2 - reach_px - _ROUNDING_PX)), (size - 1) // 2)
 
 
 class Resampler:
-    """Maps images of one shape and spacing (between rows, between columns) to ``size`` pixels over ``crop_mm``."""
+    """Maps images of one shape and spacing (between rows, between columns) to ``size`` pixels over ``crop_mm``.
 
-    def __init__(self, shape: tuple[int, ...], spacing_mm: tuple[float, float], crop_mm: float, size: int) -> None:
+    The crop's centre lies ``shift_mm`` down and across from the image's, and within the image.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        spacing_mm: tuple[float, float],
+        crop_mm: float,
+        size: int,
+        shift_mm: tuple[float, float] = (0, 0),
+    ) -> None:
         ratios = [crop_mm / size / spacing for spacing in spacing_mm]  # source pixels to an output pixel
-        # Output pixels whose centres lie outside the field stay black.
-        pads = [max(0, math.ceil((size - 1 - n / r) / 2 - _ROUNDING_PX)) for n, r in zip(shape, ratios, strict=True)]
-        pads = [min(pad, (size - 1) // 2) for pad in pads]
-        starts = [(n - 1) / 2 + (pad - (size - 1) / 2) * r for n, r, pad in zip(shape, ratios, pads, strict=True)]
-        self.padded = any(pads)
-        self._inside = np.s_[pads[0] : size - pads[0], pads[1] : size - pads[1]]
-        self._width_height = size - 2 * pads[1], size - 2 * pads[0]
+        inside, starts = [], []
+        for length, ratio, shift, spacing in zip(shape, ratios, shift_mm, spacing_mm, strict=True):
+            shift_px = shift / spacing
+            before, after = (_padding((length / 2 + own) / ratio, size) for own in (shift_px, -shift_px))
+            inside.append(slice(before, size - after))
+            starts.append((length - 1) / 2 + shift_px + (before - (size - 1) / 2) * ratio)
+        self._inside = tuple(inside)
+        self._width_height = inside[1].stop - inside[1].start, inside[0].stop - inside[0].start
         self._source_of = np.array([[ratios[1], 0, starts[1]], [0, ratios[0], starts[0]]])
         self._kernels = [_gaussian(ratio) for ratio in ratios]
 

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from kneekit.files.overlap import overlap_waits
 from kneekit.imaging.content import content_keys
 from kneekit.imaging.corrections import Corrections
+from kneekit.imaging.pixel_doubts import looks_sound
 from kneekit.imaging.plan import SlotPlan, plan_study
-from kneekit.imaging.volume import Volume, looks_sound, render_volume
+from kneekit.imaging.volume import Volume, render_volume
 from kneekit.imaging.wholeness import study_notices
 from kneekit.notices import Code, Notice, Status
 from kneekit.recipe import ImageSettings

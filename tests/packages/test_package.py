@@ -67,7 +67,7 @@ def test_verify_finds_a_flipped_bit_in_any_file_of_a_package(own_package, cli):
 def test_a_changed_resampler_is_refused(package_dir, monkeypatch):
     real = resample.Resampler.__init__
     monkeypatch.setattr(
-        resample.Resampler, "__init__", lambda self, a, b, crop_mm, size: real(self, a, b, crop_mm * 1.05, size)
+        resample.Resampler, "__init__", lambda self, a, b, crop_mm, *rest: real(self, a, b, crop_mm * 1.05, *rest)
     )
     monkeypatch.setattr("kneekit.packages.members.pixel_fingerprint", fingerprint.pixel_fingerprint.__wrapped__)
     with pytest.raises(PackageError, match="trained on other pixels"):
