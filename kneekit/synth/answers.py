@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -62,6 +62,19 @@ class ExpectedStack:
     """(slices, rows, columns) in the canonical view, before any rescale or inversion. Not kept in the manifest."""
 
 
+@dataclass(frozen=True)
+class ExpectedLesion:
+    """Where one finding lies."""
+
+    finding: str
+    centre_lps_mm: tuple[float, float, float]
+    """In the patient's frame, as the DICOM headers are: x to the left, y to the back and z to the head."""
+    radius_mm: float
+    """Of a ball of about the same volume."""
+    severity: float
+    """Up to 0.5, the lesion is under the annotators' cut, and its truth is 0."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class ExpectedStudy:
     """A study on disk, and the truth about it."""
@@ -88,6 +101,12 @@ class ExpectedStudy:
     """The further UIDs over which the study's files are scattered."""
     same_scan_as: str | None = None
     """The UID of the study of which this is a second export."""
+    lesions: tuple[ExpectedLesion, ...] | None = None
+    """One for each finding that is there. None where places are not recorded: for bold findings, or in format 1."""
+    joint_lps_mm: tuple[float, float, float] | None = None
+    """The middle of the joint line, in the lesions' frame. None if there is no knee, and in a manifest of format 1."""
+    site: str | None = None
+    """The hospital that scanned a study of the hard phantom."""
 
     @property
     def truth(self) -> dict[str, int]:
@@ -113,7 +132,7 @@ def write_manifest(root: Path, settings: dict[str, Any], studies: Iterable[Expec
             "damaged_files": _names(study.damaged_files, study.folder),
             "other_files": _names(study.other_files, study.folder),
         }
-        lines.append(json.dumps(record, ensure_ascii=False))
+        lines.append(json.dumps(record, ensure_ascii=False, default=asdict))
     opening = f'{{"format": {MANIFEST_FORMAT}, "settings": {json.dumps(settings)}, "studies": [\n'
     write_text(root / MANIFEST, opening + ",\n".join(lines) + "\n]}\n")
 
@@ -138,6 +157,8 @@ def _read_study(record: dict[str, Any], root: Path) -> ExpectedStudy:
         "report_states": {finding: State(state) for finding, state in record["report_states"].items()},
     }
     typed |= {kind: tuple(folder / name for name in record[kind]) for kind in ("damaged_files", "other_files")}
+    if record.get("lesions") is not None:
+        typed["lesions"] = tuple(ExpectedLesion(**lesion | _tuples(lesion)) for lesion in record["lesions"])
     return ExpectedStudy(**record | typed)
 
 

@@ -23,9 +23,16 @@ SPLITS = ("train", "test")
 TABLES = tuple(
     f"{name}.csv" for name in ("train", "test", "train_series", "test_series", "sample_submission", "truth", "reports")
 )
+PLACE_TABLES = ("lesions.csv", "joints.csv")
+"""Written where each finding lies in one place, which bold ones do not."""
 POOL_FROM_STUDIES = {"small": 16, "real": 2}  # fewer are written before a worker has started
 
 SeriesRow: TypeAlias = tuple[str, str, int, int, str]
+
+
+def tables_of(style: StudyStyle) -> tuple[str, ...]:
+    """The names of the tables that a corpus has."""
+    return TABLES if style.lesions == "bold" else (*TABLES, *PLACE_TABLES)
 
 
 def folder_name(key: tuple[int, int, int]) -> str:
@@ -112,6 +119,27 @@ def write_tables(root: Path, studies: Sequence[Written], settings: CorpusSetting
     )
     write_table(root / "test.csv", [STUDY_UID], ([study.study_uid] for study in test_studies))
     write_table(root / "sample_submission.csv", labelled, ([s.study_uid, *[0.5] * len(FINDINGS)] for s in test_studies))
-    write_table(
-        root / "truth.csv", labelled, ([s.study_uid, *s.truth.values()] for s in (*train_studies, *test_studies))
+    _write_truth(root / "truth.csv", [*train_studies, *test_studies])
+    if set(PLACE_TABLES) <= set(tables_of(settings.style)):
+        _write_places(root, [*train_studies, *test_studies])
+
+
+def _write_truth(path: Path, studies: Sequence[ExpectedStudy]) -> None:
+    """The site, if there is one, is a word in the last column, where no reader takes it for a finding."""
+    rows = [
+        {STUDY_UID: study.study_uid, **study.truth} | ({"site": study.site} if study.site else {}) for study in studies
+    ]
+    write_table(path, list(rows[0]), (list(row.values()) for row in rows))
+
+
+def _write_places(root: Path, studies: Sequence[ExpectedStudy]) -> None:
+    lesion_table, joint_table = PLACE_TABLES
+    axes = ["x_mm", "y_mm", "z_mm"]
+    lesions = (
+        [study.study_uid, lesion.finding, *lesion.centre_lps_mm, lesion.radius_mm, lesion.severity]
+        for study in studies
+        for lesion in study.lesions or ()
     )
+    write_table(root / lesion_table, [STUDY_UID, "finding", *axes, "radius_mm", "severity"], lesions)
+    joints = ([study.study_uid, *study.joint_lps_mm] for study in studies if study.joint_lps_mm)
+    write_table(root / joint_table, [STUDY_UID, *axes], joints)

@@ -8,10 +8,21 @@ import numpy as np
 
 from kneekit.findings import FINDINGS, POSITIVE_ABOVE
 from kneekit.synth import anatomy
-from kneekit.synth.shapes import Part, Point, Vector, ellipsoid, rod
+from kneekit.synth.shapes import Part, Point, Vector, ellipsoid, point, rod
 from kneekit.synth.tissues import Tissue
 
-LesionStyle: TypeAlias = Literal["bold", "focal"]
+LesionStyle: TypeAlias = Literal["bold", "focal", "hard"]
+Track: TypeAlias = tuple[Point, Point]
+"""The ends of the line on which a lesion's centre may lie."""
+
+
+class Spot(NamedTuple):
+    """A lesion that lies in one place, in a left knee of average build."""
+
+    finding: str
+    centre_mm: Point
+    radius_mm: float
+    severity: float
 
 
 class Look(NamedTuple):
@@ -35,6 +46,7 @@ LOOKS = {
     "Contusion": Look(0.33, 13.0, 0.9),
     "Fracture": Look(0.28, 7.0, 1.0),
 }
+LEAST_POSITIVE = 0.6  # no severity lies between this and the cut
 MINOR_RATE = 0.08  # findings that are there but under the cut
 MINOR_SIZE = 0.55
 MINOR_OPACITY = 0.35
@@ -48,7 +60,7 @@ def draw_severities(rng: np.random.Generator) -> tuple[float, ...]:
     for finding in FINDINGS:
         chance, grade = rng.random(2).tolist()
         if chance < LOOKS[finding].prevalence:
-            severities.append(round(0.6 + 0.4 * grade, 2))
+            severities.append(round(LEAST_POSITIVE + (1 - LEAST_POSITIVE) * grade, 2))
         else:
             severities.append(round(0.15 + 0.2 * grade, 2) if chance > 1 - MINOR_RATE else 0.0)
     return tuple(severities)
@@ -130,7 +142,7 @@ class LesionSite:
     """A finding's full picture at a given radius, and the track along which its focal form may lie."""
 
     parts: Callable[[float], list[Part]]
-    track: tuple[Point, Point]
+    track: Track
     focal: Tissue = Tissue.FLUID
 
 
@@ -151,27 +163,50 @@ SITES = {
 _BEHIND_THE_BONES = ("Effusion", "Synovitis", "Baker's")  # these push into fat and muscle, never into the joint's parts
 
 
-def _lesion(finding: str, severity: float, style: LesionStyle, place: Vector) -> list[Part]:
-    look, site, positive = LOOKS[finding], SITES[finding], severity > POSITIVE_ABOVE
-    size = 0.7 + 0.4 * severity if positive else MINOR_SIZE
-    opacity = look.opacity * (1.0 if positive else MINOR_OPACITY)
-    if style == "focal":
-        start, end = np.array(site.track)
-        centre = start + (end - start) * place[0]
-        return [Part(ellipsoid(tuple(centre), FOCAL_RADIUS_MM * size), site.focal, opacity)]
-    shift = (2 * place - 1) * JITTER_MM
+def along(track: Track, share: float) -> Point:
+    """The point this share of the way along a track."""
+    start, end = np.array(track)
+    return point(start + (end - start) * share)
+
+
+def _size(severity: float) -> float:
+    return 0.7 + 0.4 * severity if severity > POSITIVE_ABOVE else MINOR_SIZE
+
+
+def _opacity(finding: str, severity: float) -> float:
+    return LOOKS[finding].opacity * (1.0 if severity > POSITIVE_ABOVE else MINOR_OPACITY)
+
+
+def _present(severities: Sequence[float], rng: np.random.Generator) -> list[tuple[str, float, Vector]]:
+    """Each finding that is there, with its severity and three random shares that decide its place."""
+    drawn = zip(FINDINGS, severities, rng.random((len(FINDINGS), 3)), strict=True)
+    return [(finding, severity, place) for finding, severity, place in drawn if severity > 0]
+
+
+def bold_knee(build: anatomy.Build, severities: Sequence[float], rng: np.random.Generator) -> list[Part]:
+    """A left knee with each finding's full picture, in painting order."""
+    behind: list[Part] = []
+    over: list[Part] = []
+    for finding, severity, place in _present(severities, rng):
+        layer = behind if finding in _BEHIND_THE_BONES else over
+        for part in SITES[finding].parts(LOOKS[finding].radius_mm * _size(severity)):
+            opacity = part.opacity * _opacity(finding, severity)
+            layer.append(replace(part.moved((2 * place - 1) * JITTER_MM), opacity=opacity))
+    return [*anatomy.soft_tissue(build), *behind, *anatomy.joint(build), *over]
+
+
+def draw_focal_spots(severities: Sequence[float], rng: np.random.Generator) -> list[Spot]:
+    """Where each finding that is there lies, and how large it is."""
     return [
-        replace(part, solid=replace(part.solid, centre_mm=part.solid.centre_mm + shift), opacity=part.opacity * opacity)
-        for part in site.parts(look.radius_mm * size)
+        Spot(finding, along(SITES[finding].track, place[0]), FOCAL_RADIUS_MM * _size(severity), severity)
+        for finding, severity, place in _present(severities, rng)
     ]
 
 
-def knee(build: anatomy.Build, severities: Sequence[float], style: LesionStyle, rng: np.random.Generator) -> list[Part]:
-    """A left knee with its findings, in painting order."""
-    behind: list[Part] = []
-    over: list[Part] = []
-    for finding, severity, place in zip(FINDINGS, severities, rng.random((len(FINDINGS), 3)), strict=True):
-        if severity > 0:
-            layer = behind if finding in _BEHIND_THE_BONES and style == "bold" else over
-            layer += _lesion(finding, severity, style, place)
-    return [*anatomy.soft_tissue(build), *behind, *anatomy.joint(build), *over]
+def focal_knee(build: anatomy.Build, spots: Sequence[Spot]) -> list[Part]:
+    """A left knee with a ball for each finding, in painting order."""
+    balls = [
+        Part(ellipsoid(centre_mm, radius_mm), SITES[finding].focal, _opacity(finding, severity))
+        for finding, centre_mm, radius_mm, severity in spots
+    ]
+    return [*anatomy.soft_tissue(build), *anatomy.joint(build), *balls]

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from kneekit.synth.encoding import Header, uid
 from kneekit.synth.lesions import LesionStyle, draw_severities
-from kneekit.synth.shapes import Point
+from kneekit.synth.shapes import Point, point
+from kneekit.synth.sites import SITES, Site
 from kneekit.synth.tissues import SUPPRESSED_FAT, SignalMix
 from kneekit.vocabulary import Plane, Side, Weighting
 
@@ -23,6 +24,8 @@ FIELD_CENTRE_MM = (0.0, 4.0, 9.0)  # from the joint line: a radiographer leaves 
 COVER_MM = {Plane.SAGITTAL: 108.0, Plane.CORONAL: 120.0, Plane.AXIAL: 120.0}
 FOCAL_SHIFT_MM = 14.0  # how far a focal study's stacks slide along their normals
 FOCAL_STEP_MM = 4.6
+OFF_CENTRE_MM = 30.0  # the furthest that a hard study's joint lies from the centre of its stacks
+HARD_COVER_MM = 138.0  # the condyles are 72 mm across, so they stay in a stack whose centre is 30 mm away
 
 
 class PulseSequence(NamedTuple):
@@ -72,6 +75,8 @@ class Subject(NamedTuple):
     severities: tuple[float, ...]
     lesions: LesionStyle
     is_knee: bool = True
+    moved_mm: Point = (0.0, 0.0, 0.0)
+    """How far the knee lies from where the stacks were planned."""
 
 
 class View(NamedTuple):
@@ -171,10 +176,11 @@ class StudyPlan:
     side_tagged: bool
     vendor: str
     centre_mm: Point
-    """Where the joint would lie in the scanner if this were a left knee."""
+    """Where the joint would lie in the scanner if this were a left knee that had not moved."""
     pose_deg: Point
     export_key: tuple[int, int, int]
     """Decides the UIDs, the IDs and the report's wording. It is the subject's key, except in a second export."""
+    site: Site | None = None
     series: list[SeriesPlan] = field(default_factory=list)
     absent_series: list[SeriesPlan] = field(default_factory=list)
     """Those that a corpus's series table lists, and that have no files."""
@@ -226,6 +232,8 @@ class StudyPlan:
 
     def draw_view(self, plane: Plane, rng: np.random.Generator) -> View:
         """A stack that covers the knee, with a matrix, field and tilt of its own."""
+        if self.site:
+            return _view_at_site(self.site, self.size, plane, rng)
         if self.size == "real":
             slices, matrix = int(rng.integers(27, 34)), int(rng.choice([320, 384, 448, 512, 640]))
         else:
@@ -237,7 +245,7 @@ class StudyPlan:
             shift_mm[list(Plane).index(plane)] = rng.uniform(-FOCAL_SHIFT_MM, FOCAL_SHIFT_MM)
             if self.size == "small":
                 slices, step_mm = slices + 13, FOCAL_STEP_MM
-        return View(plane, (slices, matrix, matrix), (step_mm, pixel_mm, pixel_mm), _point(tilt_deg), _point(shift_mm))
+        return View(plane, (slices, matrix, matrix), (step_mm, pixel_mm, pixel_mm), point(tilt_deg), point(shift_mm))
 
     def add_series(self, plane: Plane, *sequences: PulseSequence, instead_of: int | None = None) -> SeriesPlan:
         """Add a series with one stack for each sequence, all in the same place."""
@@ -267,9 +275,25 @@ def keyed_rng(key: tuple[int, ...], *purpose: object) -> np.random.Generator:
     return np.random.default_rng([zlib.crc32(repr(purpose).encode()), *reversed(key)])
 
 
-def _point(values: NDArray[np.float64]) -> Point:
-    x, y, z = values.tolist()
-    return x, y, z
+def _view_at_site(site: Site, size: Size, plane: Plane, rng: np.random.Generator) -> View:
+    """A stack with the site's field and matrix. All of a study's stacks have one centre."""
+    if size == "real":
+        slices, matrix = int(rng.integers(30, 37)), site.real_matrix
+    else:
+        slices, matrix = int(rng.integers(24, 27)), site.small_matrix
+    pixel_mm = round(site.field_mm / matrix, 4)
+    spacing_mm = (round(HARD_COVER_MM / slices, 1), pixel_mm, pixel_mm)
+    return View(plane, (slices, matrix, matrix), spacing_mm, point(rng.uniform(-2.5, 2.5, 3)), (0.0, 0.0, 0.0))
+
+
+def _make_hard(plan: StudyPlan) -> None:
+    """Choose the site, and put the joint off the centre of the field: any direction and any distance are as likely."""
+    rng = plan.rng("hard")
+    plan.site = SITES[rng.integers(len(SITES))]
+    plan.vendor = plan.site.vendor
+    direction = rng.standard_normal(3)
+    off_centre_mm = rng.uniform(0, OFF_CENTRE_MM) * direction / np.linalg.norm(direction)
+    plan.subject = plan.subject._replace(moved_mm=point(off_centre_mm + FIELD_CENTRE_MM))
 
 
 def draw_study(
@@ -289,15 +313,19 @@ def draw_study(
         side=side or drawn_side,
         side_tagged=rng.random() < SIDE_TAGGED,
         vendor=str(rng.choice(list(VENDOR_SHARES), p=list(VENDOR_SHARES.values()))),
-        centre_mm=_point(rng.uniform((55, -30, -40), (120, 30, 40))),
-        pose_deg=_point(rng.uniform((-4, -4, -9), (4, 4, 9))),
+        centre_mm=point(rng.uniform((55, -30, -40), (120, 30, 40))),
+        pose_deg=point(rng.uniform((-4, -4, -9), (4, 4, 9))),
         export_key=key,
         full_headers=size == "real",
     )
+    if lesions == "hard":
+        _make_hard(plan)
     for number, (plane, sequences, share) in enumerate(PROTOCOL, start=1):
         sequence = sequences[rng.integers(len(sequences))]
         stack = StackPlan(plan.draw_view(plane, rng), sequence)
         backwards, present = (rng.random(2) < (REVERSED_NUMBERING, share)).tolist()
+        if plan.site and number > AXIAL_FS:
+            present = number == plan.site.further_series
         if present or complete or (size == "real" and number < len(PROTOCOL)):
             plan.series.append(SeriesPlan(number, [stack], backwards))
     return plan

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.synth.grid import VoxelGrid
+from kneekit.synth.grid import SLICES, VoxelGrid
 from kneekit.synth.shapes import Field, Part, Solid
 from kneekit.synth.tissues import SignalMix
 
@@ -50,14 +50,23 @@ class _Canvas:
         at_once = max(1, BLOCK_VOXELS // ((rows.stop - rows.start) * (columns.stop - columns.start)))
         for start in range(first.start, first.stop, at_once):
             box = (slice(start, min(start + at_once, first.stop)), rows, columns)
-            cover = self._depth_mm(part.solid, box)
-            if part.within:
-                cover = np.minimum(cover, np.maximum.reduce([self._depth_mm(solid, box) for solid in part.within]))
-            cover *= part.opacity / self._edge_mm
-            cover += part.opacity / 2
-            cover.clip(0, part.opacity, out=cover)
+            if part.planes == 1:
+                cover = self._cover(part, box)
+            else:
+                shares = (np.arange(part.planes) + 0.5) / part.planes - 0.5
+                moves_mm = shares[:, None] * self._grid.steps_mm[SLICES]
+                cover = np.mean([self._cover(part.moved(move_mm), box) for move_mm in moves_mm], axis=0)
             cover *= value - self.signal[box]
             self.signal[box] += cover
+
+    def _cover(self, part: Part, box: tuple[slice, slice, slice]) -> Field:
+        """How much of each voxel the part hides, from 0 to its opacity."""
+        cover = self._depth_mm(part.solid, box)
+        if part.within:
+            cover = np.minimum(cover, np.maximum.reduce([self._depth_mm(solid, box) for solid in part.within]))
+        cover *= part.opacity / self._edge_mm
+        cover += part.opacity / 2
+        return cover.clip(0, part.opacity, out=cover)
 
     def _depth_mm(self, solid: Solid, box: tuple[slice, slice, slice]) -> Field:
         to_unit = (solid.axes_mm / (solid.axes_mm**2).sum(axis=0)).T  # the axes are perpendicular
@@ -66,6 +75,16 @@ class _Canvas:
         slices, rows, columns = (self._indices[span] for span in box)
         u, v, w = (steps[1] * rows[:, None] + steps[2] * columns) + (offsets + steps[0] * slices[:, None, None])
         return solid.depth_mm(u, v, w)
+
+
+def bias_field(shape: tuple[int, int, int], strength: float, rng: np.random.Generator) -> Field:
+    """A smooth factor on the signal. Its logarithm is a random parabola along each axis, and 0 at the centre."""
+    factors = []
+    for size, (slope, curvature) in zip(shape, rng.uniform(-strength, strength, (3, 2)), strict=True):
+        place = np.linspace(-1, 1, size)
+        factors.append(np.exp(slope * place + curvature * place**2).astype(np.float32))
+    slices, rows, columns = factors
+    return np.asarray(slices[:, None, None] * np.outer(rows, columns))
 
 
 def acquire(signal: Field, gain: float, noise: float, rng: np.random.Generator) -> NDArray[np.uint16]:

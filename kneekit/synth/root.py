@@ -1,6 +1,6 @@
 """The folder that a corpus is written to: what in it is ours to replace, and replacing it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,24 +10,25 @@ from kneekit.files.ledger import files_at, read_ledger, unrecorded, write_ledger
 from kneekit.files.outputs import check_output, check_own_folder, free_bytes
 from kneekit.files.staging import staging_folder
 from kneekit.synth.answers import MANIFEST
-from kneekit.synth.corpus import SPLITS, TABLES
+from kneekit.synth.corpus import PLACE_TABLES, SPLITS, folder_name, tables_of
 from kneekit.synth.older_corpus import entries_from_manifest
-from kneekit.synth.plan import Size
+from kneekit.synth.settings import CorpusSettings
 
 LEDGER = ".kneekit-synth"
 """Lists the studies' folders, an entry for each of their files, and the tables' SHA-256."""
 LISTS_FILES = "lists-every-file"
 """In the ledger, unless release 0.1.0 wrote it."""
-STUDY_MB = {"small": 1, "real": 80}  # a typical study on disk
+SMALL_STUDY_MB = {"bold": 1, "focal": 2, "hard": 4}  # a typical study on disk, rounded up
+REAL_STUDY_MB = 80
 
-_FILES = (*TABLES, MANIFEST)
 
-
-def check_root(root: Path, studies: int, size: Size) -> None:
+def check_root(root: Path, settings: CorpusSettings) -> None:
     """Refuse a folder that is not ours, or a corpus that cannot fit, before anything is touched."""
     check_output(root, [], folder=True)
     check_own_folder(root, [LEDGER], "synthetic corpus")
-    needed_mb, free_mb = studies * STUDY_MB[size], free_bytes(root) // 10**6
+    studies, size = settings.total, settings.style.size
+    study_mb = REAL_STUDY_MB if size == "real" else SMALL_STUDY_MB[settings.style.lesions]
+    needed_mb, free_mb = studies * study_mb, free_bytes(root) // 10**6
     if needed_mb > free_mb:
         raise OutputError(
             f"{root}: {studies} {size} studies need about {needed_mb:,} MB, and {free_mb:,} MB are free. "
@@ -36,16 +37,17 @@ def check_root(root: Path, studies: int, size: Size) -> None:
 
 
 @contextmanager
-def replacing_corpus(root: Path, names: Iterable[str]) -> Iterator[tuple[Path, Callable[[set[str]], None]]]:
+def replacing_corpus(root: Path, settings: CorpusSettings) -> Iterator[tuple[Path, Callable[[set[str]], None]]]:
     """A folder to write a whole corpus into, and a function that takes the ledger entries of its studies' files.
 
-    The corpus takes the place of the one in ``root`` if the block ends well. ``names`` are its studies' folders.
+    The corpus takes the place of the one in ``root`` if the block ends well.
     Anything of the user's that it would replace is refused, both before the block and after it.
     """
     with staging_folder(root) as staging:
         started_ns = staging.stat().st_ctime_ns
-        old, new = read_ledger(root / LEDGER), set(names)
-        _check_tables(root, old)
+        old, new = read_ledger(root / LEDGER), set(map(folder_name, settings.keys))
+        tables = tables_of(settings.style)
+        _check_tables(root, tables, old)
         if LISTS_FILES not in old:
             old |= {LISTS_FILES, *entries_from_manifest(root)}
         _check_studies(root, old, new)
@@ -53,15 +55,20 @@ def replacing_corpus(root: Path, names: Iterable[str]) -> Iterator[tuple[Path, C
         # Without this, a reader would take `root` for a plain tree, and find half-made studies in the staging folder.
         (root / f"{SPLITS[0]}_series").mkdir(exist_ok=True)
         yield staging, new.update
-        _check_tables(root, old)
+        _check_tables(root, tables, old)
         _check_studies(root, old, new, changed_since_ns=started_ns)
-        _move_in(staging, root, old, {LISTS_FILES, *new, *(sha256_of(staging / name) for name in _FILES)})
+        checksums = (sha256_of(staging / name) for name in (*tables, MANIFEST))
+        _move_in(staging, root, tables, old, {LISTS_FILES, *new, *checksums})
 
 
-def _check_tables(root: Path, ledger: set[str]) -> None:
-    for name in _FILES:
+def _is_our_table(path: Path, ledger: set[str]) -> bool:
+    return not path.is_symlink() and path.is_file() and sha256_of(path) in ledger
+
+
+def _check_tables(root: Path, tables: Sequence[str], ledger: set[str]) -> None:
+    for name in (*tables, MANIFEST):
         for path in files_at(root / name):
-            if path.is_symlink() or not path.is_file() or sha256_of(path) not in ledger:
+            if not _is_our_table(path, ledger):
                 raise _would_be_lost(path)
 
 
@@ -84,14 +91,17 @@ def _would_be_lost(path: Path) -> OutputError:
     )
 
 
-def _move_in(staging: Path, root: Path, old: set[str], new: set[str]) -> None:
+def _move_in(staging: Path, root: Path, tables: Sequence[str], old: set[str], new: set[str]) -> None:
     """Studies move whole, and are there only while their own tables are, so a reader counts any that a kill loses."""
     studies = _studies(staging)
     write_ledger(root / LEDGER, old | new)
     (root / MANIFEST).unlink(missing_ok=True)
     for number, name in enumerate(_replaced_studies(root, old, new)):
         (root / name).rename(staging / f"old-{number}")
-    for name in TABLES:
+    for name in PLACE_TABLES:  # the new corpus may have none, and the old ones would describe other knees
+        if _is_our_table(root / name, old):
+            (root / name).unlink()
+    for name in tables:
         (staging / name).replace(root / name)
     for name in studies:
         (root / name).parent.mkdir(exist_ok=True)

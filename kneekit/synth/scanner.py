@@ -1,17 +1,20 @@
 """From a plan to slices: the knee is posed, each stack is rendered, and each slice gets its header."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.synth import anatomy, lesions
+from kneekit.synth import anatomy, hard_lesions, lesions
+from kneekit.synth.answers import ExpectedLesion
 from kneekit.synth.encoding import Header
 from kneekit.synth.grid import CANONICAL_AXES, COLUMNS, ROWS, SLICES, VoxelGrid, rotation
-from kneekit.synth.plan import FIELD_CENTRE_MM, Image, SeriesPlan, StudyPlan, Subject, View, keyed_rng
-from kneekit.synth.render import acquire, render
-from kneekit.synth.shapes import Part
-from kneekit.synth.tissues import SignalMix
+from kneekit.synth.plan import FIELD_CENTRE_MM, Image, SeriesPlan, Size, StudyPlan, Subject, View, keyed_rng
+from kneekit.synth.render import acquire, bias_field, render
+from kneekit.synth.shapes import Field, Part, Point, point
+from kneekit.synth.sites import Site
+from kneekit.synth.tissues import SUPPRESSED_FAT, SignalMix
 from kneekit.synth.vendors import slice_extras, stack_header
 from kneekit.vocabulary import Plane, Side
 
@@ -20,12 +23,50 @@ GAIN = (700.0, 2800.0)  # the stored value of fluid: MR has no units
 REMEMBERED_VOXELS = 2**18  # tests write one small knee in many ways, so stacks up to this size are rendered once
 
 
+class _Phantom(NamedTuple):
+    parts: list[Part]
+    build: anatomy.Build
+    spots: list[lesions.Spot] | None
+    """None for bold findings, some of which lie in several places."""
+
+
 @lru_cache(maxsize=2)
-def _phantom(subject: Subject) -> tuple[list[Part], anatomy.Build]:
-    build = anatomy.Build.draw(keyed_rng(subject.key, "build"))
+def _phantom(subject: Subject) -> _Phantom:
+    build, rng = anatomy.Build.draw(keyed_rng(subject.key, "build")), keyed_rng(subject.key, "lesions")
     if not subject.is_knee:
-        return anatomy.mid_thigh(build), build
-    return lesions.knee(build, subject.severities, subject.lesions, keyed_rng(subject.key, "lesions")), build
+        return _Phantom(anatomy.mid_thigh(build), build, [])
+    if subject.lesions == "bold":
+        return _Phantom(lesions.bold_knee(build, subject.severities, rng), build, None)
+    if subject.lesions == "focal":
+        spots = lesions.draw_focal_spots(subject.severities, rng)
+        return _Phantom(lesions.focal_knee(build, spots), build, spots)
+    spots = hard_lesions.draw_spots(subject.severities, rng)
+    look_alikes = hard_lesions.draw_look_alikes(keyed_rng(subject.key, "look-alikes"))
+    return _Phantom(hard_lesions.knee(build, spots, look_alikes), build, spots)
+
+
+def _in_patient(study: StudyPlan, knee_mm: Point) -> Point:
+    """Where a point of the anatomy lies in the frame of the headers, to a hundredth of a millimetre."""
+    planned_mm = _phantom(study.subject).build.scale * knee_mm + study.subject.moved_mm
+    left_mm = rotation(study.pose_deg) @ planned_mm + study.centre_mm
+    return point((left_mm * (-1 if study.side is Side.RIGHT else 1, 1, 1)).round(2))
+
+
+def joint_lps_mm(study: StudyPlan) -> Point | None:
+    """The middle of the joint line, if the study shows a knee."""
+    return _in_patient(study, (0, 0, 0)) if study.subject.is_knee else None
+
+
+def expected_lesions(study: StudyPlan) -> tuple[ExpectedLesion, ...] | None:
+    """The study's lesions in the frame of its headers, or None if they have no one place each."""
+    _, build, spots = _phantom(study.subject)
+    if spots is None:
+        return None
+    stretch = float(build.scale.mean())
+    return tuple(
+        ExpectedLesion(finding, _in_patient(study, centre_mm), round(radius_mm * stretch, 2), severity)
+        for finding, centre_mm, radius_mm, severity in spots
+    )
 
 
 def _grid_on_knee(view: View) -> VoxelGrid:
@@ -36,15 +77,33 @@ def _grid_on_knee(view: View) -> VoxelGrid:
 
 
 def _acquire(
-    subject: Subject, view: View, contrast: SignalMix, noise: float, number: int, place: int
+    subject: Subject, view: View, contrast: SignalMix, size: Size, site: Site | None, number: int, place: int
 ) -> NDArray[np.uint16]:
-    parts, build = _phantom(subject)
-    grid = _grid_on_knee(view)
-    signal = render(parts, VoxelGrid(grid.shape, grid.origin_mm / build.scale, grid.steps_mm / build.scale), contrast)
+    parts, build, _ = _phantom(subject)
+    planned = _grid_on_knee(view)
+    grid = VoxelGrid(
+        planned.shape, (planned.origin_mm - subject.moved_mm) / build.scale, planned.steps_mm / build.scale
+    )
+    if site:
+        signal = _render_at_site(site, parts, grid, contrast, keyed_rng(subject.key, "artefacts", number))
+    else:
+        signal = render(parts, grid, contrast)
     rng = keyed_rng(subject.key, "noise", number, place)
-    pixels = acquire(signal, rng.uniform(*GAIN), noise, rng)
+    pixels = acquire(signal, rng.uniform(*GAIN), site.noise if site else NOISE[size], rng)
     pixels.flags.writeable = False
     return pixels
+
+
+def _render_at_site(
+    site: Site, parts: list[Part], grid: VoxelGrid, contrast: SignalMix, rng: np.random.Generator
+) -> Field:
+    """The signal with the site's contrast, a bias field, and perhaps a ghost."""
+    if contrast.fat == SUPPRESSED_FAT:
+        contrast = contrast._replace(fat=site.residual_fat)
+    signal = render([*parts, *hard_lesions.draw_ghost(rng)], grid, contrast)
+    signal **= site.gamma
+    signal *= bias_field(grid.shape, site.bias, rng)
+    return signal
 
 
 _acquire_once = lru_cache(maxsize=32)(_acquire)
@@ -59,7 +118,7 @@ def canonical_pixels(study: StudyPlan, series: SeriesPlan, place: int) -> NDArra
         seed, split, number = subject.key
         subject = subject._replace(key=(seed, split + 2, number))  # there are two splits, so no study has this key
     function = _acquire_once if np.prod(stack.view.shape) <= REMEMBERED_VOXELS else _acquire
-    pixels = function(subject, stack.view, stack.sequence.contrast, NOISE[study.size], series.number, place)
+    pixels = function(subject, stack.view, stack.sequence.contrast, study.size, study.site, series.number, place)
     return stack.retouch(pixels, study.rng("retouch", series.number, place)) if stack.retouch else pixels
 
 

@@ -57,6 +57,16 @@ class Part:
     opacity: float = 1.0
     within: tuple[Solid, ...] = ()
     """If given, only what lies inside one of these is painted."""
+    planes: int = 1
+    """How many planes through each slice are averaged. More than one shows a part that is thinner than the slice."""
+
+    def moved(self, by_mm: Vector) -> "Part":
+        return replace(self, solid=replace(self.solid, centre_mm=self.solid.centre_mm + by_mm))
+
+
+def point(values: Vector) -> Point:
+    x, y, z = values.tolist()
+    return x, y, z
 
 
 def ellipsoid(centre: Point, radii: Point | float) -> Solid:

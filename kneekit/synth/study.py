@@ -19,7 +19,7 @@ from kneekit.synth.lesions import LesionStyle
 from kneekit.synth.plan import Image, SeriesPlan, Size, StackPlan, StudyPlan, draw_study, keyed_rng, opposite
 from kneekit.synth.quirks import QUIRKS, resolve_quirks
 from kneekit.synth.reporting import Report, ReportNoise
-from kneekit.synth.scanner import canonical_pixels, scan_series
+from kneekit.synth.scanner import canonical_pixels, expected_lesions, joint_lps_mm, scan_series
 from kneekit.synth.settings import check_style, whole_number
 from kneekit.vocabulary import Side
 
@@ -193,6 +193,9 @@ def write_plan(
         flag=_flag_rule(quirks),
         other_study_uids=_others(folder.headers.values(), "StudyInstanceUID", plan.uid),
         same_scan_as=None if plan.export_key == plan.key else uid(*plan.key),
+        lesions=expected_lesions(plan),
+        joint_lps_mm=joint_lps_mm(plan),
+        site=plan.site.name if plan.site else None,
     )
 
 
@@ -215,7 +218,7 @@ def write_study(
         side: ``L`` or ``R``. It changes nothing else, so the two sides of one seed are exact mirror images.
         findings: The findings to plant, in place of the seed's own.
         size: ``small`` (1 MB) or ``real`` (80 MB).
-        lesions: ``bold`` (easy to see) or ``focal`` (on two or three slices).
+        lesions: ``bold`` (easy to see), ``focal`` (on two or three slices) or ``hard`` (small, among look-alikes).
 
     Returns:
         The right answers, with each stack's pixels.

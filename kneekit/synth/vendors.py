@@ -87,6 +87,10 @@ def stack_header(study: StudyPlan, series: SeriesPlan, stack: StackPlan) -> Head
         "Laterality": study.side_of(series).value if study.side_tagged else None,
         "PositionReferenceIndicator": "",
     }
+    if site := study.site:
+        header |= {"InstitutionName": f"Phantom Imaging {site.name.title()}", "MagneticFieldStrength": site.tesla}
+        if site.vendor == study.vendor:  # a quirk may have chosen another maker
+            header["ManufacturerModelName"] = site.model
     return _bulk(study, series, stack) | header if study.full_headers else header
 
 

@@ -2,6 +2,7 @@ from .conformance import assert_conforms as assert_conforms
 from .conformance import assert_exports_grouped as assert_exports_grouped
 from .conformance import disagreements as disagreements
 from .phantoms import QUIRKS as QUIRKS
+from .phantoms import ExpectedLesion as ExpectedLesion
 from .phantoms import ExpectedStack as ExpectedStack
 from .phantoms import ExpectedStudy as ExpectedStudy
 from .phantoms import read_manifest as read_manifest

@@ -6,7 +6,7 @@ from typing import Unpack
 from kneekit.files.atomic import PathLike
 from kneekit.progress import Progress, no_progress
 from kneekit.synth.answers import ExpectedStudy, read_manifest, write_manifest
-from kneekit.synth.corpus import folder_name, write_studies, write_tables
+from kneekit.synth.corpus import write_studies, write_tables
 from kneekit.synth.root import check_root, replacing_corpus
 from kneekit.synth.settings import CorpusOptions, CorpusSettings
 
@@ -23,6 +23,7 @@ def synthesise(
 ) -> list[ExpectedStudy]:
     """Write phantom studies with their tables, ``truth.csv``, ``reports.csv`` and ``synth-manifest.json``.
 
+    Focal and hard studies also get ``lesions.csv`` and ``joints.csv``, which say where each lesion and joint lies.
     A study's bytes depend on the seed and its number, never on the workers or on how many studies there are.
 
     Args:
@@ -33,8 +34,8 @@ def synthesise(
         progress: Called with a title, the studies written and their total.
         **options: ``test_studies`` (a quarter as many by default), and ``annotated``, the training studies that have
             labels in ``train.csv`` (one in twelve). ``seed`` (0), ``size`` (``small`` or ``real``) and ``lesions``
-            (``bold`` or ``focal``) decide the knees. ``quirks`` are names from ``kneekit.testing.QUIRKS``, and
-            ``syntax`` is every file's transfer syntax. ``omit_rate`` (0.04), ``overcall_rate`` (0.02) and
+            (``bold``, ``focal`` or ``hard``) decide the knees. ``quirks`` are names from ``kneekit.testing.QUIRKS``,
+            and ``syntax`` is every file's transfer syntax. ``omit_rate`` (0.04), ``overcall_rate`` (0.02) and
             ``duplicate_rate`` (0.02) say how often a report leaves a finding out, invents one, or is a normal template.
 
     Returns:
@@ -45,8 +46,8 @@ def synthesise(
         >>> studies[0].truth["ACL"]
     """
     settings, root = CorpusSettings.from_options(studies, **options), Path(out)
-    check_root(root, settings.total, settings.style.size)
-    with replacing_corpus(root, map(folder_name, settings.keys)) as (staging, record):
+    check_root(root, settings)
+    with replacing_corpus(root, settings) as (staging, record):
         written = write_studies(staging, settings, workers, progress)
         for each in written:
             record(each.ledger_entries)

@@ -29,7 +29,9 @@ def _list_quirks(context: click.Context, _: click.Parameter, wanted: bool) -> No
     "--size", type=click.Choice(["small", "real"]), help="1 MB a study, or a scanner's 80 MB.  [default: small]"
 )
 @click.option(
-    "--lesions", type=click.Choice(["bold", "focal"]), help="Easy to see, or on two or three slices.  [default: bold]"
+    "--lesions",
+    type=click.Choice(["bold", "focal", "hard"]),
+    help="Easy to see; on two or three slices; or small, off centre and among look-alikes.  [default: bold]",
 )
 @click.option("--syntax", type=click.Choice(_SYNTAXES), help="The transfer syntax of every file.  [default: explicit]")
 @click.option(
@@ -46,8 +48,9 @@ def command(out: Path, studies: int, **settings: Any) -> None:
     """Write phantom knee studies, with reports and known findings.
 
     OUT gets the competition's layout, truth.csv with the planted findings, reports.csv with the reports by accession
-    number (for `link`), and a manifest with the right answer for every stack. An earlier synthetic corpus in OUT is
-    replaced, unless you have edited its files or added to a study.
+    number (for `link`), and a manifest with the right answer for every stack. With focal or hard lesions, lesions.csv
+    and joints.csv say where each lesion and joint lies. An earlier synthetic corpus in OUT is replaced, unless you have
+    edited its files or added to a study.
 
     \b
     Examples:
