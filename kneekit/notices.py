@@ -95,6 +95,7 @@ class Code(StrEnum):
     PARTIAL_INPUT = "partial-input"
     TAUGHT_HOLDOUT = "taught-holdout"
     PARTIAL_WEIGHTS = "partial-weights"
+    UNUSED_SETTING = "unused-setting"
     GPU_SKIPPED = "gpu-skipped"
     OUT_OF_MEMORY = "out-of-memory"
     SAME_SCAN = "same-scan"

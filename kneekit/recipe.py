@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import webencodings
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from kneekit.arguments import as_list
 from kneekit.errors import RecipeError, did_you_mean
@@ -23,6 +23,7 @@ SLOT_NAME = r"^[A-Za-z][A-Za-z0-9_]{0,39}$"
 CHECKSUM_PREFIX, LOCAL_WEIGHTS = "sha256:", "a local file"
 SPEED_SETTINGS = {"train": {"memory_share", "recompute", "compile"}}
 """These decide how fast a model trains, and not what it learns."""
+COLOURS = 3  # published normalisations are for red, green and blue
 MAX_NESTING = 10  # a slot's name, the deepest setting, lies four deep
 _OPTION_KEY = re.compile(r"(model\.(encoder|head)_options|augment\.options\.[\w-]+)\.\w+")
 _PLAIN_NAME = re.compile(r"[\w .-]*")
@@ -40,6 +41,10 @@ def _no_local_paths(options: dict[str, Any]) -> dict[str, Any]:
             if isinstance(item, str) and (item.startswith("~") or PureWindowsPath(item).root):
                 raise ValueError(f"{name} is a path, which a package must not hold; model.weights can name a file")
     return dict(sorted(options.items()))
+
+
+def _one_or_several(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
 
 
 PartName: TypeAlias = Annotated[str, Field(pattern=PART_NAME)]
@@ -130,6 +135,18 @@ class ModelSettings(_Settings):
     dropout: float = Field(ge=0, lt=1)
     encoder_options: PartOptions = {}
     head_options: PartOptions = {}
+    drop_path: float = Field(default=0.0, ge=0, lt=1)
+    mean: Annotated[tuple[Share, ...], BeforeValidator(_one_or_several)] = ()
+    std: Annotated[tuple[Annotated[Share, Field(gt=0)], ...], BeforeValidator(_one_or_several)] = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for key, values in (("mean", self.mean), ("std", self.std)):
+            if len(values) not in (0, 1, COLOURS, self.window):
+                raise ValueError(
+                    f"{key} has {len(values)} values, and not one, three, or one for each slice of a window"
+                )
+        return self
 
 
 class TrainSettings(_Settings):
@@ -153,6 +170,10 @@ class TrainSettings(_Settings):
     precision: Literal["auto", "fp32", "fp16", "bf16"]
     recompute: bool
     compile: bool
+    layer_decay: float = Field(default=1.0, gt=0, le=1)
+    freeze_batch_norm: bool = False
+    average_epochs: int = Field(default=1, ge=1, le=100)
+    choose_epoch: Literal["auc", "soft_auc", "last"] = "auc"
 
 
 class AugmentSettings(_Settings):
@@ -293,13 +314,13 @@ def _read(source: str | Path) -> dict[str, Any]:
 
 
 def _change(values: dict[str, Any], changes: Mapping[str, object], where: str) -> None:
-    """A newly named encoder brings its own weights, and no newly named part takes over the last one's options.
+    """A newly named encoder brings its own weights and normalisation, and no new part takes the last one's options.
 
     A slot that is dropped takes its close-ups with it.
     """
     encoder = changes.get("model.encoder", values["model"]["encoder"])
     if encoder != values["model"]["encoder"]:
-        values["model"] |= {"weights": "", "pretrained": True, "encoder_options": {}}
+        values["model"] |= {"weights": "", "pretrained": True, "encoder_options": {}, "mean": [], "std": []}
     if changes.get("model.head", values["model"]["head"]) != values["model"]["head"]:
         values["model"]["head_options"] = {}
     parts = changes.get("augment.parts")

@@ -10,10 +10,11 @@ from kneekit.errors import ModelError
 from kneekit.findings import FINDINGS
 from kneekit.models.bag import Bag
 from kneekit.models.encoders import Encoder, EncoderSpec
+from kneekit.models.encoders.sources import weights_file
 from kneekit.models.heads import Head, HeadSpec, Output
 from kneekit.models.parts import encoder_part, head_part
 from kneekit.models.registry import one_line
-from kneekit.notices import Notice
+from kneekit.notices import Code, Notice
 from kneekit.recipe import Recipe
 
 
@@ -26,13 +27,14 @@ class KneeModel(nn.Module):
         super().__init__()
         settings = recipe.model
         self.recipe, self.findings = recipe, tuple(findings)
-        file = Path(settings.weights) if pretrained and settings.weights else None
+        file = weights_file(settings.weights) if pretrained and settings.weights else None
         fetches = pretrained and settings.pretrained and file is None
-        spec = EncoderSpec(settings.encoder, settings.window, recipe.image.size, fetches, file)
+        spec = EncoderSpec(settings.encoder, settings.window, recipe.image.size, fetches, file, settings.drop_path)
         self.encoder: Encoder = encoder_part(recipe).build(spec, settings.encoder_options)
         self.notices = [] if file is None else self._load_encoder(file)
         if head_part(recipe).cls.reads_cells:  # type: ignore[attr-defined]
             self.encoder.switch_to_cells()
+        self.encoder.set_normalisation(settings.mean, settings.std)
         self.head = self._new_head(len(self.findings))
         self.sampler = self.head.sampler(recipe)
 
@@ -41,6 +43,13 @@ class KneeModel(nn.Module):
             return self.encoder.load_weights(file)
         except RuntimeError as error:
             raise ModelError(f"{file}: does not fit the encoder ({one_line(error)}). Check model.weights.") from error
+
+    def drop_path_notices(self) -> list[Notice]:
+        """Say so if the recipe asks for drop path, and the encoder cannot do it."""
+        if self.encoder.drops_paths or not self.recipe.model.drop_path:
+            return []
+        detail = f"the encoder {self.recipe.model.encoder} has no residual branches to drop, and trains without it"
+        return [Notice(Code.UNUSED_SETTING, detail, "model.drop_path")]
 
     def _new_head(self, findings: int) -> Head:
         settings, slots = self.recipe.model, len(self.recipe.image.view_names)

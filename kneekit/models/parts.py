@@ -22,6 +22,7 @@ def encoder_part(recipe: Recipe) -> ModelPart:
         raise MissingPartError(
             f"model.encoder: '{name}' is no timm model, and no installed plug-in has it."
             f"{did_you_mean(name.rpartition('/')[2], [*known, *timm_names()])}"
+            + (" Name the architecture here, and a repository in model.weights." if "/" in name else "")
         )
     return ModelPart("encoder", name, TimmEncoder)
 

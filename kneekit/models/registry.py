@@ -27,6 +27,7 @@ _BUILT_IN = {
     "head.spatial": "kneekit.models.heads.spatial:SpatialHead",
     "head.windows": "kneekit.models.heads.windows:WindowHead",
     "augmentation.affine": "kneekit.models.augmentations.affine:Affine",
+    "augmentation.intensity": "kneekit.models.augmentations.intensity:Intensity",
 }
 _BASE_CLASSES = {
     "encoder": "kneekit.models.encoders:Encoder",

@@ -25,6 +25,8 @@ class EpochRecord(BaseModel):
     loss: float
     holdout_auc: float | None
     """Macro AUC against the label table; None without a holdout, or if no finding has both classes in it."""
+    holdout_soft_auc: float | None = None
+    """The same without rounding the labels to two classes. A checkpoint of 0.1.0 has none."""
     auc: dict[str, float | None]
     seconds: float
     waiting_share: float

@@ -49,6 +49,7 @@ class StartingPackage:
         if {name: t.shape for name, t in weights.items()} != {name: t.shape for name, t in fresh.items()}:
             raise self._misfit(member)
         model.load_state_dict(weights)
+        model.encoder.set_normalisation(model.recipe.model.mean, model.recipe.model.std)  # over the package's
 
     def _misfit(self, member: Member) -> TrainingError:
         return TrainingError(

@@ -1,9 +1,8 @@
 """Everything that changes during training, and the step that changes it. A step never waits for the device."""
 
 import copy
-import math
+from collections.abc import Iterable
 from contextlib import nullcontext
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,21 +14,14 @@ from kneekit.models.bag import Bag
 from kneekit.models.devices import autocast, compute_dtype
 from kneekit.models.network import KneeModel
 from kneekit.models.parts import augmentations_for
-from kneekit.recipe import TrainSettings
+from kneekit.training.averaging import EpochAverage
 from kneekit.training.batches import Batch
 from kneekit.training.distributed import DistributedGroup
 from kneekit.training.objectives import Objective
+from kneekit.training.rates import parameter_groups, rate_factor
 from kneekit.training.targets import Targets
 
 EMA_RAMP_STEPS = 10  # the decay starts low, or a short run's average would be mostly the random start
-
-
-def rate_factor(settings: TrainSettings, step: int, steps: int) -> float:
-    """The share of the full learning rates at a step: a linear rise, then constant or a half cosine."""
-    rising = round(settings.warmup * steps)
-    if step < rising:
-        return (step + 1) / rising
-    return 1.0 if settings.schedule == "constant" else (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
 
 
 class _Trainable(nn.Module):
@@ -55,12 +47,15 @@ class Learner:
         self.dtype = compute_dtype(device, self.settings.precision)
         if recipe.model.trained_blocks != "all":
             model.encoder.train_only_last(recipe.model.trained_blocks)
+        if self.settings.freeze_batch_norm:
+            model.encoder.freeze_statistics()
         self.average = copy.deepcopy(model).requires_grad_(False) if self.settings.ema else None
+        self._epoch_average = EpochAverage(model) if self.settings.average_epochs > 1 else None
         if self.settings.recompute:
             model.encoder.recompute_activations()
         if self.settings.compile:
             model.encoder.compile_blocks()
-        self.optimiser = torch.optim.AdamW(self._parameter_groups(), fused=True)
+        self.optimiser = torch.optim.AdamW(parameter_groups(model, objective), fused=True)
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self._trainable = _Trainable(model, objective, self.dtype)
         self._shared = DistributedDataParallel(self._trainable, find_unused_parameters=True) if group.size > 1 else None
@@ -68,17 +63,33 @@ class Learner:
 
     @property
     def scored_model(self) -> KneeModel:
-        """The model that is validated and kept: the running average, if there is one."""
-        return self.average or self.model
+        """The model that is validated and kept: the mean of the last epochs, or the running average, or itself."""
+        return self._epoch_average.model if self._epoch_average else self.average or self.model
 
     def begin_epoch(self) -> None:
         self._trainable.train()
 
+    def end_epoch(self, epoch: int, batches: Iterable[Batch], *, is_scored: bool) -> None:
+        """With ``is_scored``, bring :attr:`scored_model` up to date, for which it may need some training batches."""
+        if self._epoch_average is None:
+            return
+        source = self.average or self.model
+        self._epoch_average.remember(epoch, source)
+        if is_scored:
+            self._epoch_average.settle(source, batches, self._run)
+
+    def _run(self, model: KneeModel, batch: Batch) -> None:
+        bag = self._shown(batch)
+        with autocast(model.device, self.dtype):
+            model(bag)
+
+    def _shown(self, batch: Batch) -> Bag:
+        bag = batch.bag.to(self.group.device)
+        return bag.with_images(augmented(bag.images, self.augmentations, batch.draws))
+
     def learn(self, batch: Batch) -> Tensor:
         """One forward and backward pass, and an update if the batch ends a step. Returns its share of the loss."""
-        device = self.group.device
-        bag = batch.bag.to(device)
-        bag = bag.with_images(augmented(bag.images, self.augmentations, batch.draws))
+        device, bag = self.group.device, self._shown(batch)
         forward = self._shared or self._trainable
         with self._shared.no_sync() if self._shared and not batch.ends_step else nullcontext():
             loss: Tensor = forward(bag, batch.targets.to(device), self.step / self.steps) * batch.share
@@ -110,25 +121,13 @@ class Learner:
         )
         torch._foreach_lerp_(old, new, 1 - decay)
 
-    def _parameter_groups(self) -> list[dict[str, Any]]:
-        """Biases, norms and the objective's parameters are not decayed."""
-        settings, groups = self.settings, []
-        parts = (
-            (self.model.encoder, settings.encoder_rate, settings.weight_decay),
-            (self.model.head, settings.head_rate, settings.weight_decay),
-            (self.objective, self.objective.rate or settings.head_rate, 0.0),
-        )
-        for module, rate, decay in parts:
-            for matrices in (True, False):
-                if chosen := [p for p in module.parameters() if p.requires_grad and (p.ndim > 1) == matrices]:
-                    groups.append({"params": chosen, "lr": rate, "full_rate": rate, "weight_decay": decay * matrices})
-        return groups
-
     def tensors(self) -> dict[str, Tensor]:
         """The whole state, flat, for a checkpoint."""
         state = {f"learning.{name}": tensor for name, tensor in self._trainable.state_dict().items()}
         if self.average is not None:
             state |= {f"average.{name}": tensor for name, tensor in self.average.state_dict().items()}
+        if self._epoch_average is not None:
+            state |= {f"epochs.{name}": tensor for name, tensor in self._epoch_average.tensors().items()}
         for index, moments in self.optimiser.state_dict()["state"].items():
             state |= {f"optimiser.{index}.{name}": tensor for name, tensor in moments.items()}
         state |= {f"scaler.{k}": torch.tensor(v, dtype=torch.float64) for k, v in self.scaler.state_dict().items()}
@@ -138,6 +137,8 @@ class Learner:
         self._trainable.load_state_dict(under("learning", tensors))
         if self.average is not None:
             self.average.load_state_dict(under("average", tensors))
+        if self._epoch_average is not None:
+            self._epoch_average.restore(under("epochs", tensors))
         moments = {index: under(f"optimiser.{index}", tensors) for index in range(len(self._learning))}
         self._check_same_layers(moments, tensors)
         for parameter, own in zip(self._learning, moments.values(), strict=True):

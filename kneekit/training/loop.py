@@ -17,7 +17,9 @@ from kneekit.imaging.study import StudyImages
 from kneekit.models.network import KneeModel
 from kneekit.models.prediction import predict_studies
 from kneekit.progress import Progress
+from kneekit.recipe import TrainSettings
 from kneekit.scoring.auc import scorecard
+from kneekit.scoring.soft_auc import macro_soft_auc
 from kneekit.tables.labels import findings_frame
 from kneekit.training.batches import Batches
 from kneekit.training.checkpoint import Checkpoint, EpochRecord, TrainingHistory, read_checkpoint, write_checkpoint
@@ -67,17 +69,19 @@ def fit(
     for epoch in range(len(history.epochs) + 1, epochs + 1):
         started = time.perf_counter()
         loss, waiting = learn_epoch(run.batches, learner, epoch, partial(progress, f"Training {run.name}"))
+        learner.end_epoch(epoch, run.batches.epoch(epoch), is_scored=bool(uids) or epoch == epochs)
         predicted = _predict(learner, run.batches.studies, uids)
         card = scorecard(predicted, run.holdout)
         record = EpochRecord(
             epoch=epoch,
             loss=loss,
             holdout_auc=card.macro_auc,
+            holdout_soft_auc=macro_soft_auc(predicted, run.holdout),
             auc=card.auc,
             seconds=round(time.perf_counter() - started, 3),
             waiting_share=round(waiting, 4),
         )
-        if _improves(record, history):
+        if _improves(record, history, learner.settings):
             history.best_epoch, best = epoch, _snapshot(learner, predicted)
         history.epochs.append(record)
         state = learner.tensors() | {f"best.{name}": tensor for name, tensor in best.items()}
@@ -90,10 +94,15 @@ def fit(
     return Fitted(learner.scored_model, objective, history, out_of_fold)
 
 
-def _improves(record: EpochRecord, history: TrainingHistory) -> bool:
+def _improves(record: EpochRecord, history: TrainingHistory, settings: TrainSettings) -> bool:
     """Without a score to go by, the latest epoch is the best, so that there is always a model."""
-    standing = history.epochs[history.best_epoch - 1].holdout_auc if history.best_epoch else None
-    return standing is None or (record.holdout_auc is not None and record.holdout_auc >= standing)
+
+    def score_of(each: EpochRecord) -> float | None:
+        return {"auc": each.holdout_auc, "soft_auc": each.holdout_soft_auc, "last": None}[settings.choose_epoch]
+
+    score = score_of(record)
+    standing = score_of(history.epochs[history.best_epoch - 1]) if history.best_epoch else None
+    return standing is None or (score is not None and score >= standing)
 
 
 def _snapshot(learner: Learner, predicted: pd.DataFrame) -> dict[str, Tensor]:

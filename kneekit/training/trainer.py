@@ -17,7 +17,8 @@ from kneekit.cache.store import Cache
 from kneekit.errors import TrainingError
 from kneekit.files.checksums import sha256_of, short_hash
 from kneekit.findings import FINDINGS
-from kneekit.models.encoders.weights import read_normalisation, weights_file
+from kneekit.models.encoders.sources import Normalisation, read_normalisation, weights_file
+from kneekit.models.encoders.timm_models import usual_normalisation
 from kneekit.models.network import KneeModel
 from kneekit.models.parts import augmentation_parts, encoder_part, prediction_parts
 from kneekit.models.registry import ModelPart
@@ -117,7 +118,7 @@ class Trainer:
                 member, notices = group.by_leader(
                     lambda: publish.add_member(self.folder, self._describe(run, plan, fitted), fitted, self.data.taught)
                 )
-                notices += model.notices
+                notices += model.notices + model.drop_path_notices()
                 group.by_leader(run.checkpoint.unlink)
         annotated = group.by_leader(lambda: self._annotated(member))
         return TrainedMember(member, annotated, already_there, notices + self._notices(member, plan))
@@ -159,9 +160,9 @@ class Trainer:
             parts["findings"] = self.data.findings
         if self._weights_checksum:
             parts["weights file"] = self._weights_checksum
-            normalisation = read_normalisation(Path(self.recipe.model.weights)).model_dump(exclude_defaults=True)
-            if normalisation:
-                parts["normalisation"] = normalisation
+            normalisation = read_normalisation(weights_file(self.recipe.model.weights))
+            if normalisation not in (Normalisation(), usual_normalisation(self.recipe.model.encoder)):
+                parts["normalisation"] = normalisation.model_dump(exclude_defaults=True)
         if self._plugin_parts:
             parts["plug-ins"] = [(str(part), digest_of(part.cls)) for part in self._plugin_parts]
         if self._objective_digest != digest_of(SoftLabels()):
@@ -181,7 +182,7 @@ class Trainer:
         """Of the file that ``model.weights`` names, if training starts from one."""
         if self.start or not self.recipe.model.weights:
             return ""
-        return CHECKSUM_PREFIX + sha256_of(weights_file(Path(self.recipe.model.weights)))
+        return CHECKSUM_PREFIX + sha256_of(weights_file(self.recipe.model.weights))
 
     def _starting_model(self, parent: Member | None) -> KneeModel:
         torch.manual_seed(self.recipe.train.seed)
@@ -232,7 +233,8 @@ class Trainer:
             notices.append(Notice(Code.TAUGHT_HOLDOUT, f"{detail}; --fold none trains on all of it", member.name))
         elif plan.fold is not None and member.holdout_auc is None:
             detail = f"no finding has both classes among its {len(plan.holdout)} held-out studies"
-            notices.append(Notice(Code.NO_HOLDOUT_SCORE, f"{detail}, so the last epoch is kept", member.name))
+            kept = "the last epoch is kept" if member.epoch == self.recipe.train.epochs else "it gets no AUC"
+            notices.append(Notice(Code.NO_HOLDOUT_SCORE, f"{detail}, so {kept}", member.name))
         return notices
 
 

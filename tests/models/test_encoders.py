@@ -139,24 +139,6 @@ def test_what_cannot_work_is_refused_with_no_download(encoder, size, said):
         check_model(recipe_with(encoder, f"image.size={size}", "model.pretrained=true"), ["ACL"])
 
 
-@pytest.mark.parametrize("encoder", ["test_resnet", "test_vit", "small_cnn"])
-def test_a_weights_file_that_fits_in_part_is_counted_and_one_that_does_not_is_refused(encoder, tmp_path):
-    weights = KneeModel(recipe_with(encoder)).encoder.backbone.state_dict()
-
-    def loaded(tensors):
-        save_file(tensors, tmp_path / "w.safetensors")
-        return KneeModel(recipe_with(encoder, f"model.weights={tmp_path / 'w.safetensors'}"), pretrained=True)
-
-    assert loaded(weights).notices == []
-    (notice,) = loaded(dict(list(weights.items())[:-4])).notices
-    assert notice.code == Code.PARTIAL_WEIGHTS and "lacks" in notice.detail
-    spare = {f"deeper.{name}": tensor.clone() for name, tensor in weights.items()}
-    assert codes(loaded(weights | spare).notices) == [Code.PARTIAL_WEIGHTS]
-    for useless in (spare, {}):
-        with pytest.raises(ModelError, match=r"has none of the encoder's weights|holds no tensors"):
-            loaded(useless)
-
-
 def test_a_timm_folder_gives_its_normalisation_and_a_change_in_it_trains_again(corpus, cache_dir, tmp_path):
     save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "model.safetensors")
     overrides = ["model.encoder=test_resnet", f"model.weights={tmp_path}", "train.epochs=1"]

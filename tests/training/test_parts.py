@@ -8,8 +8,9 @@ from kneekit.models.heads import Output
 from kneekit.models.network import KneeModel
 from kneekit.tables.labels import LabelTable, findings_frame
 from kneekit.training.distributed import DistributedGroup
-from kneekit.training.learner import Learner, rate_factor
+from kneekit.training.learner import Learner
 from kneekit.training.objectives import SoftLabels
+from kneekit.training.rates import rate_factor
 from kneekit.training.targets import make_targets
 from tests.support import MICRO, batches_from
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from kneekit.errors import ModelError
-from kneekit.models.encoders.blocks import find_blocks, running_statistics, tensors_by_block
-from kneekit.models.encoders.weights import KeyMatch, read_weights
+from kneekit.models.encoders.blocks import find_blocks, has_seen_batches, running_statistics, tensors_by_block
+from kneekit.models.encoders.weights import KeyMatch, find_weights
 from kneekit.notices import Notice
 
 
@@ -26,6 +26,8 @@ class EncoderSpec:
     """Whether to fetch the encoder's own pretrained weights. It is false whenever a package is loaded."""
     weights: Path | None = None
     """``model.weights``, when training starts from a file."""
+    drop_path: float = 0.0
+    """``model.drop_path``. An encoder that uses it sets ``drops_paths``."""
 
 
 def multiple_advice(size: int, patch: int) -> str:
@@ -48,6 +50,8 @@ class Encoder(nn.Module):
     cell_features = 0
     """The width of what :meth:`encode_cells` gives. Set it if you define that."""
     gives_cells = False
+    drops_paths = False
+    """Whether it applies ``spec.drop_path``. If it does not, a recipe that asks for that gets a notice."""
     mean: Tensor
     std: Tensor
 
@@ -61,10 +65,17 @@ class Encoder(nn.Module):
     ) -> None:
         super().__init__()
         self.spec, self.backbone, self.features = spec, backbone, features
-        for name, values in (("mean", mean), ("std", std)):
-            by_channel = list(values) if len(values) == spec.channels else [sum(values) / len(values)] * spec.channels
-            self.register_buffer(name, 255 * torch.tensor(by_channel).view(1, -1, 1, 1))
+        self.set_normalisation(mean, std)
         self._frozen: list[nn.Module] = []
+        self._frozen_statistics: list[nn.Module] = []
+
+    def set_normalisation(self, mean: Sequence[float], std: Sequence[float]) -> None:
+        """Values that are not one a channel are averaged. An empty sequence changes nothing."""
+        channels = self.spec.channels
+        for name, values in (("mean", mean), ("std", std)):
+            if len(values):
+                by_channel = list(values) if len(values) == channels else [sum(values) / len(values)] * channels
+                self.register_buffer(name, 255 * torch.tensor(by_channel, dtype=torch.float32).view(1, -1, 1, 1))
 
     def forward(self, images: Tensor) -> Tensor:
         normalised = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
@@ -88,10 +99,10 @@ class Encoder(nn.Module):
         self.gives_cells, self.features = True, self.cell_features
 
     def load_weights(self, file: Path) -> list[Notice]:
-        """Load ``model.weights``, whose names are the backbone's, and say what did not match."""
-        weights = read_weights(file)
-        missing, unused = self.backbone.load_state_dict(weights, strict=False)
-        return KeyMatch(set(missing), set(unused)).notices(self.backbone, weights, file)
+        """Load ``model.weights``, whose names are the backbone's behind any prefix, and say what did not match."""
+        found = find_weights(file, self.backbone)
+        missing, unused = self.backbone.load_state_dict(found.tensors, strict=False)
+        return KeyMatch(set(missing), set(unused)).notices(self.backbone, found)
 
     def size_advice(self) -> str:
         """A sentence for the user whose ``image.size`` the encoder cannot take."""
@@ -108,7 +119,17 @@ class Encoder(nn.Module):
             is_frozen = not any(parameter.requires_grad for parameter in own) if own else module in self._frozen
             if is_frozen and running_statistics(module):
                 module.eval()
+        for module in self._frozen_statistics:
+            module.eval()
         return self
+
+    def freeze_statistics(self) -> None:
+        """Keep the batch statistics that came with the weights. Their layers' scales and shifts still learn.
+
+        A layer that has seen no batch, as in an encoder with random weights, has nothing to keep. It would not
+        normalise at all, so it goes on measuring its batches.
+        """
+        self._frozen_statistics = [module for module in self.modules() if has_seen_batches(module)]
 
     def train_only_last(self, blocks: int) -> None:
         """Freeze all but the last blocks and whatever follows them."""

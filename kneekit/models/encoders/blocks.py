@@ -19,6 +19,11 @@ def running_statistics(module: nn.Module) -> list[Tensor]:
     return list(buffers.values()) if "running_var" in buffers else []
 
 
+def has_seen_batches(module: nn.Module) -> bool:
+    """Whether a layer keeps statistics of its batches, and those are no longer the ones that it was made with."""
+    return bool(running_statistics(module)) and bool((module.get_buffer("running_var") != 1).any())
+
+
 def find_blocks(backbone: nn.Module) -> list[nn.Module]:
     """A block is an item of a list that has two or more layers with weights, and is not mostly a list of blocks.
 

@@ -1,6 +1,7 @@
 """Any timm model as an encoder. timm takes seconds to import, so that waits until one is named."""
 
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +10,14 @@ from torch import Tensor
 
 from kneekit.errors import ModelError, did_you_mean, some_of
 from kneekit.models.encoders import Encoder, EncoderSpec, multiple_advice
-from kneekit.models.encoders.weights import (
-    DINOV2,
-    Normalisation,
-    download_weights,
-    read_normalisation,
-    read_weights,
-    recording_key_match,
-)
+from kneekit.models.encoders.sources import NO_PICKLE, USUAL_FILE, Normalisation, download, read_normalisation
+from kneekit.models.encoders.weights import FoundWeights, find_weights, read_weights, recording_key_match
 from kneekit.models.registry import one_line
 from kneekit.notices import Notice
 
 MAX_CLASS_TOKENS = 2  # a distilled network has two
+DINOV2 = {f"facebook/dinov2-{size}": f"vit_{size}_patch14_dinov2" for size in ("small", "base", "large")}
+"""The timm architecture behind each of these Hugging Face names."""
 
 
 def timm_names() -> list[str]:
@@ -49,17 +46,19 @@ class TimmEncoder(Encoder):
     has_pretrained_weights = True
     backbone: Any
 
-    def __init__(self, spec: EncoderSpec, drop_path_rate: float | None = None) -> None:
-        """Only options that are listed here reach timm, since some of timm's own name files."""
+    def __init__(self, spec: EncoderSpec) -> None:
+        """A recipe's options never reach timm, since some of timm's own name files."""
+        from timm.layers import DropPath
         from timm.models.vision_transformer import VisionTransformer
 
-        backbone, notices = _create(spec, {"drop_path_rate": drop_path_rate})
+        backbone, notices = _create(spec)
         # The class token sums up the image; the mean of the patches keeps more of a small lesion.
         reads_tokens = isinstance(backbone, VisionTransformer) and backbone.cls_token is not None
         width = int(getattr(backbone, "head_hidden_size", None) or backbone.num_features)
         own = read_normalisation(spec.weights) if spec.weights else Normalisation()
         mean, std = own.mean or backbone.pretrained_cfg["mean"], own.std or backbone.pretrained_cfg["std"]
         super().__init__(spec, backbone, 2 * width if reads_tokens else width, mean, std)
+        self.drops_paths = any(isinstance(module, DropPath) and module.drop_prob for module in backbone.modules())
         self._reads_tokens, self._weights_notices = reads_tokens, notices
         self.cell_features = int(backbone.num_features)
 
@@ -96,35 +95,66 @@ class TimmEncoder(Encoder):
             raise ModelError("This encoder has no gradient checkpointing. Set train.recompute=false.") from error
 
 
-def _create(spec: EncoderSpec, options: dict[str, Any]) -> tuple[Any, list[Notice]]:
-    import timm
-
-    name, config = timm_name(spec.name), _config(spec)
-    options |= {"num_classes": 0, "in_chans": spec.channels}
-    if config and config.fixed_input_size:
-        options["img_size"] = spec.size
+def _create(spec: EncoderSpec) -> tuple[Any, list[Notice]]:
+    config = _config(spec)
     if spec.pretrained and not (config and config.has_weights):
         raise ModelError(f"{spec.name}: timm has no weights for it. Set model.weights, or model.pretrained=false.")
     try:
-        file = download_weights(spec.name) if spec.pretrained and spec.name in DINOV2 else spec.weights
-        if file is None:
-            return timm.create_model(name, pretrained=spec.pretrained, **options), []
-        weights = read_weights(file)
+        found = _starting_weights(spec)
+        if found is None:
+            return _build(spec), []
         with recording_key_match() as match:
-            overlay = {"state_dict": dict(weights), "custom_load": False}
-            backbone = timm.create_model(name, pretrained=True, pretrained_cfg_overlay=overlay, **options)
-        return backbone, match.notices(backbone, weights, file)
+            overlay = {"state_dict": dict(found.tensors), "custom_load": False}
+            backbone = _build(spec, pretrained=True, pretrained_cfg_overlay=overlay)
+        return backbone, match.notices(backbone, found)
     except ModelError:
         raise
-    except Exception as error:  # timm and the hub's client raise many kinds
-        raise ModelError(f"{spec.name}: cannot be loaded ({one_line(error)}). {_remedy(spec)}") from error
+    except Exception as error:  # timm raises many kinds
+        # Training builds the encoder without weights first, so a failure with weights is the weights'.
+        remedy = "Check that model.weights is a file for this encoder." if spec.weights else _size_advice(spec)
+        raise ModelError(f"{spec.name}: cannot be loaded ({one_line(error)}). {remedy}") from error
 
 
-def _remedy(spec: EncoderSpec) -> str:
-    """Training builds the encoder without weights first, so a failure with weights is the weights'."""
-    if spec.pretrained:
-        return "Its weights could not be fetched. Without a network, set model.weights to a local file."
-    return "Check that model.weights is a file for this encoder." if spec.weights else _size_advice(spec)
+def _build(spec: EncoderSpec, **options: Any) -> Any:
+    import timm
+
+    config = _config(spec)
+    options |= {"num_classes": 0, "in_chans": spec.channels}
+    if config and config.fixed_input_size:
+        options["img_size"] = spec.size
+    if spec.drop_path:
+        with suppress(TypeError):  # which is how an architecture without residual branches declines
+            return timm.create_model(timm_name(spec.name), drop_path_rate=spec.drop_path, **options)
+    return timm.create_model(timm_name(spec.name), **options)
+
+
+def _starting_weights(spec: EncoderSpec) -> FoundWeights | None:
+    if spec.pretrained and spec.name not in DINOV2:
+        own = _download_timms_own(spec)
+        return FoundWeights(own, read_weights(own))
+    file = download(spec.name, USUAL_FILE) if spec.pretrained else spec.weights
+    if file is None:
+        return None
+    with torch.random.fork_rng(devices=[]):  # only its names are needed
+        return find_weights(file, _build(spec))
+
+
+def _download_timms_own(spec: EncoderSpec) -> Path:
+    """timm would fall back on a pickled file where it finds no other, so it is not left to download."""
+    config = _config(spec)
+    named = (config.hf_hub_filename or USUAL_FILE).replace("pytorch_model.bin", USUAL_FILE)
+    if not config.hf_hub_id or not named.endswith(".safetensors"):
+        raise ModelError(f"{spec.name}: timm has no safetensors file of it. {NO_PICKLE} Then set model.weights.")
+    repository, _, revision = config.hf_hub_id.partition("@")
+    return download(repository, named, revision or None)
+
+
+def usual_normalisation(encoder: str) -> Normalisation:
+    """What timm gives an encoder whose weights say nothing else. It is empty for one that is not timm's."""
+    import timm
+
+    config = timm.get_pretrained_cfg(timm_name(encoder)) if is_timm_name(encoder) else None
+    return Normalisation.model_validate({"mean": config.mean, "std": config.std} if config else {})
 
 
 def _config(spec: EncoderSpec) -> Any:

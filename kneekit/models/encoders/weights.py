@@ -1,88 +1,91 @@
-"""Pretrained weights from local files, DINOv2 in the layout of transformers, and whether a file fits its encoder."""
+"""Finding an encoder's tensors in a weights file, and judging how well they fit it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import torch
-from pydantic import AliasChoices, AliasPath, BaseModel, Field, PositiveFloat, ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.modules.module import register_module_module_registration_hook
 
-from kneekit.errors import ModelError, some_of
+from kneekit.errors import ModelError, count_of, some_of
+from kneekit.models.encoders.layouts import LAYOUTS, Weights
+from kneekit.models.encoders.sources import NO_PICKLE
 from kneekit.notices import Code, Notice
 
-SPARE_SHARE = 0.1  # of a file's tensors; a classifier and its helpers, which go unused, are fewer
+LEAST_SHARE = 0.5  # of an encoder's tensors; a file with fewer is another model's, or is laid out in an unknown way
 
-DINOV2 = {f"facebook/dinov2-{size}": f"vit_{size}_patch14_dinov2" for size in ("small", "base", "large")}
-"""The timm architecture behind each of these Hugging Face names."""
-
-_TO_TIMM = {
-    r"^embeddings\.cls_token": "cls_token",
-    r"^embeddings\.position_embeddings": "pos_embed",
-    r"^embeddings\.patch_embeddings\.projection": "patch_embed.proj",
-    r"^encoder\.layer": "blocks",
-    r"attention\.output\.dense": "attn.proj",
-    r"attention\.attention\.query": "attn.qkv",
-    r"layer_scale(\d)\.lambda1": r"ls\1.gamma",
-    r"^layernorm": "norm",
-}
+_WRAPPERS = re.compile(r"((module|model|backbone|encoder|teacher|_orig_mod|net|network|state_dict|visual\.trunk)\.)+")
+_A_MEMBERS = re.compile(r"(^|\.)encoder\.std$")  # where a member or a checkpoint keeps its normalisation
+_AVERAGED_COPY = re.compile(r"teacher|ema", re.IGNORECASE)
+_NO_PART_OF_AN_ENCODER = re.compile(
+    r"(^|\.)(\w*head\w*|fc|classif\w*|\w*logits?\w*|pooler|mask_token|num_batches_tracked)(\.|$)", re.IGNORECASE
+)
 
 
-def download_weights(repository: str) -> Path:
-    """The weights of a Hugging Face model, from the local cache if they are there."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+@dataclass(frozen=True)
+class FoundWeights:
+    """The part of a file that is meant for a backbone."""
 
-    cached = try_to_load_from_cache(repository, "model.safetensors")
-    return Path(cached if isinstance(cached, str) else hf_hub_download(repository, "model.safetensors"))
-
-
-def weights_file(path: Path) -> Path:
-    """The file that ``model.weights`` names: a safetensors file, or a folder with ``model.safetensors``."""
-    path = path.expanduser()
-    file = path / "model.safetensors" if path.is_dir() else path
-    if not file.is_file():
-        raise ModelError(f"{file}: model.weights names no file. Check the path.")
-    return file
+    file: Path
+    tensors: Weights
+    """Under the backbone's names, as far as those could be told."""
+    prefix: str = ""
+    """What their names begin with in the file."""
+    others: tuple[str, ...] = ()
+    """The file's tensors without that prefix, such as a text encoder's or a student's."""
 
 
-def read_weights(path: Path) -> dict[str, Tensor]:
-    """The tensors of :func:`weights_file`, under timm's names."""
-    file = weights_file(path)
+def read_weights(file: Path) -> Weights:
+    """All the tensors of a safetensors file. Nothing is ever unpickled."""
     try:
         weights = load_file(file)
     except SafetensorError as error:
-        raise ModelError(
-            f"{file}: is not a safetensors file ({error}). Pickled weights can run code, so convert them first."
-        ) from error
+        raise ModelError(f"{file}: is not a safetensors file ({error}). {NO_PICKLE}") from error
     if not weights:
         raise ModelError(f"{file}: holds no tensors. Check model.weights.")
-    return _renamed_dinov2(weights) if "embeddings.cls_token" in weights else weights
+    return weights
 
 
-class Normalisation(BaseModel):
-    """What the ``config.json`` of a timm folder says about the input, at its top or under ``pretrained_cfg``."""
+def find_weights(file: Path, backbone: nn.Module) -> FoundWeights:
+    """Try each prefix of the file's names with each known layout, and take what has most of the backbone's names.
 
-    mean: list[float] = Field([], validation_alias=AliasChoices(AliasPath("pretrained_cfg", "mean"), "mean"))
-    std: list[PositiveFloat] = Field([], validation_alias=AliasChoices(AliasPath("pretrained_cfg", "std"), "std"))
+    Of two whole copies, a teacher or a running average is taken, since that is the one that its makers use.
+    """
+    weights, names = read_weights(file), set(_tensor_names(backbone))
+    if any(_A_MEMBERS.search(name) for name in weights):
+        raise ModelError(
+            f"{file}: is a model that kneekit trained. To go on from it, pass its package as --init, which keeps the "
+            "studies that it has seen out of the holdout."
+        )
+    sizes = Counter(prefix for name in weights for prefix in _prefixes(name))
+    prefixes = [prefix for prefix, size in sizes.items() if size >= LEAST_SHARE * len(names)]
+    prefixes.sort(key=lambda prefix: (bool(prefix), not _AVERAGED_COPY.search(prefix), len(prefix), prefix))
+    readings = ((prefix, layout(_under(prefix, weights))) for prefix in prefixes for layout in LAYOUTS)
+    prefix, tensors = max(readings, key=lambda reading: len(names & reading[1].keys()), default=("", weights))
+    if len(names & tensors.keys()) < LEAST_SHARE * len(names):
+        # timm knows many authors' own layouts, but not behind the wrappers of a training script.
+        wrappers = [prefix for prefix in sizes if _WRAPPERS.fullmatch(prefix) and 2 * sizes[prefix] > len(weights)]
+        prefix = max(wrappers, key=len, default="")
+        tensors = _under(prefix, weights)
+    return FoundWeights(file, tensors, prefix, tuple(name for name in weights if not name.startswith(prefix)))
 
 
-def read_normalisation(path: Path) -> Normalisation:
-    """That of the folder which ``model.weights`` names, or whose ``model.safetensors`` it names. It may be empty."""
-    file = weights_file(path)
-    config = file.with_name("config.json")
-    if file.name != "model.safetensors" or not config.is_file():
-        return Normalisation()
-    try:
-        return Normalisation.model_validate_json(config.read_bytes())
-    except ValidationError as error:
-        problem = error.errors()[0]["msg"]
-        raise ModelError(f"{config}: gives no usable mean and std ({problem}). Mend it, or move it away.") from error
+def _prefixes(name: str) -> list[str]:
+    return ["", *(name[: dot.end()] for dot in re.finditer(r"\.", name))]
+
+
+def _under(prefix: str, weights: Weights) -> Weights:
+    return {name.removeprefix(prefix): tensor for name, tensor in weights.items() if name.startswith(prefix)}
+
+
+def _tensor_names(backbone: nn.Module) -> list[str]:
+    return [name for name in backbone.state_dict() if not name.endswith("num_batches_tracked")]
 
 
 @dataclass
@@ -92,24 +95,28 @@ class KeyMatch:
     missing: set[str] = field(default_factory=set)
     unused: set[str] = field(default_factory=set)
 
-    def notices(self, backbone: nn.Module, weights: dict[str, Tensor], file: Path) -> list[Notice]:
-        """Refuse a file that leaves every layer random, and count one that fits in part."""
-        layers = [name for name, parameter in backbone.named_parameters() if parameter.ndim > 1]
-        if self.missing.issuperset(layers):
+    def notices(self, backbone: nn.Module, found: FoundWeights) -> list[Notice]:
+        """Refuse a file that leaves most of the encoder random, and count every other difference that matters."""
+        names = _tensor_names(backbone)
+        missing = [name for name in names if name in self.missing]
+        if len(missing) > (1 - LEAST_SHARE) * len(names):
             raise ModelError(
-                f"{file}: has none of the encoder's weights, so training would start from random ones. Its tensors "
-                f"have names like {some_of(weights, 1)}, and the encoder's like {some_of(layers, 1)}. Check "
-                "model.weights and model.encoder. To go on from a trained package, pass --init."
+                f"{found.file}: has {len(names) - len(missing) or 'none'} of the encoder's {len(names)} tensors, so "
+                f"training would start from random ones. Its tensors have names like {some_of(found.tensors, 1)}, and "
+                f"the encoder's like {some_of(missing, 1)}. Check model.weights and model.encoder."
             )
-        names = [name for name in backbone.state_dict() if not name.endswith("num_batches_tracked")]
-        missing, notices = [name for name in names if name in self.missing], []
-        if missing:
-            detail = f"lacks {len(missing)} of the encoder's {len(names)} tensors, which start untrained"
-            notices.append(Notice(Code.PARTIAL_WEIGHTS, detail, "model.weights", some_of(missing)))
-        if len(self.unused) > SPARE_SHARE * len(weights):
-            detail = f"has {len(self.unused)} tensors that the encoder has no place for, so it may be another model's"
-            notices.append(Notice(Code.PARTIAL_WEIGHTS, detail, "model.weights", some_of(sorted(self.unused))))
-        return notices
+        zero_biases = {name for name, tensor in found.tensors.items() if name.endswith("bias") and not tensor.any()}
+        unused = sorted(name for name in self.unused - zero_biases if not _NO_PART_OF_AN_ENCODER.search(name))
+        others = [name for name in found.others if not _NO_PART_OF_AN_ENCODER.search(name)]
+        differences = (
+            (missing, f"lacks {len(missing)} of the encoder's {len(names)} tensors, which start untrained"),
+            (
+                unused,
+                f"has {count_of(len(unused), 'tensor')} that the encoder has no place for; is it another model's?",
+            ),
+            (others, f"holds more than this encoder; only the tensors under '{found.prefix}' are used"),
+        )
+        return [Notice(Code.PARTIAL_WEIGHTS, said, "model.weights", some_of(own)) for own, said in differences if own]
 
 
 @contextmanager
@@ -130,16 +137,3 @@ def recording_key_match() -> Iterator[KeyMatch]:
 
     with ExitStack() as hooks, register_module_module_registration_hook(watch):
         yield match
-
-
-def _renamed_dinov2(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    renamed = {}
-    for name, tensor in weights.items():
-        if re.search(r"mask_token|attention\.(key|value)\.", name):
-            continue
-        if ".query." in name:  # timm keeps query, key and value in one matrix
-            tensor = torch.cat([weights[name.replace("query", part)] for part in ("query", "key", "value")])
-        for pattern, replacement in _TO_TIMM.items():
-            name = re.sub(pattern, replacement, name)
-        renamed[name] = tensor
-    return renamed
