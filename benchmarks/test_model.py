@@ -11,9 +11,11 @@ from benchmarks.corpora import repeated
 from benchmarks.plain_loop import PlainLoop
 from kneekit.inference.budget import TimeBudget, workloads
 from kneekit.inference.feed import from_cache
+from kneekit.inference.runtimes import RuntimeChoice
+from kneekit.inference.settings import InferenceSettings
 from kneekit.inference.stream import predict_stream
 from kneekit.models.network import KneeModel
-from kneekit.packages.members import load_package
+from kneekit.packages.checks import checked_members
 from kneekit.training.distributed import DistributedGroup
 from kneekit.training.learner import Learner
 from kneekit.training.loop import learn_epoch
@@ -51,14 +53,15 @@ def test_training_and_prediction(benchmark, figures, tmp_path, device, recipe, o
     kneekit.train(
         folder, tmp_path / "package", labels=data / "truth.csv", device=device, overrides=["train.compile=false"]
     )
-    batches, replica = batches_from(folder, data, [], processes), load_package(tmp_path / "package", processes.device)
+    batches = batches_from(folder, data, [], processes)
+    replica = RuntimeChoice(checked_members([tmp_path / "package"]), InferenceSettings(device=device)).load()[0]
     cache = batches.studies
     cache.hold(cache, 0.5)
     plain, waiting = PlainLoop(cache, batches.recipe, processes.device), []
     learner = Learner(KneeModel(batches.recipe), SoftLabels(), processes, 10**6)
 
     def predict():
-        budget = TimeBudget(workloads([batches.recipe]), math.inf)
+        budget = TimeBudget(workloads([replica.members[0].scorer.sampler]), math.inf)
         assert len(list(predict_stream([replica], from_cache(cache, list(cache)), studies, budget))) == studies
 
     def measure():

@@ -96,6 +96,7 @@ class Code(StrEnum):
     TAUGHT_HOLDOUT = "taught-holdout"
     PARTIAL_WEIGHTS = "partial-weights"
     UNUSED_SETTING = "unused-setting"
+    MIXED_PRECISION = "mixed-precision"
     GPU_SKIPPED = "gpu-skipped"
     OUT_OF_MEMORY = "out-of-memory"
     SAME_SCAN = "same-scan"

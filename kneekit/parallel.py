@@ -11,7 +11,7 @@ from concurrent.futures import CancelledError, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from itertools import islice, takewhile
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 import psutil
 
@@ -56,22 +56,52 @@ def ordered_map(
     that kills its worker again yields ``on_crash(item)``. With one worker everything runs in this process.
     The results end early when ``time.monotonic()`` passes ``deadline``, even if a worker hangs.
     """
+    yield from started_map(function, items, workers, on_crash, deadline)
+
+
+def started_map(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    workers: int | None = None,
+    on_crash: Callable[[Item], Result] | None = None,
+    deadline: float = math.inf,
+    head_start: int = 0,
+) -> Generator[Result, None, None]:
+    """Like :func:`ordered_map`, but the workers begin now, and do up to ``head_start`` items before any is asked for.
+
+    Close the result, so that they end.
+    """
     workers = max(2, usable_cores()) if workers is None else workers  # at least two, so that a crash stays in a worker
     if workers <= 1:
-        yield from map(function, takewhile(lambda _: time.monotonic() < deadline, items))
-        return
-    waiting = iter(items)
-    pool = _Pool(function, workers)
+        return (function(item) for item in takewhile(lambda _: time.monotonic() < deadline, items))
+    results = _mapped_in_pool(function, iter(items), workers, on_crash, deadline, head_start)
+    next(results)
+    return cast("Generator[Result, None, None]", results)
+
+
+def _mapped_in_pool(
+    function: Callable[[Item], Result],
+    waiting: Iterator[Item],
+    workers: int,
+    on_crash: Callable[[Item], Result] | None,
+    deadline: float,
+    head_start: int,
+) -> Generator[Result | None, None, None]:
+    """Yields None as soon as the first items are handed out, and then the results."""
+    pool, ahead = _Pool(function, workers), AHEAD_PER_WORKER * workers
     try:
-        flying = deque((item, pool.submit(item)) for item in islice(waiting, AHEAD_PER_WORKER * workers))
+        flying = deque((item, pool.submit(item)) for item in islice(waiting, max(ahead, head_start)))
+        yield None
         while flying:
             left = None if deadline == math.inf else deadline - time.monotonic()
             if left is not None and (left <= 0 or not wait([flying[0][1]], left).done):
                 return
             if isinstance(flying[0][1].exception(), BrokenProcessPool):
-                flying = deque((item, pool.settle(item, future, on_crash)) for item, future in flying)
+                settled = [(item, pool.settle(item, future, on_crash)) for item, future in islice(flying, ahead)]
+                later = [(item, pool.retry(item, future)) for item, future in islice(flying, ahead, None)]
+                flying = deque(settled + later)
             result = flying.popleft()[1].result()
-            flying.extend((item, pool.submit(item)) for item in islice(waiting, 1))
+            flying.extend((item, pool.submit(item)) for item in islice(waiting, max(0, ahead - len(flying))))
             yield result
     finally:
         pool.close()
@@ -126,6 +156,10 @@ class _Pool(Generic[Item, Result]):
         elif isinstance(crash := future.exception(), BrokenProcessPool):
             raise crash
         return future
+
+    def retry(self, item: Item, future: Future[Result]) -> Future[Result]:
+        """Hand out again an item that was still waiting when a worker died."""
+        return self.submit(item) if isinstance(future.exception(), BrokenProcessPool) else future
 
     def _restart(self) -> None:
         self.close()

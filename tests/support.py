@@ -3,6 +3,7 @@
 import csv
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -69,6 +70,14 @@ def contents(folder, pattern="*"):
 
 def run_kneekit(*arguments, **options):
     return subprocess.run([*KNEEKIT, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
+
+
+def run_python(script, *arguments):
+    """What a script prints in a new process, which has imported nothing yet."""
+    command = [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def wait_until(condition, process=None, seconds=120):

@@ -15,9 +15,9 @@ import kneekit
 from kneekit.errors import PackageError
 from kneekit.imaging.volume import render_volume
 from kneekit.models.network import KneeModel
-from kneekit.packages.fingerprint import same_answer
 from kneekit.packages.manifest import read_members
 from kneekit.packages.members import load_package
+from kneekit.packages.probe import same_answer
 from kneekit.reports.text.sections import find_sentences
 from kneekit.scoring import folds
 from kneekit.stacks.contrast import contrast_of

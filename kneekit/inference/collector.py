@@ -7,7 +7,7 @@ from pydantic import JsonValue
 from kneekit.findings import FINDINGS
 from kneekit.inference.budget import Workload
 from kneekit.inference.ensemble import combine_members
-from kneekit.inference.stream import Predicted
+from kneekit.inference.replica import Predicted
 from kneekit.notices import Code, Notice, Status
 from kneekit.packages.manifest import Member, findings_of, study_hashes
 from kneekit.scoring.ranks import Combine, filled_in

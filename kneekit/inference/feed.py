@@ -9,11 +9,15 @@ from kneekit.errors import CacheError
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.study import StudyImages, prepare_study
 from kneekit.notices import Code, Notice, shows_another_part
-from kneekit.parallel import ordered_map
+from kneekit.parallel import started_map
 from kneekit.recipe import ImageSettings
 from kneekit.stacks.errors import failure, failures_as_notices
 from kneekit.stacks.reader import StudyReader
 from kneekit.stacks.study import read_study
+
+# How far the readers may get while the models are loaded: several seconds' work, in little memory.
+HEAD_START_STUDIES = 64
+HEAD_START_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -45,9 +49,12 @@ def from_files(
     workers: int | None,
     deadline: float,
 ) -> Generator[Decoded, None, None]:
-    """Decode in worker processes, which run only a few studies ahead. Nothing is written anywhere."""
+    """Decode in worker processes, which begin at once and run only a few studies ahead. Nothing is written."""
+    distinct = tuple(dict.fromkeys(needs))
+    study_bytes = sum(len(need.view_names) * need.slices * need.size**2 for need in distinct)
+    head_start = min(HEAD_START_STUDIES, HEAD_START_BYTES // study_bytes)
     jobs = ((source, corrections.get(source.uid)) for source in sources)
-    return ordered_map(partial(_decode, tuple(dict.fromkeys(needs))), jobs, workers, _crashed, deadline)
+    return started_map(partial(_decode, distinct), jobs, workers, _crashed, deadline, head_start)
 
 
 def _crashed(job: tuple[StudyReader, Corrections | None]) -> Decoded:

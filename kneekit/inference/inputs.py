@@ -1,8 +1,9 @@
 """The studies of a prediction run: from a cache, or from files."""
 
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeAlias
 
 from kneekit.cache.matching import cache_command, require_pixels_for
@@ -23,7 +24,8 @@ class StudyInput:
     name: str
     """What a message calls the data."""
     uids: list[str]
-    feed: Generator[Decoded, None, None]
+    start_reading: Callable[[], Generator[Decoded, None, None]]
+    """Close what it returns."""
     is_competition: bool = False
     is_whole_test_set: bool = False
     """Whether these are all the test studies of a competition root."""
@@ -31,7 +33,7 @@ class StudyInput:
 
 
 def open_input(data: DataLike, members: Sequence[Member], settings: InferenceSettings, deadline: float) -> StudyInput:
-    """List the studies. No pixel is read until the feed is."""
+    """List the studies. No pixel is read yet."""
     if isinstance(data, Cache):
         return _from_cache(data, members, settings)
     if isinstance(data, str | os.PathLike) and is_cache(data):
@@ -43,7 +45,7 @@ def open_input(data: DataLike, members: Sequence[Member], settings: InferenceSet
     return StudyInput(
         data_name(data),
         [study.uid for study in corpus.studies],
-        from_files(corpus.studies, needs, edits, settings.workers, deadline),
+        partial(from_files, corpus.studies, needs, edits, settings.workers, deadline),
         corpus.is_competition,
         corpus.is_competition and settings.split == "test" and settings.only is None,
         list(corpus.notices),
@@ -67,4 +69,4 @@ def _from_cache(cache: Cache, members: Sequence[Member], settings: InferenceSett
     missing = [uid for uid in uids if uid not in cache]
     if missing:
         raise DataError(f"{name}: lacks {len(missing)} of the listed studies: {some_ids(missing)}. Check the list.")
-    return StudyInput(name, uids, from_cache(cache, uids))
+    return StudyInput(name, uids, partial(from_cache, cache, uids))

@@ -2,52 +2,65 @@
 
 import math
 import time
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 
 from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS
 from kneekit.inference.budget import RESERVE_SHARE, TimeBudget, workloads
 from kneekit.inference.collector import PredictionCollector
+from kneekit.inference.feed import Decoded
 from kneekit.inference.inputs import DataLike, open_input
+from kneekit.inference.replica import Predicted, Replica
+from kneekit.inference.runtimes import RuntimeChoice
 from kneekit.inference.settings import InferenceSettings
-from kneekit.inference.stream import Predicted, predict_stream
-from kneekit.models.devices import device_notices, find_devices
-from kneekit.packages.members import load_packages
+from kneekit.inference.stream import predict_stream
+from kneekit.packages.checks import checked_members
 from kneekit.scoring.ranks import Combine
 from kneekit.tables.labels import LabelTable
 from kneekit.tally import Tally
 
 
 class PredictionJob:
-    """Making one loads and checks everything. Go through :meth:`studies`, and then ask for the :meth:`table`."""
+    """Making one checks the packages and lists the studies. Go through :meth:`running`, then take the :meth:`table`."""
 
     def __init__(self, data: DataLike, packages: Sequence[PathLike], settings: InferenceSettings) -> None:
         seconds = math.inf if settings.time_budget is None else settings.time_budget
         self._deadline = time.monotonic() + seconds * (1 - RESERVE_SHARE)
-        self.settings, self.devices = settings, find_devices(settings.device)
-        self._replicas = [load_packages(packages, device) for device in self.devices]
-        self.members = [loaded.member for loaded in self._replicas[0]]
+        self._grace_s = seconds * RESERVE_SHARE / 2
+        self.settings = settings
+        self.stored = checked_members(packages)
+        """Each member with its folder, from which ``load_member`` can load it again."""
+        self.members = [each.renamed for each in self.stored]
+        self._runtimes = RuntimeChoice(self.stored, settings)
         self.input = open_input(data, self.members, settings, self._deadline)
         has_the_twelve = all(member.has_findings(FINDINGS) for member in self.members)
         by_rank = self.input.is_competition and has_the_twelve and len(self.members) > 1
         self.combine: Combine = settings.combine or ("rank" if by_rank else "probability")
-        self.tally = Tally(notices=self.input.notices + device_notices(settings.device))
+        self.tally = Tally(notices=list(self.input.notices))
+        self.devices: list[str] = []
         self._collector = PredictionCollector(self.members, self.input.uids, self.tally)
 
-    def studies(self) -> Generator[Predicted, None, None]:
-        """Predict one study after another, until all are done or the time is up."""
-        settings, feed, total = self.settings, self.input.feed, len(self.input.uids)
-        levels = workloads([member.recipe for member in self.members], settings.groups)
-        budget = TimeBudget(levels, self._deadline)
-        with closing(feed):
-            for study in predict_stream(self._replicas, feed, total, budget, settings.average, settings.precision):
+    @contextmanager
+    def running(self) -> Iterator[Iterator[Predicted]]:
+        """Start the readers, and load the models while they read. Gives the studies, until the time is up."""
+        with closing(self.input.start_reading()) as feed:
+            replicas = self._runtimes.load()
+            self.devices = [replica.device for replica in replicas]
+            self.tally.notices += self._runtimes.notices
+            with closing(self._studies(replicas, feed)) as studies:
+                yield studies
+
+    def _studies(self, replicas: Sequence[Replica], feed: Iterator[Decoded]) -> Generator[Predicted, None, None]:
+        settings, total = self.settings, len(self.input.uids)
+        levels = workloads([running.scorer.sampler for running in replicas[0].members], settings.groups)
+        budget = TimeBudget(levels, self._deadline, len(replicas))
+        with closing(predict_stream(replicas, feed, total, budget, settings.average, self._grace_s)) as stream:
+            for study in stream:
                 self._collector.add(study, levels[0])
                 yield study
                 settings.on_study(study.decoded.uid, study.predictions)
                 settings.progress("Predicting", len(self.tally.status), total)
-                if time.monotonic() >= self._deadline:
-                    break
 
     def table(self) -> LabelTable:
         self._collector.finish(self.input.name)

@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias, TypedDict, get_args
 from pydantic import JsonValue
 
 from kneekit.errors import RecipeError, check_choice
-from kneekit.models.prediction import StudyPrediction
 from kneekit.models.sampling import Groups
+from kneekit.models.study_prediction import StudyPrediction
 from kneekit.progress import Progress, no_progress
 from kneekit.scoring.ranks import Combine
 from kneekit.sources.selection import StudyList

@@ -2,31 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-
-class Window(NamedTuple):
-    """Adjacent slices of one slot, which the encoder sees as the channels of one image."""
-
-    slot: int
-    volume: NDArray[np.uint8]
-    start: int
-    length: int
-
-    @property
-    def centre(self) -> int:
-        """The index of the middle slice."""
-        return min(self.start + self.length // 2, len(self.volume) - 1)
-
-    @property
-    def position(self) -> float:
-        """Where the window lies along its stack, from 0 to 1."""
-        return min(1.0, (self.start + self.length / 2) / len(self.volume))
+from kneekit.models.sampling import Window
 
 
 @dataclass(frozen=True)
@@ -63,9 +44,13 @@ def make_bag(rows: Sequence[Sequence[Window]], *, pinned: bool = False) -> Bag:
         slices = window.volume[window.start : window.start + window.length]
         image[: len(slices)] = slices
         image[len(slices) :] = slices[-1]
+    return Bag(images, *(table.pin_memory() if pinned else table for table in bag_tables(rows)))
 
+
+def bag_tables(rows: Sequence[Sequence[Window]]) -> list[Tensor]:
+    """A bag's ``place``, ``present``, ``slot`` and ``position``."""
+    windows = [window for row in rows for window in row]
     present = np.arange(max(map(len, rows))) < np.array([len(row) for row in rows])[:, None]
     slot, position = np.zeros(present.shape, np.int64), np.zeros(present.shape, np.float32)
     slot[present], position[present] = [w.slot for w in windows], [w.position for w in windows]
-    tables = [torch.from_numpy(table) for table in (np.flatnonzero(present), present, slot, position)]
-    return Bag(images, *(table.pin_memory() if pinned else table for table in tables))
+    return [torch.from_numpy(table) for table in (np.flatnonzero(present), present, slot, position)]

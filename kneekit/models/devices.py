@@ -1,13 +1,16 @@
 """Where a model runs, and in what precision."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from kneekit.errors import ModelError
+from kneekit.models.gpu_driver import gpus_asked_for
 from kneekit.notices import Code, Notice
 
 _FIRST_NATIVE_BF16 = 8  # compute capability; a T4, at 7.5, claims bf16 but emulates it about 50 times slower
@@ -32,11 +35,8 @@ def device_notices(name: str) -> list[Notice]:
 
 
 def _gpus_named(name: str) -> list[torch.device]:
-    match = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", name)
-    if not match:
-        raise ModelError(f"--device {name}: is not a device. Give auto, cpu, cuda or cuda:N.")
-    gpus = [] if name == "cpu" else [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
-    return gpus if match[1] is None else gpus[int(match[1]) : int(match[1]) + 1]
+    asked = gpus_asked_for(name)
+    return [] if name == "cpu" else [torch.device("cuda", index) for index in range(torch.cuda.device_count())[asked]]
 
 
 def _obstacle(gpu: torch.device) -> str:
@@ -64,6 +64,26 @@ def compute_dtype(device: torch.device, precision: str = "auto") -> torch.dtype:
 
 def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     return torch.autocast(device.type, dtype if dtype != torch.float32 else None, enabled=dtype != torch.float32)
+
+
+class HostCopies:
+    """Copies of some of a device's tensors, which arrive when the device has done all that it was asked before."""
+
+    def __init__(self, tensors: Sequence[torch.Tensor]) -> None:
+        self._copies = [tensor.to("cpu", non_blocking=True) for tensor in tensors]
+        # `blocking` lets the waiting thread sleep. By default it would spin, on a core that the readers need.
+        self._arrival = torch.cuda.Event(blocking=True) if tensors[0].is_cuda else None
+        if self._arrival is not None:
+            self._arrival.record(torch.cuda.current_stream(tensors[0].device))
+
+    def have_arrived(self) -> bool:
+        return self._arrival is None or bool(self._arrival.query())
+
+    def arrays(self) -> list[NDArray[np.float32]]:
+        """Waits for these copies only, and not for what the device has been given since."""
+        if self._arrival is not None:
+            self._arrival.synchronize()
+        return [copy.numpy() for copy in self._copies]
 
 
 @contextmanager

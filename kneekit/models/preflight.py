@@ -9,11 +9,12 @@ from torch import Tensor, nn
 
 from kneekit.errors import ModelError
 from kneekit.models.augmentations import augmented
-from kneekit.models.bag import Window, make_bag
+from kneekit.models.bag import make_bag
 from kneekit.models.encoders import Encoder, multiple_advice
 from kneekit.models.network import KneeModel
 from kneekit.models.parts import augmentations_for, head_part
 from kneekit.models.registry import one_line
+from kneekit.models.sampling import Window
 from kneekit.recipe import Recipe
 
 _PADDING_TOLERANCE = 1e-4  # well above rounding in fp32

@@ -1,16 +1,39 @@
 """Which windows of a study a head looks at, in training and in prediction."""
 
 from collections.abc import Mapping
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.models.bag import Window
 from kneekit.recipe import Recipe
 
 Groups: TypeAlias = Literal["middle", "disjoint", "sliding"]
 SlotPixels: TypeAlias = Mapping[str, NDArray[np.uint8]]
+
+
+class Window(NamedTuple):
+    """Adjacent slices of one slot, which the encoder sees as the channels of one image."""
+
+    slot: int
+    volume: NDArray[np.uint8]
+    start: int
+    length: int
+
+    @property
+    def centre(self) -> int:
+        """The index of the middle slice."""
+        return min(self.start + self.length // 2, len(self.volume) - 1)
+
+    @property
+    def position(self) -> float:
+        """Where the window lies along its stack, from 0 to 1."""
+        return min(1.0, (self.start + self.length / 2) / len(self.volume))
+
+    @property
+    def slices(self) -> NDArray[np.int64]:
+        """The index of each of its slices. A stack that is shorter than the window repeats its last."""
+        return np.minimum(np.arange(self.start, self.start + self.length), len(self.volume) - 1)
 
 
 def window_starts(depth: int, length: int, groups: Groups) -> list[int]:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from kneekit.imaging.fingerprint import PixelFingerprint
-from kneekit.models.bag import Bag, Window, make_bag
-from kneekit.models.sampling import SlotPixels
+from kneekit.models.bag import Bag, make_bag
+from kneekit.models.sampling import SlotPixels, Window
 from kneekit.recipe import Recipe
 
 

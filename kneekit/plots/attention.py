@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from kneekit.models.prediction import StudyPrediction
+from kneekit.models.study_prediction import StudyPrediction
 from kneekit.plots.figures import new_figure
 
 SHOWN_A_FINDING = 3

@@ -14,9 +14,8 @@ from kneekit.cache.store import Cache, open_cache
 from kneekit.errors import DataError, TrainingError, some_ids
 from kneekit.files.atomic import PathLike
 from kneekit.models.augmentations import augmented
-from kneekit.models.bag import Window
 from kneekit.models.parts import sampler_for
-from kneekit.models.sampling import SlotPixels
+from kneekit.models.sampling import SlotPixels, Window
 from kneekit.models.study_batch import StudyBatch, bag_of_studies
 from kneekit.notices import Code, Notice, shows_another_part
 from kneekit.recipe import RecipeLike, load_recipe

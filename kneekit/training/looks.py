@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from kneekit.files.checksums import short_hash
-from kneekit.models.bag import Window
 from kneekit.models.parts import augmentations_for, sampler_for
-from kneekit.models.sampling import SlotPixels
+from kneekit.models.sampling import SlotPixels, Window
 from kneekit.recipe import Recipe
 
 

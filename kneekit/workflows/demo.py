@@ -9,7 +9,7 @@ from kneekit.cache.store import open_cache
 from kneekit.cache.survey import survey
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import write_page
-from kneekit.models.prediction import StudyPrediction
+from kneekit.models.study_prediction import StudyPrediction
 from kneekit.notices import Notice
 from kneekit.packages.manifest import Member
 from kneekit.packages.runs import run_file

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
@@ -14,8 +13,8 @@ from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.inference.inputs import DataLike
 from kneekit.inference.job import PredictionJob
+from kneekit.inference.replica import Predicted
 from kneekit.inference.settings import InferenceSettings, PredictOptions
-from kneekit.inference.stream import Predicted
 from kneekit.notices import Notice
 from kneekit.packages.manifest import Member
 from kneekit.scoring.ranks import Combine
@@ -77,7 +76,7 @@ def predict(
         raise DataError(f"{job.input.name}: has no study {some_of(unknown)} to explain. Give its StudyInstanceUID.")
 
     figures = []
-    with earlier_table_hidden(out) as about_outputs, closing(job.studies()) as studies:
+    with job.running() as studies, earlier_table_hidden(out) as about_outputs:
         for study in studies:
             picture = pictures.get(study.decoded.uid)
             if picture and study.predictions:
@@ -87,7 +86,7 @@ def predict(
         if out is not None:
             about_outputs += save_labels(out, table)
     job.tally.notices += about_outputs
-    return PredictResult(table, job.tally, len(job.members), job.combine, list(map(str, job.devices)), figures)
+    return PredictResult(table, job.tally, len(job.members), job.combine, job.devices, figures)
 
 
 def _explain(study: Predicted, members: Sequence[Member], path: Path) -> list[Notice]:

@@ -4,13 +4,13 @@ import torch
 from safetensors.torch import save_file
 
 from kneekit.errors import ModelError
-from kneekit.models.bag import Window, make_bag
+from kneekit.models.bag import make_bag
 from kneekit.models.devices import compute_dtype, find_devices
 from kneekit.models.network import KneeModel
 from kneekit.models.parts import sampler_for
 from kneekit.models.prediction import PASS_SIZES, PIXELS_A_PASS, predict_studies
 from kneekit.models.preflight import check_model
-from kneekit.models.sampling import window_starts
+from kneekit.models.sampling import Window, window_starts
 from kneekit.recipe import PredictSettings, load_recipe
 from tests.support import MICRO
 

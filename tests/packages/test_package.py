@@ -69,7 +69,7 @@ def test_a_changed_resampler_is_refused(package_dir, monkeypatch):
     monkeypatch.setattr(
         resample.Resampler, "__init__", lambda self, a, b, crop_mm, *rest: real(self, a, b, crop_mm * 1.05, *rest)
     )
-    monkeypatch.setattr("kneekit.packages.members.pixel_fingerprint", fingerprint.pixel_fingerprint.__wrapped__)
+    monkeypatch.setattr("kneekit.packages.checks.pixel_fingerprint", fingerprint.pixel_fingerprint.__wrapped__)
     with pytest.raises(PackageError, match="trained on other pixels"):
         load_package(package_dir)
 

@@ -7,7 +7,7 @@ import torch
 
 import kneekit
 from kneekit.errors import TrainingError
-from kneekit.models.prediction import StudyPrediction
+from kneekit.models.study_prediction import StudyPrediction
 from kneekit.packages.manifest import read_members
 from kneekit.packages.members import load_package
 from kneekit.plots.attention import attended_slices, attention_by_slot

@@ -1,5 +1,4 @@
 import shutil
-import threading
 import time
 from itertools import chain
 from types import SimpleNamespace
@@ -11,12 +10,9 @@ import pytest
 
 import kneekit
 from kneekit.errors import CacheError, DataError
-from kneekit.inference import feed, stream
-from kneekit.inference.budget import TimeBudget, workloads
-from kneekit.inference.stream import predict_stream
+from kneekit.inference import device_threads, feed, stream
 from kneekit.models import prediction
 from kneekit.notices import Code
-from kneekit.packages.members import load_package
 from kneekit.packages.runs import runs_folder
 from kneekit.tables.sidecar import read_sidecar
 from tests.support import MICRO, codes, contents, rows_of
@@ -112,45 +108,9 @@ def test_groups_can_be_chosen_and_the_receipt_counts_the_windows(cache_dir, pack
         assert {sum(receipt[uid].values()) / len(cache.facts(uid).slots) for uid in cache} == {windows}
 
 
-def test_every_replica_works_and_few_studies_are_held(cache_dir, package_dir):
-    cache, taken, used = kneekit.open_cache(cache_dir), [], set()
-    replicas = [load_package(package_dir) for _ in range(2)]
-    for number, (loaded,) in enumerate(replicas):
-        loaded.model.encoder.register_forward_hook(lambda *_, number=number: used.add(number))
-    uids = list(cache) * 6
-    studies = (taken.append(study.uid) or study for study in feed.from_cache(cache, uids))
-    results = predict_stream(replicas, studies, len(uids), TimeBudget(workloads([cache.recipe]), float("inf")))
-    assert max(len(taken) - done for done, _ in enumerate(results)) <= 3 * 16
-    assert (taken, used) == (uids, {0, 1})
-
-
-def test_threads_that_share_a_device_take_turns_and_change_no_answer(cache_dir, package_dir, monkeypatch):
-    expected = predict(cache_dir, package_dir).table.scores
-    working, at_once, threads, real = [], [], set(), prediction.encode_in_passes
-
-    def encode(*arguments):
-        working.append(threads.add(threading.get_ident()))
-        time.sleep(0.01)
-        at_once.append(len(working))
-        working.pop()
-        return real(*arguments)
-
-    monkeypatch.setattr(prediction, "encode_in_passes", encode)
-    monkeypatch.setattr(stream, "MAX_BATCH", 2)
-    monkeypatch.setitem(stream.THREADS_A_DEVICE, "cpu", stream.THREADS_A_DEVICE["cuda"])
-    np.testing.assert_allclose(predict(cache_dir, package_dir).table.scores, expected, atol=1e-6)
-    assert (len(threads), max(at_once)) == (2, 1)
-
-
-def test_the_workload_falls_step_by_step_as_time_runs_short():
-    levels = workloads([kneekit.load_recipe()] * 2, "sliding")
-    assert [workload.groups for workload in levels] == [("sliding",) * 2, ("disjoint",) * 2, ("disjoint",), ("middle",)]
-    budget = TimeBudget(levels, deadline=100)
-    budget.record(levels[0], studies=1, seconds=20)
-    assert [levels.index(budget.choose(left, now=20)) for left in (4, 5, 11, 21, 999)] == [0, 1, 2, 3, 3]
-
-
-def test_a_disk_that_slows_down_still_gives_every_row_and_a_receipt(corpus, package_dir, tmp_path, monkeypatch):
+def test_a_slow_disk_costs_no_windows_and_still_gives_every_row_and_a_receipt(
+    corpus, package_dir, tmp_path, monkeypatch
+):
     now, real = [0.0], feed.read_study
 
     def slowly(source):
@@ -158,14 +118,30 @@ def test_a_disk_that_slows_down_still_gives_every_row_and_a_receipt(corpus, pack
         return real(source)
 
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(stream, "time", SimpleNamespace(monotonic=time.monotonic, perf_counter=time.monotonic))
     monkeypatch.setattr(feed, "read_study", slowly)
-    monkeypatch.setattr("kneekit.inference.stream.MAX_BATCH", 1)
-    predict(corpus, package_dir, tmp_path / "out.csv", split="train", groups="sliding", time_budget=200)
+    monkeypatch.setattr(stream, "MAX_BATCH", 1)
+    result = predict(corpus, package_dir, tmp_path / "out.csv", split="train", groups="sliding", time_budget=200)
     table = kneekit.read_labels(tmp_path / "out.csv")
     status = list(table.sidecar.status.values())
     assert table.scores.shape == (30, 12) and list(table.scores.isna().any(axis=1)) == [s == "failed" for s in status]
-    assert (status[0], status[10], status[-1]) == ("ok", "degraded", "failed") and now[0] <= 200
+    assert status[-1] == "failed" and now[0] <= 200 and Code.HURRIED not in codes(result.tally.notices)
     assert len(table.sidecar.windows_read) == 30 - status.count("failed") >= 17
+
+
+def test_a_slow_model_reads_fewer_windows_so_that_every_study_is_scored(cache_dir, package_dir, monkeypatch):
+    now, real = [0.0], prediction.encode_in_passes
+
+    def a_second_a_window(model, images, most):
+        now[0] += len(images)
+        return real(model, images, most)
+
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(device_threads, "time", SimpleNamespace(monotonic=time.monotonic, perf_counter=time.monotonic))
+    monkeypatch.setattr(prediction, "encode_in_passes", a_second_a_window)
+    monkeypatch.setattr(stream, "MAX_BATCH", 1)
+    result = predict(cache_dir, package_dir, groups="sliding", time_budget=300)
+    assert result.tally.failed == 0 and 0 < codes(result.tally.notices).count(Code.HURRIED) < 29 and now[0] <= 300
 
 
 @pytest.mark.parametrize("workers", [1, 2])

@@ -1,0 +1,65 @@
+"""The checks on a member that need no torch, and that every runtime shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kneekit.errors import PackageError
+from kneekit.files.atomic import PathLike
+from kneekit.imaging.fingerprint import pixel_fingerprint
+from kneekit.models.registry import part_names
+from kneekit.packages.manifest import Member, file_problems, read_members
+
+
+@dataclass(frozen=True)
+class StoredMember:
+    folder: Path
+    member: Member
+    """As its package lists it."""
+    name: str
+    """Its name among several packages' members: one whose own is taken gets its package's number after it."""
+
+    @property
+    def renamed(self) -> Member:
+        return self.member.model_copy(update={"name": self.name})
+
+
+def checked_members(folders: Sequence[PathLike]) -> list[StoredMember]:
+    """The members of all these packages, each once, after :func:`check_member`."""
+    if not folders:
+        raise PackageError("No package was given. Name at least one.")
+    found: dict[str, StoredMember] = {}
+    for number, folder in enumerate(folders, 1):
+        for member in read_members(folder):
+            namesake = found.get(member.name)
+            if namesake is None or namesake.member != member:
+                check_member(Path(folder), member)
+                name = member.name if namesake is None else f"{member.name}.{number}"
+                found[name] = StoredMember(Path(folder), member, name)
+    return list(found.values())
+
+
+def check_member(folder: Path, member: Member) -> None:
+    """Check the weights' checksum, and then the preprocessing's fingerprint."""
+    for problem in file_problems(folder, member):
+        raise PackageError(f"{problem}. Restore the package from a copy, or train again.")
+    if not member.pixel_fingerprint.matches(pixel_fingerprint(member.recipe.image)):
+        raise PackageError(
+            f"{folder}: {member.name} was trained on other pixels than this preprocessing makes. "
+            + version_remedy(member)
+        )
+
+
+def require_plugins_installed(folder: Path, member: Member) -> None:
+    """For torch. Only training needs a member's augmentations."""
+    needed = [plugin for plugin in member.plugins if plugin.kind != "augmentation"]
+    missing = [plugin for plugin in needed if plugin.name not in part_names(plugin.kind)]
+    if missing:
+        named = " and ".join(f"the {plugin.kind} '{plugin.name}', from {plugin.source}" for plugin in missing)
+        remedy = "Install that, if you trust it" if missing[0].distribution else "Make the same call first"
+        raise PackageError(f"{folder}: {member.name} needs {named}. {remedy}.")
+
+
+def version_remedy(member: Member) -> str:
+    made_with = "".join(dict.fromkeys(f" and {plugin.source}" for plugin in member.plugins if plugin.distribution))
+    return f"Use kneekit {member.kneekit}{made_with} with the library versions that trained it, or train again."
