@@ -1,4 +1,4 @@
-"""The general reader, through pydicom: big-endian, deflated and enhanced files, and whatever the scanner declines."""
+"""The general reader, through pydicom: deflated files, lookup tables, and whatever else the scanner declines."""
 
 import io
 import os
@@ -23,8 +23,8 @@ from kneekit.dicom.tags import (
     EXPLICIT_BIG,
     EXPLICIT_LITTLE,
     IMPLICIT_LITTLE,
+    KEYWORDS,
     MAX_VALUE_BYTES,
-    WANTED,
     Elements,
     LookupTable,
     Payload,
@@ -33,8 +33,6 @@ from kneekit.dicom.tags import (
 from kneekit.stacks.errors import FileError
 
 MAX_INFLATED_BYTES = 256 * 2**20  # pydicom inflates a whole file at once, so a small one could claim any size
-
-_KEYWORDS = {tag: keyword for keyword, tag in WANTED.items()}
 
 # Scanners bend the standard all the time. What matters to us is checked and counted, so pydicom's remarks are noise.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"pydicom\.")
@@ -157,8 +155,8 @@ def _lookup_table(dataset: pydicom.Dataset, order: str) -> LookupTable | None:
 def _elements(dataset: pydicom.Dataset) -> Elements:
     """Values as stored, not as pydicom converts them: one malformed number must not cost the file."""
     elements = {}
-    for tag in _KEYWORDS.keys() & set(map(int, dataset.keys())):
-        keyword, element = _KEYWORDS[tag], dataset.get_item(tag, keep_deferred=True)
+    for tag in KEYWORDS.keys() & set(map(int, dataset.keys())):
+        keyword, element = KEYWORDS[tag], dataset.get_item(tag, keep_deferred=True)
         code = BINARY.get(keyword)
         if element.value is None:
             value = b""

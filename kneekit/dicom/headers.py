@@ -1,16 +1,17 @@
 """From a file to its frames: the edge at which headers are parsed, checked, and turned into records."""
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePath
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from kneekit.dicom import tags
 from kneekit.dicom.payload import checked_encoding
 from kneekit.dicom.pixels import Encoding, StoredFrame
-from kneekit.dicom.scanner import scan_file
+from kneekit.dicom.siblings import SiblingScanner
 from kneekit.dicom.tags import Elements, RawFile
 from kneekit.dicom.values import ascii_text, number, numbers, text, tokens
 from kneekit.files.checksums import short_hash
@@ -35,7 +36,11 @@ _ENHANCED_OPTIONS = {
 _GE_COMPONENTS = {1.0: "PHASE", 2.0: "REAL", 3.0: "IMAGINARY"}
 _ENHANCED_SEQUENCES = {"SPIN": {"SE"}, "GRADIENT": {"GR"}, "BOTH": {"SE", "GR"}}
 
+_SCANNER = SiblingScanner()
+
 Record = TypeVar("Record")
+Stamp: TypeAlias = tuple[int, int, int]
+"""A file's size and times. Writing to it changes them, even if the writer sets the time of modification back."""
 
 
 class _NotMrError(FileError):
@@ -44,36 +49,46 @@ class _NotMrError(FileError):
 
 def read_frames(path: str) -> list[Frame] | Notice:
     """A file's frames, or the notice that says why it has none."""
+    return read_stamped_frames(path)[1]
+
+
+def read_stamped_frames(path: str) -> tuple[Stamp | None, list[Frame] | Notice]:
+    """The same, after the stamp that the file had before it was read."""
     try:
-        raw = _parsed(path)
-        return raw if isinstance(raw, Notice) else frames_of(path, raw)
+        status, raw = _parsed(path)
+        return stamp_of(status), raw if isinstance(raw, Notice) else frames_of(path, raw)
     except _NotMrError as error:
-        return Notice(Code.NOT_MR, error.detail, path, error.private)
+        return None, Notice(Code.NOT_MR, error.detail, path, error.private)
     except (FileError, OSError) as error:
-        return bad_file(path, error)
+        return None, bad_file(path, error)
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def study_uid_of(path: str) -> str:
     """The study of a file whose header is whole, whatever is wrong with its pixels; else the empty string."""
     try:
-        raw = _parsed(path)
+        _, raw = _parsed(path)
     except (FileError, OSError):
         return ""
     return "" if isinstance(raw, Notice) or raw.payload is None else ascii_text(raw.frames[0], "StudyInstanceUID")
 
 
-def _parsed(path: str) -> RawFile | Notice:
+def _parsed(path: str) -> tuple[os.stat_result, RawFile | Notice]:
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - building a Path costs a tenth of the whole scan
-        raw = scan_file(file)
+        status = os.fstat(file.fileno())
+        raw = _SCANNER.read(file, status.st_size)
         if raw is not None:
-            return raw
+            return status, raw
         file.seek(0)
         start = file.read(132)
     if start[128:] != b"DICM" and start[:2] not in (b"\x02\x00", b"\x08\x00", b"\x00\x08"):
-        return _not_dicom(path, start)
+        return status, _not_dicom(path, start)
     from kneekit.dicom.fallback import parse_file
 
-    return parse_file(path)
+    return status, parse_file(path)
 
 
 def _not_dicom(path: str, start: bytes) -> Notice:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kneekit.dicom.headers import read_frames
 from kneekit.dicom.identity import OWN_STUDY_UIDS, frames_of_study, series_of
+from kneekit.dicom.indexed import IndexedFiles
 from kneekit.files.overlap import overlap_waits
 from kneekit.files.walk import list_files
 from kneekit.notices import Code, Notice
@@ -24,7 +25,7 @@ class DicomReader:
 
     uid: str
     folder: Path
-    files: tuple[str, ...] | None = None
+    files: IndexedFiles | None = None
     """None means all the files under ``folder``, which are listed only when the study is read."""
     hints: Mapping[str, SeriesHint] = field(default_factory=dict)
     """Its rows of the series table, by series UID."""
@@ -33,7 +34,7 @@ class DicomReader:
 
     def list_files(self) -> FileListing:
         if self.files is not None:
-            return list(self.files), []
+            return self.files.paths(), []
         if not self.folder.is_dir():
             raise StudyError("its folder is missing", str(self.folder))
         return list_files(self.folder)
@@ -42,7 +43,7 @@ class DicomReader:
         paths, unlisted = listing
         notices = list(unlisted)
         frames: list[Frame] = []
-        for result in overlap_waits(read_frames, paths):
+        for result in self.files.read(paths) if self.files else overlap_waits(read_frames, paths):
             if isinstance(result, Notice):
                 notices.append(result)
             else:

@@ -1,5 +1,6 @@
 """The elements that kneekit reads, and the raw form in which both readers hand them over."""
 
+import struct
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
@@ -91,6 +92,7 @@ PRIVATE = {
 }
 """Vendors' own elements, under names of ours. They mean this only in that vendor's files."""
 WANTED = PER_FRAME | GRID | ENCODING | ACQUISITION | PRIVATE
+KEYWORDS = {tag: keyword for keyword, tag in WANTED.items()}
 
 SIEMENS_SEQUENCE = 0x002110FE  # may hold SiemensScanOptions
 MODALITY_LUT_SEQUENCE = 0x00283000
@@ -136,6 +138,12 @@ CODECS = {
 }
 """The compressed transfer syntaxes that can be decoded."""
 LOSSY_SYNTAXES = frozenset(_jpeg_family(50, 51, 81, 91, 111, 112, 203))
+
+
+def little_endian(keyword: str, value: bytes) -> bytes:
+    """A value of a big-endian file as ``Elements`` holds it. Of several binary numbers, the first is kept."""
+    code = BINARY.get(keyword)
+    return value[: struct.calcsize(code)][::-1] if code else value
 
 
 def lacks_end_marker(stream: bytes) -> bool:

@@ -2,6 +2,8 @@
 
 import errno
 import os
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 from pathlib import Path
 
 from kneekit.files.atomic import PathLike
@@ -19,12 +21,16 @@ def withheld(path: str, error: OSError) -> Withheld:
 
 
 def list_files(folder: PathLike) -> tuple[list[str], list[Notice]]:
-    """Every regular file under a folder, sorted, and notices for what could not be listed.
+    """Every regular file under a folder, sorted, and notices for what could not be listed."""
+    notices: list[Notice] = []
+    return sorted(walk_files(folder, notices.append)), notices
+
+
+def walk_files(folder: PathLike, report: Callable[[Notice], None]) -> Iterator[str]:
+    """Every regular file under a folder, one folder after another. What could not be listed goes to ``report``.
 
     Links are followed, but no folder is read twice, and a link back to a folder that holds this one is not followed.
     """
-    files: list[str] = []
-    notices: list[Notice] = []
     seen: set[tuple[int, int]] = set()
     pending = [os.fspath(folder)]
     while pending:
@@ -35,24 +41,23 @@ def list_files(folder: PathLike) -> tuple[list[str], list[Notice]]:
                 continue
             seen.add((status.st_dev, status.st_ino))
             with os.scandir(path) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name, reverse=True)
+                entries = sorted(listing, key=attrgetter("name"), reverse=True)
         except OSError as error:
-            notices.append(withheld(path, error))
+            report(withheld(path, error))
             continue
         for entry in entries:
             try:
                 if entry.is_file():
-                    files.append(entry.path)
+                    yield entry.path
                 elif entry.is_dir():
                     if not (entry.is_symlink() and _leads_back(entry.path, folder)):
                         pending.append(entry.path)
                 elif entry.is_symlink():
-                    notices.append(Notice(Code.BAD_FILE, "is a link to nothing", entry.path))
+                    report(Notice(Code.BAD_FILE, "is a link to nothing", entry.path))
             except OSError as error:
                 is_loop = error.errno == errno.ELOOP
                 loop = Notice(Code.NOT_DICOM, "is a link that leads to itself", entry.path)
-                notices.append(loop if is_loop else withheld(entry.path, error))
-    return sorted(files), notices
+                report(loop if is_loop else withheld(entry.path, error))
 
 
 def _leads_back(link: str, folder: PathLike) -> bool:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from kneekit.dicom import corpus as corpus_module
+from kneekit.dicom import headers
 from kneekit.dicom.corpus import find_dicom_studies
 from kneekit.errors import DataError
 from kneekit.notices import Code
@@ -14,7 +14,7 @@ from tests.support import codes, rows_of, write_rows
 def test_a_competition_root_keeps_its_tables_order_and_reads_no_file(own_corpus, monkeypatch):
     rows = rows_of(own_corpus / "test.csv")
     write_rows(own_corpus / "test.csv", rows[:0:-1])
-    monkeypatch.setattr(corpus_module, "read_frames", None)
+    monkeypatch.setattr(headers, "_parsed", None)
     found = find_dicom_studies(own_corpus, "test")
     assert [study.uid for study in found.studies] == [row["StudyInstanceUID"] for row in rows[:0:-1]]
     assert [(n.code, Path(n.where).name) for n in found.notices] == [(Code.UNLISTED_STUDY, rows[0]["StudyInstanceUID"])]
@@ -38,7 +38,7 @@ def test_a_tree_is_grouped_by_uid_whatever_its_folders(tmp_path):
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
     (tmp_path / "readme").write_text("hello")
     found = find_dicom_studies(tmp_path)
-    assert [(study.uid, len(study.files)) for study in found.studies] == [("2.1", 24), ("2.2", 12)]
+    assert [(study.uid, len(study.list_files()[0])) for study in found.studies] == [("2.1", 24), ("2.2", 12)]
     assert (found.is_competition, codes(found.notices)) == (False, [Code.NOT_DICOM])
 
 
@@ -51,7 +51,7 @@ def test_damaged_files_count_against_their_study_or_as_a_lost_one(tmp_path, ruin
     for path in (tmp_path / ruined).rglob("*.dcm"):
         path.write_bytes(path.read_bytes()[:200])
     found = find_dicom_studies(tmp_path)
-    assert ([len(study.files) for study in found.studies], codes(found.notices).count(Code.STUDY_FAILED)) == (
+    assert ([len(study.list_files()[0]) for study in found.studies], codes(found.notices).count(Code.STUDY_FAILED)) == (
         [files],
         failed,
     )

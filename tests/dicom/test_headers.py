@@ -11,8 +11,9 @@ from pydicom.data import get_testdata_file
 from pydicom.datadict import dictionary_VR, tag_for_keyword
 
 from kneekit.dicom import fallback, tags
+from kneekit.dicom.elements import BLOCK_BYTES
 from kneekit.dicom.headers import frames_of, read_frames
-from kneekit.dicom.scanner import BLOCK_BYTES, scan_file
+from kneekit.dicom.scanner import scan_file
 from kneekit.notices import Code, Notice
 from kneekit.stacks.errors import FileError
 from kneekit.testing.strategies import quirk_sets
@@ -23,7 +24,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pydicom")
 
 def scanned(path):
     with path.open("rb", buffering=0) as file:
-        return scan_file(file)
+        scan = scan_file(file, path.stat().st_size)
+    return scan and scan.raw
 
 
 def outcome(path, read):
@@ -64,7 +66,15 @@ def test_the_scanner_takes_plain_files_and_leaves_the_rest(samples, tmp_path):
     for content in samples:
         (tmp_path / "x").write_bytes(content)
         taken.append(scanned(tmp_path / "x") is not None)
-    assert taken == [True, True, True, False, False, False]
+    assert taken == [True, True, True, True, False, True]
+
+
+@pytest.mark.parametrize("vendor", ["siemens", "philips"])  # which state their sequences' lengths, and do not
+@pytest.mark.parametrize("syntax", [(), ("implicit",), ("big-endian",), ("jpeg-lossless",)], ids=str)
+def test_enhanced_files_are_scanned_as_pydicom_reads_them(make_study, vendor, syntax):
+    path = make_study("enhanced", vendor, *syntax).stacks[0].files[0]
+    assert len(scanned(path).frames) > 1
+    assert frames_of("", scanned(path)) == frames_of("", fallback.parse_file(str(path)))
 
 
 @pytest.mark.parametrize("padding", range(BLOCK_BYTES - 700, BLOCK_BYTES - 300, 14))

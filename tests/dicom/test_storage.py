@@ -129,7 +129,8 @@ def test_each_slices_real_world_slope_is_applied(tmp_path, plain, undefined_leng
     rewrite(paths, halve_every_second)
     assert_same(tmp_path, plain)
     with paths[0].open("rb") as file:
-        assert frames_of("", scan_file(file)) == frames_of("", fallback.parse_file(str(paths[0])))
+        scan = scan_file(file, paths[0].stat().st_size)
+    assert frames_of("", scan.raw) == frames_of("", fallback.parse_file(str(paths[0])))
 
 
 @pytest.mark.parametrize(
