@@ -1,17 +1,21 @@
 """``kneekit bench``: time the pipeline on a user's own data and disk."""
 
 import os
+import random
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 
 from kneekit.bench.clock import Clock, Cost, one_thread
 from kneekit.bench.peers import plain_recipe, read_and_write_floor
+from kneekit.bench.trials import Trial, command_start_s, recommended, time_studies, trial_of, worker_counts
 from kneekit.cache.entry import write_entry
 from kneekit.cache.store import open_cache
 from kneekit.files.atomic import PathLike
@@ -45,8 +49,11 @@ class BenchResult:
     costs: dict[str, Cost]
     """A study's mean cost, by stage and for each yardstick."""
     limited_by: str
+    trials: list[Trial]
+    """Of caching, one for each number of workers that was tried."""
+    recommended_workers: int
     forecast_s: dict[str, float]
-    """For the whole corpus, by task."""
+    """For the whole corpus, by task. That of caching is for the recommended workers, and includes start-up."""
     notices: list[Notice]
 
 
@@ -63,30 +70,34 @@ def benchmark(
     device: str = "auto",
     progress: Progress = no_progress,
 ) -> BenchResult:
-    """Time a sample of the studies on one core, and scale to the corpus and to ``workers``. Nothing is left behind.
+    """Time each stage on a sample of the studies, and try caching with several numbers of workers.
+
+    Nothing is left behind.
 
     Args:
         data: A competition root, a folder tree of DICOM files, or a volume list as a file or a DataFrame.
-        studies: How many to time.
+        studies: How many to time stage by stage.
         scratch: A folder on the disk that the cache will be on. The default is the temporary folder.
         model: Also time training and prediction, with random weights.
         split: ``train`` or ``test``, of a competition root.
         recipe: A built-in recipe's name, a TOML file or a ``Recipe``.
         overrides: Changes to the recipe, as in ``["image.size=224"]``.
-        workers: The number of workers to forecast for. The default is one a core.
+        workers: The one number of workers to try. The default is several, from one to twice the cores.
         device: Where to time the model: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
         progress: Called with a task's name, how much of it is done, and its total.
 
     Returns:
-        A study's cost at each stage, what limits caching, and forecasts for the whole corpus.
+        A study's cost at each stage, what limits caching, how many workers to use, and forecasts for the whole corpus.
 
     Example:
-        >>> kneekit.benchmark("data", studies=4).forecast_s
+        >>> kneekit.benchmark("data", studies=4).recommended_workers
     """
     resolved = load_recipe(recipe, overrides)
     if scratch is not None:
         check_output(scratch, [data], folder=True)
+    started = time.perf_counter()
     corpus = find_studies(data, split, workers=workers, progress=progress)
+    finding_s = time.perf_counter() - started
     total, clock, tally = len(corpus.studies), Clock(), Tally()
     sample = [corpus.studies[index] for index in np.unique(np.linspace(0, total - 1, studies).astype(int))]
     pixel_fingerprint(resolved.image)  # taken once a run, so it is no study's cost
@@ -99,6 +110,8 @@ def benchmark(
                 tally.add(source.uid, [lost] if lost else [])
                 progress("Timing", len(tally.status), len(sample))
         tally.require_any(data_name(data))
+        counts = [workers] if workers else worker_counts(usable_cores())
+        trials = _try_workers(counts, corpus.studies, sample, resolved.image, Path(folder), finding_s, progress)
         if model:
             time_model(open_cache(folder), resolved, device, clock.lap)
     if corpus.is_competition and isinstance(data, str | os.PathLike):
@@ -107,12 +120,34 @@ def benchmark(
     costs = clock.means()
     stages = [costs.pop(stage) for stage in _STAGES]
     whole = Cost(sum(stage.cpu_s for stage in stages), sum(stage.wall_s for stage in stages))
-    count = workers or usable_cores()
-    forecast = {f"Caching with {count} workers": total * max(whole.wall_s / count, whole.cpu_s / usable_cores())}
+    best = recommended(trials)
+    forecast = {f"Caching with {best.workers} workers": best.forecast_s}
     tasks = {"labelling": "Labelling", "training": "An epoch", "prediction": "The model's part of predicting"}
     forecast |= {task: total * costs[name].wall_s for name, task in tasks.items() if name in costs}
     costs = {**dict(zip(_STAGES, stages, strict=True)), "caching in all": whole, **costs}
-    return BenchResult(total, len(sample) - tally.failed, costs, limit_of(stages), forecast, tally.notices)
+    timed = len(sample) - tally.failed
+    return BenchResult(total, timed, costs, limit_of(stages), trials, best.workers, forecast, tally.notices)
+
+
+def _try_workers(
+    counts: list[int],
+    studies: Sequence[StudyReader],
+    sample: Sequence[StudyReader],
+    settings: ImageSettings,
+    scratch: Path,
+    finding_s: float,
+    progress: Progress,
+) -> list[Trial]:
+    """Each trial takes studies that have not been read yet, while there are any, since the others are now in memory."""
+    sampled = {study.uid for study in sample}
+    unread = [study for study in studies if study.uid not in sampled]
+    random.Random(0).shuffle(unread)
+    waiting, before_s, trials = cycle([*unread, *sample]), finding_s + command_start_s(), []
+    for count in counts:
+        done_s = time_studies(waiting, len(studies), settings, count, scratch)
+        trials.append(trial_of(count, done_s, len(studies), before_s))
+        progress("Trying numbers of workers", len(trials), len(counts))
+    return trials
 
 
 def limit_of(stages: Sequence[Cost]) -> str:
@@ -137,7 +172,7 @@ def _time_study(source: StudyReader, settings: ImageSettings, folder: Path, cloc
         write_entry(folder, images, settings, "")
     plan = plan_study(study, settings)
     with suppress(Exception), clock.lap("the plain recipe"):  # it fails on much that kneekit reads, and then has no row
-        plain_recipe(plan.slots, plan.knee.side, settings, folder / "plain")
+        plain_recipe(plan.slots, plan.knee.side, settings, folder / "plain", study.stacks)
     with clock.lap("reading and writing alone"):
         read_and_write_floor(plan.slots, settings, folder / "floor")
 
