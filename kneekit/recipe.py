@@ -118,6 +118,11 @@ class ImageSettings(_Settings):
     def slot_names(self) -> tuple[str, ...]:
         return tuple(slot.name for slot in self.slots)
 
+    def plane_of(self, view_name: str) -> Plane:
+        """Of a slot or a close-up."""
+        name = next((close_up.slot for close_up in self.close_ups if close_up.name == view_name), view_name)
+        return self.slots[self.slot_names.index(name)].plane
+
     @property
     def view_names(self) -> tuple[str, ...]:
         """Of all the volumes that a model may see of a study: the slots, and then the close-ups."""

@@ -1,4 +1,4 @@
-"""One study's file: a safetensors file with a uint8 tensor a slot, and everything else as JSON in its metadata.
+"""One study's file: a safetensors file with a uint8 tensor a volume, and everything else as JSON in its metadata.
 
 The layout is written and read here because the library copies every tensor twice on writing and cannot map one for
 numpy. A test opens these files with the library.
@@ -15,13 +15,14 @@ from pathlib import Path
 
 import numpy as np
 import xxhash
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from kneekit.errors import CacheError
 from kneekit.files.atomic import atomic_file
 from kneekit.files.checksums import short_hash
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.fingerprint import PixelFingerprint, pixel_fingerprint
+from kneekit.imaging.source_map import SourceMap
 from kneekit.imaging.study import StudyFacts, StudyImages
 from kneekit.recipe import ImageSettings
 from kneekit.stacks.reader import READING_RULES
@@ -32,7 +33,8 @@ SUFFIX = ".study.safetensors"
 MAX_HEADER_BYTES = 16 * 2**20
 
 _SAFE_NAME = re.compile(r"[0-9a-z][0-9a-z._-]{0,99}")  # lower case only: some file systems fold it
-_METADATA = ("format", "description", "pixels_xxh3", "description_xxh3")
+_METADATA = ("format", "description", "pixels_xxh3", "description_xxh3", "source_maps", "source_maps_xxh3")
+_SOURCE_MAPS = TypeAdapter(dict[str, SourceMap])
 
 
 class NewerCacheError(CacheError):
@@ -92,6 +94,16 @@ class StudyFile:
             offset += pixels[name].size
         return StudyImages(**vars(self.description.study), pixels=pixels)
 
+    def source_maps(self) -> dict[str, SourceMap]:
+        """The way back to the source images; empty in a file that did not store it.
+
+        It has an entry for every slice, so it is read when it is asked for, and is no part of the description.
+        """
+        try:
+            return _SOURCE_MAPS.validate_json(_stored_source_maps(self))
+        except ValueError as error:
+            raise _damaged(self.path, "has a damaged header") from error
+
     def check(self, study: StudyImages) -> None:
         """Refuse pixels, as :meth:`load` gave them, that are not the ones that were written."""
         if _checksum(volume.data for volume in study.pixels.values()) != self.pixel_digest:
@@ -130,7 +142,14 @@ def write_entry(
     )
     shapes = {name: volume.shape for name, volume in study.pixels.items()}
     pixels = [volume.data for volume in study.pixels.values()]
-    _write(entry_path(folder, study.uid), description, shapes, _checksum(pixels), pixels)
+    _write(
+        entry_path(folder, study.uid),
+        description,
+        shapes,
+        _checksum(pixels),
+        pixels,
+        _SOURCE_MAPS.dump_json(study.source_maps).decode(),
+    )
 
 
 def rewrite_description(entry: StudyFile, description: Description) -> StudyFile:
@@ -140,8 +159,18 @@ def rewrite_description(entry: StudyFile, description: Description) -> StudyFile
     except OSError as error:
         raise _unreadable(entry.path, error) from error
     if read_header(entry.path) == entry:  # else another shard's job has got there first
-        _write(entry.path, description, entry.shapes, entry.pixel_digest, [pixels])
+        _write(entry.path, description, entry.shapes, entry.pixel_digest, [pixels], _stored_source_maps(entry))
     return read_header(entry.path)
+
+
+def _stored_source_maps(entry: StudyFile) -> str:
+    try:
+        with entry.path.open("rb") as file:
+            return str(json.loads(file.read(entry.data_offset)[8:])["__metadata__"].get("source_maps", "{}"))
+    except OSError as error:
+        raise _unreadable(entry.path, error) from error
+    except (ValueError, LookupError) as error:
+        raise CacheError(f"{entry.path}: has changed since the cache was opened. Run the command again.") from error
 
 
 def _write(
@@ -150,6 +179,7 @@ def _write(
     shapes: dict[str, tuple[int, ...]],
     pixel_digest: str,
     pixels: Iterable[bytes | memoryview],
+    source_maps: str,
 ) -> None:
     text = description.model_dump_json()
     metadata = {
@@ -157,6 +187,8 @@ def _write(
         "description": text,
         "pixels_xxh3": pixel_digest,
         "description_xxh3": _checksum([text.encode()]),
+        "source_maps": source_maps,
+        "source_maps_xxh3": _checksum([source_maps.encode()]),
     }
     with atomic_file(path) as file:
         file.write(_header(shapes, metadata))
@@ -187,16 +219,18 @@ def read_header(path: Path) -> StudyFile:
         version = int(metadata["format"])
         refuse_newer(path, version)
         description = Description.model_validate_json(metadata["description"])
-        shapes = {name: tuple(tensors[name]["shape"]) for name in description.study.slots}
-        if version < 1 or stored != _header(shapes, {key: metadata[key] for key in _METADATA}):
+        names = *description.study.slots, *description.study.close_ups
+        shapes = {name: tuple(tensors[name]["shape"]) for name in names}
+        if version < 1 or stored != _header(shapes, {key: metadata[key] for key in _METADATA if key in metadata}):
             raise ValueError("the header is not as it was written")
-        if _checksum([metadata["description"].encode()]) != metadata["description_xxh3"]:
-            raise ValueError("the description does not match its checksum")
+        for key in ("description", "source_maps") if "source_maps" in metadata else ("description",):
+            if _checksum([metadata[key].encode()]) != metadata[f"{key}_xxh3"]:
+                raise ValueError(f"{key} does not match its checksum")
+        pixel_digest = metadata["pixels_xxh3"]
     except OSError as error:
         raise _unreadable(path, error) from error
     except (struct.error, ValueError, LookupError, TypeError, AttributeError) as error:
         raise _damaged(path, "has a damaged header") from error
-    pixel_digest = metadata["pixels_xxh3"]
     return StudyFile(path, description, shapes, len(stored), pixel_digest, version, status.st_size, status.st_mtime_ns)
 
 

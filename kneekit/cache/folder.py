@@ -16,6 +16,8 @@ from kneekit.recipe import ImageSettings, Recipe
 
 ABANDONED_AFTER_S = 3600.0  # a younger partial file may belong to another process that writes to this folder
 HEADER_BYTES = 8192
+SOURCE_BYTES = 128  # a slice's UID and position, in the header
+LEAST_STEP_MM = 2.5  # few 2D series are finer, and thin ones are averaged into thicker slabs
 
 
 def check_folder(folder: Path) -> None:
@@ -26,7 +28,7 @@ def check_folder(folder: Path) -> None:
 
 def check_room(folder: Path, image: ImageSettings, uids: Collection[str]) -> None:
     """Refuse a disk that is too small, before any study is read."""
-    most = len(image.slots) * image.slices * image.size**2 + HEADER_BYTES
+    most = _most_slices(image) * (image.size**2 + SOURCE_BYTES) + HEADER_BYTES
     needed = sum(_growth(entry_path(folder, uid), image, most) for uid in uids)
     free = free_bytes(folder)
     if needed > free:
@@ -51,6 +53,11 @@ def remove_abandoned_files(folder: Path) -> None:
         with suppress(OSError):
             if time.time() - partial.stat().st_mtime > ABANDONED_AFTER_S:
                 partial.unlink()
+
+
+def _most_slices(image: ImageSettings) -> int:
+    in_close_ups = (min(image.slices, int(close_up.depth_mm / LEAST_STEP_MM) + 1) for close_up in image.close_ups)
+    return len(image.slots) * image.slices + sum(in_close_ups)
 
 
 def _growth(path: Path, image: ImageSettings, most: int) -> int:

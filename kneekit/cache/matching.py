@@ -11,7 +11,7 @@ from kneekit.recipe import Recipe, built_in_recipes, differences, load_recipe
 def require_pixels_for(cache: Cache, recipe: Recipe, needed_by: str) -> None:
     if changed := differences(cache.settings, recipe.image):
         said = ", ".join(
-            "other slots" if key == "slots" else f"image.{key} = {have}, not {need}"
+            f"other {key}" if key in ("slots", "close_ups") else f"image.{key} = {have}, not {need}"
             for key, (have, need) in changed.items()
         )
         raise CacheError(

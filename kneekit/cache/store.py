@@ -166,7 +166,7 @@ def _check_alike(first: StudyFile, other: StudyFile) -> None:
     one, two = first.description, other.description
     if one.image != two.image:
         key, (a, b) = next(iter(differences(one.image, two.image).items()))
-        difference = "different slots" if key == "slots" else f"image.{key} = {a} and {b}"
+        difference = f"different {key}" if key in ("slots", "close_ups") else f"image.{key} = {a} and {b}"
     elif one.fingerprint != two.fingerprint and not one.fingerprint.matches(two.fingerprint):
         difference = "different versions of the preprocessing"
     else:

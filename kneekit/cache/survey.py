@@ -18,7 +18,8 @@ MIN_PEERS = 8  # the mean of fewer studies is mostly the study that is being com
 UNLIKE_SHARE = 0.5  # of the usual likeness: knees differ by far less, and a turned or foreign image by more
 MIN_USUAL_LIKENESS = 0.3  # below this the studies have too little in common for one to stand out
 
-_DOUBTING = (Code.SIDE_CONFLICT, Code.TWO_KNEES, Code.PLANE_ASSUMED)  # besides those that lower a study's status
+# Besides the notices that lower a study's status.
+_DOUBTING = (Code.SIDE_CONFLICT, Code.TWO_KNEES, Code.PLANE_ASSUMED, Code.KNEE_NOT_FOUND)
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ def survey(cache: Cache, progress: Progress = no_progress) -> Survey:
     counts: Counter[tuple[str, Side]] = Counter()
     thumbnails: dict[str, dict[str, NDArray[np.uint8]]] = {name: {} for name in cache.settings.slot_names}
     for done, (uid, study) in enumerate(cache.items(), 1):
-        for slot, volume in study.pixels.items():
+        for slot in study.slots:
+            volume = study.pixels[slot]
             quarter, key = len(volume) // 4, (slot, study.side)
             sums[key] = sums.get(key, 0.0) + volume[len(volume) // 2].astype(np.float64)
             counts[key] += 1

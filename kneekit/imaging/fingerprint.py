@@ -10,6 +10,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from kneekit.imaging.decisions import decisions_digest
+from kneekit.imaging.knee_finder import Thumbnails, find_knee
+from kneekit.imaging.oriented import MIDDLE, Offset
 from kneekit.imaging.volume import render_volume
 from kneekit.recipe import ImageSettings
 from kneekit.stacks.records import Acquisition, Frame, Grid, Pixels, Vector
@@ -27,6 +29,7 @@ DECISIONS_OF_FIRST_RELEASE = "849e660b383c32fc"
 PIXEL_TOLERANCE = 0.75
 
 _BLOCKS = 3
+_OFF_CENTRE = Offset(4, 11, -7)
 _ROWS, _COLUMNS, _SLICES, _STEP_MM = 72, 88, 21, 3.5
 _PROBES: tuple[tuple[Plane, Side, tuple[Vector, Vector], Vector], ...] = (
     (Plane.SAGITTAL, Side.LEFT, ((0, 1, 0), (0, 0, 1)), (1, 0, 0)),
@@ -51,7 +54,10 @@ class PixelFingerprint(BaseModel):
 
 @lru_cache(maxsize=16)
 def pixel_fingerprint(settings: ImageSettings) -> PixelFingerprint:
-    """Block means of the first and last kept slice of three probe series, one in each plane."""
+    """Block means of the first and last kept slice of three probe series, one in each plane.
+
+    Where the settings use them, those of the close-ups follow, and the millimetres at which a probe's knee is found.
+    """
     means: list[float] = []
     for plane, side, axes, (x, y, z) in _PROBES:
         grid = Grid(_ROWS, _COLUMNS, (2.1, 1.9), axes)
@@ -59,13 +65,29 @@ def pixel_fingerprint(settings: ImageSettings) -> PixelFingerprint:
             Frame("", Acquisition(), grid, _Waves(index), (x * at, y * at, z * at), frame_index=index)
             for index, at in enumerate(_STEP_MM * step for step in range(1, _SLICES + 1))
         ]
-        pixels = render_volume(stacks_of(frames)[0], plane, side, settings).pixels
-        for image in () if pixels is None else pixels[[0, -1]]:
-            bands = np.array_split(image, _BLOCKS)
-            means += [
-                round(float(block.mean()), 2) for band in bands for block in np.array_split(band, _BLOCKS, axis=1)
-            ]
+        slots = [slot.name for slot in settings.slots if slot.plane is plane]
+        close_ups = [close_up for close_up in settings.close_ups if close_up.slot in slots]
+        centre = _OFF_CENTRE if settings.centre == "knee" else MIDDLE
+        volume = render_volume(stacks_of(frames)[0], plane, side, settings, centre, close_ups)
+        for image in () if volume.pixels is None else volume.pixels[[0, -1]]:
+            means += _block_means(image)
+        for close_up in volume.close_ups.values():
+            means += _block_means(close_up.pixels[0])
+        if settings.centre == "knee":
+            means += [round(place_mm or 0, 2) for place_mm in find_knee(_probe_knee(), np.zeros(1), plane)]
     return PixelFingerprint(version=PREPROCESSING_VERSION, block_means=tuple(means), decisions=decisions_digest())
+
+
+def _block_means(image: Pixels) -> list[float]:
+    bands = np.array_split(image, _BLOCKS)
+    return [round(float(block.mean()), 2) for band in bands for block in np.array_split(band, _BLOCKS, axis=1)]
+
+
+def _probe_knee() -> Thumbnails:
+    """A wide leg to one side, with upright stripes, and with level ones in a band below the middle."""
+    row, column = np.ogrid[:_ROWS, :_COLUMNS]
+    stripes = np.where(abs(row - 44) < 5, np.cos(2 * row), np.cos(2 * column))
+    return np.asarray(((column >= 12) & (column < 82)) * (0.6 + 0.3 * stripes), np.float32)[None]
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,24 @@
 """A study's pixels. Caching and prediction both come here, so training and inference cannot drift apart."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kneekit.files.overlap import overlap_waits
+from kneekit.imaging.centring import KneeView, knee_centre, look_for_knee
 from kneekit.imaging.content import content_keys
 from kneekit.imaging.corrections import Corrections
+from kneekit.imaging.oriented import MIDDLE, Offset, OrientedStack
 from kneekit.imaging.pixel_doubts import looks_sound
 from kneekit.imaging.plan import SlotPlan, plan_study
-from kneekit.imaging.volume import Volume, render_volume
+from kneekit.imaging.source_map import SourceMap
+from kneekit.imaging.volume import CloseUpVolume, Volume, render_volume
 from kneekit.imaging.wholeness import study_notices
 from kneekit.notices import Code, Notice, Status
-from kneekit.recipe import ImageSettings
+from kneekit.recipe import ImageSettings, Slot
 from kneekit.stacks.stack import Stack
 from kneekit.stacks.study import Study
 from kneekit.vocabulary import Side
@@ -35,6 +38,8 @@ class SlotOrigin:
     field_mm: tuple[float, float] | None
     positions_mm: list[float] | None
     """Of each kept slice along the stack's normal, in patient coordinates."""
+    centre_mm: Offset = MIDDLE
+    """Where the crop is centred, from the middle of the stack."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,8 @@ class StudyFacts:
     """Empty, except in a cache file of format 1. ``Cache.patient_keys`` tells which studies are of one patient."""
     scanner: str
     notices: tuple[Notice, ...]
+    close_ups: dict[str, tuple[int, int]] = field(default_factory=dict, kw_only=True)
+    """The present ones, in the recipe's order: the first of its slot's slices in each, and one past the last."""
 
     @property
     def status(self) -> Status:
@@ -61,7 +68,9 @@ class StudyImages(StudyFacts):
     """A study in the canonical view."""
 
     pixels: dict[str, NDArray[np.uint8]]
-    """``(slices, size, size)`` for each present slot."""
+    """``(slices, size, size)`` for each present slot, and then for each present close-up."""
+    source_maps: dict[str, SourceMap] = field(default_factory=dict, repr=False)
+    """For each of those volumes. A cache gives them only when asked, by ``StudyFile.source_maps``."""
 
     @property
     def content_keys(self) -> tuple[str, ...]:
@@ -73,18 +82,22 @@ def prepare_study(study: Study, settings: ImageSettings, corrections: Correction
     """Fill the slots with pixels. A stack whose pixels are lost gives way to the next candidate."""
     _keep_freed_memory()
     volumes: dict[str, Volume] = {}
+    knee_views: dict[str, KneeView] = {}
     while True:
         lost = {stack_id for stack_id, volume in volumes.items() if volume.pixels is None}
         plan = plan_study(study, settings, corrections, lost)
         if all(stack.id in volumes for stack in plan.slots.values()):
             break
-        volumes |= _render_new(plan, settings, set(volumes))
+        volumes |= _render_new(plan, settings, set(volumes), knee_views)
 
     kept = {name: (stack, volumes[stack.id]) for name, stack in plan.slots.items()}
     losses = [notice for stack_id in sorted(lost) for notice in volumes[stack_id].notices]
     remarks = [notice for _, volume in kept.values() for notice in volume.notices]
     notices = study_notices(study, plan, settings, (*losses, *remarks))
     acquisition = next(iter(plan.slots.values())).acquisition
+    cut_out = {name: own for _, volume in kept.values() for name, own in volume.close_ups.items()}
+    close_ups = {name: cut_out[name] for name in settings.view_names if name in cut_out}
+    views: dict[str, Volume | CloseUpVolume] = {name: volume for name, (_, volume) in kept.items()} | close_ups
     return StudyImages(
         uid=study.uid,
         side=plan.knee.side,
@@ -93,7 +106,9 @@ def prepare_study(study: Study, settings: ImageSettings, corrections: Correction
         patient_hash="",
         scanner=acquisition.scanner,
         notices=notices,
-        pixels={name: volume.pixels for name, (_, volume) in kept.items() if volume.pixels is not None},
+        close_ups={name: close_up.slices for name, close_up in close_ups.items()},
+        pixels={name: view.pixels for name, view in views.items() if view.pixels is not None},
+        source_maps={name: view.source_map for name, view in views.items() if view.source_map is not None},
     )
 
 
@@ -125,16 +140,35 @@ def _keep_freed_memory() -> None:
     np.empty(KEPT_BLOCK_BYTES, np.uint8)
 
 
-def _render_new(plan: SlotPlan, settings: ImageSettings, done: set[str]) -> dict[str, Volume]:
-    new = [
-        (stack, slot.plane) for slot in settings.slots if (stack := plan.slots.get(slot.name)) and stack.id not in done
-    ]
-    volumes = overlap_waits(lambda pair: render_volume(*pair, plan.knee.side, settings), new)
-    return {stack.id: volume for (stack, _), volume in zip(new, volumes, strict=True)}
+def _render_new(
+    plan: SlotPlan, settings: ImageSettings, done: set[str], knee_views: dict[str, KneeView]
+) -> dict[str, Volume]:
+    """The volumes of the stacks that are not ``done``. What those show of the knee is added to ``knee_views``."""
+    side = plan.knee.side
+    new = [(stack, slot) for slot in settings.slots if (stack := plan.slots.get(slot.name)) and stack.id not in done]
+    if settings.centre == "knee":
+        oriented = [OrientedStack(stack, slot.plane, side) for stack, slot in new]
+        views = overlap_waits(lambda own: look_for_knee(own, settings), oriented)
+        knee_views |= {view.oriented.stack.id: view for view in views}
+
+    def render(filled: tuple[Stack, Slot]) -> Volume:
+        stack, slot = filled
+        centre, notices = knee_centre(knee_views[stack.id], list(knee_views.values())) if knee_views else (MIDDLE, [])
+        close_ups = [close_up for close_up in settings.close_ups if close_up.slot == slot.name]
+        volume = render_volume(stack, slot.plane, side, settings, centre, close_ups)
+        return volume if volume.pixels is None else replace(volume, notices=volume.notices + notices)
+
+    return {stack.id: volume for (stack, _), volume in zip(new, overlap_waits(render, new), strict=True)}
 
 
 def _origin(stack: Stack, volume: Volume) -> SlotOrigin:
     step = stack.step_mm and round(stack.step_mm, 3)
     return SlotOrigin(
-        stack.id, len(stack.frames), step, stack.grid.spacing_mm, stack.grid.field_mm, volume.positions_mm
+        stack.id,
+        len(stack.frames),
+        step,
+        stack.grid.spacing_mm,
+        stack.grid.field_mm,
+        volume.positions_mm,
+        volume.centre,
     )

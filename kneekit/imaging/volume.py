@@ -35,6 +35,7 @@ class Volume:
     positions_mm: list[float] | None
     """Of each slice along the stack's normal, in patient coordinates; None without geometry."""
     notices: list[Notice]
+    centre: Offset = MIDDLE
     source_map: SourceMap | None = None
     close_ups: dict[str, CloseUpVolume] = field(default_factory=dict)
 
@@ -112,7 +113,7 @@ def render_volume(
         *((Code.NO_CLOSE_UP, f"has no slice in the box {own.name}") for own in close_ups if own.name not in cut_out),
     ]
     notices += [Notice(code, detail, stack.id) for code, detail in remarks]
-    return Volume(pixels, positions if stack.positions_mm else None, notices, whole_map, cut_out)
+    return Volume(pixels, positions if stack.positions_mm else None, notices, centre, whole_map, cut_out)
 
 
 def close_up_centre(close_up: CloseUp, plane: Plane, centre: Offset = MIDDLE) -> Offset:

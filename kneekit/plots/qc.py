@@ -1,5 +1,6 @@
 """The sections of the page that shows whether a cache is what it should be."""
 
+import math
 from collections import Counter
 from collections.abc import Collection
 
@@ -10,12 +11,14 @@ from kneekit.cache.store import Cache
 from kneekit.cache.survey import Doubt, Survey
 from kneekit.errors import count_of
 from kneekit.imaging.study import StudyImages
-from kneekit.notices import by_code
+from kneekit.notices import Code, by_code
+from kneekit.plots.boxes import boxes_figure
 from kneekit.plots.figures import BLUE, ORANGE, new_figure, tidy
 from kneekit.plots.page import Section
 from kneekit.vocabulary import Side
 
 SHEET_COLUMNS = 12
+BOXED_STUDIES = 3
 
 _KNEES = {Side.LEFT: "Left", Side.RIGHT: "Right, mirrored", Side.UNKNOWN: "Unknown"}
 
@@ -34,6 +37,7 @@ def qc_sections(cache: Cache, survey: Survey, named: Collection[str], sheets: in
             rows=[("" if place else doubt.uid, why) for doubt in doubts for place, why in enumerate(doubt.reasons)],
         ),
         *_contact_sections(cache, shown, "Named studies" if named else "Pictures of the most doubtful"),
+        *_box_sections(cache, [doubt.uid for doubt in shown] if named else None),
         *_overview(cache, survey),
     ]
 
@@ -57,18 +61,37 @@ def _contact_sections(cache: Cache, shown: list[Doubt], title: str) -> list[Sect
     return [Section(title, note), *(_contact_section(cache[doubt.uid], doubt) for doubt in shown)] if shown else []
 
 
+def _box_sections(cache: Cache, named: list[str] | None) -> list[Section]:
+    """Where the crops and close-ups lie: in the named studies, or else in those whose crops moved furthest."""
+    settings = cache.settings
+    if settings.centre != "knee" and not settings.close_ups:
+        return []
+    facts = [cache.facts(uid) for uid in cache]
+    moved_mm = {s.uid: max(math.hypot(*origin.centre_mm[1:]) for origin in s.slots.values()) for s in facts}
+    note = "The cross is the crop's centre, the dashed square is a crop at the image's centre, and the solid boxes are "
+    note += "the close-ups. "
+    if settings.centre == "knee":
+        missed = sum(any(notice.code == Code.KNEE_NOT_FOUND for notice in study.notices) for study in facts)
+        note += f"The knee was not found in some stack of {missed} of {count_of(len(facts), 'study', 'studies')}. "
+        note += f"In the median study, a crop moved by {np.median(list(moved_mm.values())):.0f} mm. "
+        note += "" if named else "Those that moved furthest are drawn."
+    shown = named or sorted(moved_mm, key=lambda uid: -moved_mm[uid])[:BOXED_STUDIES]
+    figures = (Section(uid, figure=boxes_figure(cache[uid], settings), minor=True) for uid in shown)
+    return [Section("Where the crops lie", note.strip()), *figures]
+
+
 def _overview(cache: Cache, survey: Survey) -> list[Section]:
     facts = [cache.facts(uid) for uid in cache]
     sides = Counter((study.side_source, study.side) for study in facts)
     notices = by_code(notice for study in facts for notice in study.notices)
     affected = Counter(code for study in facts for code in {notice.code for notice in study.notices})
-    filled = Counter(slot for study in facts for slot in study.slots)
+    filled = Counter(name for study in facts for name in (*study.slots, *study.close_ups))
     return [
         Section(
             "Slot coverage",
             "An absent slot is masked, never filled with something else.",
             header=("Slot", "Studies", "Share"),
-            rows=[(slot, filled[slot], f"{filled[slot] / len(facts):.0%}") for slot in cache.settings.slot_names],
+            rows=[(slot, filled[slot], f"{filled[slot] / len(facts):.0%}") for slot in cache.settings.view_names],
         ),
         Section(
             "Side by source",

@@ -57,7 +57,7 @@ def as_format_1(monkeypatch):
                 changes |= {"content_keys": None, "reading_rules": 0}
                 pixels = own.path.read_bytes()[own.data_offset :]
                 entry._write(
-                    own.path, own.description.model_copy(update=changes), own.shapes, own.pixel_digest, [pixels]
+                    own.path, own.description.model_copy(update=changes), own.shapes, own.pixel_digest, [pixels], "{}"
                 )
 
     return rewrite

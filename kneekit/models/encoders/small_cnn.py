@@ -32,11 +32,11 @@ class SmallCnn(nn.Module):
         return torch.cat([maps.amax((2, 3)), maps.mean((2, 3))], dim=1)
 
     def feature_maps(self, images: Tensor) -> Tensor:
-        maps: Tensor = self.blocks[:-1](images)
+        maps = self.blocks[:-1](images)
         axes = [torch.linspace(-2, 2, n, device=maps.device, dtype=maps.dtype) for n in maps.shape[2:]]
         coordinates = torch.stack(torch.meshgrid(axes, indexing="ij")).expand(len(maps), -1, -1, -1)
-        maps = self.blocks[-1](torch.cat([maps, coordinates], dim=1))
-        return maps
+        last: Tensor = self.blocks[-1](torch.cat([maps, coordinates], dim=1))
+        return last
 
 
 class SmallCnnEncoder(Encoder):

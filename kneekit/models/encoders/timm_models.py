@@ -76,7 +76,7 @@ class TimmEncoder(Encoder):
             raise ModelError(f"{self.spec.name}: gives no feature map, which this head needs. Set model.head=windows.")
         # The patches come last, row by row, after any class and register tokens.
         side = math.isqrt(found.shape[1] - getattr(self.backbone, "num_prefix_tokens", 0))
-        return found[:, -side * side :].unflatten(1, (side, side))
+        return found[:, -side * side :].reshape(found.shape[0], side, side, -1)
 
     def load_weights(self, file: Path) -> list[Notice]:
         """timm has loaded them, since it adapts them to the window and the image's size while it builds."""

@@ -53,7 +53,8 @@ class SpatialHead(Head):
         down = _waves((torch.arange(rows, device=bag.slot.device) + 0.5) / rows) @ mixtures[:, :, 1]
         across = _waves((torch.arange(columns, device=bag.slot.device) + 0.5) / columns) @ mixtures[:, :, 2]
         of_window = nn.functional.embedding(bag.slot, self.identity)[:, :, None] + along
-        return (of_window + down)[:, :, :, None] + across[:, :, None]
+        places: Tensor = (of_window + down)[:, :, :, None] + across[:, :, None]
+        return places
 
 
 def _waves(shares: Tensor) -> Tensor:
