@@ -49,7 +49,8 @@ def find_knee(images: Thumbnails, along_mm: NDArray[np.float64], plane: Plane) -
         return Sighting()
     tissue = _tissue(images)
     if plane is Plane.AXIAL:
-        return Sighting(_leg_middle_mm(tissue.sum((0, 2)), from_front=True), _leg_middle_mm(tissue.sum((0, 1))))
+        by_row = tissue.sum(2).max(0)  # of any slice, since the patella may lie in only a few
+        return Sighting(_leg_middle_mm(by_row, from_front=True), _leg_middle_mm(tissue.sum((0, 1))))
     central = np.abs(along_mm) <= max(JOINT_SLICES_MM, np.abs(along_mm).min())
     down_mm = _joint_line_mm(images[central], tissue)
     if down_mm is not None:  # a bent leg's thigh and calf lie behind its knee
