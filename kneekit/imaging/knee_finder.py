@@ -18,7 +18,7 @@ Thumbnails: TypeAlias = NDArray[np.float32]
 PITCH_MM = 2.0  # the joint's layers still show, and most of the noise is averaged away
 MIN_PIXELS = 16  # a field of under 32 mm cannot show a knee
 
-TISSUE_SHARE = 0.2  # of the way from air to bright tissue: above noise, and below suppressed fat
+TISSUE_SHARE = 0.25  # of the way from air to bright tissue: above noise, and below suppressed fat
 MAX_AIR_SHARE = 0.6  # of the brightness of tissue; noise alone, and a field with no air in it, are more even
 OUTLINE_SHARE = 0.08  # a row or a column is in the leg if it has this share of the tissue of the fullest one
 MIN_LEG_MM = 45.0  # a small child's
@@ -65,8 +65,9 @@ def _places_mm(length: int) -> NDArray[np.float64]:
 
 def _tissue(images: Thumbnails) -> NDArray[np.bool_]:
     """All false if no air sets the leg off."""
-    air, bright = np.percentile(images, (8, 90))
-    return np.asarray((images > air + TISSUE_SHARE * (bright - air)) & (air < MAX_AIR_SHARE * bright))
+    smooth = np.stack([cv2.blur(image, (3, 3)) for image in images])  # or specks of noise would pass for tissue
+    air, bright = np.percentile(smooth, (8, 90))
+    return np.asarray((smooth > air + TISSUE_SHARE * (bright - air)) & (air < MAX_AIR_SHARE * bright))
 
 
 def _leg_middle_mm(tissue_counts: NDArray[np.int64], *, from_front: bool = False) -> float | None:
@@ -76,7 +77,7 @@ def _leg_middle_mm(tissue_counts: NDArray[np.int64], *, from_front: bool = False
     legs = [(float(start), float(end)) for start, end in runs_mm if end - start >= MIN_LEG_MM]
     if len(legs) > 1:  # the other leg is usually cut off by the field's edge
         legs = [(start, end) for start, end in legs if start < 0 < end]
-    if len(legs) != 1:
+    if len(legs) != 1 or inside[1:-1].all():
         return None
     start, end = legs[0]
     shows_skin = start > -len(tissue_counts) / 2 * PITCH_MM
