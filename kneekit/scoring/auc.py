@@ -8,26 +8,22 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from kneekit.findings import POSITIVE_ABOVE
+from kneekit.scoring.ordering import Ordering
 
 Z_95 = 1.959963984540054
-
-
-def mid_ranks(values: ArrayLike) -> NDArray[np.float64]:
-    """Ranks from 1, with ties sharing their mean rank."""
-    return np.asarray(pd.Series(np.asarray(values, dtype=float)).rank(), dtype=np.float64)
 
 
 def placements(scores: ArrayLike, positive: ArrayLike) -> NDArray[np.float64]:
     """DeLong's placements: for each case, the share of the other class that it is rightly ordered against.
 
-    Their mean over either class is the AUC. Both classes must occur.
+    Their mean over either class is the AUC. Both classes must occur. Leading axes hold many data sets at once.
     """
-    values, is_positive = np.asarray(scores, dtype=float), np.asarray(positive, dtype=bool)
-    others_below = mid_ranks(values)
-    for members in (is_positive, ~is_positive):
-        others_below = others_below - _scatter(members, mid_ranks(values[members]))
-    positives, negatives = int(is_positive.sum()), int((~is_positive).sum())
-    return np.where(is_positive, others_below / negatives, 1 - others_below / positives)
+    order, is_positive = Ordering(scores), np.asarray(positive, dtype=bool)
+
+    def share_below(members: NDArray[np.bool_]) -> NDArray[np.float64]:
+        return np.asarray((order.below(members) + order.at_or_below(members)) / (2 * members.sum(-1, keepdims=True)))
+
+    return np.where(is_positive, share_below(~is_positive), 1 - share_below(is_positive))
 
 
 def _scatter(where: NDArray[np.bool_], values: NDArray[np.float64]) -> NDArray[np.float64]:
