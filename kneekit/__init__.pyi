@@ -50,6 +50,7 @@ from .workflows.qc import qc as qc
 from .workflows.regress import regress as regress
 from .workflows.review import review as review
 from .workflows.scan import scan as scan
+from .workflows.split import split as split
 from .workflows.synth import synthesise as synthesise
 from .workflows.train import train as train
 from .workflows.verify import verify as verify

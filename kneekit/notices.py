@@ -100,6 +100,10 @@ class Code(StrEnum):
     GPU_SKIPPED = "gpu-skipped"
     OUT_OF_MEMORY = "out-of-memory"
     SAME_SCAN = "same-scan"
+    # Splits, evaluation and calibration
+    TEST_SET = "test-set"
+    NO_FOLD = "no-fold"
+    RELATED_STUDY = "related-study"
     # Outputs
     EARLIER_KEPT = "earlier-kept"
     SET_ASIDE = "set-aside"

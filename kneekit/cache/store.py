@@ -46,6 +46,10 @@ class Cache(Mapping[str, StudyImages]):
     def __repr__(self) -> str:
         return f"<Cache of {len(self)} studies in {', '.join(map(str, self.folders))}>"
 
+    def only(self, uids: Iterable[str]) -> "Cache":
+        """The same cache with just these studies, so that no other can be read through it."""
+        return Cache(self.folders, {uid: self.entries[uid] for uid in uids})
+
     def facts(self, uid: str) -> StudyFacts:
         """All of a study but its pixels, with no read of its file."""
         return self.entries[uid].description.study

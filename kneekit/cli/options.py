@@ -107,6 +107,7 @@ _TRAINING = (
     overrides,
     click.option("--seed", type=click.IntRange(min=0), help="Short for --set train.seed=N."),
     click.option("--fold", default="0", show_default=True, metavar="K|all|none", callback=_fold, help="To hold out."),
+    click.option("--folds", type=PATH, metavar="FILE", help="Each study's fold. Those marked test are never read."),
     click.option("--init", type=PATH, metavar="PACKAGE", help="Fine-tune this package, with its recipe."),
     device,
     click.option("--restart", is_flag=True, help="Drop an unfinished run in place of resuming it."),

@@ -47,6 +47,8 @@ class Member(BaseModel):
     """Hashes of the UIDs of the studies that shaped it, through the member that it started from too."""
     trained_on_pixels: list[str] = []
     """Hashes of those studies' pixels, by which a scan is known under another UID."""
+    test_set: list[str] = []
+    """Hashes of the UIDs of the locked test set that it was kept from."""
     unlearned: list[str] = []
     """The findings that it had no labels to learn from. Its outputs for them mean nothing, and are never shown."""
     attachments: dict[PlainName, str] = {}

@@ -1,15 +1,12 @@
 """Folds that keep related studies together. No seed and no row order can change them."""
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from scipy.cluster.hierarchy import DisjointSet
-
 from kneekit.notices import Code, Notice
-
-SIZEABLE_GROUP = 4  # studies; fewer can be one patient's, or most of a handful, by chance
+from kneekit.scoring.groups import SIZEABLE_GROUP, group_studies, text_keys
 
 
 @dataclass(frozen=True)
@@ -38,35 +35,19 @@ def assign_folds(
         name: {uid: text for uid in uids if (text := " ".join(own.get(uid, "").split()))}
         for name, own in groupings.items()
     }
-    holders: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for name, own in values.items():
-        for uid, text in own.items():
-            holders[name, text.casefold() if name == required else text].append(uid)
-    for name, keys in (links or {}).items():
-        for uid in uids:
-            for key in keys.get(uid, ()):
-                holders[name, key].append(uid)
-
-    joined, related, placeholders = DisjointSet(uids), set(), set()
-    for (name, _), members in holders.items():
-        if name != required and len(set(members)) == len(uids) >= SIZEABLE_GROUP:
-            placeholders.add(name)
-            continue
-        related.update(members)
-        for uid in members:
-            joined.merge(members[0], uid)
+    keys = {name: text_keys(own, any_case=name == required) for name, own in values.items()}
+    joined = group_studies(uids, [keys, links or {}], required)
+    related, placeholders = {uid for _, members in joined.sharing for uid in members}, joined.placeholders
 
     deciding = [own for name, own in values.items() if name not in placeholders]
-    groups = {_group_key(group, deciding): group for group in joined.subsets()}
+    groups = {_group_key(group, deciding): group for group in joined.groups}
     fold_of = {key: _hash(key[1]) % folds for key in groups}
     largest = max(map(len, groups.values()), default=0)
     is_lopsided = largest >= SIZEABLE_GROUP and largest > len(uids) / 2
     if is_lopsided or (required and len(set(fold_of.values())) < folds):
         fold_of = _dealt(groups, folds)
 
-    notices = [
-        Notice(Code.GROUP_IGNORED, f"every study has the same {name}, a placeholder") for name in sorted(placeholders)
-    ]
+    notices = joined.notices
     lonely = "has no report and no patient, so its UID gives its fold"
     notices += [Notice(Code.FOLD_BY_UID, lonely, uid) for uid in uids if uid not in related]
     if largest >= SIZEABLE_GROUP and largest > len(uids) / folds:

@@ -3,6 +3,7 @@
 Submissions, out-of-fold predictions and the annotated columns of ``train.csv`` are label tables too.
 """
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -151,3 +152,8 @@ LabelsLike: TypeAlias = LabelTable | pd.DataFrame | PathLike
 def name_of(labels: LabelsLike, otherwise: str) -> str:
     """What a message calls a table: its path, if it has one."""
     return otherwise if isinstance(labels, LabelTable | pd.DataFrame) else str(labels)
+
+
+def as_tables(given: LabelsLike | Sequence[LabelsLike] | None) -> list[LabelsLike]:
+    """None, one table or several, as a list."""
+    return [given] if isinstance(given, LabelTable | pd.DataFrame | str | os.PathLike) else list(given or ())

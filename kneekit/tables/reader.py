@@ -18,7 +18,7 @@ from kneekit.tables.cells import Table, column_key, matching_name
 from kneekit.tables.coding import Blank, Coding, EmptyRows
 from kneekit.tables.edits import original_of, with_corrections_marked, with_edits_as_labels
 from kneekit.tables.label_columns import check_finding_names, labels_in, scores_in, unused_label_columns
-from kneekit.tables.labels import LabelsLike, LabelTable
+from kneekit.tables.labels import LabelsLike, LabelTable, findings_frame
 from kneekit.tables.parsing import MissingKeyError, TableLike, read_table
 from kneekit.tables.sidecar import Sidecar, read_sidecar
 from kneekit.tables.studies import StudyTable
@@ -164,6 +164,18 @@ class TableReader:
         notices += unused_label_columns(table, key, self.findings)
         return StudyTable(reports, annotations.dropna(how="all"), notices, table)
 
+    def labels_and_studies(
+        self, labels: Sequence[LabelsLike], studies: TableLike | None
+    ) -> tuple[list[LabelTable], StudyTable]:
+        """Blanks and grades are those of the label tables, or of the study table if kneekit made all of those."""
+        if studies is not None and all(map(_was_made_by_kneekit, labels)):
+            for_labels, for_studies = self.coding_only_named(), self.coding_applies_to(1)
+        else:
+            for_labels, for_studies = self.coding_applies_to(len(labels)), self.coding_only_named()
+        no_table = StudyTable({}, findings_frame([], [], self.findings))
+        table = no_table if studies is None else for_studies.studies(studies)
+        return [for_labels.labels(source) for source in labels], table
+
     def check_named_findings(self, scores: Iterable[pd.DataFrame]) -> None:
         """Refuse a finding that the user named and that none of these frames has a label for, as after a slip."""
         labelled = {finding for frame in scores for finding in frame.dropna(axis=1, how="all").columns}
@@ -175,6 +187,11 @@ class TableReader:
 
 def _sidecar_of(source: object) -> Sidecar | None:
     return read_sidecar(source) if isinstance(source, str | os.PathLike) else None
+
+
+def _was_made_by_kneekit(labels: LabelsLike) -> bool:
+    sidecar = labels.sidecar if isinstance(labels, LabelTable) else _sidecar_of(labels)
+    return bool(sidecar and sidecar.values)
 
 
 def _findings_of(source: LabelsLike) -> Sequence[str]:

@@ -60,6 +60,12 @@ class Sidecar(BaseModel):
     """Whether an image model's predictions went into it."""
     in_sample: list[str] = []
     """Studies that a model behind the table was trained on."""
+    trained_on: list[str] = []
+    """Hashes of the UIDs of all the studies that shaped those models, whether or not they are in the table."""
+    test_set: list[str] = []
+    """Studies that a model behind the table was kept from, as its locked test set."""
+    patient_groups: dict[str, str] = {}
+    """For each study whose patient or scan another study of the table has too: the least id among those."""
     unscored: list[str] = []
     """Studies that got no scores. Their rows are blank or, as in a submission, only filled in."""
     unscored_findings: list[str] = []
@@ -91,20 +97,27 @@ class Sidecar(BaseModel):
 
 def inherited_marks(sidecars: Iterable[Sidecar | None]) -> dict[str, Any]:
     """The fields of a :class:`Sidecar` that a table made from other tables carries on from theirs."""
-    from scipy.cluster.hierarchy import DisjointSet  # scipy takes long to import, and `predict` does without it
-
     known = [sidecar for sidecar in sidecars if sidecar is not None]
-    groups = DisjointSet()
-    for uid, leader in (pair for sidecar in known for pair in sidecar.report_groups.items()):
-        groups.add(uid)
-        groups.add(leader)
-        groups.merge(uid, leader)
     return {
         "holds_predictions": any(sidecar.holds_predictions for sidecar in known),
         "in_sample": sorted({uid for sidecar in known for uid in sidecar.in_sample}),
+        "trained_on": sorted({study for sidecar in known for study in sidecar.trained_on}),
+        "test_set": sorted({uid for sidecar in known for uid in sidecar.test_set}),
         "report_sides": {uid: side for sidecar in known for uid, side in sidecar.report_sides.items()},
-        "report_groups": {uid: min(group) for group in groups.subsets() for uid in sorted(group)},
+        "report_groups": _joined(sidecar.report_groups for sidecar in known),
+        "patient_groups": _joined(sidecar.patient_groups for sidecar in known),
     }
+
+
+def _joined(leaders: Iterable[dict[str, str]]) -> dict[str, str]:
+    from scipy.cluster.hierarchy import DisjointSet  # scipy takes long to import, and `predict` does without it
+
+    groups = DisjointSet()
+    for uid, leader in (pair for own in leaders for pair in own.items()):
+        groups.add(uid)
+        groups.add(leader)
+        groups.merge(uid, leader)
+    return {uid: min(group) for group in groups.subsets() for uid in sorted(group)}
 
 
 def sidecar_bytes(sidecar: Sidecar, table: bytes | None) -> bytes:

@@ -19,12 +19,13 @@ from kneekit.models.sampling import SlotPixels, Window
 from kneekit.models.study_batch import StudyBatch, bag_of_studies
 from kneekit.notices import Code, Notice, shows_another_part
 from kneekit.recipe import RecipeLike, load_recipe
-from kneekit.tables.labels import LabelsLike
+from kneekit.tables.folds_file import read_folds
+from kneekit.tables.labels import LabelsLike, as_tables
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableOptions, TableReader
 from kneekit.training.job import check_cache
 from kneekit.training.looks import RandomLooks, TrainingLook, stacked_draws
-from kneekit.training.tables import as_tables, read_training_tables
+from kneekit.training.tables import read_training_tables
 from kneekit.training.training_set import training_set
 
 
@@ -54,6 +55,7 @@ class StudyDataset(Dataset[StudySample]):
         recipe: By default, the cache's. For a loaded model, pass ``model.recipe``.
         labels: A label table, or several: files or DataFrames.
         studies: A table of annotations and reports, as for ``train``.
+        folds: A folds file, as for ``train``. Its test set is left out.
         only: The UIDs to keep.
         training: Whether to draw and augment. By default, it is whether there are labels.
         **table_options: How to read the tables, as for ``train``: ``findings``, ``id_column``, ``blank`` and so on.
@@ -77,6 +79,7 @@ class StudyDataset(Dataset[StudySample]):
         labels: LabelsLike | Sequence[LabelsLike] | None = None,
         *,
         studies: TableLike | None = None,
+        folds: TableLike | None = None,
         only: Collection[str] | None = None,
         training: bool | None = None,
         **table_options: Unpack[TableOptions],
@@ -90,7 +93,9 @@ class StudyDataset(Dataset[StudySample]):
         sources = as_tables(labels)
         if studies is not None and not sources:
             raise TrainingError("A dataset with studies= needs labels= too. `kneekit labels` reads them from reports.")
-        usable = self._join_labels(sources, studies, table_options) if sources else self._knees()
+        if folds is not None and not sources:
+            raise TrainingError("A dataset with folds= needs labels= too. To predict some studies, list them as only=.")
+        usable = self._join_labels(sources, studies, folds, table_options) if sources else self._knees()
         self._row = {uid: row for row, uid in enumerate(usable)}
         self.uids = usable if only is None else self._chosen(only)
         self.training = bool(sources) if training is None else training
@@ -99,9 +104,12 @@ class StudyDataset(Dataset[StudySample]):
         # In shared memory, since a worker has only a copy of the dataset, and is often made anew for each epoch.
         self._next_epoch = torch.ones(len(self.uids), dtype=torch.int64).share_memory_()
 
-    def _join_labels(self, sources: list[LabelsLike], studies: TableLike | None, options: TableOptions) -> list[str]:
+    def _join_labels(
+        self, sources: list[LabelsLike], studies: TableLike | None, folds: TableLike | None, options: TableOptions
+    ) -> list[str]:
         reader = TableReader.for_tables([*sources, *as_tables(studies)], **options)
-        data = training_set(self.cache, read_training_tables(reader, sources, studies), self.recipe.train)
+        own_folds = None if folds is None else read_folds(folds, options)
+        data = training_set(self.cache, read_training_tables(reader, sources, studies), self.recipe.train, own_folds)
         self.findings, self.folds, self._labels = data.findings, data.fold, data.targets.merged()
         one_sided = "has no labels, or they are all alike, so it cannot be learned"
         unlearnable = data.targets.unlearnable(data.findings)

@@ -19,11 +19,14 @@ from kneekit.notices import Notice
 from kneekit.packages.manifest import read_members
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, Recipe, RecipeLike, load_recipe
+from kneekit.tables.folds_file import FoldsFile, read_folds
+from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableOptions
 from kneekit.training import publish
 from kneekit.training.checkpoint import EpochRecord
 from kneekit.training.distributed import join_group
 from kneekit.training.fine_tuning import StartingPackage
+from kneekit.training.given_folds import folds_to_hold_out, refuse_locked, refuse_members_that_saw, trainable_part
 from kneekit.training.objectives import Objective, SoftLabels
 from kneekit.training.tables import TrainingTables
 from kneekit.training.trainer import TrainedMember, Trainer
@@ -40,6 +43,7 @@ class TrainingOptions(TableOptions, total=False):
     recipe: RecipeLike | None
     overrides: Overrides
     fold: Fold
+    folds: TableLike | None
     init: PathLike | None
     device: str
     restart: bool
@@ -59,6 +63,7 @@ class JobSettings:
     recipe: RecipeLike | None = None
     overrides: Overrides = ()
     fold: Fold = 0
+    folds: FoldsFile | None = None
     init: PathLike | None = None
     device: str = "auto"
     restart: bool = False
@@ -71,8 +76,11 @@ def split_options(options: TrainingOptions) -> tuple[JobSettings, TableOptions]:
     """The job's settings, and the rest of the keywords, which are for ``TableReader.for_tables``."""
     given: Mapping[str, Any] = options
     names = {field.name for field in fields(JobSettings)}
-    settings = JobSettings(**{key: value for key, value in given.items() if key in names})
-    return settings, cast(TableOptions, {key: value for key, value in given.items() if key not in names})
+    own = {key: value for key, value in given.items() if key in names}
+    table_options = cast(TableOptions, {key: value for key, value in given.items() if key not in names})
+    if own.get("folds") is not None:
+        own["folds"] = read_folds(own["folds"], table_options)
+    return JobSettings(**own), table_options
 
 
 @dataclass(frozen=True)
@@ -111,13 +119,22 @@ class TrainingJob:
         """What is learned if neither the user nor a table's sidecar names the findings."""
         return self.start.members[0].findings if self.start else FINDINGS
 
+    @property
+    def trainable(self) -> list[str]:
+        """The cached studies that the run may learn anything from."""
+        return list(self.cache if self.settings.folds is None else trainable_part(self.cache, self.settings.folds))
+
     def train(self, tables: TrainingTables, objective: Objective | None = None) -> TrainResult:
         """Train the members that ``fold`` asks for, and add them to the package."""
         cache, folder, settings = self.cache, self.folder, self.settings
         self._check_findings(tables.findings)
         check_model(self.recipe, tables.findings)
-        data = training_set(cache, tables, self.recipe.train)
-        folds = _folds(settings.fold, data, self.recipe)
+        data = training_set(cache, tables, self.recipe.train, settings.folds)
+        self._check_test_set(data, tables)
+        if settings.folds is None:
+            folds = _folds(settings.fold, data, self.recipe)
+        else:
+            cache, folds = cache.only(data.uids), folds_to_hold_out(settings.fold, settings.folds, data.fold)
         with (
             join_group(settings.device) as group,
             torch.random.fork_rng(devices=[group.device] if group.device.type == "cuda" else []),
@@ -134,6 +151,19 @@ class TrainingJob:
                 notices += group.by_leader(lambda: publish.keep_only(folder, {each.member.name for each in trained}))
             count = group.by_leader(lambda: len(read_members(folder)))
         return TrainResult(trained, count, held, str(group.device), list(dict.fromkeys(notices)))
+
+    def _check_test_set(self, data: TrainingSet, tables: TrainingTables) -> None:
+        """No model that this one starts from or joins may have seen its test set, nor may it see theirs."""
+        folds, parents, members = self.settings.folds, self.start.members if self.start else [], members_of(self.folder)
+        if folds is None:
+            refuse_locked(data.uids, [*members, *parents], tables.sources)
+            return
+        if self.start:
+            refuse_members_that_saw(self.cache, folds, parents, str(self.start.folder), "Start from another package.")
+        if not self.settings.replace:
+            remedy = "Choose another --out, or pass --replace to set its members aside."
+            refuse_members_that_saw(self.cache, folds, members, str(self.folder), remedy)
+            refuse_locked(data.uids, members, [])
 
     def _check_findings(self, findings: Sequence[str]) -> None:
         others = [member for member in members_of(self.folder) if not member.has_findings(findings)]

@@ -5,6 +5,7 @@ import math
 import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,12 +23,13 @@ from kneekit.tables.labels import LabelTable
 from kneekit.tables.outputs import remove_output
 from kneekit.tables.sidecar import Sidecar, inherited_marks
 from kneekit.training.loop import Fitted, diverged
+from kneekit.training.training_set import TrainingSet
 from kneekit.training.workspace import manifest_lock, members_of
 
 SET_ASIDE_FOLDER = "set-aside"
 
 
-def add_member(folder: Path, member: Member, fitted: Fitted, holdout_is_tainted: bool) -> tuple[Member, list[Notice]]:
+def add_member(folder: Path, member: Member, fitted: Fitted, data: TrainingSet) -> tuple[Member, list[Notice]]:
     """Write a member's files, then list it in place of any that it supersedes. Returns it with its checksums."""
     if not all(map(math.isfinite, member.model_fingerprint)):
         raise diverged("the model's answers are NaN or infinite", member.epoch)
@@ -38,8 +40,13 @@ def add_member(folder: Path, member: Member, fitted: Fitted, holdout_is_tainted:
     if len(fitted.out_of_fold):
         scores = fitted.out_of_fold.copy()
         scores[member.unlearned] = np.nan
-        in_sample = list(scores.index) if holdout_is_tainted else []
-        notices += _write_predictions(runs / member.oof_file, scores, [member], in_sample)
+        marks = {
+            "in_sample": list(scores.index) if data.taught else [],
+            "trained_on": member.trained_on,
+            "test_set": sorted(data.test_set),
+            "patient_groups": {uid: group for uid, group in data.patient_groups.items() if uid in scores.index},
+        }
+        notices += _write_predictions(runs / member.oof_file, scores, [member], marks)
         attachments.append(member.oof_file)
     checksums = {file: sha256_of(runs / file) for file in attachments}
     member = member.model_copy(update={"sha256": hashlib.sha256(weights).hexdigest(), "attachments": checksums})
@@ -111,18 +118,17 @@ def _write_out_of_fold(runs: Path, members: list[Member]) -> list[Notice]:
         return notices + remove_output(runs / OUT_OF_FOLD)
     tables = [read_labels(runs / member.oof_file).with_findings(members[0].findings) for member in holders]
     scores = weighted_mean([table.scores for table in tables]).sort_index()
-    in_sample = inherited_marks(table.sidecar for table in tables)["in_sample"]
-    return notices + _write_predictions(runs / OUT_OF_FOLD, scores, holders, in_sample)
+    marks = inherited_marks(table.sidecar for table in tables)
+    return notices + _write_predictions(runs / OUT_OF_FOLD, scores, holders, marks)
 
 
-def _write_predictions(path: Path, scores: pd.DataFrame, members: list[Member], in_sample: list[str]) -> list[Notice]:
+def _write_predictions(path: Path, scores: pd.DataFrame, members: list[Member], marks: dict[str, Any]) -> list[Notice]:
     recipes = {member.name: member.recipe.shareable().model_dump(mode="json") for member in members}
     sidecar = Sidecar(
         made_by="train",
         values="probabilities",
         settings={"members": dict(recipes)},
-        holds_predictions=True,
-        in_sample=in_sample,
         unscored_findings=list(scores.columns[scores.isna().all()]),
+        **marks | {"holds_predictions": True},
     )
     return save_labels(path, LabelTable(scores, sidecar=sidecar))

@@ -1,21 +1,16 @@
 """The tables that a training run is given, read: its label sources, and the study table."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TypeAlias
-
-import pandas as pd
 
 from kneekit.errors import TrainingError
 from kneekit.findings import FINDINGS
 from kneekit.scoring.ranks import holds_ranks
 from kneekit.tables.cells import matching_name
-from kneekit.tables.labels import LabelsLike, LabelTable, findings_frame, name_of
+from kneekit.tables.labels import LabelsLike, LabelTable, name_of
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableReader
-from kneekit.tables.sidecar import read_sidecar
 from kneekit.tables.studies import StudyTable
 
 ReportReader: TypeAlias = Callable[[dict[str, str]], LabelTable]
@@ -34,27 +29,14 @@ class TrainingTables:
         return self.sources[0].findings
 
 
-def as_tables(given: LabelsLike | Sequence[LabelsLike] | None) -> list[LabelsLike]:
-    """None, one table or several, as a list."""
-    return [given] if isinstance(given, LabelTable | pd.DataFrame | str | os.PathLike) else list(given or ())
-
-
 def read_training_tables(
     reader: TableReader,
     labels: Sequence[LabelsLike],
     studies: TableLike | None,
     read_reports: ReportReader | None = None,
 ) -> TrainingTables:
-    """Without ``labels``, the study table is the source: its reports, through ``read_reports``, or its annotations.
-
-    Blanks and grades are those of the label tables, or of the study table if kneekit made all of those.
-    """
-    if studies is not None and all(map(_was_made_by_kneekit, labels)):
-        for_labels, for_studies = reader.coding_only_named(), reader.coding_applies_to(1)
-    else:
-        for_labels, for_studies = reader.coding_applies_to(len(labels)), reader.coding_only_named()
-    table = StudyTable({}, findings_frame([], [], reader.findings)) if studies is None else for_studies.studies(studies)
-    sources = [for_labels.labels(source) for source in labels]
+    """Without ``labels``, the study table is the source: its reports, through ``read_reports``, or its annotations."""
+    sources, table = reader.labels_and_studies(labels, studies)
     for source, given in zip(sources, labels, strict=True):
         if holds_ranks(source):
             raise TrainingError(
@@ -64,13 +46,6 @@ def read_training_tables(
     sources = sources or [_from_study_table(table, read_reports)]
     reader.check_named_findings([table.annotations, *(source.scores for source in sources)])
     return TrainingTables(sources, table, bool(reader.coding.blanks))
-
-
-def _was_made_by_kneekit(labels: LabelsLike) -> bool:
-    if isinstance(labels, pd.DataFrame):
-        return False
-    sidecar = labels.sidecar if isinstance(labels, LabelTable) else read_sidecar(Path(labels))
-    return bool(sidecar and sidecar.values)
 
 
 def _from_study_table(table: StudyTable, read_reports: ReportReader | None) -> LabelTable:

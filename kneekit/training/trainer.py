@@ -116,7 +116,7 @@ class Trainer:
                 fitted = fit(run, model, copy.deepcopy(self.objective), progress, on_epoch)
                 group.by_leader(lambda: refuse_diverged(fitted, run.batches))
                 member, notices = group.by_leader(
-                    lambda: publish.add_member(self.folder, self._describe(run, plan, fitted), fitted, self.data.taught)
+                    lambda: publish.add_member(self.folder, self._describe(run, plan, fitted), fitted, self.data)
                 )
                 notices += model.notices + model.drop_path_notices()
                 group.by_leader(run.checkpoint.unlink)
@@ -209,6 +209,7 @@ class Trainer:
             holdout_auc=history.epochs[history.best_epoch - 1].holdout_auc,
             trained_on=sorted({*map(uid_hash, run.batches.uids), *(plan.parent.trained_on if plan.parent else ())}),
             trained_on_pixels=sorted(pixels.union(plan.parent.trained_on_pixels if plan.parent else ())),
+            test_set=sorted(map(uid_hash, self.data.test_set)),
             unlearned=list(dict.fromkeys(plan.unlearned + fitted.objective.unlearned())),
             objective=fitted.objective.settings() | fitted.objective.learned(),
             objective_settings=list(fitted.objective.settings()),

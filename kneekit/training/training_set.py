@@ -6,15 +6,19 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from kneekit.cache.relatives import missing_reports, patient_links, study_values
 from kneekit.cache.store import Cache
 from kneekit.errors import TrainingError, some_ids, some_of
 from kneekit.notices import Code, Notice
 from kneekit.recipe import TrainSettings
 from kneekit.scoring.folds import Folds, assign_folds
+from kneekit.scoring.groups import group_studies
 from kneekit.scoring.ranks import weighted_mean
+from kneekit.tables.folds_file import FoldsFile
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.sidecar import inherited_marks
 from kneekit.tables.studies import StudyTable
+from kneekit.training.given_folds import check_given_folds, trainable_part
 from kneekit.training.screening import screen
 from kneekit.training.tables import TrainingTables
 from kneekit.training.targets import Targets, make_targets
@@ -34,14 +38,24 @@ class TrainingSet:
     taught: bool
     """Whether a model's predictions are part of the labels."""
     notices: list[Notice]
+    patient_groups: dict[str, str]
+    """For each study whose patient or scan another has too: the least id among those."""
+    test_set: frozenset[str]
+    """The studies that are locked away, none of which is among ``uids``."""
 
     @property
     def findings(self) -> tuple[str, ...]:
         return tuple(self.reference.columns)
 
 
-def training_set(cache: Cache, given: TrainingTables, settings: TrainSettings) -> TrainingSet:
-    """Join the tables to the cache, leave out what is known to be wrong, and make the folds."""
+def training_set(
+    cache: Cache, given: TrainingTables, settings: TrainSettings, own_folds: FoldsFile | None = None
+) -> TrainingSet:
+    """Join the tables to the cache, leave out what is known to be wrong, and make the folds unless they are given."""
+    cached, about_folds = set(cache), []
+    if own_folds is not None:
+        about_folds = check_given_folds(cache, own_folds, given, settings.group_by)
+        cache = trainable_part(cache, own_folds)
     table, sources = given.studies, [replace(source, scores=source.without_fillers()) for source in given.sources]
     notices = [notice for source in given.sources for notice in source.notices]
     notices += [Notice(Code.FILLED_ROW, "got no scores, so it is not learned", u) for s in sources for u in s.failed]
@@ -63,10 +77,13 @@ def training_set(cache: Cache, given: TrainingTables, settings: TrainSettings) -
     notices += [Notice(Code.UNLABELLED_STUDY, "has no label, and is left out", u) for u in sorted(cache.keys() - uids)]
     notices += [
         Notice(Code.UNCACHED_STUDY, f"has labels{labelled[u]} but is not in the cache", u)
-        for u in sorted(labelled.keys() - cache.keys())
+        for u in sorted(labelled.keys() - cached)
     ]
     content_keys = {uid: cache.content_keys(uid) for uid in uids}
-    folds = _folds(cache, content_keys, sources, table, settings)
+    if own_folds is None:
+        folds = _folds(cache, content_keys, sources, table, settings)
+    else:
+        folds = Folds({uid: own_folds.fold[uid] for uid in uids}, about_folds)
     return TrainingSet(
         uids,
         everything.take(has_label.nonzero().flatten().tolist()),
@@ -76,6 +93,8 @@ def training_set(cache: Cache, given: TrainingTables, settings: TrainSettings) -
         content_keys,
         any(map(_is_taught, sources)),
         notices + folds.notices,
+        group_studies(uids, [patient_links(cache, uids)]).leaders,
+        own_folds.test if own_folds else frozenset(),
     )
 
 
@@ -91,7 +110,7 @@ def _folds(
     # Only a study file of format 1 has a patient_hash. Its fold must stay, or its checkpoints would not resume.
     groupings = {"report": table.reports, "patient": {uid: cache.facts(uid).patient_hash for uid in uids}}
     if settings.group_by:
-        groupings = {settings.group_by: _grouping(settings.group_by, cache, table, uids)} | groupings
+        groupings = {settings.group_by: study_values(settings.group_by, cache, table, uids)} | groupings
     links: dict[str, dict[str, tuple[str, ...]]] = {
         "patient": {uid: cache.patient_keys(uid) for uid in uids},
         "report": {uid: (leader,) for uid, leader in marks["report_groups"].items()},
@@ -101,9 +120,7 @@ def _folds(
     folds.notices.extend(
         Notice(Code.SAME_SCAN, "has the pixels of another study, and shares its fold", u) for u in copies
     )
-    if not (any(map(str.strip, table.reports.values())) or marks["report_sides"] or marks["report_groups"]):
-        detail = "without the reports (--studies), two of the same can fall in different folds"
-        folds.notices.append(Notice(Code.NO_REPORTS, detail))
+    folds.notices.extend(missing_reports(sources, table))
     return folds
 
 
@@ -132,20 +149,3 @@ def _refuse_lack_of_negatives(uids: list[str], sources: Sequence[LabelTable], an
             f"{some_of(only_ones.index[only_ones])}: has positives but no negatives. If its blanks mean absent, pass "
             "--blank 0. If they mean that nobody looked, pass --blank unknown."
         )
-
-
-def _grouping(name: str, cache: Cache, table: StudyTable, uids: list[str]) -> dict[str, str]:
-    """Studies whose scanner is not named could all be from one, so they are one group."""
-    if name == "scanner":
-        return {uid: cache.facts(uid).scanner or "unknown" for uid in uids}
-    if table.cells is None:
-        raise TrainingError(f"train.group_by names the column '{name}'. Pass the table that has it as --studies.")
-    values = table.column(name)
-    lacking = [uid for uid in uids if not values.get(uid, "").strip()]
-    if lacking:
-        raise TrainingError(
-            f"train.group_by is '{name}', and {len(lacking)} of the studies have none in --studies "
-            f"({some_ids(lacking)}), so they could fall in another fold than their group. Fill it in, with a value of "
-            "its own for a study that belongs to no group."
-        )
-    return values

@@ -6,12 +6,12 @@ from typing import Unpack
 from kneekit.cache.store import Cache
 from kneekit.files.atomic import PathLike
 from kneekit.reports.labelling import label_table
-from kneekit.tables.labels import LabelsLike
+from kneekit.tables.labels import LabelsLike, as_tables
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableReader
 from kneekit.training.job import TrainingJob, TrainingOptions, TrainResult, split_options
 from kneekit.training.objectives import Objective
-from kneekit.training.tables import as_tables, read_training_tables
+from kneekit.training.tables import read_training_tables
 
 __all__ = ["TrainResult", "train"]
 
@@ -38,8 +38,10 @@ def train(
             labelled on the spot.
         objective: The loss, in place of cross-entropy.
         **options: ``recipe`` defaults to the cache's, and ``overrides`` changes some of its keys. ``fold`` is the one
-            to hold out (0), ``"all"`` for a member a fold, or ``"none"``. ``init`` is a package to fine-tune, whose
-            recipe and findings are then the defaults. ``device`` is ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
+            to hold out (0), ``"all"`` for a member a fold, or ``"none"``. ``folds`` is a table of each study's fold,
+            as :func:`kneekit.split` writes one; its ``test`` studies are never read. ``init`` is a package to
+            fine-tune, whose recipe and findings are then the defaults.
+            ``device`` is ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
             ``restart`` drops an unfinished run, and ``replace`` sets aside all of the package's other members.
             ``progress`` and ``on_epoch`` are called as the run goes on. ``findings``, ``id_column``,
             ``report_column``, ``encoding``, ``blank``, ``grades`` and ``empty_rows`` say how to read the tables.

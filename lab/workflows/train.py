@@ -55,7 +55,7 @@ def train_on_sources(
     job_settings, table_options = split_options(options)
     job = TrainingJob.open(cache, out, job_settings)
     reader = reader_for([*given, anchors] if anchors else given, job.default_findings, **table_options)
-    read = read_training_sources(given, anchors, reader, list(job.cache))
+    read = read_training_sources(given, anchors, reader, job.trainable)
     features = job.recipe.model.hidden if per_study else None
     objective = ConfusionObjective(reader.findings, read.spoke, settings, features)
     return summarise_run(job.train(read.tables, objective), read, settings)

@@ -261,7 +261,7 @@ def test_a_group_with_most_of_the_studies_is_honoured_and_too_few_groups_are_ref
         by_site(site, fold="all")
     with pytest.raises(TrainingError, match="cannot be split"):
         by_site(dict.fromkeys(site, "North"), fold=1)
-    with pytest.raises(TrainingError, match="1 of the studies have none"):
+    with pytest.raises(kneekit.KneekitError, match="1 of the studies have none"):
         by_site(site | {min(site): ""})
 
 
