@@ -13,6 +13,11 @@ from kneekit.scoring.ordering import Ordering
 Z_95 = 1.959963984540054
 
 
+def mid_ranks(values: ArrayLike) -> NDArray[np.float64]:
+    """Ranks from 1, with ties sharing their mean rank."""
+    return np.asarray(pd.Series(np.asarray(values, dtype=float)).rank(), dtype=np.float64)
+
+
 def placements(scores: ArrayLike, positive: ArrayLike) -> NDArray[np.float64]:
     """DeLong's placements: for each case, the share of the other class that it is rightly ordered against.
 
