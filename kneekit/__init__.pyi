@@ -43,6 +43,7 @@ from .workflows.demo import demo as demo
 from .workflows.dry_run import labels_dry_run as labels_dry_run
 from .workflows.evaluate import evaluate as evaluate
 from .workflows.explain import explain as explain
+from .workflows.export import export as export
 from .workflows.labels import labels as labels
 from .workflows.link import link as link
 from .workflows.predict import predict as predict

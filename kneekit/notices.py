@@ -96,6 +96,7 @@ class Code(StrEnum):
     TAUGHT_HOLDOUT = "taught-holdout"
     PARTIAL_WEIGHTS = "partial-weights"
     UNUSED_SETTING = "unused-setting"
+    NOT_EXPORTED = "not-exported"
     MIXED_PRECISION = "mixed-precision"
     GPU_SKIPPED = "gpu-skipped"
     OUT_OF_MEMORY = "out-of-memory"

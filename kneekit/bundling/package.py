@@ -1,19 +1,22 @@
 """Copying a package without what prediction does not need, which is where its UIDs and local paths are."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kneekit.errors import PackageError
 from kneekit.files.atomic import atomic_file
 from kneekit.files.checksums import sha256_of
 from kneekit.files.outputs import widest_mode
+from kneekit.packages.export.files import MemberExport, write_export
 from kneekit.packages.manifest import Member, write_members
 from kneekit.recipe import built_in_recipes
 
 
-def copy_for_prediction(package: Path, members: Sequence[Member], target: Path) -> None:
-    """Write the weights and a new manifest to the new folder ``target``. Private weights stay private."""
+def copy_for_prediction(
+    package: Path, members: Sequence[Member], exports: Mapping[str, MemberExport], target: Path
+) -> None:
+    """Write the weights, these exports and a manifest to the new folder ``target``. Private weights stay private."""
     copies = [_trimmed(member, number) for number, member in enumerate(members, 1)]
     for member, copy in zip(members, copies, strict=True):
         source, copied = package / member.weights, target / copy.weights
@@ -22,6 +25,8 @@ def copy_for_prediction(package: Path, members: Sequence[Member], target: Path) 
         copied.chmod(copied.stat().st_mode & widest_mode([source]))
         if sha256_of(copied) != member.sha256:
             raise PackageError(f"{source}: changed while it was copied. Let training finish, and bundle again.")
+        if member.name in exports:
+            write_export(target, copy, exports[member.name], widest_mode([source]))
     write_members(target, copies)
 
 

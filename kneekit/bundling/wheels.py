@@ -39,6 +39,8 @@ CARRIED = (
     "xxhash",
 )
 """The rest of what it imports. The image lacks imagecodecs and has an older pydicom; the others are cheap insurance."""
+CARRIED_FOR_EXPORTS = ("onnx", "onnxruntime")
+"""With these, a notebook that has no GPU runs the package's ONNX models."""
 
 _NEVER_CARRIED = ("kneekit", "numpy", "torch", "torchvision")
 # Wheels are chosen to suit the oldest numpy that an image can have, since the notebook never replaces it.
@@ -59,7 +61,9 @@ class WheelPlan:
     """The user's requirements and wheel files, which go without their dependencies."""
 
 
-def plan_wheels(pythons: Sequence[str], add: Sequence[str], skip: Collection[str]) -> WheelPlan:
+def plan_wheels(
+    pythons: Sequence[str], add: Sequence[str], skip: Collection[str], *, for_exports: bool = False
+) -> WheelPlan:
     """Check the user's choices before anything is fetched."""
     if not pythons:
         raise BundleError(f"--python: names no version. Name one or more of {', '.join(_OLDEST_NUMPY)}.")
@@ -67,9 +71,10 @@ def plan_wheels(pythons: Sequence[str], add: Sequence[str], skip: Collection[str
         if python not in _OLDEST_NUMPY:
             raise BundleError(f"--python {python}: is not a version to bundle for. Name {', '.join(_OLDEST_NUMPY)}.")
     skipped = {str(canonicalize_name(name)) for name in skip}
-    for name in sorted(skipped - {*CARRIED, SKIP_ALL}):
+    known = (*CARRIED, *CARRIED_FOR_EXPORTS)
+    for name in sorted(skipped - {*known, SKIP_ALL}):
         raise BundleError(
-            f"--skip-wheel {name}: is not one of {', '.join(CARRIED)} or '{SKIP_ALL}'.{did_you_mean(name, CARRIED)}"
+            f"--skip-wheel {name}: is not one of {', '.join(known)} or '{SKIP_ALL}'.{did_you_mean(name, known)}"
         )
     replaced: dict[str, list[str]] = {}
     for item in add:
@@ -77,8 +82,13 @@ def plan_wheels(pythons: Sequence[str], add: Sequence[str], skip: Collection[str
     for items in replaced.values():
         _check_installable(items, pythons)
     required = map(Requirement, own_distribution().requires or ())
-    floors: dict[str, str] = {canonicalize_name(each.name): str(each) for each in required if each.marker is None}
-    names = [] if SKIP_ALL in skipped else [name for name in CARRIED if name not in {*skipped, *replaced}]
+    floors: dict[str, str] = {
+        canonicalize_name(each.name): f"{each.name}{each.specifier}"
+        for each in required
+        if each.marker is None or each.marker.evaluate({"extra": "onnx"})
+    }
+    wanted = known if for_exports else CARRIED
+    names = [] if SKIP_ALL in skipped else [name for name in wanted if name not in {*skipped, *replaced}]
     return WheelPlan(tuple(dict.fromkeys(pythons)), [floors.get(name, name) for name in names], list(add))
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 from kneekit.cache.matching import cache_command, require_pixels_for
 from kneekit.cache.store import Cache, is_cache, open_cache
@@ -34,13 +34,17 @@ class StudyInput:
 
 def open_input(data: DataLike, members: Sequence[Member], settings: InferenceSettings, deadline: float) -> StudyInput:
     """List the studies. No pixel is read yet."""
-    if isinstance(data, Cache):
-        return _from_cache(data, members, settings)
-    if isinstance(data, str | os.PathLike) and is_cache(data):
-        return _from_cache(open_cache(data), members, settings)
+    if (cache := as_cache(data)) is not None:
+        return _from_cache(cache, members, settings)
     needs = [member.recipe.image for member in members]
     corpus, edits = select_studies(
-        data, settings.split, settings.only, settings.corrections, needs, settings.workers, settings.progress
+        cast(TableLike, data),
+        settings.split,
+        settings.only,
+        settings.corrections,
+        needs,
+        settings.workers,
+        settings.progress,
     )
     return StudyInput(
         data_name(data),
@@ -52,6 +56,22 @@ def open_input(data: DataLike, members: Sequence[Member], settings: InferenceSet
     )
 
 
+def as_cache(data: DataLike) -> Cache | None:
+    """None if ``data`` is files."""
+    if isinstance(data, Cache):
+        return data
+    return open_cache(data) if isinstance(data, str | os.PathLike) and is_cache(data) else None
+
+
+def require_cache_for(cache: Cache, member: Member) -> None:
+    require_pixels_for(cache, member.recipe, f"the member {member.name}")
+    if not cache.fingerprint.matches(member.pixel_fingerprint):
+        raise CacheError(
+            f"{cache.folders[0]}: was built by another version of the preprocessing than {member.name} was trained on. "
+            f"Build it again: {cache_command(member.recipe)}"
+        )
+
+
 def _from_cache(cache: Cache, members: Sequence[Member], settings: InferenceSettings) -> StudyInput:
     name = str(cache.folders[0])
     if settings.corrections is not None:
@@ -59,12 +79,7 @@ def _from_cache(cache: Cache, members: Sequence[Member], settings: InferenceSett
             f"{name}: is a cache, whose sides and slots are settled. Give --corrections to `kneekit cache`."
         )
     for member in members:
-        require_pixels_for(cache, member.recipe, f"the member {member.name}")
-        if not cache.fingerprint.matches(member.pixel_fingerprint):
-            raise CacheError(
-                f"{name}: was built by another version of the preprocessing than {member.name} was trained on. "
-                f"Build it again: {cache_command(member.recipe)}"
-            )
+        require_cache_for(cache, member)
     uids = list(cache if settings.only is None else dict.fromkeys(study_list(settings.only)))
     missing = [uid for uid in uids if uid not in cache]
     if missing:

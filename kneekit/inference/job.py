@@ -5,13 +5,15 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 
+from pydantic import JsonValue
+
 from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS
 from kneekit.inference.budget import RESERVE_SHARE, TimeBudget, workloads
 from kneekit.inference.collector import PredictionCollector
 from kneekit.inference.feed import Decoded
 from kneekit.inference.inputs import DataLike, open_input
-from kneekit.inference.replica import Predicted, Replica
+from kneekit.inference.replica import Engine, Predicted, Replica
 from kneekit.inference.runtimes import RuntimeChoice
 from kneekit.inference.settings import InferenceSettings
 from kneekit.inference.stream import predict_stream
@@ -39,6 +41,8 @@ class PredictionJob:
         self.combine: Combine = settings.combine or ("rank" if by_rank else "probability")
         self.tally = Tally(notices=list(self.input.notices))
         self.devices: list[str] = []
+        self.engines: dict[str, Engine] = {}
+        """What runs each member, by its name. Like ``devices``, it is known once the job is running."""
         self._collector = PredictionCollector(self.members, self.input.uids, self.tally)
 
     @contextmanager
@@ -47,6 +51,7 @@ class PredictionJob:
         with closing(self.input.start_reading()) as feed:
             replicas = self._runtimes.load()
             self.devices = [replica.device for replica in replicas]
+            self.engines = {running.member.name: running.engine for running in replicas[0].members}
             self.tally.notices += self._runtimes.notices
             with closing(self._studies(replicas, feed)) as studies:
                 yield studies
@@ -64,5 +69,6 @@ class PredictionJob:
 
     def table(self) -> LabelTable:
         self._collector.finish(self.input.name)
-        recorded = {"combine": self.combine, **self.settings.for_sidecar()}
+        recorded: dict[str, JsonValue] = {"combine": self.combine, "engines": dict(self.engines)}
+        recorded |= self.settings.for_sidecar()
         return self._collector.table(self.combine, recorded, for_competition=self.input.is_whole_test_set)

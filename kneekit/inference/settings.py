@@ -18,6 +18,7 @@ from kneekit.tables.parsing import TableLike
 
 Average: TypeAlias = Literal["logits", "probabilities"]
 Precision: TypeAlias = Literal["auto", "fp32", "fp16", "bf16"]
+Runtime: TypeAlias = Literal["auto", "torch", "onnx"]
 OnStudy: TypeAlias = Callable[[str, Mapping[str, StudyPrediction]], None]
 
 
@@ -34,6 +35,7 @@ class PredictOptions(TypedDict, total=False):
     time_budget: float | None
     device: str
     precision: Precision
+    runtime: Runtime
     workers: int | None
     progress: Progress
     on_study: OnStudy
@@ -57,6 +59,7 @@ class InferenceSettings:
     time_budget: float | None = None
     device: str = "auto"
     precision: Precision = "auto"
+    runtime: Runtime = "auto"
     workers: int | None = None
     progress: Progress = no_progress
     on_study: OnStudy = _ignore_study
@@ -68,6 +71,7 @@ class InferenceSettings:
         check_choice("groups", self.groups, get_args(Groups), optional=True)
         check_choice("average", self.average, get_args(Average), optional=True)
         check_choice("precision", self.precision, get_args(Precision))
+        check_choice("runtime", self.runtime, get_args(Runtime))
 
     def for_sidecar(self) -> dict[str, JsonValue]:
         return {"groups": self.groups, "average": self.average, "time_budget": self.time_budget}

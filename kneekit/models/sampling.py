@@ -69,11 +69,15 @@ class WindowSampler:
     def for_prediction(self, pixels: SlotPixels, groups: Groups) -> list[list[Window]]:
         return self.prediction_rows(self._windows_by_slot(pixels, groups))
 
-    def cost(self, groups: Groups) -> float:
-        """The pixels that are encoded for a study with every slot full, which the time budget takes for time."""
+    def for_full_study(self, groups: Groups) -> list[list[Window]]:
+        """The looks at a blank study with every slot full, which is the most that the recipe can give."""
         image = self.recipe.image
         full = dict.fromkeys(image.view_names, np.broadcast_to(np.uint8(0), (image.slices, image.size, image.size)))
-        return sum(map(len, self.for_prediction(full, groups))) * image.size**2
+        return self.for_prediction(full, groups)
+
+    def cost(self, groups: Groups) -> float:
+        """The pixels that are encoded for a study with every slot full, which the time budget takes for time."""
+        return sum(map(len, self.for_full_study(groups))) * self.recipe.image.size**2
 
     def _windows_by_slot(self, pixels: SlotPixels, groups: Groups) -> list[list[Window]]:
         length = self.recipe.model.window

@@ -1,9 +1,9 @@
 """The fixed studies whose answer is a model's fingerprint, and how answers are compared. It needs no torch."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kneekit.models.sampling import Window
 from kneekit.recipe import Recipe
@@ -22,12 +22,13 @@ def probe_rows(recipe: Recipe) -> list[list[Window]]:
     return [[Window(0, volume, 0, length), Window(last_slot, volume, 1, length)], [Window(0, volume, 2, length)]]
 
 
-def answer_distance(answer: Sequence[float], expected: Sequence[float]) -> float:
+def answer_distance(answer: ArrayLike, expected: ArrayLike) -> float:
     """The largest difference: absolute for small values, and relative for large ones. A NaN makes it infinite."""
-    if len(answer) != len(expected) or not np.isfinite([answer, expected]).all():
+    ours, theirs = np.asarray(answer, float), np.asarray(expected, float)
+    if ours.shape != theirs.shape or not np.isfinite([ours, theirs]).all():
         return math.inf
-    return float(np.max(np.abs(np.subtract(answer, expected)) / (1 + np.abs(expected))))
+    return float(np.max(np.abs(ours - theirs) / (1 + np.abs(theirs))))
 
 
-def same_answer(answer: Sequence[float], expected: Sequence[float]) -> bool:
+def same_answer(answer: ArrayLike, expected: ArrayLike) -> bool:
     return answer_distance(answer, expected) <= MODEL_TOLERANCE

@@ -14,6 +14,7 @@ from kneekit.files.atomic import write_bytes, write_text
 from kneekit.files.checksums import sha256_of
 from kneekit.files.outputs import set_aside, sidecar_path
 from kneekit.notices import Code, Notice
+from kneekit.packages.export.files import remove_export
 from kneekit.packages.manifest import OUT_OF_FOLD, Member, write_members
 from kneekit.packages.members import tensors_to_bytes
 from kneekit.packages.runs import runs_folder
@@ -34,6 +35,7 @@ def add_member(folder: Path, member: Member, fitted: Fitted, data: TrainingSet) 
     if not all(map(math.isfinite, member.model_fingerprint)):
         raise diverged("the model's answers are NaN or infinite", member.epoch)
     runs, weights = runs_folder(folder), tensors_to_bytes(fitted.model.state_dict())
+    remove_export(folder, member)  # of an earlier member with this name
     write_bytes(folder / member.weights, weights)
     write_text(runs / member.metrics_file, "".join(f"{record.model_dump_json()}\n" for record in fitted.history.epochs))
     attachments, notices = [member.metrics_file], []
@@ -79,6 +81,7 @@ def _change_members(
         notices += _write_out_of_fold(runs_folder(folder), members)
         write_members(folder, members)
         for member in leaving:
+            remove_export(folder, member)
             for file in (folder / member.weights, *_run_files(folder, member)):
                 file.unlink(missing_ok=True)
     return notices

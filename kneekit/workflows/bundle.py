@@ -14,11 +14,13 @@ from kneekit.bundling.notebook import notebook_json
 from kneekit.bundling.own_wheel import write_own_wheel
 from kneekit.bundling.package import copy_for_prediction
 from kneekit.bundling.wheels import PYTHONS, WheelPlan, gather_wheels, plan_wheels, require_plugins
-from kneekit.errors import OutputError
+from kneekit.errors import ModelError, OutputError
 from kneekit.files.atomic import PathLike, write_text
 from kneekit.files.outputs import check_output
 from kneekit.files.staging import staging_folder
-from kneekit.notices import Notice
+from kneekit.notices import Code, Notice
+from kneekit.packages.export.checking import checked_export
+from kneekit.packages.export.files import MemberExport, StaleExportError, has_export
 from kneekit.packages.manifest import Member, read_members
 from kneekit.progress import Progress, no_progress
 
@@ -35,7 +37,7 @@ class BundleResult:
     """Their file names."""
     size_bytes: int
     notices: list[Notice]
-    """What stood in the way, and was moved aside."""
+    """What stood in the way, and was moved aside, and the exports that were left out."""
 
 
 def bundle(
@@ -57,7 +59,8 @@ def bundle(
 
     Args:
         package: The folder that ``train`` wrote.
-        out: The folder to write: the weights, kneekit's wheel, the wheels that Kaggle's image may lack, and a notebook.
+        out: The folder to write: the weights and any exports, kneekit's wheel, the wheels that Kaggle's image may
+            lack, and a notebook.
         pythons: The versions of Python that the notebook may run under.
         add_wheels: Requirements or ``.whl`` files to install too, such as a plug-in's.
         skip_wheels: Libraries to trust the image for, or ``"all"``.
@@ -80,11 +83,12 @@ def bundle(
     if not 0 < time_budget < math.inf:
         raise BundleError(f"--time-budget: is {time_budget}. Give a positive number of seconds.")
     for_kaggle = metadata_files(NOTEBOOK, kaggle_user, competition)
-    plan = plan_wheels(_texts(pythons), _texts(add_wheels), _texts(skip_wheels))
+    exports, left_out = _sound_exports(source)
+    plan = plan_wheels(_texts(pythons), _texts(add_wheels), _texts(skip_wheels), for_exports=bool(exports))
     members = _loadable_members(source, plan, progress)
 
     with staging_folder(folder) as staging:
-        copy_for_prediction(source, members, staging / PACKAGE)
+        copy_for_prediction(source, members, exports, staging / PACKAGE)
         gather_wheels(plan, staging / WHEELS, progress)
         for name, text in (for_kaggle | {NOTEBOOK: notebook_json(time_budget)}).items():
             write_text(staging / name, text)
@@ -92,11 +96,22 @@ def bundle(
         wheels = sorted(path.name for path in (staging / WHEELS).iterdir())
         size_bytes = sum(path.stat().st_size for path in staging.rglob("*") if path.is_file())
         notices = move_in(staging, folder, only_if_missing=() if kaggle_user or competition else for_kaggle)
-    return BundleResult(folder / NOTEBOOK, len(members), wheels, size_bytes, notices)
+    return BundleResult(folder / NOTEBOOK, len(members), wheels, size_bytes, left_out + notices)
 
 
 def _texts(given: Iterable[PathLike] | PathLike) -> list[str]:
     return [str(item) for item in as_list(given)]
+
+
+def _sound_exports(package: Path) -> tuple[dict[str, MemberExport], list[Notice]]:
+    """By member name. A damaged one is refused, and one that is stale or cannot be checked is left out."""
+    exports, notices = {}, []
+    for member in (member for member in read_members(package) if has_export(package, member)):
+        try:
+            exports[member.name] = checked_export(package, member)
+        except (ModelError, StaleExportError) as error:
+            notices.append(Notice(Code.NOT_EXPORTED, "its export is left out", member.name, private=str(error)))
+    return exports, notices
 
 
 def _loadable_members(package: Path, plan: WheelPlan, progress: Progress) -> list[Member]:

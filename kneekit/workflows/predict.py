@@ -13,7 +13,7 @@ from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.inference.inputs import DataLike
 from kneekit.inference.job import PredictionJob
-from kneekit.inference.replica import Predicted
+from kneekit.inference.replica import Engine, Predicted
 from kneekit.inference.settings import InferenceSettings, PredictOptions
 from kneekit.notices import Notice
 from kneekit.packages.manifest import Member
@@ -33,6 +33,8 @@ class PredictResult:
     combine: Combine
     devices: list[str]
     figures: list[Path]
+    engines: dict[str, Engine]
+    """What ran each member: ``torch``, ``onnx`` or ``onnx-int8``."""
 
 
 def predict(
@@ -55,8 +57,9 @@ def predict(
             on a competition's task, or ``"probability"``. ``groups`` and ``average`` overrule the members' recipes.
             Each study in ``explain`` gets a picture, beside ``out``, of the slices that each finding attended to.
             With ``time_budget``, in seconds, less is done for each study as time runs short. ``device``,
-            ``precision`` and ``workers`` say where the work is done. ``progress`` is called as it goes on, and
-            ``on_study`` with each study's UID and, by member, its probabilities and attention.
+            ``precision`` and ``workers`` say where the work is done. ``runtime`` is ``"torch"``, ``"onnx"`` or
+            ``"auto"``, which on a CPU uses what :func:`kneekit.export` has made. ``progress`` is called as it goes on,
+            and ``on_study`` with each study's UID and, by member, its probabilities, attention and embedding.
 
     Returns:
         The scores, in ``.table.scores``, and each study's status and the notices, in ``.tally``.
@@ -86,7 +89,7 @@ def predict(
         if out is not None:
             about_outputs += save_labels(out, table)
     job.tally.notices += about_outputs
-    return PredictResult(table, job.tally, len(job.members), job.combine, job.devices, figures)
+    return PredictResult(table, job.tally, len(job.members), job.combine, job.devices, figures, job.engines)
 
 
 def _explain(study: Predicted, members: Sequence[Member], path: Path) -> list[Notice]:

@@ -1,6 +1,6 @@
 """``kneekit verify``: read every byte of a cache or a package, and name what is wrong."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,8 +9,11 @@ from typing import Literal
 from kneekit.cache.entry import read_entry
 from kneekit.cache.recipe_file import RECIPE_FILE, read_stored_recipe
 from kneekit.cache.store import entry_files, is_cache, open_cache
-from kneekit.errors import DataError, KneekitError
+from kneekit.errors import DataError, KneekitError, ModelError, PackageError
 from kneekit.files.atomic import PathLike
+from kneekit.notices import Code, Notice
+from kneekit.packages.export.checking import checked_export
+from kneekit.packages.export.files import has_export
 from kneekit.packages.manifest import file_problems, is_package, read_members
 from kneekit.packages.runs import run_file_problems
 from kneekit.progress import Progress, no_progress
@@ -22,10 +25,14 @@ class Verification:
     checked: int
     """Studies or members."""
     problems: list[str]
+    exports: int = 0
+    """The members whose ONNX models are sound too."""
+    notices: Sequence[Notice] = ()
+    """What could be checked only in part."""
 
 
 def verify(path: PathLike, *, progress: Progress = no_progress) -> Verification:
-    """Check a cache's checksums and settings, or a package's checksums, fingerprints and runs folder.
+    """Check a cache's checksums and settings, or a package's checksums, fingerprints, exports and runs folder.
 
     Args:
         path: The cache or the package.
@@ -71,9 +78,18 @@ def _verify_package(folder: Path, progress: Progress) -> Verification:
         return Verification("package", 0, problems)
     from kneekit.packages.members import load_member
 
-    members = read_members(folder)
+    members, exports, notices = read_members(folder), 0, []
     for done, member in enumerate(members, 1):
         problems += list(file_problems(folder, member)) or _problem(partial(load_member, folder, member))
+        if has_export(folder, member):
+            try:
+                checked_export(folder, member)
+                exports += 1
+            except PackageError as error:
+                problems.append(str(error))
+            except ModelError as error:
+                detail = "its export matches its checksums, but could not be run"
+                notices.append(Notice(Code.NOT_EXPORTED, detail, member.name, private=str(error)))
         progress("Verifying", done, len(members))
     problems += run_file_problems(folder, members)
-    return Verification("package", len(members), problems)
+    return Verification("package", len(members), problems, exports, notices)

@@ -9,6 +9,8 @@ from kneekit.cli.console import progress_display, say
 from kneekit.cli.summary import finish, notice_log
 from kneekit.errors import count_of
 
+_ENGINES = {"torch": "torch", "onnx": "ONNX Runtime", "onnx-int8": "ONNX Runtime in INT8"}
+
 
 @click.command("predict")
 @click.argument("data", metavar="DATA_OR_CACHE", type=options.PATH)
@@ -37,7 +39,19 @@ from kneekit.errors import count_of
     "--time-budget", type=click.FloatRange(min=0, min_open=True), metavar="SECONDS", help="Finish within this."
 )
 @options.device
-@click.option("--precision", type=click.Choice(["auto", "fp32", "fp16", "bf16"]), default="auto", help="On a GPU.")
+@click.option(
+    "--precision",
+    type=click.Choice(["auto", "fp32", "fp16", "bf16"]),
+    default="auto",
+    help="On a GPU. On a CPU, fp32 passes over an export's INT8 model.",
+)
+@click.option(
+    "--runtime",
+    type=click.Choice(["auto", "torch", "onnx"]),
+    default="auto",
+    show_default=True,
+    help="auto is torch on a GPU, and on a CPU ONNX Runtime for what `export` has made.",
+)
 @options.workers
 @options.log
 @options.max_failed
@@ -62,7 +76,7 @@ def command(
     started = time.monotonic()
     from kneekit.workflows.predict import predict
 
-    left = time_budget and time_budget - (time.monotonic() - started)  # importing torch takes seconds
+    left = time_budget and time_budget - (time.monotonic() - started)  # the imports take a moment
     with notice_log(log, [data, *package, out]) as notices, progress_display() as progress:
         result = predict(data, package, out, time_budget=left, progress=progress, **settings)
         notices += result.tally.notices
@@ -71,5 +85,6 @@ def command(
     studies = count_of(len(result.table.uids), "study", "studies")
     values = "ranks" if result.combine == "rank" else "probabilities"
     members = f"the {result.combine} mean of {result.members} members" if result.members > 1 else "one member"
-    headline = f"Wrote {out}: {values} for {studies}, from {members} on {', '.join(result.devices)}."
+    engines = " and ".join(dict.fromkeys(_ENGINES[engine] for engine in result.engines.values()))
+    headline = f"Wrote {out}: {values} for {studies}, from {members} on {', '.join(result.devices)}, with {engines}."
     finish(headline, result.tally, max_failed, max_degraded)

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from kneekit.cli import options
-from kneekit.cli.console import plain, progress_display, say
+from kneekit.cli.console import plain, progress_display, report_notices, say
 from kneekit.errors import count_of
 
 
@@ -22,9 +22,11 @@ def command(path: Path) -> None:
         result = verify(path, progress=progress)
     for problem in result.problems:
         say(problem)
+    report_notices(result.notices)
     if result.problems:
         raise click.ClickException(plain(f"{path}: the {result.kind} is not sound; see above."))
     checked = (
         count_of(result.checked, "study", "studies") if result.kind == "cache" else count_of(result.checked, "member")
     )
+    checked += f", {result.exports} exported" if result.exports else ""
     click.echo(plain(f"{path}: the {result.kind} is sound ({checked})."))
