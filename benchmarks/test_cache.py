@@ -53,7 +53,7 @@ def cache_all(sources, folder):
 
 @pytest.mark.parametrize("syntax", ["explicit", "implicit", "rle", "jpeg-lossless", "jpeg-ls", "jpeg-2000"])
 def test_cpu_a_study(benchmark, figures, real_size, tmp_path, syntax):
-    """The contenders take turns, so that both meet the same machine. The plain recipe decodes with GDCM."""
+    """The contenders take turns, so that both meet the same machine. They have the same codecs."""
     sources, laps = find_studies(real_size(syntax)).studies, defaultdict(list)
     plans = [plan_study(read_study(source), SETTINGS) for source in sources]
 

@@ -1,5 +1,6 @@
 """The whole ``kneekit cache`` command in real processes: its CPU time beside the plain recipe's, and its forecast."""
 
+import compileall
 import json
 import resource
 import shutil
@@ -25,6 +26,12 @@ SETTINGS = kneekit.load_recipe().image
 REAL_KNEE = Path(__file__).parents[2] / "shared" / "data" / "dicom" / "knee-ge-multiecho"
 FEW = 4  # a run of this many studies stands for the start-up, and the plain recipe is timed on them
 ROUNDS = 3
+
+
+@pytest.fixture(autouse=True, scope="module")
+def compiled():
+    """Start as an installed package does, even where Python is told to keep no bytecode."""
+    compileall.compile_dir(Path(kneekit.__file__).parent, quiet=1)
 
 
 @pytest.fixture

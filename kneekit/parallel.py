@@ -88,9 +88,12 @@ def _mapped_in_pool(
     head_start: int,
 ) -> Generator[Result | None, None, None]:
     """Yields None as soon as the first items are handed out, and then the results."""
-    pool, ahead = _Pool(function, workers), AHEAD_PER_WORKER * workers
+    ahead = AHEAD_PER_WORKER * workers
+    first = list(islice(waiting, max(ahead, head_start)))
+    pool = _Pool(function, max(1, min(workers, len(first))))  # each worker costs half a second of CPU to start
     try:
-        flying = deque((item, pool.submit(item)) for item in islice(waiting, max(ahead, head_start)))
+        flying = deque((item, pool.submit(item)) for item in first)
+        del first
         yield None
         while flying:
             left = None if deadline == math.inf else deadline - time.monotonic()

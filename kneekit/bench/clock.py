@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import cv2
-
+from kneekit.imaging.threads import one_opencv_thread
 from kneekit.models.yardstick import one_torch_thread
 
 
@@ -37,10 +36,5 @@ class Clock:
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Time one core's work, as in a worker. Idle threads that spin would count as CPU time."""
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with one_torch_thread():
-            yield
-    finally:
-        cv2.setNumThreads(before)
+    with one_opencv_thread(), one_torch_thread():
+        yield

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from kneekit.cache.build import CacheJob, cache_study, crashed
+from kneekit.imaging.threads import one_opencv_thread
 from kneekit.parallel import ordered_map
 from kneekit.recipe import ImageSettings
 from kneekit.stacks.reader import StudyReader
@@ -59,7 +60,7 @@ def time_studies(
             if number >= FEWEST_ROUNDS * workers and done_s and done_s[-1] - done_s[0] > TRIAL_S:
                 return
 
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+    with tempfile.TemporaryDirectory(dir=scratch) as folder, one_opencv_thread():
         started = time.perf_counter()
         for _ in ordered_map(cache_study, jobs(Path(folder)), workers, crashed):
             done_s.append(time.perf_counter() - started)

@@ -73,12 +73,17 @@ class Header:
             raise NotPlainError
         elements: list[Element] = []
         data, explicit, opening = self.data, self._explicit, self._opening
+        usual_vrs = _SHORT_VRS if explicit and not of_items else ()
         while at < end:
             if at + 12 > len(data):
                 data = self._read_past(at)
             group, number, vr, length = opening(data, at)
             tag = group << 16 | number
             at += 8
+            if vr in usual_vrs and tag < PIXEL_DATA:  # nine elements in ten
+                elements.append((tag, vr, at, length, None))
+                at += length
+                continue
             if group == _DELIMITER_GROUP or not explicit:
                 vr, (length,) = _NO_VR, self._word(data, at - 4)
             elif vr not in _SHORT_VRS:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePath
@@ -11,7 +11,7 @@ from typing import TypeAlias, TypeVar
 from kneekit.dicom import tags
 from kneekit.dicom.payload import checked_encoding
 from kneekit.dicom.pixels import Encoding, StoredFrame
-from kneekit.dicom.siblings import SiblingScanner
+from kneekit.dicom.siblings import MAX_SERIES, SiblingScanner
 from kneekit.dicom.tags import Elements, RawFile
 from kneekit.dicom.values import ascii_text, number, numbers, text, tokens
 from kneekit.files.checksums import short_hash
@@ -37,6 +37,7 @@ _GE_COMPONENTS = {1.0: "PHASE", 2.0: "REAL", 3.0: "IMAGINARY"}
 _ENHANCED_SEQUENCES = {"SPIN": {"SE"}, "GRADIENT": {"GR"}, "BOTH": {"SE", "GR"}}
 
 _SCANNER = SiblingScanner()
+_RECORDS_BY_KIN: dict[Hashable, tuple[Acquisition, Encoding, Grid]] = {}
 
 Record = TypeVar("Record")
 Stamp: TypeAlias = tuple[int, int, int]
@@ -102,12 +103,8 @@ def _not_dicom(path: str, start: bytes) -> Notice:
 def frames_of(path: str, raw: RawFile) -> list[Frame]:
     """Interpret what a reader found, and refuse a file whose pixels cannot all be there."""
     first = raw.frames[0]
-    acquisition = _acquisition(first)
-    if raw.payload is None:
-        raise FileError("ends before its pixel data")
-    encoding, grid = _encoding(first), _grid(first)
-    if not acquisition.study_uid or not acquisition.series_uid:
-        raise FileError("has no study UID or no series UID")
+    acquisition, encoding, grid = _records(raw)
+    assert raw.payload is not None
     count = int(number(first, "NumberOfFrames") or 1)
     if not 1 <= count <= MAX_FRAMES:
         raise FileError(f"claims {count} frames; the limit is {MAX_FRAMES}")
@@ -145,6 +142,24 @@ def frames_of(path: str, raw: RawFile) -> list[Frame]:
             )
         )
     return frames
+
+
+def _records(raw: RawFile) -> tuple[Acquisition, Encoding, Grid]:
+    """Those of the first frame. Even to look them up by their values would cost a fifth of reading a sibling."""
+    if records := _RECORDS_BY_KIN.get(raw.kin):
+        return records
+    first = raw.frames[0]
+    acquisition = _acquisition(first)
+    if raw.payload is None:
+        raise FileError("ends before its pixel data")
+    records = acquisition, _encoding(first), _grid(first)
+    if not acquisition.study_uid or not acquisition.series_uid:
+        raise FileError("has no study UID or no series UID")
+    if raw.kin is not None:
+        if len(_RECORDS_BY_KIN) >= MAX_SERIES:
+            _RECORDS_BY_KIN.clear()
+        _RECORDS_BY_KIN[raw.kin] = records
+    return records
 
 
 def _parsed_once(keywords: dict[str, int]) -> Callable[[Callable[[Elements], Record]], Callable[[Elements], Record]]:

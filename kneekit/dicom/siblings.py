@@ -7,7 +7,7 @@ file is scanned in full. What is remembered thus decides how quickly a file is r
 
 import struct
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, TypeAlias
 
 from kneekit.dicom import tags
 from kneekit.dicom.elements import BLOCK_BYTES, PIXEL_DATA, Element, length_bytes
@@ -21,7 +21,7 @@ LONG_VALUE_BYTES = 256  # a longer value is a vendor's block, which is cheaper t
 _PREAMBLE_BYTES = 128  # may hold anything
 _META_LENGTH, _META_INSTANCE_UID = 0x00020000, 0x00020003
 _ALWAYS_VARYING = frozenset(
-    {_META_LENGTH, _META_INSTANCE_UID}
+    {_META_LENGTH, _META_INSTANCE_UID, PIXEL_DATA}
     | {tags.WANTED[keyword] for keyword in ("SOPInstanceUID", "InstanceNumber", "ImagePositionPatient")}
 )
 _NEVER_VARYING = SEQUENCES_READ | {tags.WANTED["TransferSyntaxUID"]}  # these decide how the rest is read
@@ -31,16 +31,9 @@ _LENGTHS = {
 }
 
 
-class _Gap(NamedTuple):
-    """A value that may vary, with all that stands between it and the gap before."""
-
-    stretch: bytes
-    """Up to the value's length."""
-    stretch_bytes: int
-    length_at: Callable[[bytes, int], tuple[int]]
-    length_bytes: int
-    keyword: str | None
-    """None if the value is not wanted."""
+_Gap: TypeAlias = tuple[bytes, int, Callable[[bytes, int], tuple[int]], int, str | None]
+"""A value that may vary: the stretch from the gap before up to its length, and that stretch's size; what reads the
+length, and the length's size; and its keyword, if it is wanted. A plain tuple, because those unpack fastest."""
 
 
 class _Pattern:
@@ -55,9 +48,11 @@ class _Pattern:
             for (tag, vr, at, length, _), is_top in _varying_values(elements, varying):
                 width, keyword = length_bytes(vr), KEYWORDS.get(tag) if is_top else None
                 stretch = scan.header.data[start : at - width]
-                self._gaps.append(_Gap(stretch, len(stretch), _LENGTHS[order, width], width, keyword))
+                self._gaps.append((stretch, len(stretch), _LENGTHS[order, width], width, keyword))
                 start = at + length
-        self._swapped = tags.BINARY.keys() & {gap.keyword for gap in self._gaps} if scan.header.order == ">" else ()
+        keywords = {keyword for *_, keyword in self._gaps if keyword}
+        self._telling = keywords - tags.PER_FRAME.keys()
+        self._swapped = tags.BINARY.keys() & keywords if scan.header.order == ">" else ()
 
     def read(self, file: BinaryIO, block: bytes, file_bytes: int) -> RawFile | None:
         """What a scan would find in the file that starts with ``block``; None if it does not fit the pattern.
@@ -87,11 +82,12 @@ class _Pattern:
             return None
         for keyword in self._swapped:
             elements[keyword] = little_endian(keyword, elements[keyword])
-        return RawFile([elements], measure_payload(file, base + at, length, file_bytes))
+        kin = (self, *map(elements.get, self._telling))
+        return RawFile([elements], measure_payload(file, base + at, length, file_bytes), None, kin)
 
     def differences(self, scan: Scan) -> set[int]:
         """The tags of a sibling's values that are not in the stretches."""
-        known, data = b"".join(gap.stretch for gap in self._gaps), scan.header.data
+        known, data = b"".join(stretch for stretch, *_ in self._gaps), scan.header.data
         values = _values([*scan.meta, *scan.body[:-1]])
         return {tag for tag, _, at, length, _ in values if data[at - 8 : at + length] not in known}
 
@@ -107,12 +103,12 @@ def _varying_values(elements: list[Element], varying: set[int]) -> Iterator[tupl
     """Those that get a gap, and whether each is of the top level. A wanted tag in a sequence is not the image's own."""
     for element in elements:
         tag, _, _, length, parts = element
-        if tag in _NEVER_VARYING:
-            continue
-        if parts is not None:
+        may_vary = tag in varying or (length > LONG_VALUE_BYTES and tag not in KEYWORDS)
+        if parts is None:
+            if may_vary and tag not in _NEVER_VARYING:
+                yield element, True
+        elif tag not in _NEVER_VARYING:
             yield from ((inner, False) for inner, _ in _varying_values(parts, varying))
-        elif tag in varying or tag == PIXEL_DATA or (length > LONG_VALUE_BYTES and tag not in KEYWORDS):
-            yield element, True
 
 
 class SiblingScanner:

@@ -1,6 +1,7 @@
 """The elements that kneekit reads, and the raw form in which both readers hand them over."""
 
 import struct
+from collections.abc import Hashable
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
@@ -182,3 +183,5 @@ class RawFile(NamedTuple):
     payload: Payload | None
     """None if the file has no pixel data."""
     lookup_table: LookupTable | None = None
+    kin: Hashable = None
+    """If it is not None, files that have the same one differ only in ``PER_FRAME`` elements."""

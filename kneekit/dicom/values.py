@@ -51,8 +51,10 @@ def number(elements: Elements, keyword: str) -> float | None:
         return None
     try:
         code = BINARY.get(keyword)
-        parsed = struct.unpack_from(f"<{code}", value)[0] if code else value.partition(b"\\")[0].rstrip(b"\0")
-        result = float(parsed if code else parsed.replace(b",", b"."))
-    except (ValueError, struct.error):
+        result = float(struct.unpack_from(f"<{code}", value)[0] if code else value)
+    except struct.error:
         return None
+    except ValueError:  # several numbers, a decimal comma, or padding with zeros
+        first = numbers(value.partition(b"\\")[0], 1)
+        return first[0] if first else None
     return result if math.isfinite(result) else None

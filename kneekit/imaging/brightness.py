@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kneekit.imaging.intensity import stack_percentiles, value_range
+from kneekit.imaging.intensity import Histogram, can_be_counted, stack_percentiles, value_range
 from kneekit.imaging.padding import is_padding, padding_range
 from kneekit.stacks.records import Frame, Pixels
 
@@ -23,10 +23,12 @@ def windowed(
     images, rising = _comparable(frames, slabs, crops)
     percents = percents if rising else (100 - percents[0], 100 - percents[1])
     stored = [crops[index] for index in {index for slab in slabs for index in slab}]
-    extremes = value_range(stored)
+    in_crop = [image[counted] for image in images]
+    histogram = Histogram(in_crop) if can_be_counted(images[0]) else None
+    extremes = histogram.value_range() if histogram and in_crop[0].shape == images[0].shape else value_range(stored)
     padding = padding_range(stored, extremes, frames[slabs[0][0]].padding)
     if padding is None:
-        return images, *stack_percentiles([image[counted] for image in images], percents, extremes)
+        return images, *(histogram.percentiles(percents) if histogram else stack_percentiles(in_crop, percents))
     outside = [np.any([is_padding(crops[index], padding) for index in slab], axis=0) for slab in slabs]
     inside = np.concatenate([image[counted][~mask[counted]] for image, mask in zip(images, outside, strict=True)])
     if not inside.size:
@@ -55,6 +57,17 @@ def _comparable(
     def brightness(index: int) -> Pixels:
         slope, intercept = scales[index]
         sign = -1 if frames[index].inverted else 1
+        if (sign * slope, intercept) == (1, 0):
+            return crops[index]
         return crops[index].astype(np.float32) * (sign * slope) + sign * intercept
 
-    return [sum(map(brightness, slab[1:]), brightness(slab[0])) / len(slab) for slab in slabs], True
+    return [_mean([brightness(index) for index in slab]) for slab in slabs], True
+
+
+def _mean(images: list[Pixels]) -> Pixels:
+    """In float32, added up in their order and in place."""
+    total = images[0].astype(np.float32)
+    for image in images[1:]:
+        np.add(total, image, out=total, dtype=np.float32)
+    total /= len(images)
+    return total

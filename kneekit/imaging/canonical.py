@@ -14,6 +14,7 @@ Only transposes and flips are used, so a tilted stack stays tilted and no pixel 
 from dataclasses import dataclass
 
 import cv2
+import numpy as np
 
 from kneekit.stacks.geometry import dot
 from kneekit.stacks.records import Pixels, Vector
@@ -37,6 +38,9 @@ class Reorientation:
     reverse_slices: bool
 
     def apply(self, image: Pixels) -> Pixels:
+        """Stored integers are turned as they are, since they are half as long as floats."""
+        if image.itemsize > 2:  # OpenCV lacks some of the wide types
+            image = image.astype(np.float32, copy=False)
         if self.transpose:
             image = cv2.transpose(image)
         if self.flip_rows or self.flip_columns:

@@ -56,17 +56,20 @@ class Resampler:
         self._kernels = [_gaussian(ratio) for ratio in ratios]
 
     def render(self, image: Pixels, black: float, white: float, out: NDArray[np.uint8]) -> None:
-        """Resample into the zeroed ``out``, mapping the value ``black`` to 0 and ``white`` to 255."""
-        values: Pixels = image.astype(np.float32, copy=False)
+        """Resample into ``out``, mapping the value ``black`` to 0 and ``white`` to 255."""
+        values: Pixels = image.astype(np.float32)
         down, across = self._kernels
         if len(down) > 1 or len(across) > 1:
-            values = cv2.sepFilter2D(values, -1, across, down, borderType=cv2.BORDER_REPLICATE)
+            # In place, because a second image would not fit in the processor's cache.
+            values = cv2.sepFilter2D(values, -1, across, down, dst=values, borderType=cv2.BORDER_REPLICATE)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         values = cv2.warpAffine(
             values, self._source_of, self._width_height, flags=flags, borderMode=cv2.BORDER_REPLICATE
         )
         gain = 255 / (white - black)
-        out[self._inside] = cv2.addWeighted(values, gain, values, 0, -black * gain, dtype=cv2.CV_8U)
+        if values.shape != out.shape:
+            out.fill(0)
+        cv2.addWeighted(values, gain, values, 0, -black * gain, dst=out[self._inside], dtype=cv2.CV_8U)
 
 
 def _gaussian(ratio: float) -> Pixels:

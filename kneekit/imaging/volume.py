@@ -148,9 +148,9 @@ def _resampled(
     )
     shape = tuple(span.stop - span.start for span in spans)
     resampler = Resampler(shape, oriented.spacing_mm, square.crop_mm, size, (down_mm, across_mm))
-    pixels = np.zeros((len(images), size, size), np.uint8)
+    pixels = np.empty((len(images), size, size), np.uint8)
     for image, out in zip(images, pixels, strict=True):
-        resampler.render(oriented.turn.apply(image.astype(np.float32, copy=False)), *levels, out)
+        resampler.render(oriented.turn.apply(image), *levels, out)
     return pixels
 
 
@@ -170,5 +170,10 @@ def _remarks(
         yield Code.SLABS, f"has thin slices, averaged {thickest} to a slab"
     if (distinct := len({slab[0] for slab in slabs})) < len(slabs):
         yield Code.SLICES_REPEATED, f"has {distinct} slices for {len(slabs)} places, so some repeat"
-    if blank := sum(not image.max() for image in pixels):
+    if blank := sum(map(_is_blank, pixels)):
         yield Code.BLANK_SLICE, f"has {blank} blank slices among those kept"
+
+
+def _is_blank(image: NDArray[np.uint8]) -> bool:
+    """The middle row nearly always settles it."""
+    return not np.count_nonzero(image[len(image) // 2]) and not image.any()

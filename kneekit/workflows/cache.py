@@ -15,6 +15,7 @@ from kneekit.errors import DataError
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.imaging.study import settings_notices
+from kneekit.imaging.threads import one_opencv_thread
 from kneekit.notices import Code, Notice
 from kneekit.parallel import cluster_map, ordered_map
 from kneekit.progress import Progress, no_progress
@@ -105,16 +106,17 @@ def build_cache(
         else ordered_map(cache_study, jobs, workers, crashed)
     )
     recorded, failures = False, {}
-    for result in results:
-        # Not before, so that a run which fails changes nothing; not later, so that one which is stopped can resume.
-        if not recorded and result.outcome is not CacheOutcome.FAILED:
-            tally.notices += record_recipe(folder, resolved)
-            recorded = True
-        if result.outcome is CacheOutcome.FAILED:
-            failures[result.uid] = result.notices
-        outcomes[result.outcome] += 1
-        tally.add(result.uid, result.notices)
-        progress("Caching", len(tally.status), len(jobs))
+    with one_opencv_thread():
+        for result in results:
+            # Not before, so that a run which fails changes nothing; not later, so that a stopped one can resume.
+            if not recorded and result.outcome is not CacheOutcome.FAILED:
+                tally.notices += record_recipe(folder, resolved)
+                recorded = True
+            if result.outcome is CacheOutcome.FAILED:
+                failures[result.uid] = result.notices
+            outcomes[result.outcome] += 1
+            tally.add(result.uid, result.notices)
+            progress("Caching", len(tally.status), len(jobs))
     if jobs:
         tally.require_any(data_name(data))
     else:

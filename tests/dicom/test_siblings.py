@@ -92,7 +92,7 @@ def test_a_damaged_sibling_is_read_as_it_would_be_alone(make_study, tmp_path, sc
         raw, alone = through(scanner, bytes(content)), scan_file(io.BytesIO(content), len(content))
         fitted += not scans
         if alone:
-            assert raw == alone.raw
+            assert raw._replace(kin=None) == alone.raw
         elif raw:  # only the length of the file meta group is wrong, and pydicom ignores that too
             path.write_bytes(content)
             assert frames_of("", raw) == frames_of("", fallback.parse_file(str(path)))

@@ -6,12 +6,14 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from kneekit.errors import DataError
-from kneekit.imaging.intensity import stack_percentiles
+from kneekit.imaging import intensity
+from kneekit.imaging.brightness import windowed
+from kneekit.imaging.intensity import Histogram, stack_percentiles
 from kneekit.imaging.resample import Resampler
 from kneekit.imaging.slices import choose_slabs
 from kneekit.imaging.study import settings_notices
 from kneekit.notices import Code, Status
-from tests.series import ORIENTATIONS, ball, image_settings, images_in, volume_in, write_series
+from tests.series import ORIENTATIONS, ball, image_settings, images_in, study_in, volume_in, write_series
 from tests.support import codes
 
 
@@ -98,6 +100,61 @@ def test_counted_percentiles_are_numpys(dtype, span, percents):
     images = np.random.default_rng(0).uniform(limits.min * span, limits.max * span, (3, 9, 11)).astype(dtype)
     expected = np.percentile(images.astype(float), percents)
     assert stack_percentiles(list(images[:, :, ::1]), percents) == pytest.approx(expected, rel=1e-4, abs=1e-2)
+
+
+@given(dtype=st.sampled_from(["u1", "i1", "u2", "i2"]), data=st.data())
+def test_a_histogram_counts_what_lies_beyond_the_middle_slices_range(dtype, data):
+    values = st.integers(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    images = np.array(data.draw(st.lists(values, min_size=6, max_size=6)), dtype).reshape(3, 1, 2)
+    histogram = Histogram(list(images))
+    assert histogram.value_range() == (images.min(), images.max())
+    assert histogram.percentiles((30, 70)) == pytest.approx(np.percentile(images.astype(float), (30, 70)), abs=1e-6)
+
+
+@pytest.mark.parametrize("spacing_mm", [0.3, 0.1])
+def test_blurring_in_place_changes_no_pixel(monkeypatch, spacing_mm):
+    image = np.random.default_rng(0).integers(0, 1000, (450, 440)).astype(np.float32)
+    resampler, before, blur = Resampler(image.shape, (spacing_mm,) * 2, 130, 336), image.copy(), cv2.sepFilter2D
+    in_place, plain = np.full((2, 336, 336), 7, np.uint8)
+    resampler.render(image, 0, 1000, in_place)
+    monkeypatch.setattr(cv2, "sepFilter2D", lambda *arguments, dst, **options: blur(*arguments, **options))
+    resampler.render(image, 0, 1000, plain)
+    assert np.array_equal(in_place, plain) and np.array_equal(image, before)
+    assert (in_place[0, 0] == 0) == (spacing_mm == 0.1)  # what the field does not reach is black
+
+
+@given(
+    dtype=st.sampled_from(["i4", "u4", "f4", "f8"]),
+    levels=st.sampled_from([1, 3, 10**6]),
+    shape=st.sampled_from([(1, 1, 1), (1, 1, 5000), (3, 9, 11), (4, 200, 150)]),
+    percents=st.sampled_from([(1, 99), (99, 1), (0, 100), (0.5, 50)]) | st.tuples(st.floats(0, 100), st.floats(0, 100)),
+    twist=st.sampled_from(["", "", "sample misleads", "no number"]),
+)
+def test_percentiles_of_wide_values_are_numpys_to_the_last_bit(dtype, levels, shape, percents, twist):
+    images = (np.random.default_rng(0).integers(0, levels, shape) / 3 + 1).astype(dtype)
+    if twist == "sample misleads":
+        images[:, ::19, ::11] = 0
+    elif twist and images.dtype.kind == "f":
+        images[-1, -1, -1] = np.nan
+    np.testing.assert_array_equal(stack_percentiles(list(images), percents), np.percentile(images, percents))
+
+
+def test_slabs_are_the_plain_means_and_only_their_tails_are_ordered(tmp_path, monkeypatch):
+    def scene(points):
+        return ball((0, 10, 10), 40)(points) + np.random.default_rng(int(points[0, 0, 0]) + 9).integers(0, 99, (90, 90))
+
+    write_series(tmp_path, offsets_mm=range(-4, 5), scene=scene, shape=(90, 90))
+    frames = study_in(tmp_path).stacks[0].frames
+    crops, slabs = dict(enumerate(frame.handle.read() for frame in frames)), [[0, 1, 2], [3, 4, 5], [6, 7, 8]]
+    means = np.array([sum(crops[index].astype(np.float32) for index in slab) / 3 for slab in slabs])
+    expected = np.percentile(means, (1, 99)).tolist()
+    ordered, at_rank = [], intensity._at_rank
+    monkeypatch.setattr(
+        intensity, "_at_rank", lambda values, rank: ordered.append(len(values)) or at_rank(values, rank)
+    )
+    images, *levels = windowed(frames, slabs, crops, (1, 99))
+    assert np.array_equal(images, means) and levels == expected
+    assert 0 < max(ordered) < means.size / 5
 
 
 def test_each_slice_is_rescaled_before_the_percentiles(tmp_path):
