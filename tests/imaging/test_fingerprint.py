@@ -1,6 +1,6 @@
 import pytest
 
-from kneekit.imaging import slices, slots, volume
+from kneekit.imaging import brightness, slices, slots
 from kneekit.imaging.decisions import decisions_digest
 from kneekit.imaging.fingerprint import PixelFingerprint, pixel_fingerprint
 from kneekit.stacks import contrast, side
@@ -37,7 +37,7 @@ def first_of_each_slab(frames, slabs, crops):
         (side, "TWO_KNEES_APART_MM", 150.0),
         (side, "_tagged", lambda stack: set()),
         (slices, "is_thin", lambda step, slab_mm: step < 1.2),
-        (volume, "_comparable", first_of_each_slab),
+        (brightness, "_comparable", first_of_each_slab),
     ],
 )
 def test_a_changed_rule_for_slots_sides_or_slabs_moves_it(fresh_fingerprint, monkeypatch, module, name, value):
