@@ -11,7 +11,8 @@ from kneekit.findings import FINDINGS, State
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress
 from kneekit.reports.cut_reports import Cut, with_cuts_marked, without_broken_sentences
-from kneekit.reports.lexicons.lexicon import SHARED, Lexicon
+from kneekit.reports.lexicons.lexicon import Lexicon
+from kneekit.reports.lexicons.senses import SHARED
 from kneekit.reports.lexicons.tags import SITES, Tag
 from kneekit.reports.reader import Analysis, analyse, read_reports
 from kneekit.reports.text.encodings import plain_text

@@ -1,9 +1,7 @@
 """Reading one report, or many."""
 
-import gc
 import string
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeAlias
@@ -11,6 +9,7 @@ from typing import TypeAlias
 from kneekit.findings import FINDINGS, State
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
+from kneekit.reports.collector import cycle_collector_paused
 from kneekit.reports.errors import ReportError, ReportTooLongError
 from kneekit.reports.grammar.addenda import apply_addenda
 from kneekit.reports.grammar.claims import UNSIDED, Claim
@@ -72,10 +71,9 @@ class Analysis:
     def in_unknown_language(self) -> bool:
         if self.tagged.unread_words >= max(UNREAD_SHARE * self.tagged.words, 1):
             return True
-        known = any(
+        return len(self.tagged.unknown) > self.tagged.words / 2 and not any(
             sentence.section or sentence.tags & SITES or sentence.tags & PREDICATES for sentence in self.sentences
         )
-        return not known and len(self.tagged.unknown) > self.tagged.words / 2
 
 
 def analyse(text: str, lexicon: Lexicon) -> Analysis:
@@ -192,6 +190,7 @@ def _claims(analysis: Analysis, scores: ScoreTable) -> list[Claim]:
 
 def _mentions(analysis: Analysis, scores: ScoreTable, knees: Knees, scanned: Side) -> _Mentions:
     mentions = []
+    has_two_knees = len(knees.described) > 1
     for claim in _claims(analysis, scores):
         rule = scores.rule_for(claim.finding, claim.features, claim.size_mm)
         if rule is None or (knees.passing and knees.is_about_another(claim.phrase.terms[-1].start, scanned)):
@@ -200,7 +199,7 @@ def _mentions(analysis: Analysis, scores: ScoreTable, knees: Knees, scanned: Sid
         if claim.phrase.hedged and state is State.PRESENT:
             state, score, name = State.UNCERTAIN, min(score, scores.hedged), f"{name}, hedged"
         span = analysis.folded.original_span(*claim.span)
-        knee = claim.phrase.knee if len(knees.described) > 1 else Side.UNKNOWN
+        knee = claim.phrase.knee if has_two_knees else Side.UNKNOWN
         mentions.append((Mention(claim.finding, state, score, span, name, knee), rule.yields_to))
     return mentions
 
@@ -248,7 +247,7 @@ def read_reports(
             return unread_report(Notice(Code.REPORT_TOO_LONG, str(error)))
 
     readings = {}
-    with _cycle_collector_paused():
+    with cycle_collector_paused():
         for done, (study, text) in enumerate(reports.items(), 1):
             try:
                 reading = read_once(text, Side.UNKNOWN if sides is None else sides.get(study, Side.UNKNOWN))
@@ -258,18 +257,6 @@ def read_reports(
             readings[study] = ReportReading(reading.findings, reading.sides, notices)
             progress("Reading reports", done, len(reports))
     return readings
-
-
-@contextmanager
-def _cycle_collector_paused() -> Iterator[None]:
-    """Reading makes no reference cycles, and looking for them among the growing results is a waste."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def described_sides(text: str, *, lexicon: Lexicon | None = None) -> frozenset[Side]:

@@ -106,31 +106,37 @@ class ScoreTable(_Strict):
     @cached_property
     def tested_features(self) -> frozenset[str]:
         """Those that some rule asks about."""
-        rules = [rule for group in self.group for rule in group.rules]
-        return frozenset(name for rule in rules for names, _ in rule.conditions for name in names)
+        return frozenset().union(*[decider.tested for decider in self._deciders.values()])
 
     @cached_property
-    def _rules(self) -> dict[str, list[tuple[list[tuple[frozenset[str], bool]], Rule]]]:
-        pairs = [[(rule.conditions, rule) for rule in group.rules] for group in self.group]
-        return {finding: rules for group, rules in zip(self.group, pairs, strict=True) for finding in group.findings}
-
-    @cached_property
-    def _fired(self) -> dict[tuple[str, frozenset[str], float], Rule | None]:
-        """The answers of :meth:`rule_for` so far. Reports say the same few things again and again."""
-        return {}
+    def _deciders(self) -> dict[str, "_Decider"]:
+        deciders = [_Decider(group.rules) for group in self.group]
+        return {name: decider for group, decider in zip(self.group, deciders, strict=True) for name in group.findings}
 
     def rule_for(self, finding: str, features: set[str], size_mm: float) -> Rule | None:
         """The first rule that a claim meets, or None if none does or it drops the claim."""
-        fired, claim = self._fired, (finding, self.tested_features.intersection(features), size_mm)
-        if claim in fired:
-            return fired[claim]
-        rule = self._first_rule(*claim)
-        if len(fired) < CACHED_CLAIMS:
-            fired[claim] = rule
+        decider = self._deciders[finding]
+        claim = decider.tested.intersection(features), size_mm if decider.tests_size else 0.0
+        if claim in decider.fired:
+            return decider.fired[claim]
+        rule = decider.first_rule(*claim)
+        if len(decider.fired) < CACHED_CLAIMS:
+            decider.fired[claim] = rule
         return rule
 
-    def _first_rule(self, finding: str, features: frozenset[str], size_mm: float) -> Rule | None:
-        for conditions, rule in self._rules[finding]:
+
+class _Decider:
+    """The rules of one group, ready to be tried."""
+
+    def __init__(self, rules: list[Rule]) -> None:
+        self.rules = [(rule.conditions, rule) for rule in rules]
+        self.tested = frozenset(name for conditions, _ in self.rules for names, _ in conditions for name in names)
+        self.tests_size = any(rule.from_mm for rule in rules)
+        self.fired: dict[tuple[frozenset[str], float], Rule | None] = {}
+        """The answers so far. Reports say the same few things again and again."""
+
+    def first_rule(self, features: frozenset[str], size_mm: float) -> Rule | None:
+        for conditions, rule in self.rules:
             for wanted, none in conditions:
                 if wanted.isdisjoint(features) != none:
                     break

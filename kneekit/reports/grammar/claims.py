@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from kneekit.findings import FINDINGS
 from kneekit.reports.grammar.phrases import AnatomicalSite, Phrase
@@ -103,19 +104,22 @@ class Claim:
 
     @property
     def size_mm(self) -> float:
-        return max(term.size_mm for term in self.phrase.terms) if Tag.SIZE in self.features else 0.0
+        return max([term.size_mm for term in self.phrase.terms]) if Tag.SIZE in self.features else 0.0
 
     @property
     def span(self) -> tuple[int, int]:
         """The phrase, widened to a site that stands just outside it."""
         terms = self.phrase.terms
-        first, last = terms[0].place - SPAN_REACH, self.phrase.end_place + SPAN_REACH
         start, end = terms[0].start, terms[0].end
-        for term in terms + [term for term in self.site_terms if first <= term.place <= last]:
+        for term in terms:
             if term.start < start:
                 start = term.start
             if term.end > end:
                 end = term.end
+        for term in self.site_terms:
+            is_outside = term.start < start or term.end > end
+            if is_outside and terms[0].place - SPAN_REACH <= term.place <= self.phrase.end_place + SPAN_REACH:
+                start, end = min(start, term.start), max(end, term.end)
         return max(0, start), end
 
 
@@ -124,6 +128,8 @@ def find_claims(phrases: list[Phrase], context: Context) -> list[Claim]:
     claims: list[Claim] = []
     subject: list[AnatomicalSite] = []
     for at, phrase in enumerate(phrases):
+        if PREDICATES.isdisjoint(phrase.tags):
+            continue
         by_finding: dict[str, Claim] = {}
         for term in phrase.terms:
             if term.tag not in PREDICATES:
@@ -184,11 +190,11 @@ def _holds(lesion: Term, phrases: list[Phrase], at: int) -> bool:
 def _sites_of(lesion: Term, phrases: list[Phrase], at: int, context: Context) -> list[AnatomicalSite]:
     phrase = phrases[at]
     able = _CAN_HAVE[lesion.tag]
-    if lesion.tag in _WET and {tag for other in phrases for tag in other.tags} >= _BURSA_WALLS:
+    if lesion.tag in _WET and set().union(*[other.tags for other in phrases]) >= _BURSA_WALLS:
         return [AnatomicalSite(Tag.POPLITEAL, frozenset(), lesion)]
     if len(phrase.sites) == 1 and phrase.sites[0].kind in able:
         return phrase.sites  # the usual case
-    if own := [site for site in phrase.sites if site.kind in able]:
+    if phrase.sites and (own := [site for site in phrase.sites if site.kind in able]):
         if len(own) == 1:
             return own
         precise = [site for site in own if site.kind is not Tag.KNEE] or own
@@ -211,7 +217,7 @@ def _sites_of(lesion: Term, phrases: list[Phrase], at: int, context: Context) ->
         return []  # a ruptured cyst
     if lesion.tag is not Tag.CYST or not phrase.sites:
         for sites in _elsewhere(lesion, phrases, at, context):
-            if found := [site for site in sites if site.kind in able]:
+            if sites and (found := [site for site in sites if site.kind in able]):
                 return [site for site in found if site.kind is not Tag.KNEE] or found
     if lesion.tag is Tag.OSTEOARTHRITIS and phrase.sites and phrase.sites[0].kind is Tag.OTHER:
         return []  # of the tibiofibular joint
@@ -288,7 +294,7 @@ def _findings(lesion: Tag, site: AnatomicalSite, phrase: Phrase) -> tuple[str, .
         if lesion is Tag.AVULSION:
             return (FRACTURE,)
     if site.kind in _BY_SIDE:
-        return tuple([finding for side, finding in _BY_SIDE[site.kind].items() if side in site.sides or not site.sides])
+        return _findings_by_side(site.kind, site.sides)
     if site.kind is Tag.KNEE:
         if lesion in _SAYS_HOW_IT_IS:
             return (
@@ -300,3 +306,8 @@ def _findings(lesion: Tag, site: AnatomicalSite, phrase: Phrase) -> tuple[str, .
     if site.kind is Tag.LIGAMENT:
         return (ACL, MCL) if not site.sides else (MCL,) if Tag.MEDIAL in site.sides else ()
     return _BY_KIND.get(site.kind, ())
+
+
+@cache
+def _findings_by_side(kind: Tag, sides: frozenset[Tag]) -> tuple[str, ...]:
+    return tuple(finding for side, finding in _BY_SIDE[kind].items() if side in sides or not sides)

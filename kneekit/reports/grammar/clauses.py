@@ -18,11 +18,12 @@ def places_of(terms: list[Term], tags: Set[Tag]) -> list[int]:
 
 def clause_around(terms: list[Term], at: int, links: Set[Tag] = LINKS) -> slice:
     """The terms between the links on either side of one."""
-    ends = places_of(terms, links)
-    return slice(
-        max((end + 1 for end in ends if end < at), default=0),
-        min((end for end in ends if end > at), default=len(terms)),
-    )
+    start, stop = max(at, 0), at + 1
+    while start > 0 and terms[start - 1].tag not in links:
+        start -= 1
+    while stop < len(terms) and terms[stop].tag not in links:
+        stop += 1
+    return slice(start, min(stop, len(terms)))
 
 
 def without_words(terms: list[Term], dropped: Iterable[Term]) -> list[Term]:

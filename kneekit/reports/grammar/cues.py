@@ -18,7 +18,7 @@ from kneekit.reports.lexicons.tags import (
 CUE_REACH = 3  # places between a negator and the verb that it negates
 
 _TWO_USES = frozenset({Tag.NOR, Tag.NON, Tag.NONE, Tag.VANISHED})
-_CUES = NEGATION | {Tag.EXCLUDED}
+NEEDS_SETTLING = NEGATION | {Tag.EXCLUDED}
 _OPENS_A_CUE = frozenset({Tag.NOT, Tag.WITHOUT})
 _INSIDE_A_VERB = frozenset({Tag.NOT, Tag.POSSIBLE, Tag.SEEN, Tag.COMPLETE, Tag.WITH, Tag.TRACED})
 _HEALS = frozenset({Tag.EFFUSION, Tag.FLUID, Tag.OEDEMA, Tag.CONTUSION, Tag.CYST, Tag.SYNOVITIS, Tag.INCIDENTAL})
@@ -34,10 +34,7 @@ def is_bare_denial(tags: set[Tag]) -> bool:
 
 def settle_cues(terms: list[Term], end: Term) -> list[Term]:
     """One sentence's terms, in which the only negators left are ``not``, ``unseen`` and ``without``."""
-    cues = [term.tag for term in terms if term.tag in _CUES]
-    if not cues:
-        return terms
-    if not _TWO_USES.isdisjoint(cues):
+    if not _TWO_USES.isdisjoint([term.tag for term in terms]):
         uses = [_use(terms, at, end) if term.tag in _TWO_USES else term.tag for at, term in enumerate(terms)]
         terms = [term if use is term.tag else term.retagged(use) for term, use in zip(terms, uses, strict=True) if use]
     return _drop_however(_join_verbs(terms), end)

@@ -17,6 +17,7 @@ from kneekit.reports.lexicons.tags import (
 _PLACES = SITES | SIDES | {Tag.ANTERIOR, Tag.POSTERIOR}
 _PAIRED = frozenset({Tag.MENISCUS, Tag.COLLATERAL, Tag.CRUCIATE, Tag.TIBIOFEMORAL, Tag.CARTILAGE})
 _STATEMENTS = NAMED_LESIONS | NORMALITY
+_SAYS_SOMETHING = PREDICATES | NEGATION
 _BREAKS = frozenset({Tag.BUT, Tag.COMMA})
 
 
@@ -97,8 +98,10 @@ def _end_of_name(terms: list[Term], start: int) -> int:
 
 def complete_answer(terms: list[Term], text: str) -> list[Term]:
     """The lesion that is left unsaid in "none in the femur, but in the tibia there is" and "the lateral one too"."""
-    last_statement = max(places_of(terms, PREDICATES | NEGATION), default=len(terms))
-    for at in (at for at in places_of(terms, _BREAKS | {Tag.AND}) if at > last_statement):
+    last_statement = max(places_of(terms, _SAYS_SOMETHING), default=len(terms))
+    for at in range(last_statement + 1, len(terms)):
+        if terms[at].tag not in _BREAKS and terms[at].tag is not Tag.AND:
+            continue
         first, rest = terms[:at], terms[at + 1 :]
         said, tags = tags_of(first), tags_of(rest)
         if not said & _STATEMENTS or not tags & _PLACES:

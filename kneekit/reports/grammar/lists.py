@@ -21,6 +21,7 @@ _SHARED = PREDICATES | MODIFIERS | {Tag.CARTILAGE, Tag.MARROW}
 _SHARED_BUT_DEGREES = _SHARED - DEGREES
 _THROUGH_A_MENISCUS = frozenset({Tag.REACHING, Tag.SURFACE, Tag.MENISCUS})
 _PLACED = frozenset({Tag.MEDIAL, Tag.LATERAL, Tag.CRUCIATE, Tag.PATELLOFEMORAL, Tag.OTHER})
+_GRADES = frozenset(GRADES)
 _BONY = COMPARTMENTS | {Tag.BONE}
 
 
@@ -30,12 +31,12 @@ def share_statements(phrases: list[Phrase]) -> None:
         _share(phrases)
     for phrase in phrases:
         # "MCL: grade 2" and "reaching the surface of the meniscus" describe a lesion that is left unsaid.
-        if (not phrase.tags.isdisjoint(GRADES) or phrase.tags >= _THROUGH_A_MENISCUS) and not phrase.states:
+        if PREDICATES.isdisjoint(phrase.tags) and (phrase.tags & _GRADES or phrase.tags >= _THROUGH_A_MENISCUS):
             phrase.add(phrase.terms[-1].retagged(Tag.LESION))
 
 
 def _share(phrases: list[Phrase]) -> None:
-    stating = [at for at, phrase in enumerate(phrases) if phrase.states]
+    stating = [at for at, phrase in enumerate(phrases) if not PREDICATES.isdisjoint(phrase.tags)]
     if len(stating) in (0, len(phrases)):
         return
     hosts = {at: _host(phrases, at, stating) for at, phrase in enumerate(phrases) if _only_names(phrase)}

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from kneekit.reports.grammar.claims import DENIED, DISTANT, UNSIDED, Claim, find_claims
+from kneekit.reports.grammar.clauses import tags_of
 from kneekit.reports.grammar.knees import SIDE_OF
 from kneekit.reports.grammar.lists import share_statements
 from kneekit.reports.grammar.phrases import Phrase, find_phrases
@@ -40,6 +41,7 @@ FEATURES = frozenset(
 
 _NAMES_A_KNEE = frozenset({*SIDE_OF, Tag.PAIR})
 _ONLY_NAMING = SITES | SIDES | LINKS | {Tag.ANTERIOR, Tag.POSTERIOR, Tag.PAIR}
+_HAS_A_SCOPE = NEGATION | {Tag.EXCLUDED, Tag.POSSIBLE}
 _VAGUE = frozenset({Tag.ABNORMAL, Tag.SIGNAL, Tag.LESION})
 
 
@@ -69,7 +71,7 @@ def parse(sentences: list[Sentence], tested: frozenset[str]) -> list[Claim]:
             heading, context.heading = None, []
         terms = _with_heading(heading, sentence) if heading and awaited else sentence.terms
         awaited = False
-        phrases = _phrases(terms, sentence.end, context)
+        phrases = _phrases(terms, sentence.tags if terms is sentence.terms else tags_of(terms), sentence.end, context)
         share_statements(phrases)
         here: set[Tag] = set()
         denied: set[Tag] = set()
@@ -103,14 +105,17 @@ def _tags_behind(features: frozenset[str]) -> list[set[Tag]]:
     return [{tag for tag, name in names.items() if name in features} for names in _PREFIXED.values()]
 
 
-def _phrases(terms: list[Term], end: Term, context: Context) -> list[Phrase]:
-    phrases = find_phrases(terms, end)
-    resolve_scope(phrases, questioned=end.tag is Tag.QUESTION)
+def _phrases(terms: list[Term], tags: set[Tag], end: Term, context: Context) -> list[Phrase]:
+    phrases = find_phrases(terms, tags, end)
+    if end.tag is Tag.QUESTION or not tags.isdisjoint(_HAS_A_SCOPE):
+        resolve_scope(phrases, questioned=end.tag is Tag.QUESTION)
     find_sites(phrases, context)
     return phrases
 
 
 def _knee(tags: set[Tag], current: Side) -> Side:
+    if tags.isdisjoint(_NAMES_A_KNEE):
+        return current
     named = [side for tag, side in SIDE_OF.items() if tag in tags]
     if len(named) > 1 or (Tag.PAIR in tags and Tag.KNEE in tags):
         return Side.UNKNOWN
@@ -125,7 +130,7 @@ def _enter(heading: Sentence, context: Context) -> None:
     outer = Context([site for site in context.heading if site.kind not in COMPARTMENTS], context.region)
     if heading.tags.isdisjoint({Tag.MEDIAL, Tag.LATERAL}) or (heading.after_blank and Tag.MENISCUS not in heading.tags):
         outer.heading = []
-    sites = [site for phrase in _phrases(heading.terms, heading.end, outer) for site in phrase.sites]
+    sites = [site for phrase in _phrases(heading.terms, heading.tags, heading.end, outer) for site in phrase.sites]
     context.heading, context.previous = sites, []
     if Tag.CARTILAGE not in heading.tags and (regions := [site for site in sites if site.kind in COMPARTMENTS]):
         context.region = regions

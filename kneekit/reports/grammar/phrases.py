@@ -2,8 +2,9 @@
 
 from collections.abc import Set
 from dataclasses import dataclass, field
+from operator import attrgetter
 
-from kneekit.reports.grammar.cues import settle_cues
+from kneekit.reports.grammar.cues import NEEDS_SETTLING, settle_cues
 from kneekit.reports.lexicons.tags import (
     GRADES,
     LESIONS,
@@ -25,6 +26,10 @@ _TO_THE_CARTILAGE = frozenset({Tag.REACHING, Tag.SURFACE, Tag.CARTILAGE})
 _OPPOSITES = ({Tag.MEDIAL, Tag.LATERAL}, {Tag.ANTERIOR, Tag.POSTERIOR})
 _MEASURES = frozenset({Tag.SIZE, Tag.REACHING, *GRADES})
 _MAKES_SIGNAL_A_LESION = LESIONS - {Tag.SIGNAL} | MODIFIERS
+_PREDICATES_AND_SITES = PREDICATES | SITES
+_MAY_END_A_PHRASE = LINKS | NEGATORS
+_MAY_ONLY_DESCRIBE = frozenset({Tag.SIGNAL, Tag.SURFACE})
+_UNKNOWN_BEFORE = attrgetter("unknown")
 _DEPTH = frozenset({Tag.BONE, Tag.MARROW, Tag.CARTILAGE})
 
 
@@ -39,8 +44,8 @@ class AnatomicalSite:
 class Phrase:
     link: Tag | None
     """What joins it to the phrase before; None for the first."""
-    terms: list[Term] = field(default_factory=list)
-    tags: set[Tag] = field(default_factory=set)
+    terms: list[Term]
+    tags: set[Tag]
     unknown: int = 0
     """Words in it that the lexicon lacks."""
     end_place: int = 0
@@ -67,41 +72,71 @@ class Phrase:
     @property
     def lesion_first(self) -> bool:
         """Whether it reads "tear of the ligament" rather than "the ligament is torn"."""
-        return next(
-            (term.tag in PREDICATES for term in self.terms if term.tag in PREDICATES or term.tag in SITES), False
-        )
+        for term in self.terms:
+            if term.tag in _PREDICATES_AND_SITES:
+                return term.tag in PREDICATES
+        return False
 
 
-def find_phrases(terms: list[Term], end: Term) -> list[Phrase]:
-    """The phrases of one sentence, with their scope still to be resolved."""
-    phrases = [phrase := Phrase(None)]
-    terms = settle_cues(terms, end)
-    for at, term in enumerate(terms):
-        phrase.unknown += term.unknown
-        phrase.end_place = term.place
-        if term.tag not in LINKS:
-            if term.tag in NEGATORS and phrase.states and _governs_next(terms, at):
-                phrases.append(phrase := Phrase(Tag.WITH))
-            elif term.tag is Tag.NOT and Tag.REACHING in phrase.tags and (reach := _reach_after_a_lesion(phrase)):
-                phrase.remove({Tag.REACHING, Tag.SURFACE})
-                phrases.append(phrase := Phrase(Tag.WITH))
-                phrase.add(*reach)
-            phrase.terms.append(term)
-            phrase.tags.add(term.tag)
-        elif phrase.terms and phrase.terms[-1].tag in _QUALIFIERS and _pairs_sides(phrase.terms[-1], terms[at:]):
-            continue
-        elif phrase.terms or phrase.unknown or phrase.link is Tag.WITHOUT:
-            phrases.append(phrase := Phrase(term.tag))
-        elif term.tag is Tag.WITHOUT or not (phrase.link is Tag.BUT or term.tag is Tag.COMMA):
-            phrase.link = term.tag  # of two links in a row, the one that says more
-    phrase.unknown += end.unknown
-    phrase.end_place = end.place
-    phrases = _absorb_modifiers(phrases) if len(phrases) > 1 else phrases
+def find_phrases(terms: list[Term], tags: Set[Tag], end: Term) -> list[Phrase]:
+    """The phrases of one sentence, with their scope still to be resolved. ``tags`` are those of its terms."""
+    if not tags.isdisjoint(NEEDS_SETTLING):
+        phrases = _cut(settle_cues(terms, end))
+    elif not tags.isdisjoint(LINKS):
+        phrases = _cut(terms)
+    else:
+        phrases = [Phrase(None, terms.copy(), set(tags), sum(map(_UNKNOWN_BEFORE, terms)))]
+    phrases[-1].unknown += end.unknown
+    phrases[-1].end_place = end.place
+    if len(phrases) > 1:
+        phrases = _absorb_modifiers(phrases)
+    if tags.isdisjoint(_MAY_ONLY_DESCRIBE):
+        return phrases
     for at, phrase in enumerate(phrases):
-        if Tag.SIGNAL in phrase.tags or Tag.SURFACE in phrase.tags:
+        if not phrase.tags.isdisjoint(_MAY_ONLY_DESCRIBE):
             is_normal = phrase.link is Tag.AND and Tag.NORMAL in phrases[at - 1].tags
             _drop_what_only_describes(phrase, [] if is_normal else phrases[at + 1 : at + 2])
     return phrases
+
+
+def _cut(terms: list[Term]) -> list[Phrase]:
+    phrase = Phrase(None, [], set())
+    phrases = [phrase]
+    for at, term in enumerate(terms):
+        tag = term.tag
+        phrase.unknown += term.unknown
+        if tag in _MAY_END_A_PHRASE:
+            phrase.end_place = term.place
+            if tag in LINKS:
+                phrase = _follow_link(phrases, terms, at)
+                continue
+            phrase = _follow_negator(phrases, terms, at)
+        phrase.terms.append(term)
+        phrase.tags.add(tag)
+    return phrases
+
+
+def _follow_link(phrases: list[Phrase], terms: list[Term], at: int) -> Phrase:
+    """Open a phrase if this link ends the last. Returns the phrase that goes on."""
+    phrase, link = phrases[-1], terms[at].tag
+    if phrase.terms and phrase.terms[-1].tag in _QUALIFIERS and _pairs_sides(phrase.terms[-1], terms[at:]):
+        return phrase
+    if phrase.terms or phrase.unknown or phrase.link is Tag.WITHOUT:
+        phrases.append(Phrase(link, [], set()))
+    elif link is Tag.WITHOUT or not (phrase.link is Tag.BUT or link is Tag.COMMA):
+        phrase.link = link  # of two links in a row, the one that says more
+    return phrases[-1]
+
+
+def _follow_negator(phrases: list[Phrase], terms: list[Term], at: int) -> Phrase:
+    """Open a phrase if this negator is not about the last one's lesion. Returns the phrase that it belongs to."""
+    phrase = phrases[-1]
+    if phrase.states and _governs_next(terms, at):
+        phrases.append(Phrase(Tag.WITH, [], set()))
+    elif terms[at].tag is Tag.NOT and Tag.REACHING in phrase.tags and (reach := _reach_after_a_lesion(phrase)):
+        phrase.remove({Tag.REACHING, Tag.SURFACE})
+        phrases.append(Phrase(Tag.WITH, reach, {term.tag for term in reach}))
+    return phrases[-1]
 
 
 def _drop_what_only_describes(phrase: Phrase, following: list[Phrase]) -> None:
@@ -148,9 +183,11 @@ def _absorb_modifiers(phrases: list[Phrase]) -> list[Phrase]:
     """A phrase such as ", grade 3" or "reaching the bone" belongs to the lesion before it, or else to the next."""
     kept: list[Phrase] = []
     for at, phrase in enumerate(phrases):
+        if not _only_modifies(phrase):
+            kept.append(phrase)
+            continue
         following = phrases[at + 1] if at + 1 < len(phrases) else None
-        denied = phrase.link is Tag.WITHOUT or (kept and kept[-1].link is Tag.WITHOUT and phrase.link is Tag.OR)
-        if not _only_modifies(phrase) or denied:
+        if phrase.link is Tag.WITHOUT or (kept and kept[-1].link is Tag.WITHOUT and phrase.link is Tag.OR):
             kept.append(phrase)
         elif kept and kept[-1].states and not _describes_an_unknown(phrase):
             host = kept[-2] if kept[-1].link is Tag.WITHOUT and len(kept) > 1 and phrase.link is Tag.COMMA else kept[-1]
@@ -170,6 +207,6 @@ def _describes_an_unknown(phrase: Phrase) -> bool:
 
 
 def _only_modifies(phrase: Phrase) -> bool:
-    if phrase.states or phrase.tags.isdisjoint(MODIFIERS) or phrase.tags & NEGATORS:
+    if phrase.tags.isdisjoint(MODIFIERS) or phrase.states or phrase.tags & NEGATORS:
         return False
     return phrase.tags.isdisjoint(_PLACING - _DEPTH if phrase.tags & {Tag.REACHING, Tag.SURFACE} else _PLACING)

@@ -30,6 +30,7 @@ _MENISCI = {Tag.MEDIAL: MEDIAL_MENISCUS, Tag.LATERAL: LATERAL_MENISCUS}
 _COMPARTMENTS = {Tag.MEDIAL: MEDIAL_OA, Tag.LATERAL: LATERAL_OA, Tag.PATELLOFEMORAL: PF_OA}
 _OF_A_JOINT = frozenset({Tag.OSTEOARTHRITIS, Tag.DEGENERATION, Tag.CHONDROPATHY})
 _ONLY_A_PLACE = SIDES | {Tag.MENISCUS, Tag.TIBIOFEMORAL, Tag.KNEE, Tag.COLON}
+_ELSEWHERE = SITES - {Tag.KNEE, Tag.TIBIOFEMORAL, Tag.PATELLOFEMORAL, Tag.CARTILAGE, Tag.MENISCUS}
 _STATED = (State.PRESENT, State.UNCERTAIN, State.MINOR)
 
 
@@ -37,12 +38,15 @@ def place_unsided(claims: list[Claim], sentences: list[Sentence], state_of: Stat
     """A lesion of "the meniscus", or a bare "osteoarthritis", is only where the report puts it elsewhere."""
     loose = [claim for claim in claims if UNSIDED in claim.features and state_of(claim) in _STATED]
     dropped = set()
-    for findings in (_MENISCI, _COMPARTMENTS) if loose else ():
+    for findings in (_MENISCI, _COMPARTMENTS):
+        own = [claim for claim in loose if claim.finding in findings.values()]
+        if not own:
+            continue
         sided: dict[Side, _Sided] = defaultdict(set)
         for claim in claims:
             if claim.finding in findings.values() and UNSIDED not in claim.features:
                 sided[claim.phrase.knee].add((claim.finding, state_of(claim)))
-        for claim in (claim for claim in loose if claim.finding in findings.values()):
+        for claim in own:
             others = sided[claim.phrase.knee]
             places = _confined_to(claim, sentences, findings)
             if not places and findings is _MENISCI:
@@ -54,15 +58,15 @@ def place_unsided(claims: list[Claim], sentences: list[Sentence], state_of: Stat
                 places = _found_in(claim, others, state_of)
             if places and claim.finding not in places:
                 dropped.add(id(claim))
-    return [claim for claim in claims if id(claim) not in dropped]
+    return [claim for claim in claims if id(claim) not in dropped] if dropped else claims
 
 
 def _confined_to(claim: Claim, sentences: list[Sentence], findings: dict[Tag, str]) -> set[str]:
     """ "It involves only the medial compartment", in the lesion's sentence or the two after it."""
     start = claim.phrase.terms[0].start
     own = bisect_left(sentences, start, key=lambda sentence: sentence.end.start)
-    nearby = (term for sentence in sentences[own : own + 3] for term in (*sentence.terms, sentence.end))
-    terms = [term for term in nearby if term.start > start]
+    nearby = sentences[own : own + 3]
+    terms = [term for sentence in nearby for term in (*sentence.terms, sentence.end) if term.start > start]
     ends = (Tag.STOP, Tag.BUT, Tag.NEWLINE, Tag.COMMA)
     clause: set[Tag] = set()
     unknown = 0
@@ -73,11 +77,11 @@ def _confined_to(claim: Claim, sentences: list[Sentence], findings: dict[Tag, st
             continue
         if term.tag is Tag.STOP and not unknown and clause & SIDES and clause <= _ONLY_A_PLACE:
             clause.add(Tag.CONFINED)  # "It is the lateral one."
-        is_elsewhere = clause & SITES - {Tag.KNEE, Tag.TIBIOFEMORAL, Tag.PATELLOFEMORAL, Tag.CARTILAGE, Tag.MENISCUS}
-        is_other_kind = Tag.MENISCUS in clause if findings is _COMPARTMENTS else Tag.TIBIOFEMORAL in clause
-        places = {findings[tag] for tag in clause & findings.keys()} if Tag.CONFINED in clause else set()
-        if places and not (clause & (NEGATION | NORMALITY) or is_elsewhere or is_other_kind):
-            return {PF_OA} if PF_OA in places and Tag.AND not in clause else places
+        if Tag.CONFINED in clause:
+            is_other_kind = Tag.MENISCUS in clause if findings is _COMPARTMENTS else Tag.TIBIOFEMORAL in clause
+            places = {findings[tag] for tag in clause & findings.keys()}
+            if places and not (clause & (NEGATION | NORMALITY | _ELSEWHERE) or is_other_kind):
+                return {PF_OA} if PF_OA in places and Tag.AND not in clause else places
         clause, unknown = set(), 0
     return set()
 
@@ -98,9 +102,10 @@ def _found_in(claim: Claim, sided: _Sided, state_of: StateOf) -> set[str]:
 
 def mark_distant_oedema(claims: list[Claim], text: str) -> None:
     """Oedema in another bone than the broken one is no part of the fracture."""
-    fractures = [claim for claim in claims if claim.finding == FRACTURE and not claim.phrase.denied]
+    bruises = [claim for claim in claims if claim.finding == CONTUSION]
+    fractures = [claim for claim in claims if claim.finding == FRACTURE and not claim.phrase.denied] if bruises else []
     broken = [bones_of(claim, text) for claim in fractures if Tag.FRACTURE in claim.features]
     if any(broken):
-        for claim in claims:
-            if claim.finding == CONTUSION and bones_of(claim, text).difference(*broken):
+        for claim in bruises:
+            if bones_of(claim, text).difference(*broken):
                 claim.features.add(DISTANT)

@@ -46,7 +46,9 @@ _STEPS: list[tuple[Set[Tag], Set[Tag], _Step]] = [
     ({Tag.TOO, Tag.BUT, Tag.COMMA}, {Tag.TOO, Tag.SEEN}, ellipsis.complete_answer),
 ]
 _STARTS_A_STEP = frozenset().union(*(tags for tags, _, _ in _STEPS))
+_ANOTHER_JOINT = frozenset({Tag.REMOTE, Tag.OPPOSITE})
 _SPENT = CUES - {Tag.MIMIC, Tag.WITHDRAWN}
+_STARTS_A_STEP_OR_IS_SPENT = _STARTS_A_STEP | _SPENT
 
 
 def rewrite(sentences: list[Sentence], text: str) -> list[Sentence]:
@@ -57,10 +59,10 @@ def rewrite(sentences: list[Sentence], text: str) -> list[Sentence]:
     for sentence, following in zip(sentences, [*sentences[1:], None], strict=False):
         in_addendum |= Tag.ADDENDUM in sentence.tags
         if in_addendum and not sentence.is_heading:
-            sentence = replace(sentence, terms=drop_misprints(sentence.terms))
+            sentence = sentence.reworded(drop_misprints(sentence.terms), sentence.end)
         if sentence.aside:
             pass
-        elif rewritten and _is_about_another_joint(rewritten[-1]) and not sentence.is_heading:
+        elif rewritten and rewritten[-1].is_heading and not sentence.is_heading and _names_another_joint(rewritten[-1]):
             sentence = replace(sentence, terms=[])
         elif following and sentence.end.tag is Tag.NEWLINE and is_a_title(sentence, following, text):
             terms = [term for term in sentence.terms if term.tag not in GRADES and term.tag is not Tag.COMMA]
@@ -73,6 +75,8 @@ def rewrite(sentences: list[Sentence], text: str) -> list[Sentence]:
 
 def _rewritten(sentence: Sentence, text: str) -> Sentence:
     terms, tags = sentence.terms, sentence.tags
+    if tags.isdisjoint(_STARTS_A_STEP_OR_IS_SPENT):
+        return sentence
     for first, second, step in _steps_for(_STARTS_A_STEP.intersection(tags)):
         if not tags.isdisjoint(second) and not tags.isdisjoint(first):
             changed = step(terms, text)
@@ -80,8 +84,8 @@ def _rewritten(sentence: Sentence, text: str) -> Sentence:
                 terms, tags = changed, {term.tag for term in changed}
     if not tags.isdisjoint(_SPENT):
         *terms, end = _without_cues([*terms, sentence.end])
-        return replace(sentence, terms=terms, end=end)
-    return sentence if terms is sentence.terms else replace(sentence, terms=terms)
+        return sentence.reworded(terms, end)
+    return sentence if terms is sentence.terms else sentence.reworded(terms, sentence.end)
 
 
 @lru_cache(maxsize=4096)
@@ -102,14 +106,5 @@ def _without_cues(terms: list[Term]) -> list[Term]:
     return kept
 
 
-def _is_about_another_joint(heading: Sentence) -> bool:
-    return (
-        heading.is_heading
-        and bool(heading.tags & {Tag.REMOTE, Tag.OPPOSITE})
-        and heading.tags
-        <= {
-            Tag.REMOTE,
-            Tag.OPPOSITE,
-            Tag.KNEE,
-        }
-    )
+def _names_another_joint(heading: Sentence) -> bool:
+    return not heading.tags.isdisjoint(_ANOTHER_JOINT) and heading.tags - _ANOTHER_JOINT <= {Tag.KNEE}

@@ -7,6 +7,7 @@ from kneekit.reports.lexicons.tags import DEGREES, LESIONS, LIST_LINKS, NEGATORS
 _STANDS_ALONE = DEGREES | NORMALITY | {Tag.SEEN, Tag.POSSIBLE}
 _PLACED = (SITES | SIDES) - {Tag.POPLITEAL, Tag.MARROW, Tag.BONE, Tag.CAVITY, Tag.SYNOVIUM, Tag.CARTILAGE}
 _NO_NOUN = _STANDS_ALONE | _PLACED - {Tag.KNEE}
+_ENDS_A_DENIAL = NORMALITY | NEGATORS
 _NAMES = SITES | SIDES | {Tag.PAIR}
 _OWN_FINDINGS = frozenset({Tag.EFFUSION, Tag.SYNOVITIS, Tag.CYST, Tag.CONTUSION, Tag.OSTEOARTHRITIS})
 
@@ -159,7 +160,7 @@ def _deny_forwards(phrases: list[Phrase], at: int) -> None:
     # "Without" hangs on what went before, so it ends sooner than a negator that opens its own statement.
     hanging = opener.link in (Tag.WITHOUT, Tag.WITH) and at > 0
     for ahead, phrase in enumerate(phrases[at + 1 :], at + 1):
-        if phrase.link not in LIST_LINKS or not phrase.tags.isdisjoint(NORMALITY | NEGATORS):
+        if phrase.link not in LIST_LINKS or not phrase.tags.isdisjoint(_ENDS_A_DENIAL):
             return
         listed = _closed_list(phrases[ahead:], (Tag.OR,))
         if phrase.link is not Tag.OR:

@@ -13,6 +13,7 @@ _TAKES_A_SIDE = frozenset({Tag.COLLATERAL, Tag.LIGAMENT, Tag.MENISCUS, Tag.TIBIO
 _PAIRS_OR_MERGES = SIDES | {Tag.PAIR, Tag.CRUCIATE, Tag.LIGAMENT, Tag.TIBIOFEMORAL}
 _PAIRED = frozenset({Tag.COLLATERAL, Tag.MENISCUS, Tag.TIBIOFEMORAL})
 _BORROWS = _PAIRED | {Tag.CARTILAGE, Tag.LIGAMENT}
+_NAMES_A_LIGAMENT = frozenset({Tag.CRUCIATE, Tag.COLLATERAL, Tag.OTHER})
 _ENDS = frozenset({Tag.ANTERIOR, Tag.POSTERIOR})
 _IMPLY_A_CRUCIATE = _ENDS | {Tag.GRAFT}
 _OF_A_COMPARTMENT = frozenset(
@@ -43,8 +44,10 @@ def find_sites(phrases: list[Phrase], context: Context) -> None:
             phrase.sites.append(AnatomicalSite(kind, frozenset([term.tag for term in loose[at]]), loose[at][0]))
         if not phrase.tags.isdisjoint(_IMPLY_A_CRUCIATE):
             phrase.sites += _unsaid_ligament(phrases, at, context)
-        if not _BORROWS.isdisjoint(phrase.tags):
-            borrowers.append(at)
+        for site in phrase.sites:
+            if not site.sides and site.kind in _BORROWS and not _BORROWS.isdisjoint(phrase.tags):
+                borrowers.append(at)
+                break
     for at in borrowers:
         phrases[at].sites = [whole for site in phrases[at].sites for whole in _completed(site, phrases, at, context)]
 
@@ -52,15 +55,21 @@ def find_sites(phrases: list[Phrase], context: Context) -> None:
 def _name_sites(phrase: Phrase) -> list[Term]:
     """Pair each side with the nearest noun. Returns the sides that have none."""
     tags = phrase.tags
+    nouns, named = [], []
+    for term in phrase.terms:
+        if term.tag in SITES:
+            nouns.append(term)
+        elif term.tag in SIDES:
+            named.append(term)
     if tags.isdisjoint(_PAIRS_OR_MERGES):
-        phrase.sites = [AnatomicalSite(term.tag, _NO_SIDE, term) for term in phrase.terms if term.tag in SITES]
+        for noun in nouns:
+            phrase.sites.append(AnatomicalSite(noun.tag, _NO_SIDE, noun))
         return []
-    nouns = [term for term in phrase.terms if term.tag in SITES]
-    if Tag.LIGAMENT in tags and tags & {Tag.CRUCIATE, Tag.COLLATERAL, Tag.OTHER}:
-        nouns = [noun for noun in nouns if noun.tag is not Tag.LIGAMENT]
-    elif Tag.LIGAMENT in tags and Tag.PATELLOFEMORAL in tags:  # the patellar and patellofemoral ligaments
-        nouns = [noun.retagged(Tag.OTHER) for noun in nouns if noun.tag is Tag.LIGAMENT]
-    named = [term for term in phrase.terms if term.tag in SIDES]
+    if Tag.LIGAMENT in tags:
+        if not tags.isdisjoint(_NAMES_A_LIGAMENT):
+            nouns = [noun for noun in nouns if noun.tag is not Tag.LIGAMENT]
+        elif Tag.PATELLOFEMORAL in tags:  # the patellar and patellofemoral ligaments
+            nouns = [noun.retagged(Tag.OTHER) for noun in nouns if noun.tag is Tag.LIGAMENT]
     if len(nouns) == len(named) == 1 and nouns[0].tag in _TAKES_A_SIDE and _in_reach(named[0], nouns[0]):
         phrase.sites = [AnatomicalSite(nouns[0].tag, _ONE_SIDE[named[0].tag], nouns[0])]  # the usual case
         return []
@@ -82,8 +91,10 @@ def _in_reach(side: Term, noun: Term) -> bool:
 
 
 def _is_a_pair(noun: Term, phrase: Phrase) -> bool:
+    if noun.tag not in _PAIRED or Tag.PAIR not in phrase.tags:
+        return False
     surfaces = {term.place for term in phrase.terms if term.tag is Tag.SURFACE}  # "in the horn, to both surfaces"
-    return noun.tag in _PAIRED and any(
+    return any(
         term.tag is Tag.PAIR and abs(noun.place - term.place) <= 1 and term.place + 1 not in surfaces - {noun.place}
         for term in phrase.terms
     )
@@ -108,6 +119,8 @@ def _side_groups(terms: list[Term], tags: frozenset[Tag]) -> list[list[Term]]:
 
 def _pair(groups: list[list[Term]], nouns: list[Term]) -> dict[int, frozenset[Tag]]:
     """Sides by the ``id`` of their noun. Ties go from left to right, which suits adjectives on either side."""
+    if not groups or not nouns:
+        return {}
     if len(groups) == len(nouns) == 1 and _in_reach(groups[0][0], nouns[0]):
         return {id(nouns[0]): frozenset([term.tag for term in groups[0]])}  # the usual case, which needs no sorting
     gaps = sorted(
@@ -194,12 +207,12 @@ def _lent(site: AnatomicalSite, lenders: Iterable[AnatomicalSite]) -> Iterator[A
     for lender in lenders:
         if site.kind is Tag.CARTILAGE:
             if lender.kind in COMPARTMENTS:
-                yield replace(lender, term=site.term)
+                yield AnatomicalSite(lender.kind, lender.sides, site.term)
         elif site.kind is Tag.LIGAMENT:
             if lender.kind in LIGAMENTS - {Tag.LIGAMENT}:
-                yield replace(lender, term=site.term)
+                yield AnatomicalSite(lender.kind, lender.sides, site.term)
         elif lender.kind is site.kind and lender.sides:
-            yield replace(site, sides=lender.sides)
+            yield AnatomicalSite(site.kind, lender.sides, site.term)
 
 
 def _nearest_first(phrases: list[Phrase], at: int, context: Context) -> Iterator[list[AnatomicalSite]]:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import accumulate, takewhile
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
@@ -12,9 +13,12 @@ from pydantic import BaseModel, ConfigDict, RootModel, StringConstraints, field_
 from kneekit.arguments import as_list
 from kneekit.errors import did_you_mean
 from kneekit.files.atomic import PathLike
+from kneekit.reports.collector import cycle_collector_paused
 from kneekit.reports.datafiles import read_toml
 from kneekit.reports.errors import ReportError
+from kneekit.reports.lexicons.memo import Memo
 from kneekit.reports.lexicons.patterns import NUMBER, NUMERAL, NUMERALS, UPPER_NUMERAL, spellings
+from kneekit.reports.lexicons.senses import CACHED_SENSES, MARKS, SHARED, Sense, TermNode, sense_of
 from kneekit.reports.lexicons.slips import Slips
 from kneekit.reports.lexicons.tags import LESIONS, LINKS, NEGATION, NORMALITY, SIDES, SITES, TAGS, Tag
 from kneekit.reports.text.normalise import fold, in_one_script
@@ -23,8 +27,6 @@ LEXICONS = Path(__file__).parent
 UNREAD_LANGUAGES = LEXICONS / "word_lists" / "unread_languages.toml"
 LANGUAGE_NAMES = LEXICONS / "word_lists" / "language_names.toml"
 
-SHARED = "la"  # the file of stems that many languages share
-
 LONGEST_PARTICLE = 2  # letters
 LONGEST_WORD = 60  # the longest real compounds have about 45 letters; the cap keeps time linear
 TYPO_FROM_LETTERS = 7  # shorter stems are one slip away from too many real words
@@ -32,6 +34,7 @@ SHORTEST_GLUED = 4  # letters of a word that a negator is glued to
 CACHED_WORDS = 2**17
 
 LexiconPaths: TypeAlias = PathLike | Sequence[PathLike]
+_Nodes: TypeAlias = tuple[TermNode, ...]
 
 _WORTH_MENDING = SITES | LESIONS | SIDES | NORMALITY | {Tag.UNSEEN, Tag.WITHOUT}
 _VERBS = frozenset({Tag.SEEN})
@@ -69,19 +72,6 @@ def _codes_by_name() -> dict[str, str]:
 
 
 @dataclass(slots=True)
-class TermNode:
-    """A node in the tree of terms: what the words so far mean, and the word patterns that may follow."""
-
-    meanings: dict[str, tuple[Tag, ...]] = field(default_factory=dict)
-    """By language."""
-    following: dict[str, "TermNode"] = field(default_factory=dict)
-    tags: tuple[Tag, ...] | None = None
-    """What it means, if that is the same wherever it stands."""
-    particle: bool = False
-    """A link or a negator so short that another language may spell something else the same way."""
-
-
-@dataclass(frozen=True, slots=True)
 class Word:
     """What the lexicon knows of one word."""
 
@@ -95,6 +85,10 @@ class Word:
     """The longer terms that it may begin."""
     followers: frozenset[str]
     """The second words of those terms, as patterns."""
+    sense: Sense
+    """That of its parts, or of the punctuation mark that it is."""
+    is_unknown: bool
+    """Whether the lexicon lacks it, though it is long enough to matter."""
 
 
 class Lexicon:
@@ -107,19 +101,25 @@ class Lexicon:
         self._patterns: set[str] = set()
         for path in paths:
             self._add(path)
+        self._stem_starts = {key[:end] for key in self._patterns if key[-1] == "*" for end in range(1, len(key))}
         self._compound_parts = {key.strip("*"): node for key, node in self._first.items() if key[0] == "*"}
-        self._part_starts = {part[:3] for part in self._compound_parts}
-        self._near_misses = self._index_near_misses()
+        self._parts_by_start: dict[str, list[str]] = {}
+        for part in sorted(self._compound_parts, key=len):
+            self._parts_by_start.setdefault(part[:3], []).append(part)
+        self._whole_terms = {key for key, node in self._first.items() if node.meanings}
+        meant = {pattern: _tags(node) for pattern, node in self._first.items() if node.meanings}
+        self._near_misses = _index_near_misses(meant)
         self._mendable_starts = {key[:4] for key in self._near_misses}
-        self._slips = Slips({pattern: _tags(node) for pattern, node in self._first.items()})
-        self._negators = {key: node for key, node in self._first.items() if _has(node, _GLUED) and key.isalpha()}
+        self._slips = Slips(meant)
+        self._negators = {key: self._first[key] for key, tags in meant.items() if tags & _GLUED and key.isalpha()}
         unread = read_toml(UNREAD_LANGUAGES, RootModel[dict[str, str]], "word list").root
         self.unread_words = frozenset(
             word for code, words in unread.items() if code not in self.languages for word in fold(words).text.split()
         ).difference(self._first)
         """Common words of languages that share medical stems with ours, but whose negations we would miss."""
-        self.word = lru_cache(CACHED_WORDS)(self._look_up)
-        self.meanings = lru_cache(CACHED_WORDS)(self._meanings)
+        self.word = Memo(self._look_up, CACHED_WORDS).__getitem__
+        self.meanings = Memo(self._meanings, CACHED_WORDS).__getitem__
+        self._shared_word = lru_cache(CACHED_WORDS)(self._word)
 
     def _add(self, path: PathLike) -> None:
         file = read_toml(path, LexiconFile, "lexicon")
@@ -145,13 +145,14 @@ class Lexicon:
 
     def _insert(self, words: tuple[str, ...], language: str, tags: tuple[Tag, ...]) -> None:
         self._patterns.update(words)
-        node = self._first.setdefault(words[0], TermNode())
-        for word in words[1:]:
-            node = node.following.setdefault(word, TermNode())
+        following = self._first
+        for word in words:
+            node = following.get(word) or following.setdefault(word, TermNode())
+            following = node.following
         node.meanings[language] = tags
 
         if len(words) == 1 and len(words[0]) <= LONGEST_PARTICLE and language != SHARED:
-            node.particle |= tags[0] in LINKS | NEGATION
+            node.particle |= tags[0] in LINKS or tags[0] in NEGATION
         node.tags = None if node.particle or len(set(node.meanings.values())) > 1 else tags
 
     def _look_up(self, token: str) -> Word:
@@ -167,9 +168,14 @@ class Lexicon:
             start, endings = self._parts(mended, patterns)
         if not (patterns or start):
             start, endings = self._glued_denial(word) or start, endings
-        openings = [node for node in map(self._first.get, patterns) if node and node.following]
-        followers = frozenset().union(*[node.following for node in openings])
-        return Word(patterns, start + endings, endings, tuple(openings), followers)
+        is_unknown = not (start or endings) and len(token) > LONGEST_PARTICLE and token.isalpha()
+        return self._shared_word(patterns, start, endings, MARKS.get(token, ()), is_unknown)
+
+    def _word(self, patterns: tuple[str, ...], start: _Nodes, endings: _Nodes, mark: _Nodes, is_unknown: bool) -> Word:
+        """The forms of one stem share a record, and so do all unknown words. Few records are quick to reach."""
+        openings = tuple([node for node in map(self._first.get, patterns) if node and node.following])
+        parts = start + endings
+        return Word(patterns, parts, endings, openings, _followers(openings), sense_of(parts or mark), is_unknown)
 
     def _meanings(self, token: str) -> frozenset[Tag]:
         """All that a word can mean on its own, in any language."""
@@ -177,7 +183,8 @@ class Lexicon:
 
     def _matching(self, word: str) -> tuple[str, ...]:
         candidates = [word] if word not in (NUMBER, NUMERAL) else []
-        candidates += [word[:length] + "*" for length in range(len(word), 0, -1)]
+        starts = list(takewhile(self._stem_starts.__contains__, accumulate(word)))
+        candidates += [start + "*" for start in reversed(starts)]
         if word in NUMERALS:
             candidates += [NUMERAL, UPPER_NUMERAL] if NUMERALS[word] > 1 else [NUMERAL]
         if not word.isalpha() and any(map(str.isdigit, word)):
@@ -186,31 +193,25 @@ class Lexicon:
 
     def _parts(self, word: str, patterns: tuple[str, ...]) -> tuple[tuple[TermNode, ...], tuple[TermNode, ...]]:
         """The best match at the start of a word, if any, and the parts of a compound in the rest, longest first."""
-        stem = next((pattern for pattern in patterns if pattern in self._first and self._first[pattern].meanings), "")
-        if len(stem.rstrip("*")) < len(part := self._part_at(word, 0)):
-            stem = f"*{part}*"
-        at, endings = len(stem.strip("*")), []
-        while at < len(word):
-            if word[at : at + 3] in self._part_starts and (part := self._part_at(word, at)):
+        stem = next(filter(self._whole_terms.__contains__, patterns), "")
+        parts = self._parts_in(word)
+        if len(stem.rstrip("*")) < len(parts.get(0, "")):
+            stem = f"*{parts[0]}*"
+        done, endings = len(stem.strip("*")), []
+        for at, part in parts.items():
+            if at >= done:
                 endings.append(self._compound_parts[part])
-                at += len(part)
-            else:
-                at += 1
+                done = at + len(part)
         return (self._first[stem],) if stem else (), tuple(endings)
 
-    def _part_at(self, word: str, at: int) -> str:
-        if word[at : at + 3] not in self._part_starts:
-            return ""
-        return next((word[at:end] for end in range(len(word), at, -1) if word[at:end] in self._compound_parts), "")
-
-    def _index_near_misses(self) -> dict[str, str]:
-        """Long stems of sites and lesions, under their own spelling and under each with one letter dropped."""
-        index: dict[str, str] = {}
-        for pattern, node in self._first.items():
-            stem = pattern.strip("*")
-            if len(stem) >= TYPO_FROM_LETTERS and _has(node, _WORTH_MENDING):
-                index.update(dict.fromkeys((stem, *_one_dropped(stem)), stem))
-        return index
+    def _parts_in(self, word: str) -> dict[int, str]:
+        """The longest part of a compound that starts at each letter, where any does."""
+        parts = {}
+        for at in range(len(word) - 2):
+            for part in self._parts_by_start.get(word[at : at + 3], ()):
+                if word.startswith(part, at):
+                    parts[at] = part
+        return parts
 
     def _glued_denial(self, word: str) -> tuple[TermNode, ...]:
         """A negator and a lesion or a verb, with no space between them: "nofracture"."""
@@ -218,7 +219,7 @@ class Lexicon:
             if word[:length] in self._negators:
                 start, _ = self._parts(word[length:], self._matching(word[length:]))
                 is_long = len(word) - length >= TYPO_FROM_LETTERS - 1
-                if start and _has(start[0], LESIONS | _VERBS if is_long else _VERBS):
+                if start and _tags(start[0]) & (LESIONS | _VERBS if is_long else _VERBS):
                     return (self._negators[word[:length]], *start)
         return ()
 
@@ -237,8 +238,19 @@ class Lexicon:
         return ""
 
 
-def _has(node: TermNode, tags: frozenset[Tag]) -> bool:
-    return not tags.isdisjoint(_tags(node))
+def _index_near_misses(patterns: dict[str, set[Tag]]) -> dict[str, str]:
+    """Long stems of sites and lesions, under their own spelling and under each with one letter dropped."""
+    index: dict[str, str] = {}
+    for pattern, tags in patterns.items():
+        stem = pattern.strip("*")
+        if len(stem) >= TYPO_FROM_LETTERS and not tags.isdisjoint(_WORTH_MENDING):
+            index.update(dict.fromkeys((stem, *_one_dropped(stem)), stem))
+    return index
+
+
+@lru_cache(CACHED_SENSES)
+def _followers(openings: tuple[TermNode, ...]) -> frozenset[str]:
+    return frozenset().union(*[node.following for node in openings])
 
 
 def _tags(node: TermNode) -> set[Tag]:
@@ -263,9 +275,14 @@ def load_lexicon(extra: LexiconPaths = ()) -> Lexicon:
         >>> read_report("Senza versamento.", lexicon=load_lexicon("it.toml"))["Effusion"].state
     """
     paths = as_list(extra)
-    return Lexicon([*sorted(LEXICONS.glob("*.toml")), *paths]) if paths else _built_in()
+    return _compiled(paths) if paths else _built_in()
 
 
 @cache
 def _built_in() -> Lexicon:
-    return Lexicon(sorted(LEXICONS.glob("*.toml")))
+    return _compiled([])
+
+
+def _compiled(extra: list[PathLike]) -> Lexicon:
+    with cycle_collector_paused():
+        return Lexicon([*sorted(LEXICONS.glob("*.toml")), *extra])

@@ -26,6 +26,7 @@ NUMERALS = {
 }
 
 _CHOICE = re.compile(r"\(([^()]*)\)")
+_NOTATION = re.compile(r"[(|)]")
 _WORD = re.compile(r"\*?[^\W\d_]+\*?|\d+|##?|[@.,:/%<>°+&?=]")
 _RANGES = ("#", "# ##", "# / ##")
 
@@ -33,8 +34,9 @@ _RANGES = ("#", "# ##", "# / ##")
 def spellings(term: str, respell: Mapping[str, str]) -> set[tuple[str, ...]]:
     """Every sequence of word patterns that a term stands for. Raises ValueError if it is malformed."""
     found = set()
+    respelling = str.maketrans(dict(respell))
     for text in _alternatives(term.replace("-", "(| )").replace(NUMERAL, f"({'|'.join(_RANGES)})")):
-        for variant in {text, text.translate(str.maketrans(dict(respell)))}:
+        for variant in {text, text.translate(respelling)} if respelling else {text}:
             words = tuple(_WORD.findall(folded := fold(variant).text))
             if not words or "".join(words).count("*") != folded.count("*"):
                 raise ValueError(f"'{term}' has no word, or a star that is not at the start or end of one")
@@ -48,7 +50,7 @@ def spellings(term: str, respell: Mapping[str, str]) -> set[tuple[str, ...]]:
 
 def _alternatives(term: str) -> Iterator[str]:
     pieces = _CHOICE.split(term)
-    if any(mark in piece for piece in pieces[::2] for mark in "(|)"):
+    if _NOTATION.search("".join(pieces[::2])):
         raise ValueError(f"'{term}' has unmatched or nested brackets, or a hyphen or '#' inside brackets")
     choices = [piece.split("|") if place % 2 else [piece] for place, piece in enumerate(pieces)]
     for count, chosen in enumerate(product(*choices)):

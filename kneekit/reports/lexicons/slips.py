@@ -34,12 +34,15 @@ class Slips:
                 self._long_stems.add(stem)
             if pattern.startswith("*") and len(stem) >= MISSPELT_FROM:
                 self._compound_parts.add(stem)
+        self._starts = {stem[: SWAPPED_FROM - 1] for stem in (*self._stems, *self._long_stems)}
 
     def mend(self, word: str) -> str:
         """The word respelt, or "" if no slip explains it."""
         if word in self._stems:
             return self._stems[word]
         for start in range(max(1, len(word) - SWAPPED_FROM)):
+            if word[start : start + SWAPPED_FROM - 1] not in self._starts:
+                continue  # the usual case
             stem, ending = self._stem_at_start(word[start:])
             if stem and (not start or stem in self._compound_parts):
                 return word[:start] + stem + ending

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import ClassVar, Final
 
 
@@ -247,4 +246,9 @@ class Term:
 
 def first_clause(terms: list[Term]) -> list[Tag]:
     """The tags of the terms before the first link or stop."""
-    return list(takewhile(lambda tag: tag not in _ENDS_A_CLAUSE, (term.tag for term in terms)))
+    tags = []
+    for term in terms:
+        if term.tag in _ENDS_A_CLAUSE:
+            break
+        tags.append(term.tag)
+    return tags

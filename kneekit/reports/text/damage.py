@@ -44,7 +44,7 @@ def garbled_words(text: str, lexicon: Lexicon) -> int:
     if not may_have_a_blob and _IN_ONE_ALPHABET.fullmatch(text):
         return 0
     text = _LOST.sub(_REPLACEMENT, mend_misread(_TERMINAL_ESCAPE.sub("", text).rstrip("\0")))
-    count = sum(_is_garbled(word, lexicon) for word in _WORD.findall(text) if "?" in word or not word.isascii())
+    count = sum([_is_garbled(word, lexicon) for word in _WORD.findall(text) if "?" in word or not word.isascii()])
     if "?" in text or _REPLACEMENT in text:
         count += len(_WHOLLY_LOST.findall(text))
     blobs = _BLOB.findall(text) if may_have_a_blob else []

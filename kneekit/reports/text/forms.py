@@ -19,6 +19,7 @@ TICKED, UNTICKED = "☒", "☐"
 _SEPARATOR = re.compile(r"[~^](?! ?\d(?![.)] ))")  # but not "~5 mm" or "cm^2"
 _ANY_BOX = re.compile(r"[☐□❏❑◻⬜☑☒⊠✅✓✔✗✘○◯●■◼◉⬛]|[\[(](?: {0,3}|_{1,2}| ?[xхχv*✓✔✗✘] ?)[\])]|\[[+-]\]")
 _EMPTY_BOX = re.compile(r"[☐□❏❑◻⬜]|\[[ _-]*\]|\([ _]+\)")
+_SURE_BOXES = (*"☐□❏❑◻⬜☒☑", "[x]")
 _CIRCLE = re.compile(r"^( *)[^\n○◯]*?[○◯]", re.MULTILINE)
 _DISC = re.compile(r"^( *)[^\n●◉]*?[●◉]", re.MULTILINE)
 _BOX = re.compile(f"[{TICKED}{UNTICKED}]")
@@ -27,13 +28,13 @@ _WILDCARD = "***"
 _BULLETS = str.maketrans("●■", "**")
 _ANSWERS = dict.fromkeys("yjosdeνд", "(+)") | dict.fromkeys("nhοн", "(-)")  # the initials of yes and no
 _WORD = re.compile(r"[^\W\d_]+")
-_SENTENCE = re.compile(r"(?:[^.\n]|\.(?=[\d.])|(?<=\.)\.)+")
-_SLOT_MARK = re.compile(rf"[{{<\[*_%#{PLACEHOLDER}]|xx|\.\.\.")
+_SENTENCE = re.compile(r"(?:[^.\n]++|\.(?=[\d.])|(?<=\.)\.)+")
+_SLOT_MARKS = ("{", "<", "[", "_", "%", "#", PLACEHOLDER, _WILDCARD, "xx", "...")
 _SLOT = re.compile(r"\{[^{}]{1,60}\}|[<\[][^\W\d][^<>\[\]\d]{0,40}[/|][^<>\[\]]{1,80}[>\]]|<<[^<>]{1,60}>>")
 _NAMED_SLOT = re.compile(rf"(?:[<\[%#]|\*\*\*)[^\W\d][\w ]{{1,40}}[>\]*%#]|{PLACEHOLDER}")
 _GAP = re.compile(r"(?<!_)_{2,12}(?!_)|\bx{3,8}\b|(?:\.{3,12}|\bxx) (?=x |[mc]m\b)|(?<= )\.{4,12}(?= \w\w?\b)")
 _STOP_BEFORE_A_NUMBER = re.compile(r"(?<=[^\W\d_]{3})\.(?= ?\d)")
-_REMARK = re.compile(r"[(\[-][^()\[\]\n.]{6,80}[)\]]|- [^\n.]{6,30}")
+_REMARK = re.compile(r"[(\[-](?:[^()\[\]\n.]{6,80}+[)\]]|(?<=-) [^\n.]{6,30})")
 _BRACKETS = re.compile(r"\([^()\n]{3,120}\)")
 
 
@@ -46,7 +47,7 @@ def settle_forms(text: str, lexicon: Lexicon, original: Callable[[int, int], str
         text = "\n".join(_ticked_items(line, lexicon) for line in text.split("\n"))
     elif "●" in text or "■" in text:
         text = text.translate(_BULLETS)
-    if _SLOT_MARK.search(text):
+    if _may_have_a_slot(text):
         text = _SENTENCE.sub(lambda found: _blank(found[0]) if _has_a_slot(found, original) else found[0], text)
     if any(map(context_words("instruction").search, _REMARK.findall(text))):
         text = _SENTENCE.sub(_unless_an_instruction, text)
@@ -65,7 +66,7 @@ def _unless_an_instruction(sentence: re.Match[str]) -> str:
 
 def _is_a_form(text: str) -> bool:
     """Circles and discs are also the bullets of nested lists, in which they are indented differently."""
-    if _EMPTY_BOX.search(text) or "☒" in text or "☑" in text or "[x]" in text:
+    if any(map(text.__contains__, _SURE_BOXES)) or (("[" in text or "(" in text) and _EMPTY_BOX.search(text)):
         return True
     has_circles = "○" in text or "◯" in text
     return has_circles and not set(_CIRCLE.findall(text)).isdisjoint(_DISC.findall(text))
@@ -132,10 +133,14 @@ def _names_something(label: str, lexicon: Lexicon) -> bool:
     return any(lexicon.meanings(word) & (LESIONS | SITES) for word in _WORD.findall(label))
 
 
+def _may_have_a_slot(text: str) -> bool:
+    return any(map(text.__contains__, _SLOT_MARKS))
+
+
 def _has_a_slot(sentence: re.Match[str], original: Callable[[int, int], str]) -> bool:
     """A gap may also stand for a date or a name that was taken out."""
     text, start = sentence[0], sentence.start()
-    if not _SLOT_MARK.search(text):
+    if not _may_have_a_slot(text):
         return False
     if _SLOT.search(text) or (text.count("*") == len(_WILDCARD) and f" {_WILDCARD}" in text.lstrip()):
         return True

@@ -110,11 +110,11 @@ def _may_be_in_a_margin(line: str, lexicon: Lexicon) -> bool:
     if len(line) > LONGEST_MARGIN_LINE:
         return False
     meanings: set[Tag] = set()
-    for word in WORDS.finditer(line):
-        own = lexicon.meanings(word[0])
+    for word in WORDS.findall(line):
+        own = lexicon.meanings(word)
         if own.isdisjoint(_NOT_IN_A_MARGIN):
             meanings |= own
-        elif not context_words("page").fullmatch(word[0]):  # "continued" is also said of a ligament
+        elif not context_words("page").fullmatch(word):  # "continued" is also said of a ligament
             return not line.endswith(".") and context_words("department").search(line) is not None
     if meanings.isdisjoint(_CLINICAL):
         return True

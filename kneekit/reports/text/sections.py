@@ -1,7 +1,7 @@
 """Sentences, the headings that they stand under, and the parts of a report that are not findings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import takewhile
 
 from kneekit.reports.grammar.cues import is_bare_denial
@@ -31,6 +31,7 @@ REFERRAL_LINE_CHARACTERS = 100  # a longer line is a wrapped paragraph, which ru
 _ENDS = frozenset({Tag.STOP, Tag.QUESTION, Tag.COLON, Tag.NEWLINE})
 _DEPENDS_ON_PLACE = frozenset({Tag.DASH, Tag.QUERY})
 _SETS_OFF = frozenset({Tag.DASH, Tag.COMMA})
+_PUNCTUATION = _ENDS | _DEPENDS_ON_PLACE | _SETS_OFF
 _ASIDES = frozenset({Tag.REFERRAL, Tag.PREAMBLE})
 _STATING = NORMALITY | NEGATION | {Tag.SEEN}
 _PLAIN_NO = NEGATION | {Tag.SEEN, Tag.TRACED, Tag.UNASSESSED}
@@ -39,6 +40,8 @@ _NEEDS_A_SITE = frozenset({Tag.TEAR, Tag.LESION, Tag.SPRAIN, Tag.CHONDROPATHY, T
 _NAMING = SITES | SIDES | {Tag.LEFT, Tag.RIGHT}
 _DEGREE_OR_AGE = DEGREES | {Tag.ACUTE, Tag.CHRONIC, Tag.OLD}
 _TO_A_SURFACE = frozenset({Tag.REACHING, Tag.SURFACE})
+_SECTIONS_AND_LINKS = SECTIONS | LINKS
+_NOT_IN_A_BARE_HEADING = PREDICATES | MODIFIERS | _STATING
 _BESIDE_A_MENISCUS = frozenset({Tag.BONE, Tag.CARTILAGE, Tag.KNEE})  # in "the tibial articular surface"
 
 
@@ -61,6 +64,10 @@ class Sentence:
         if Tag.PLACEHOLDER in self.tags:  # it says nothing, but it may be all that a heading has for its value
             self.terms = [term for term in self.terms if term.tag is not Tag.PLACEHOLDER]
             self.tags.remove(Tag.PLACEHOLDER)
+
+    def reworded(self, terms: list[Term], end: Term) -> "Sentence":
+        """Other terms in the same place in the report."""
+        return Sentence(terms, end, self.starts_line, self.after_blank, self.is_heading, self.section, self.aside)
 
 
 def find_sentences(terms: list[Term]) -> list[Sentence]:
@@ -87,6 +94,9 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
     line_ends = 1
     queried = False
     for at, term in enumerate(terms):
+        if term.tag not in _PUNCTUATION and len(held) < LONGEST_SENTENCE:
+            held.append(term)  # the usual case
+            continue
         if term.tag in _SETS_OFF and terms[at + 1].tag in _PLAIN_NO and _is_denied_by(held, terms[at + 1 : at + 4]):
             continue  # "Effusion - none", "Fracture (absent)"
         if term.tag in _DEPENDS_ON_PLACE:
@@ -104,7 +114,7 @@ def _cut(terms: list[Term]) -> Iterator[Sentence]:
         if term.tag not in _ENDS and len(held) < LONGEST_SENTENCE:
             held.append(term)
             continue
-        if (held or term.unknown) and not _numbers_a_section(held, term):
+        if (held or term.unknown) and not (len(held) == 1 and _numbers_a_section(held[0], term)):
             yield Sentence(held, term.retagged(Tag.QUESTION) if queried else term, line_ends > 0, line_ends > 1)
             line_ends, queried = 0, False
         held = [] if term.tag in _ENDS else [term]
@@ -126,9 +136,9 @@ def _is_denied_by(held: list[Term], following: list[Term]) -> bool:
     return not LESIONS.isdisjoint(subject) and not NEGATION.isdisjoint(answer) and _PLAIN_NO.issuperset(answer)
 
 
-def _numbers_a_section(terms: list[Term], end: Term) -> bool:
+def _numbers_a_section(only: Term, end: Term) -> bool:
     """ "III." on its own is not a grade."""
-    return len(terms) == 1 and terms[0].tag in GRADES and terms[0].end - terms[0].start <= 3 and end.tag is Tag.STOP
+    return only.tag in GRADES and only.end - only.start <= 3 and end.tag is Tag.STOP
 
 
 def _heading_apart(sentence: Sentence) -> Iterator[Sentence]:
@@ -145,11 +155,12 @@ def _heading_apart(sentence: Sentence) -> Iterator[Sentence]:
             yield Sentence(terms[:cut], terms[cut], sentence.starts_line, sentence.after_blank)
             sentence = Sentence(terms[cut + 1 :], end, starts_line=False, after_blank=False)
     terms, tags = sentence.terms, sentence.tags
-    short = not terms or end.place - terms[0].place - sum([term.tag in LINKS for term in terms]) <= LONGEST_HEADING
+    places = end.place - terms[0].place if terms else 0
+    short = places <= LONGEST_HEADING or places - sum([term.tag in LINKS for term in terms]) <= LONGEST_HEADING
     alone = sentence.starts_line and end.tag is Tag.NEWLINE
-    sections = [term.tag for term in terms if term.tag in SECTIONS]
+    sections = [] if tags.isdisjoint(SECTIONS) else [term.tag for term in terms if term.tag in SECTIONS]
     # Without a colon, an aside's heading must be plain: it costs the sentence after it.
-    plain = tags <= SECTIONS | LINKS and not (tags & _ASIDES and (end.unknown or terms[0].unknown or not alone))
+    plain = tags <= _SECTIONS_AND_LINKS and not (tags & _ASIDES and (end.unknown or terms[0].unknown or not alone))
     if sections and short and tags.isdisjoint(PREDICATES) and (before_colon or plain or (alone and not tags & _ASIDES)):
         # "Other findings" and its like come after the findings, as a conclusion does.
         later = sections[0] is Tag.FINDINGS and (terms[0].unknown or not tags <= _PLAIN_TITLE)
@@ -158,7 +169,7 @@ def _heading_apart(sentence: Sentence) -> Iterator[Sentence]:
         stated = not tags.isdisjoint(PREDICATES) and not tags.isdisjoint(MODIFIERS - {Tag.SUBCHONDRAL})
         sentence.is_heading = short and not stated and tags.isdisjoint(_STATING)
     elif alone:
-        sentence.is_heading = short and bool(tags & _NAMING) and tags.isdisjoint(PREDICATES | MODIFIERS | _STATING)
+        sentence.is_heading = short and bool(tags & _NAMING) and tags.isdisjoint(_NOT_IN_A_BARE_HEADING)
     yield sentence
 
 
@@ -174,7 +185,7 @@ def _rejoin(sentences: list[Sentence]) -> list[Sentence]:
             and len(last.terms) + len(sentence.terms) < LONGEST_SENTENCE
             and (terms := _continuation(last, sentence))
         ):
-            joined[-1] = replace(last, terms=last.terms + terms, end=sentence.end)
+            joined[-1] = last.reworded(last.terms + terms, sentence.end)
         else:
             joined.append(sentence)
     return joined

@@ -2,10 +2,10 @@
 
 import re
 
+from kneekit.reports.lexicons.senses import HASH
 from kneekit.reports.lexicons.tags import COMPARTMENTS, PREDICATES, Tag, Term, first_clause
 from kneekit.reports.text.unwrap import WRAP
 
-HASH = "#"
 HASH_REACH = 4  # terms on either side, among which its bone must stand
 
 # In a run, before a number or a colon, or with a space after it at the start of a line or a sentence.

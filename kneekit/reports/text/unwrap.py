@@ -19,6 +19,7 @@ FULL_LINE = 0.7  # of the width, with the next word: proportional fonts wrap at 
 _NEW_ITEM = re.compile(r"\s*(?:$|[-*>]\D|\(?\d{1,2}[.)](?!\d)|(?:[^\W\d]++[ /'-]{0,3}){1,4}:)")
 _TITLE_MARK = re.compile(r"(?:[ivx]{1,4}|\w)[.)] |[-=#*]")
 _ONE_WORD_AFTER_A_STOP = re.compile(r"\. ?([^\W\d_]+)$")
+_WRAPS = re.compile(WRAP)
 _WORDS = re.compile(r"[^\W\d_]+")
 _SUBJECTS = SITES | {Tag.EFFUSION, Tag.SYNOVITIS, Tag.CONTUSION, Tag.FRACTURE}
 _CLOSES = NORMALITY | {Tag.SEEN, Tag.UNSEEN}
@@ -31,7 +32,7 @@ _NEVER_FIRST = frozenset({Tag.AND, Tag.OR, Tag.WITH})
 def unwrap(text: str, lexicon: Lexicon) -> str:
     """Folded text of the same length, with :data:`WRAP` for each line end inside a sentence."""
     lines = text.split("\n")
-    width = min(max(len(line.strip()) for line in lines), USUAL_WRAP)
+    width = min(max(map(len, map(str.strip, lines))), USUAL_WRAP)
     pieces = [lines[-1]]
     closed = "." in lines[-1]  # whether a stop is coming: a list without stops has one statement a line
     for line, following in zip(lines[-2::-1], lines[:0:-1], strict=True):
@@ -81,7 +82,7 @@ def restore_line_ends(text: str, terms: list[Term], lexicon: Lexicon) -> list[Te
     """Put back each joined line end that turns out to stand between two whole statements, as in a bare list."""
     restored: list[Term] = []
     done = 0
-    for wrap in re.finditer(WRAP, text):
+    for wrap in _WRAPS.finditer(text):
         at = bisect_left(terms, wrap.start(), key=attrgetter("start"))
         before = first_clause(terms[max(0, at - LONGEST_CLAUSE) : at][::-1])
         after = first_clause(terms[at : at + LONGEST_CLAUSE])
@@ -93,7 +94,7 @@ def restore_line_ends(text: str, terms: list[Term], lexicon: Lexicon) -> list[Te
         ):
             restored += [*terms[done:at], Term(Tag.NEWLINE, *wrap.span(), terms[at].place)]
             done = at
-    return restored + terms[done:]
+    return restored + terms[done:] if restored else terms
 
 
 def _stand_apart(before: list[Tag], after: list[Tag]) -> bool:
@@ -107,15 +108,20 @@ def _stand_apart(before: list[Tag], after: list[Tag]) -> bool:
 def ends_open(line: str, lexicon: Lexicon) -> bool:
     """Whether a line ends in a comma, or in a word on which no sentence ends."""
     line = line.rstrip()
-    last = _WORDS.findall(line[-20:])[-1:] if line[-1:].isalpha() else []
-    return line.endswith(",") or any(_is_one_of(word, _NEVER_LAST, lexicon) for word in last)
+    return _is_one_of(_last_word(line), _NEVER_LAST, lexicon) if line[-1:].isalpha() else line.endswith(",")
 
 
 def _ends_in_an_abbreviation(line: str, lexicon: Lexicon) -> bool:
-    last = _WORDS.findall(line[-20:])[-1:] if line[-1] == "." and line[-2:-1].isalpha() else []
-    return any(
-        "." in node.following and node.following["."].meanings for word in last for node in lexicon.word(word).openings
+    if line[-1] != "." or not line[-2:-1].isalpha():
+        return False
+    word = lexicon.word(_last_word(line))
+    return "." in word.followers and any(
+        "." in node.following and node.following["."].meanings for node in word.openings
     )
+
+
+def _last_word(line: str) -> str:
+    return "".join(_WORDS.findall(line[-20:])[-1:])
 
 
 @lru_cache(maxsize=2**16)
