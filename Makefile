@@ -27,8 +27,20 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/pytest -q benchmarks -m "not gpu" -k "$(K)"
 
+# Each step has its limit in seconds, and together they fit in eight minutes. One that fails does not stop the others.
+GPU_STEPS := \
+	120:tests \
+	40:benchmarks/test_prediction.py::test_prediction[gpu-baseline] \
+	45:benchmarks/test_prediction.py::test_prediction[gpu-windows] \
+	100:benchmarks/test_prediction.py::test_the_scoring_run \
+	45:benchmarks/test_model.py::test_training[gpu-baseline] \
+	45:benchmarks/test_model.py::test_training[gpu-windows] \
+	75:benchmarks/test_model.py::test_training[gpu-compiled]
+
 gpu: $(READY)
-	$(BIN)/pytest -q tests benchmarks -m gpu
+	@set -f; status=0; for step in $(GPU_STEPS); do \
+		timeout --verbose --signal=KILL $${step%%:*} $(BIN)/pytest -q -m gpu $${step#*:} || status=1; \
+	done; exit $$status
 
 install: $(READY)
 

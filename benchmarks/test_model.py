@@ -1,21 +1,13 @@
-"""Batch loading, training and prediction in studies a second, beside a plain PyTorch loop. Weights are random."""
+"""Batch loading and training in studies a second, beside a plain PyTorch loop. Weights are random."""
 
-import math
 import time
 
 import pytest
 import torch
 
 import kneekit
-from benchmarks.corpora import repeated
 from benchmarks.plain_loop import PlainLoop
-from kneekit.inference.budget import TimeBudget, workloads
-from kneekit.inference.feed import from_cache
-from kneekit.inference.runtimes import RuntimeChoice
-from kneekit.inference.settings import InferenceSettings
-from kneekit.inference.stream import predict_stream
 from kneekit.models.network import KneeModel
-from kneekit.packages.checks import checked_members
 from kneekit.training.distributed import DistributedGroup
 from kneekit.training.learner import Learner
 from kneekit.training.loop import learn_epoch
@@ -46,23 +38,15 @@ def rate(work, studies):
 
 
 @pytest.mark.parametrize(("device", "recipe", "overrides", "studies"), CASES)
-def test_training_and_prediction(benchmark, figures, tmp_path, device, recipe, overrides, studies):
+def test_training(benchmark, figures, tmp_path, device, recipe, overrides, studies):
     data, folder, processes = tmp_path / "data", tmp_path / "cache", DistributedGroup(torch.device(device, 0))
     synthesise(data, studies, test_studies=0)
     kneekit.build_cache(data, folder, recipe=recipe, overrides=overrides)
-    kneekit.train(
-        folder, tmp_path / "package", labels=data / "truth.csv", device=device, overrides=["train.compile=false"]
-    )
     batches = batches_from(folder, data, [], processes)
-    replica = RuntimeChoice(checked_members([tmp_path / "package"]), InferenceSettings(device=device)).load()[0]
     cache = batches.studies
     cache.hold(cache, 0.5)
     plain, waiting = PlainLoop(cache, batches.recipe, processes.device), []
     learner = Learner(KneeModel(batches.recipe), SoftLabels(), processes, 10**6)
-
-    def predict():
-        budget = TimeBudget(workloads([replica.members[0].scorer.sampler]), math.inf)
-        assert len(list(predict_stream([replica], from_cache(cache, list(cache)), studies, budget))) == studies
 
     def measure():
         works = {
@@ -70,25 +54,10 @@ def test_training_and_prediction(benchmark, figures, tmp_path, device, recipe, o
             "training": lambda: waiting.append(learn_epoch(batches, learner, len(waiting))[1]),
             "plain_training": plain.train_epoch,
         }
-        return {
-            name: rate(work, studies)
-            for name, work in (works | {"prediction": predict, "plain_prediction": plain.predict}).items()
-        }
+        return {name: rate(work, studies) for name, work in works.items()}
 
     rates = benchmark.pedantic(measure, rounds=1)
     figures(device=torch.cuda.get_device_name() if device == "cuda" else f"{torch.get_num_threads()} CPU threads")
     figures(slots_a_study=sum(len(study.pixels) for study in cache.values()) / studies, **rates)
-    figures(**{f"{task}_ratio": rates[task] / rates[f"plain_{task}"] for task in ("training", "prediction")})
+    figures(training_ratio=rates["training"] / rates["plain_training"])
     figures(waiting_share=waiting[-1])
-
-
-@pytest.mark.gpu
-def test_the_scoring_run(benchmark, figures, real_size, tmp_path):
-    """1,300 studies of real size from DICOM in the page cache, with four workers and one baseline member."""
-    kneekit.build_cache(real_size(), tmp_path / "cache", overrides=RANDOM)
-    kneekit.train(tmp_path / "cache", tmp_path / "package", labels=real_size() / "truth.csv", fold="none")
-    data = repeated(real_size(), tmp_path / "data", 1300)
-    options = {"split": "train", "workers": 4, "precision": "fp16"}
-    result = benchmark.pedantic(kneekit.predict, (data, tmp_path / "package", tmp_path / "out.csv"), options)
-    assert (len(result.table.uids), result.tally.failed) == (1300, 0)
-    figures(seconds=benchmark.stats["min"])

@@ -1,6 +1,7 @@
 """What several test modules share, apart from fixtures."""
 
 import csv
+import hashlib
 import subprocess
 import sys
 import textwrap
@@ -11,6 +12,8 @@ import numpy as np
 
 import kneekit
 from kneekit.findings import FINDINGS, STUDY_UID
+from kneekit.imaging.fingerprint import pixel_fingerprint
+from kneekit.packages.manifest import Member, is_package, read_members, uid_hash, write_members
 from kneekit.tables.labels import findings_frame
 
 REPOSITORY = Path(__file__).parents[1]
@@ -52,6 +55,32 @@ def batches_from(cache_dir, corpus, overrides, processes, count=None):
     recipe, uids = kneekit.load_recipe(cache.recipe, overrides), list(cache)[:count]
     targets = make_targets(uids, [kneekit.read_labels(corpus / "truth.csv")], findings_frame([], []), recipe.train)
     return Batches(cache, uids, targets, recipe, processes)
+
+
+def add_model(package, name, model, trained_on=()):
+    """List a model in a package as it is, untrained, in place of any member of that name."""
+    from kneekit.packages.fingerprint import model_fingerprint
+    from kneekit.packages.members import tensors_to_bytes
+
+    weights = tensors_to_bytes(model.state_dict())
+    package.mkdir(exist_ok=True)
+    (package / f"{name}.safetensors").write_bytes(weights)
+    member = Member(
+        name=name,
+        weights=f"{name}.safetensors",
+        sha256=hashlib.sha256(weights).hexdigest(),
+        recipe=model.recipe,
+        findings=model.findings,
+        model_fingerprint=model_fingerprint(model),
+        pixel_fingerprint=pixel_fingerprint(model.recipe.image),
+        fold=None,
+        epoch=1,
+        holdout_auc=None,
+        trained_on=list(map(uid_hash, trained_on)),
+    )
+    others = [other for other in read_members(package) if other.name != name] if is_package(package) else []
+    write_members(package, [*others, member])
+    return member
 
 
 def codes(notices):

@@ -5,13 +5,16 @@ import pytest
 import torch
 
 import kneekit
+from kneekit.inference.torch_runtime import TorchLoader
 from kneekit.models.network import KneeModel
+from kneekit.models.prediction import predict_studies
+from kneekit.packages.checks import checked_members
 from kneekit.packages.fingerprint import model_fingerprint
 from kneekit.packages.members import load_package
 from kneekit.training.distributed import DistributedGroup
 from kneekit.training.learner import Learner
 from kneekit.training.objectives import SoftLabels
-from tests.support import batches_from
+from tests.support import add_model, batches_from, run_python
 
 pytestmark = pytest.mark.gpu
 
@@ -32,6 +35,30 @@ def test_a_package_trained_on_the_gpu_gives_the_same_answers_on_the_cpu(corpus, 
         on_gpu = kneekit.predict(corpus, tmp_path, precision=precision, workers=2)
         assert len(on_gpu.devices) == torch.cuda.device_count()
         np.testing.assert_allclose(on_gpu.table.scores, on_cpu, atol=tolerance)
+
+
+@pytest.mark.parametrize("name", ["baseline", "fast"])
+def test_prediction_on_half_precision_weights_never_waits_for_the_device_until_it_is_asked(name, tmp_path):
+    recipe, rng = kneekit.load_recipe(name), np.random.default_rng(0)
+    add_model(tmp_path, "random", KneeModel(recipe))
+    (stored,), loader = checked_members([tmp_path]), TorchLoader(str(GPU), "auto")
+    scorer, shape = loader.load(stored).scorer, (7, recipe.image.size, recipe.image.size)
+    first, second = ([{"SAG_FLUID_FS": rng.integers(0, 256, shape, np.uint8)}] for _ in range(2))
+    scorer.start(first, recipe.predict).result()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        pending = scorer.start(second, recipe.predict)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    (found,), (expected,) = pending.result(), predict_studies(load_package(tmp_path)[0].model, second)
+    assert loader.notices == [] and not found.redone_in_fp32
+    np.testing.assert_allclose(found.probabilities, expected.probabilities, atol=5e-3)
+    np.testing.assert_allclose(found.embedding, expected.embedding, atol=5e-2)
+
+
+def test_the_driver_shows_the_gpu_without_torch():
+    script = "import sys, kneekit.models.gpu_driver as driver; print(driver.may_have_gpu(), 'torch' in sys.modules)"
+    assert run_python(script).split() == ["True", "False"]
 
 
 def test_a_package_trained_on_the_cpu_loads_on_the_gpu(package_dir):

@@ -15,8 +15,7 @@ from kneekit.models.heads.slots import SlotHead
 from kneekit.models.network import KneeModel
 from kneekit.notices import Code
 from kneekit.packages.manifest import read_members
-from tests.exports.support import add_model
-from tests.support import REPOSITORY, contents, run_python
+from tests.support import REPOSITORY, add_model, contents, run_python
 
 
 def assert_runtimes_agree(predict, package, **options):

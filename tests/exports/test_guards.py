@@ -16,8 +16,8 @@ from kneekit.notices import Code
 from kneekit.packages.export.files import graph_path, read_export
 from kneekit.packages.manifest import read_members
 from kneekit.packages.members import load_package
-from tests.exports.support import add_model, rewrite_graph
-from tests.support import codes, contents, flip_bit
+from tests.exports.support import rewrite_graph
+from tests.support import add_model, codes, contents, flip_bit
 
 
 def nudged_model(package):

@@ -15,9 +15,9 @@ from kneekit.inference import trial_studies
 from kneekit.models.network import KneeModel
 from kneekit.packages.export import int8
 from kneekit.packages.manifest import read_members
-from tests.exports.support import add_model, rewrite_graph
+from tests.exports.support import rewrite_graph
 from tests.exports.test_export import assert_runtimes_agree
-from tests.support import REPOSITORY, contents
+from tests.support import REPOSITORY, add_model, contents
 
 
 @pytest.fixture(scope="module")
