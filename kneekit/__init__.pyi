@@ -38,6 +38,7 @@ from .workflows.bench import benchmark as benchmark
 from .workflows.blend import blend as blend
 from .workflows.bundle import bundle as bundle
 from .workflows.cache import build_cache as build_cache
+from .workflows.calibrate import calibrate as calibrate
 from .workflows.coverage import coverage as coverage
 from .workflows.demo import demo as demo
 from .workflows.dry_run import labels_dry_run as labels_dry_run

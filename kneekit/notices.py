@@ -105,6 +105,10 @@ class Code(StrEnum):
     TEST_SET = "test-set"
     NO_FOLD = "no-fold"
     RELATED_STUDY = "related-study"
+    RANKS = "ranks"
+    NO_THRESHOLD = "no-threshold"
+    UNCALIBRATED = "uncalibrated"
+    CALIBRATED_ON = "calibrated-on"
     # Outputs
     EARLIER_KEPT = "earlier-kept"
     SET_ASIDE = "set-aside"

@@ -8,6 +8,7 @@ from kneekit.errors import PackageError
 from kneekit.files.atomic import atomic_file
 from kneekit.files.checksums import sha256_of
 from kneekit.files.outputs import widest_mode
+from kneekit.packages.calibration import calibration_for, write_calibration
 from kneekit.packages.export.files import MemberExport, write_export
 from kneekit.packages.manifest import Member, write_members
 from kneekit.recipe import built_in_recipes
@@ -27,6 +28,9 @@ def copy_for_prediction(
             raise PackageError(f"{source}: changed while it was copied. Let training finish, and bundle again.")
         if member.name in exports:
             write_export(target, copy, exports[member.name], widest_mode([source]))
+    calibration, _ = calibration_for([package], members)
+    if calibration is not None:
+        write_calibration(target, calibration)
     write_members(target, copies)
 
 

@@ -73,6 +73,9 @@ lexicons = click.option(
 )
 scores = click.option("--scores", type=PATH, metavar="FILE", help="Use this score table, not the built-in one.")
 id_column = click.option("--id-column", default=STUDY_UID, show_default=True, help="The column that names each study.")
+patient_column = click.option(
+    "--patient-column", metavar="COLUMN", help="The truth's column of patients.  [default: PatientID, or the like]"
+)
 report_column = click.option(
     "--report-column",
     multiple=True,

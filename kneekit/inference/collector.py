@@ -1,15 +1,19 @@
 """What a prediction run has found so far, and the table that it comes to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 from pydantic import JsonValue
 
 from kneekit.findings import FINDINGS
 from kneekit.inference.budget import Workload
+from kneekit.inference.calibrating import RunCalibration
 from kneekit.inference.ensemble import combine_members
 from kneekit.inference.replica import Predicted
 from kneekit.notices import Code, Notice, Status
+from kneekit.packages.held_out import locked_among
 from kneekit.packages.manifest import Member, findings_of, study_hashes
+from kneekit.recipe import ImageSettings
 from kneekit.scoring.ranks import Combine, filled_in
 from kneekit.stacks.errors import failure
 from kneekit.tables.cells import matching_name
@@ -21,14 +25,15 @@ from kneekit.tally import Tally
 class PredictionCollector:
     """Each member's probabilities for each study, with the study's status and notices."""
 
-    def __init__(self, members: Sequence[Member], uids: list[str], tally: Tally) -> None:
-        self.members, self.uids, self.tally = members, uids, tally
+    def __init__(self, members: Sequence[Member], uids: list[str], tally: Tally, calibration: RunCalibration) -> None:
+        self.members, self.uids, self.tally, self._calibration = members, uids, tally, calibration
         self._by_member: dict[str, dict[str, list[float]]] = {member.name: {} for member in members}
         self._windows_read: dict[str, JsonValue] = {}
         learned = [name for member in members for name in member.findings if name not in member.unlearned]
         self._unlearned = [name for name in findings_of(members) if matching_name(name, learned) is None]
         self._seen = {member.name: member.seen_hashes() for member in members}
         self._in_sample: list[str] = []
+        self._patient_keys: dict[str, tuple[str, ...]] = {}
 
     def add(self, study: Predicted, full_workload: Workload) -> None:
         uid = study.decoded.uid
@@ -36,7 +41,9 @@ class PredictionCollector:
             # A list, because each small array that is kept would split a large block of the heap for good.
             self._by_member[name][uid] = prediction.probabilities.tolist()
         self._windows_read[uid] = {name: len(prediction.windows) for name, prediction in study.predictions.items()}
-        if self._was_trained_on(study):
+        content_keys = {settings: own.content_keys for settings, own in study.decoded.images.items()}
+        self._patient_keys[uid] = (*study.decoded.patient_keys, *chain(*content_keys.values()))
+        if self._was_trained_on(study, content_keys):
             self._in_sample.append(uid)
         self.tally.add(uid, self._study_notices(study, full_workload))
 
@@ -54,7 +61,7 @@ class PredictionCollector:
 
     def table(self, combine: Combine, settings: dict[str, JsonValue], *, for_competition: bool) -> LabelTable:
         """Blank where nothing was scored, unless it is a submission: the competition's twelve findings, filled in."""
-        scores = combine_members(self.members, self._by_member, self.uids, combine)
+        scores = self._calibration.applied(combine_members(self.members, self._by_member, self.uids, combine))
         is_submission = for_competition and all(member.has_findings(FINDINGS) for member in self.members)
         if is_submission:
             scores = LabelTable(scores).with_findings(FINDINGS).scores
@@ -68,18 +75,30 @@ class PredictionCollector:
             settings=settings | {"members": members},
             holds_predictions=True,
             in_sample=self._in_sample,
+            trained_on=sorted({study for member in self.members for study in member.trained_on}),
+            test_set=locked_among(self.uids, self.members),
+            patient_groups=self._patient_groups(),
             unscored=list(scores.index[scores.isna().all(axis=1)]),
             unscored_findings=self._unlearned,
             status=self.tally.status,
             windows_read=self._windows_read,
             notices=[notice for notice in self.tally.shareable_notices() if notice.code != Code.IN_SAMPLE],
+            **self._calibration.marks(self.uids),
         )
         return LabelTable(filled_in(scores) if is_submission else scores, sidecar=sidecar)
 
-    def _was_trained_on(self, study: Predicted) -> bool:
+    def _patient_groups(self) -> dict[str, str]:
+        keys = [key for own in self._patient_keys.values() for key in own]
+        if len(set(keys)) == len(keys):
+            return {}
+        from kneekit.scoring.groups import group_studies  # scipy takes long to import
+
+        known = [uid for uid, own in self._patient_keys.items() if own]
+        return group_studies(known, [{"patient": self._patient_keys}]).leaders
+
+    def _was_trained_on(self, study: Predicted, content_keys: Mapping[ImageSettings, tuple[str, ...]]) -> bool:
         """By any member that scored it, under this UID or another."""
-        uid, images = study.decoded.uid, study.decoded.images
-        hashes = {settings: study_hashes(uid, own.content_keys) for settings, own in images.items()}
+        hashes = {settings: study_hashes(study.decoded.uid, keys) for settings, keys in content_keys.items()}
         scored_by = (member for member in self.members if member.name in study.predictions)
         return any(hashes[member.recipe.image] & self._seen[member.name] for member in scored_by)
 

@@ -26,6 +26,8 @@ class Decoded:
     images: dict[ImageSettings, StudyImages] = field(default_factory=dict)
     """One decode for each distinct need. Empty if the study failed."""
     notices: tuple[Notice, ...] = ()
+    patient_keys: tuple[str, ...] = ()
+    """Studies of one patient share one of these. They are never stored."""
 
     @property
     def shows_another_part(self) -> bool:
@@ -39,7 +41,7 @@ def from_cache(cache: Cache, uids: Sequence[str]) -> Generator[Decoded, None, No
         except CacheError as error:
             yield Decoded(uid, notices=(Notice(Code.STUDY_FAILED, "its cached file is damaged", uid, str(error)),))
         else:
-            yield Decoded(uid, {cache.settings: study}, study.notices)
+            yield Decoded(uid, {cache.settings: study}, study.notices, cache.patient_keys(uid))
 
 
 def from_files(
@@ -76,4 +78,5 @@ def _decode(needs: tuple[ImageSettings, ...], job: tuple[StudyReader, Correction
         return Decoded(source.uid, notices=(*study.notices, failures[0]))
     notices = [notice for prepared in images.values() for notice in prepared.notices]
     notices += [Notice(Code.MEMBERS_SKIPPED, f"for some members, {notice.detail}", source.uid) for notice in failures]
-    return Decoded(source.uid, images, tuple(dict.fromkeys(notices)))
+    patients = {stack.acquisition.patient_hash for stack in study.stacks} - {""}
+    return Decoded(source.uid, images, tuple(dict.fromkeys(notices)), tuple(patients))

@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from kneekit.files.atomic import PathLike
 from kneekit.findings import FINDINGS
 from kneekit.inference.budget import RESERVE_SHARE, TimeBudget, workloads
+from kneekit.inference.calibrating import RunCalibration
 from kneekit.inference.collector import PredictionCollector
 from kneekit.inference.feed import Decoded
 from kneekit.inference.inputs import DataLike, open_input
@@ -37,13 +38,15 @@ class PredictionJob:
         self._runtimes = RuntimeChoice(self.stored, settings)
         self.input = open_input(data, self.members, settings, self._deadline)
         has_the_twelve = all(member.has_findings(FINDINGS) for member in self.members)
+        self._calibration = RunCalibration.of(packages, self.members, settings)
         by_rank = self.input.is_competition and has_the_twelve and len(self.members) > 1
+        by_rank &= self._calibration.stored is None
         self.combine: Combine = settings.combine or ("rank" if by_rank else "probability")
-        self.tally = Tally(notices=list(self.input.notices))
+        self.tally = Tally(notices=[*self.input.notices, *self._calibration.notices])
         self.devices: list[str] = []
         self.engines: dict[str, Engine] = {}
         """What runs each member, by its name. Like ``devices``, it is known once the job is running."""
-        self._collector = PredictionCollector(self.members, self.input.uids, self.tally)
+        self._collector = PredictionCollector(self.members, self.input.uids, self.tally, self._calibration)
 
     @contextmanager
     def running(self) -> Iterator[Iterator[Predicted]]:

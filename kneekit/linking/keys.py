@@ -13,7 +13,7 @@ from datetime import date
 from kneekit.findings import STUDY_UID
 from kneekit.tables.cells import column_key
 
-_NO_VALUE = ("", "na", "nan", "null", "none", "unknown")
+NO_VALUE = ("", "na", "nan", "null", "none", "unknown")
 SPREADSHEET_DAY_ZERO = date(1899, 12, 30)
 _ENGLISH_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 MONTHS = {name: month for month, name in enumerate(_ENGLISH_MONTHS.split(), 1)}
@@ -107,7 +107,7 @@ class Key:
 
     def contradicts(self, cell: str, values: Collection[str]) -> bool:
         """Whether a cell agrees with none of the values that a study's files have."""
-        if not values or column_key(cell) in _NO_VALUE:
+        if not values or column_key(cell) in NO_VALUE:
             return False
         return not any(self.is_same(cell, value) for value in values)
 

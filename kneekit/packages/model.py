@@ -1,7 +1,7 @@
 """A package as one torch module, for the user's own loop."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,9 +16,11 @@ from kneekit.models.bag import Bag
 from kneekit.models.network import KneeModel
 from kneekit.models.prediction import encode_in_passes, windows_a_pass
 from kneekit.models.study_batch import StudyBatch, bag_of_studies
+from kneekit.packages.calibration import calibration_for
 from kneekit.packages.manifest import Member, findings_of, read_members
 from kneekit.packages.members import LoadedMember, load_member
 from kneekit.recipe import Recipe, differences
+from kneekit.scoring.calibration import LOG_ODDS_RANGE, UNCHANGED, Line
 from kneekit.tables.cells import matching_name
 
 
@@ -35,7 +37,13 @@ class PackageModel(nn.Module):
     learned: Tensor
     """``(members, findings)``: whether each has learned each. Set a cell once your own training has taught it."""
 
-    def __init__(self, loaded: Sequence[LoadedMember]) -> None:
+    calibration: Tensor
+    """``(findings, 2)``: the slope and intercept that the logits get. They are 1 and 0 where there is no calibration.
+
+    A call in training mode resets them, since a calibration holds only for the weights that it was fitted for.
+    """
+
+    def __init__(self, loaded: Sequence[LoadedMember], lines: Mapping[str, Line] | None = None) -> None:
         super().__init__()
         self.members = [each.member for each in loaded]
         self.networks = nn.ModuleList(each.model for each in loaded)
@@ -46,9 +54,11 @@ class PackageModel(nn.Module):
         self.register_buffer(
             "learned", torch.tensor([[n not in member.unlearned for n in own] for member, own in pairs])
         )
+        own_lines = [(lines or {}).get(matching_name(name, lines or {}) or "", UNCHANGED) for name in self.findings]
+        self.register_buffer("calibration", torch.tensor(own_lines))
 
     def forward(self, batch: StudyBatch) -> StudyOutput:
-        """The sigmoid of the logits is the mean of the members' probabilities."""
+        """The sigmoid of the logits is the mean of the members' probabilities, after any calibration."""
         if batch.findings and batch.findings != self.findings:
             raise ModelError(
                 f"The batch has labels for {some_of(batch.findings)}, and the model's outputs are "
@@ -64,15 +74,22 @@ class PackageModel(nn.Module):
         # A finding that no member has learned still needs a logit in training, or it could never be learned.
         counts = (self.learned | ~known).T.expand(len(batch), -1, -1)
         combined = logits[0] if len(logits) == 1 else _logit_of_mean(torch.stack(logits, dim=-1), counts)
-        return StudyOutput(combined if self.training else combined.where(known, math.nan), torch.cat(embeddings, dim=1))
+        if self.training:
+            self.calibration.copy_(torch.tensor(UNCHANGED))
+            return StudyOutput(combined, torch.cat(embeddings, dim=1))
+        slope, intercept = self.calibration.T
+        mapped = combined.where((slope == 1) & (intercept == 0), slope * combined.clamp(*LOG_ODDS_RANGE) + intercept)
+        return StudyOutput(mapped.where(known, math.nan), torch.cat(embeddings, dim=1))
 
 
-def load_model(package: PathLike, *, members: str | Sequence[str] = ()) -> PackageModel:
+def load_model(package: PathLike, *, members: str | Sequence[str] = (), calibrated: bool = True) -> PackageModel:
     """A package as a torch module, on the CPU and in evaluation mode. It is checked as ``predict`` checks it.
 
     Args:
         package: The folder that ``train`` wrote.
         members: The names of the members to load; by default, all.
+        calibrated: Whether to apply the package's calibration, as ``predict`` does. It holds only for all the members
+            together, and is dropped once the module is called in training mode.
 
     Returns:
         A module that takes a batch of a :class:`kneekit.StudyDataset`, and gives ``.logits``, ``(studies, findings)``,
@@ -95,7 +112,9 @@ def load_model(package: PathLike, *, members: str | Sequence[str] = ()) -> Packa
             f"{package}: its members need different pixels, which one batch cannot hold. Pass those of one recipe as "
             f"members=[...]. It has {some_of(by_name, 9)}."
         )
-    return PackageModel([load_member(Path(package), member) for member in chosen]).eval()
+    calibration = calibration_for([package], chosen)[0] if calibrated else None
+    loaded = [load_member(Path(package), member) for member in chosen]
+    return PackageModel(loaded, calibration.lines if calibration else None).eval()
 
 
 def _bag_for(network: KneeModel, member: Member, batch: StudyBatch) -> tuple[Bag, Tensor]:

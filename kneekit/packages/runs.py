@@ -15,6 +15,7 @@ from kneekit.tables.sidecar import read_sidecar, sidecar_problems
 Given = TypeVar("Given")
 
 RUNS_SUFFIX = ".runs"
+CALIBRATION_STUDIES = "calibration.csv"
 
 
 def runs_folder(package: PathLike) -> Path:
@@ -33,7 +34,8 @@ def run_file_problems(package: PathLike, members: Sequence[Member]) -> Iterator[
     combined = run_file(package, OUT_OF_FOLD)
     files = {member.name: [run_file(package, name) for name in member.attachments] for member in members}
     traced = {name for name, paths in files.items() if any(map(_left_a_trace, paths))} | _members_in(combined)
-    if not traced and runs_folder(package).is_dir():
+    made_by_calibrate = (runs_folder(package) / CALIBRATION_STUDIES).is_file()
+    if not traced and runs_folder(package).is_dir() and not made_by_calibrate:
         traced = set(files)
     expected = [member for member in members if member.name in traced]
     for member in expected:

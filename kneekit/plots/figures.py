@@ -2,7 +2,9 @@
 
 import base64
 import io
+import warnings
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -30,8 +32,22 @@ def png_bytes(figure: Figure) -> bytes:
     return content.getvalue()
 
 
-def data_uri(png: bytes) -> str:
-    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+def svg_bytes(figure: Figure) -> bytes:
+    """Its text stays text, so that it can be edited and any alphabet shows. The same figure gives the same bytes."""
+    content = io.BytesIO()
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "kneekit"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the reader's own fonts draw the text
+        figure.savefig(content, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return content.getvalue()
+
+
+def printable(text: str) -> str:
+    """Without the control characters that XML cannot hold."""
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+def data_uri(content: bytes, kind: str = "image/png") -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def save_figure(figure: Figure, path: PathLike) -> list[Notice]:

@@ -22,6 +22,10 @@ class Section:
 
 
 def render_page(title: str, lead: str, sections: Sequence[Section]) -> str:
+    return render_template("page.html", title=title, lead=lead, sections=list(sections))
+
+
+def render_template(name: str, **values: object) -> str:
     pages = Environment(loader=PackageLoader("kneekit.plots"), autoescape=True, undefined=StrictUndefined)
     pages.filters["embedded"] = lambda figure: data_uri(png_bytes(figure))
-    return pages.get_template("page.html").render(title=title, lead=lead, sections=list(sections), version=__version__)
+    return pages.get_template(name).render(version=__version__, **values)

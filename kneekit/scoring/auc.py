@@ -1,7 +1,8 @@
 """ROC AUC, for one finding and as the mean over findings, with 95% intervals."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -54,14 +55,21 @@ def hanley_mcneil_se(auc: float, positives: int, negatives: int) -> float:
 
 @dataclass(frozen=True)
 class Estimate:
-    """An AUC and its standard error."""
+    """An AUC, with Hanley and McNeil's standard error."""
 
     auc: float
     se: float
+    covering: tuple[float, float] | None = None
+    """An interval from :mod:`kneekit.scoring.intervals`, where one was worked out."""
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The 95% interval, held inside [0, 1]."""
+        """The 95% interval."""
+        return self.covering or self.plain_interval
+
+    @property
+    def plain_interval(self) -> tuple[float, float]:
+        """From the standard error alone, held inside [0, 1]. It is too narrow for few cases and near 1."""
         return max(0.0, self.auc - Z_95 * self.se), min(1.0, self.auc + Z_95 * self.se)
 
 
@@ -89,6 +97,13 @@ class Scorecard:
     @property
     def auc(self) -> dict[str, float | None]:
         return {name: score.estimate.auc if score.estimate else None for name, score in self.findings.items()}
+
+    def with_intervals(self, by_finding: Mapping[str, tuple[float, float]], macro: tuple[float, float]) -> "Scorecard":
+        findings = {
+            name: replace(score, estimate=score.estimate and replace(score.estimate, covering=by_finding[name]))
+            for name, score in self.findings.items()
+        }
+        return Scorecard(self.studies, findings, self.macro and replace(self.macro, covering=macro))
 
     def as_json(self) -> dict[str, object]:
         scores = self.findings.items()

@@ -66,6 +66,14 @@ class Sidecar(BaseModel):
     """Studies that a model behind the table was kept from, as its locked test set."""
     patient_groups: dict[str, str] = {}
     """For each study whose patient or scan another study of the table has too: the least id among those."""
+    calibration: dict[str, tuple[float, float]] = {}
+    """By finding: the slope and intercept, in log-odds, that ``predict`` has applied to its scores."""
+    thresholds: dict[str, float] = {}
+    """By finding: the package's threshold, above which a score of this table is positive."""
+    threshold_origins: dict[str, str] = {}
+    """By finding: how its threshold was chosen, in words."""
+    calibrated_on: list[str] = []
+    """Studies that a calibration behind the table, and its thresholds, were fitted on."""
     unscored: list[str] = []
     """Studies that got no scores. Their rows are blank or, as in a submission, only filled in."""
     unscored_findings: list[str] = []
@@ -103,6 +111,7 @@ def inherited_marks(sidecars: Iterable[Sidecar | None]) -> dict[str, Any]:
         "in_sample": sorted({uid for sidecar in known for uid in sidecar.in_sample}),
         "trained_on": sorted({study for sidecar in known for study in sidecar.trained_on}),
         "test_set": sorted({uid for sidecar in known for uid in sidecar.test_set}),
+        "calibrated_on": sorted({uid for sidecar in known for uid in sidecar.calibrated_on}),
         "report_sides": {uid: side for sidecar in known for uid, side in sidecar.report_sides.items()},
         "report_groups": _joined(sidecar.report_groups for sidecar in known),
         "patient_groups": _joined(sidecar.patient_groups for sidecar in known),

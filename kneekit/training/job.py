@@ -16,6 +16,7 @@ from kneekit.imaging.fingerprint import pixel_fingerprint
 from kneekit.models.devices import device_notices
 from kneekit.models.preflight import check_model
 from kneekit.notices import Notice
+from kneekit.packages.calibration import outdated_calibration
 from kneekit.packages.manifest import read_members
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, Recipe, RecipeLike, load_recipe
@@ -149,6 +150,7 @@ class TrainingJob:
             notices += [notice for each in trained for notice in each.notices]
             if settings.replace:
                 notices += group.by_leader(lambda: publish.keep_only(folder, {each.member.name for each in trained}))
+            notices += group.by_leader(lambda: outdated_calibration(folder))
             count = group.by_leader(lambda: len(read_members(folder)))
         return TrainResult(trained, count, held, str(group.device), list(dict.fromkeys(notices)))
 

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from kneekit.errors import TrainingError
 from kneekit.files.outputs import check_output, check_own_folder, set_aside, sidecar_path
 from kneekit.packages.manifest import FORMAT_1_WORK, MANIFEST, OUT_OF_FOLD, Member, is_package, read_members
-from kneekit.packages.runs import runs_folder
+from kneekit.packages.runs import CALIBRATION_STUDIES, runs_folder
 
 LOCKS = ".locks"
 """The first thing in a runs folder, by which it is known as ours."""
@@ -21,7 +21,7 @@ def check_workspace(folder: Path, inputs: Iterable[object]) -> None:
     runs, sources = runs_folder(folder), list(inputs)
     for path in (folder, runs):
         check_output(path, sources, folder=True)
-    check_own_folder(runs, [LOCKS, f"*{OUT_OF_FOLD}", "*.metrics.jsonl"], "package's runs folder")
+    check_own_folder(runs, [LOCKS, f"*{OUT_OF_FOLD}", "*.metrics.jsonl", CALIBRATION_STUDIES], "package's runs folder")
     if not (runs / LOCKS).is_dir():  # else a run may have been killed between the weights and the first manifest
         check_own_folder(folder, [MANIFEST, FORMAT_1_WORK], "package")
     members_of(folder)

@@ -1,97 +1,195 @@
-"""``kneekit evaluate``: how well a table's scores order the studies whose truth is known."""
+"""``kneekit evaluate``: how a table's scores perform on the studies whose truth is known."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
+from pathlib import Path
 from typing import Unpack
 
+import numpy as np
 import pandas as pd
 
-from kneekit.errors import TableError, some_ids
-from kneekit.findings import BLANK_SCORE, POSITIVE_ABOVE
-from kneekit.notices import Code, Notice, by_code
-from kneekit.packages.runs import table_or_out_of_fold
-from kneekit.scoring.auc import Scorecard, scorecard
-from kneekit.tables.labels import LabelsLike, name_of
+from kneekit.errors import RecipeError, TableError
+from kneekit.files.atomic import PathLike
+from kneekit.findings import BLANK_SCORE
+from kneekit.notices import Code, Notice
+from kneekit.packages.runs import out_of_fold_table, table_or_out_of_fold
+from kneekit.scoring.auc import Scorecard
+from kneekit.scoring.cohort import GroundTruth, unseen_cohort
+from kneekit.scoring.evaluation import Evaluation
+from kneekit.scoring.methods import methods_paragraph
+from kneekit.scoring.paired import FEWEST_FOR_A_VERDICT, PairedComparison, compare_aucs
+from kneekit.scoring.performance import ScoredStudies, measure_performance, with_blanks_filled
+from kneekit.scoring.ranks import holds_ranks
+from kneekit.scoring.thresholds import ThresholdChoice, ThresholdLike
+from kneekit.tables.folds_file import read_folds
+from kneekit.tables.labels import LabelsLike, LabelTable, name_of
+from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import LabelOptions, TableReader
+from kneekit.workflows.evaluation_files import EvaluationFiles
+from kneekit.workflows.operating_points import OutOfFold, operating_points
+from kneekit.workflows.truth import read_truth, truth_cells
+
+MAX_SUBGROUPS = 50
+NO_SUBGROUP = "(blank)"
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    card: Scorecard
-    notices: list[Notice]
+def evaluate(
+    table: LabelsLike,
+    truth: LabelsLike,
+    *,
+    threshold: ThresholdLike = None,
+    threshold_from: PathLike | None = None,
+    by: str | None = None,
+    against: LabelsLike | None = None,
+    folds: TableLike | None = None,
+    patient_column: str | None = None,
+    report: PathLike | None = None,
+    figures: PathLike | None = None,
+    **options: Unpack[LabelOptions],
+) -> Evaluation:
+    """Score predictions or labels against the truth, with 95% intervals that respect patients.
 
-    @property
-    def macro_auc(self) -> float | None:
-        return self.card.macro_auc
-
-    @property
-    def auc(self) -> dict[str, float | None]:
-        return self.card.auc
-
-    def as_json(self) -> dict[str, object]:
-        """The scorecard, the number of studies left out as ``in_sample``, and the count of each notice."""
-        counts = {code: len(group) for code, group in by_code(self.notices).items()}
-        return self.card.as_json() | {"in_sample": counts.get(Code.IN_SAMPLE, 0), "notices": counts}
-
-
-def evaluate(table: LabelsLike, truth: LabelsLike, **options: Unpack[LabelOptions]) -> Evaluation:
-    """Score predictions or labels against the truth, by AUC with 95% intervals.
-
-    Studies that the model was trained on are left out, as is truth that is blank or silent. A blank score counts as
-    0.5, unless its whole column is blank, and so does a failed study in a submission.
+    Each finding gets its AUC, average precision and Brier score, and its sensitivity, specificity, PPV and NPV at a
+    threshold. Patients whom the model was trained on are left out, as is truth that is blank or silent. A blank score
+    counts as 0.5, unless its whole column is blank, and is never called positive.
 
     Args:
         table: The scores: a file, a DataFrame, or a package, which stands for its out-of-fold predictions.
         truth: The annotations, such as ``train.csv``, as a file or a DataFrame.
-        **options: ``findings``, ``id_column`` and ``encoding`` say how to read both tables, and ``blank``, ``grades``
+        threshold: A score above it is positive. It is a number, or numbers by finding, or a rule that chooses them on
+            out-of-fold predictions: ``"youden"`` or ``"sensitivity=0.9"``. The default is the one that ``calibrate``
+            stored, or else 0.5.
+        threshold_from: For a rule, the package that made ``table``. If ``table`` is a package, each fold's threshold is
+            chosen on its other folds.
+        by: A column of the truth, whose values are subgroups.
+        against: A second table or package, whose AUCs are compared with those of ``table`` on the same studies.
+        folds: A folds file. Only its test set is scored.
+        patient_column: The truth's column of patients, if it has no usual name such as ``PatientID``.
+        report: The HTML page to write, if any.
+        figures: A folder for the report's figures as SVG and its tables as CSV.
+        **options: ``findings``, ``id_column`` and ``encoding`` say how to read the tables, and ``blank``, ``grades``
             and ``empty_rows`` what the truth's blanks and grades mean.
 
     Returns:
-        The ``macro_auc``, each finding's ``auc``, the whole ``card`` with intervals and counts, and the ``notices``.
+        The ``macro_auc``, each finding's ``auc``, all the figures as a DataFrame in ``table``, the subgroups in ``by``,
+        the ``comparison``, a ``methods`` paragraph and the ``notices``. ``as_json()`` gives what ``--json`` prints.
 
     Example:
-        >>> kneekit.evaluate("predictions.csv", "truth.csv", findings=["PCL"]).auc["PCL"]
+        >>> kneekit.evaluate("predictions.csv", "truth.csv", threshold=0.3).table.loc["ACL", "sensitivity"]
     """
-    source = table_or_out_of_fold(table)
-    reader = TableReader.for_tables([source, truth], **options)
-    scored, reference = reader.coding_only_named().labels(source), reader.coding_applies_to(1).labels(truth)
-    reader.check_named_findings([scored.scores, reference.scores])
-    known = reference.opinions().dropna(how="all")
-    names = name_of(table, "the table"), name_of(truth, "the truth")
-    if known.empty:
-        raise TableError(f"{names[1]}: has no labelled study. Give a table whose findings are filled in.")
-    opinions = scored.without_fillers()
-    shared = opinions[opinions.index.isin(known.index)]
-    if shared.empty:
-        raise TableError(
-            f"{names[0]}: has none of the {len(known)} studies that {names[1]} labels, such as "
-            f"{some_ids(known.index[:1])}. Check that both are of the same split."
-        )
-    in_sample = list(shared.index.intersection(scored.in_sample))
-    scores = shared.drop(in_sample)
-    if scores.empty:
-        raise TableError(
-            f"{names[0]}: its model was trained on all {len(shared)} studies that {names[1]} labels, or on labels that "
-            "came from them, so an AUC would measure memory. Evaluate studies that it has not seen, or a package's "
-            "out-of-fold predictions."
-        )
-    if scores.isna().all(axis=None):
-        raise TableError(f"{names[0]}: has no score for any of the {len(scores)} studies that {names[1]} labels.")
-    filled = scores.fillna({finding: BLANK_SCORE for finding in scores.columns if scores[finding].notna().any()})
-    card = scorecard(filled, known)
-    notices = [*scored.notices, *reference.notices, *_finding_notices(scores, known, card)]
-    by_study = (
-        (Code.IN_SAMPLE, "its model was trained on it, so it is left out", in_sample),
-        (Code.FILLED_ROW, f"got no scores, and counts as {BLANK_SCORE}", scores.index.intersection(scored.failed)),
-        (Code.UNSCORED_STUDY, "has truth but no row in the table", known.index.difference(shared.index)),
+    files = EvaluationFiles.checked(report, figures, [table, truth, against, folds, threshold_from])
+    sources = [table_or_out_of_fold(given) for given in (table, against) if given is not None]
+    reader = TableReader.for_tables([*sources, truth], **options)
+    choice = ThresholdChoice.parse(threshold, reader.findings)
+    scored, *others = map(reader.coding_only_named().labels, sources)
+    out_of_fold = _out_of_fold(table, scored, choice, threshold_from, reader)
+    reference = read_truth(
+        truth, reader, [scored, *others, *([out_of_fold.table] if out_of_fold else [])], patient_column
     )
-    notices += [Notice(code, detail, uid) for code, detail, uids in by_study for uid in uids]
-    for uid in scored.scores.index.difference(reference.scores.index):
-        notices.append(Notice(Code.UNKNOWN_STUDY, f"is in the table{scored.line_of(uid)} but not in the truth", uid))
-    if reference.sidecar is not None and reference.sidecar.values:
-        detail = f"the truth was made by `kneekit {reference.sidecar.made_by}`, so this is agreement, not accuracy"
-        notices.append(Notice(Code.DERIVED_TRUTH, detail))
-    return Evaluation(card, notices)
+    own_folds = None if folds is None else read_folds(folds, options)
+
+    cohort = unseen_cohort(scored, name_of(table, "the table"), reference, own_folds)
+    subgroups = {} if by is None else _subgroups(truth, reader, by, list(cohort.scores.index))
+    points = operating_points(scored, cohort.scores, reference, choice, out_of_fold)
+    studies, about_probabilities = _scored_studies(scored, cohort.scores, points.called, reference)
+    overall = measure_performance(studies)
+    notices = [*cohort.notices, *reference.notices, *_finding_notices(cohort.scores, reference.positive, overall.card)]
+    failed = f"got no scores, and counts as {BLANK_SCORE}"
+    notices += [Notice(Code.FILLED_ROW, failed, uid) for uid in cohort.scores.index.intersection(scored.failed)]
+    notices += [*points.notices, *about_probabilities, *(own_folds.notices if own_folds else ())]
+    comparison = None
+    if against is not None:
+        comparison, about_comparison = _compared(studies, others[0], name_of(against, "the other table"), reference)
+        notices += about_comparison
+
+    methods = methods_paragraph(scored.sidecar, reference.table.sidecar, studies, points, compared=bool(others))
+    by_value = {value: measure_performance(studies.only(uids)) for value, uids in subgroups.items()}
+    evaluation = Evaluation(
+        overall, by_value, comparison, points, studies, cohort.scores.isna(), cohort.left_out, methods, notices
+    )
+    return replace(evaluation, notices=notices + files.write(evaluation, by or "", [*sources, truth]))
+
+
+def _out_of_fold(
+    table: LabelsLike, scored: LabelTable, choice: ThresholdChoice, package: PathLike | None, reader: TableReader
+) -> OutOfFold | None:
+    if not choice.rule:
+        if package is not None:
+            raise RecipeError("--threshold-from needs a rule: add --threshold youden, or --threshold sensitivity=0.9.")
+        return None
+    if not isinstance(table, LabelTable | pd.DataFrame) and Path(table).is_dir():
+        if package is not None and Path(package).resolve() != Path(table).resolve():
+            raise RecipeError(
+                f"{table}: is a package, whose own folds give its thresholds. Leave --threshold-from out."
+            )
+        return OutOfFold(table, scored, is_scored=True)
+    if package is None:
+        raise RecipeError(
+            "A threshold that was chosen on the scored studies would flatter them. Name the package whose out-of-fold "
+            "predictions it is chosen on with --threshold-from, or give --threshold a number."
+        )
+    return OutOfFold(package, reader.coding_only_named().labels(out_of_fold_table(package)), is_scored=False)
+
+
+def _subgroups(truth: LabelsLike, reader: TableReader, column: str, uids: list[str]) -> dict[str, list[str]]:
+    """Values that differ only in case or spacing are one, under the spelling that comes first."""
+    cells, key = truth_cells(truth, reader)
+    values, wanted = cells.text(column, if_missing="Give --by a column of the truth."), set(uids)
+    spellings: dict[str, str] = {}
+    groups: dict[str, list[str]] = {}
+    for uid, value in zip(cells.keys(key), values, strict=True):
+        if uid in wanted:
+            text = " ".join(value.split()) or NO_SUBGROUP
+            groups.setdefault(spellings.setdefault(text.casefold(), text), []).append(uid)
+    if len(groups) > MAX_SUBGROUPS:
+        raise TableError(
+            f"{cells.path}: '{column}' has {len(groups)} values, which is over the limit of {MAX_SUBGROUPS} subgroups. "
+            "Add a column of ranges or kinds, and name that."
+        )
+    return dict(sorted(groups.items(), key=lambda group: (group[0] == NO_SUBGROUP, group[0].casefold())))
+
+
+def _scored_studies(
+    table: LabelTable, scores: pd.DataFrame, called: pd.DataFrame, truth: GroundTruth
+) -> tuple[ScoredStudies, list[Notice]]:
+    """With notices on the scores that cannot be judged as probabilities."""
+    filled = with_blanks_filled(scores)
+    fitted_on = filled.index.intersection(
+        list(truth.with_relatives(table.sidecar.calibrated_on if table.sidecar else ()))
+    )
+    detail = "the calibration was fitted on it, so it is left out of the Brier score and at the stored thresholds"
+    probabilities, notices = filled.copy(), [Notice(Code.CALIBRATED_ON, detail, uid) for uid in fitted_on]
+    probabilities.loc[fitted_on] = np.nan
+    if holds_ranks(table):
+        probabilities[:] = np.nan
+        detail = "the scores are ranks, not probabilities, so they get no Brier score, calibration or default threshold"
+        notices.append(Notice(Code.RANKS, detail))
+    positive, patient = truth.positive.loc[filled.index], truth.patient.loc[filled.index]
+    return ScoredStudies(filled, probabilities, called, positive, patient), notices
+
+
+def _compared(
+    studies: ScoredStudies, other: LabelTable, name: str, truth: GroundTruth
+) -> tuple[PairedComparison, list[Notice]]:
+    scores = unseen_cohort(other, name, truth).scores
+    shared = studies.only(scores.index)
+    comparison = compare_aucs(shared, with_blanks_filled(scores).loc[shared.scores.index])
+    if comparison.macro is None:
+        raise TableError(
+            f"{name}: shares {comparison.studies} unseen studies with the first table, and no finding that both score "
+            "has both classes among them. Compare tables of the same studies and findings."
+        )
+    too_few = f"has under {FEWEST_FOR_A_VERDICT} patients of a class, so the comparison gives no verdict on it"
+    notices = [
+        Notice(Code.RARE_CLASS, too_few, finding) for finding, gap in comparison.findings.items() if gap.p is None
+    ]
+    if comparison.studies < len(studies.scores):
+        detail = f"the other table has no unseen row for {len(studies.scores) - comparison.studies} of the studies"
+        notices.append(Notice(Code.PARTIAL_INPUT, f"{detail}, so the two are compared on {comparison.studies}"))
+    blanks = int(scores.loc[shared.scores.index, list(comparison.findings)].isna().to_numpy().sum())
+    if blanks:
+        notices.append(Notice(Code.BLANK_SCORE, f"the other table has {blanks}, which count as {BLANK_SCORE}"))
+    return comparison, [*other.notices, *notices]
 
 
 def _finding_notices(scores: pd.DataFrame, truth: pd.DataFrame, card: Scorecard) -> Iterator[Notice]:
@@ -109,6 +207,6 @@ def _why_unscored(scores: pd.Series, truth: pd.Series) -> str:
         return "has no scores"
     if truth.isna().all():
         return "has no labels in the truth, which may lack its column"
-    if truth.min() > POSITIVE_ABOVE and truth.isna().any():
+    if truth.min() == 1 and truth.isna().any():
         return "has no negatives (if blank truth means absent, pass --blank 0)"
     return "lacks positives or negatives"

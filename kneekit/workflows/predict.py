@@ -46,7 +46,8 @@ def predict(
     """Give every study a probability for each of the package's findings.
 
     A study that fails, and a finding that the package has not learned, are blank. Only a submission is filled in: the
-    twelve findings for the whole test split of a competition root.
+    twelve findings for the whole test split of a competition root. A package's calibration is applied, if it was fitted
+    for just these members.
 
     Args:
         data: A competition root, a DICOM tree, a volume list or a cache.

@@ -16,8 +16,9 @@ from kneekit.cache.store import Cache, open_cache
 from kneekit.errors import RecipeError, TableError, count_of, some_columns, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
-from kneekit.findings import POSITIVE_ABOVE, REPORT, STUDY_UID
+from kneekit.findings import REPORT, STUDY_UID
 from kneekit.notices import Code, Notice
+from kneekit.scoring.cohort import classes
 from kneekit.scoring.groups import text_keys
 from kneekit.scoring.ranks import weighted_mean
 from kneekit.scoring.splitting import assign_parts
@@ -121,7 +122,7 @@ def split(
             f"None of the {len(opened)} cached studies (such as {some_of(opened, 1)}) has a label. Pass this cache's "
             "labels as --labels."
         )
-    balanced = pd.concat([positive, _classes(study_table.annotations).reindex(uids)], axis=1)
+    balanced = pd.concat([positive, classes(study_table.annotations).reindex(uids)], axis=1)
     for_test = _held_out(settings.hold_out, opened, study_table)
     fold = assign_parts(related.groups, balanced, shares, earlier.parts, for_test, seed)
     counts = _counts(fold, positive, [*shares, *([TEST] if for_test or earlier.test else [])])
@@ -209,17 +210,13 @@ def _shares(settings: SplitSettings, earlier: FoldsFile) -> dict[str, float]:
     return {part: (1 - test) * sizes[part] / sizes.total() for part in in_order} | ({TEST: test} if test else {})
 
 
-def _classes(scores: pd.DataFrame) -> pd.DataFrame:
-    return (scores > POSITIVE_ABOVE).astype(float).where(scores.notna())
-
-
 def _positives(tables: Sequence[LabelTable], study_table: StudyTable) -> pd.DataFrame:
     """1, 0 or NaN: by the annotation where there is one, and else by the mean of the labels."""
     annotations = study_table.annotations
     if not tables:
-        return _classes(annotations)
+        return classes(annotations)
     labels = weighted_mean([table.without_fillers() for table in tables])
-    return _classes(annotations.combine_first(labels)[labels.columns])
+    return classes(annotations.combine_first(labels)[labels.columns])
 
 
 def _held_out(hold_out: Sequence[str], cache: Cache, table: StudyTable) -> set[str]:

@@ -12,6 +12,7 @@ from kneekit.cache.store import entry_files, is_cache, open_cache
 from kneekit.errors import DataError, KneekitError, ModelError, PackageError
 from kneekit.files.atomic import PathLike
 from kneekit.notices import Code, Notice
+from kneekit.packages.calibration import read_calibration
 from kneekit.packages.export.checking import checked_export
 from kneekit.packages.export.files import has_export
 from kneekit.packages.manifest import file_problems, is_package, read_members
@@ -92,4 +93,5 @@ def _verify_package(folder: Path, progress: Progress) -> Verification:
                 notices.append(Notice(Code.NOT_EXPORTED, detail, member.name, private=str(error)))
         progress("Verifying", done, len(members))
     problems += run_file_problems(folder, members)
+    problems += _problem(partial(read_calibration, folder))
     return Verification("package", len(members), problems, exports, notices)

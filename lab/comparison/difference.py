@@ -1,10 +1,7 @@
 """A difference between two AUCs with its uncertainty, and the correction for looking at many."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from kneekit.scoring.auc import Z_95
 
@@ -35,11 +32,3 @@ class Difference:
 
     def as_json(self) -> dict[str, object]:
         return {"difference": self.difference, "low": self.low, "high": self.high, "se": self.se, "p": self.p}
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's adjusted p-values, in the order given. They hold whatever the dependence between the tests."""
-    order = np.argsort(p_values, kind="stable")
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
-    return [min(float(value), 1.0) for value in adjusted]

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from kneekit.notices import Code, Notice
 from kneekit.scoring.auc import scorecard
+from kneekit.scoring.paired import holm
 from lab.comparison.aligned import SOUND_CLASS, AlignedTables
 from lab.comparison.bootstrap import PairedBootstrap
 from lab.comparison.delong import PairedDeLong, has_both_classes
-from lab.comparison.difference import holm
 from lab.comparison.powered import PredictionPowered
 from lab.comparison.results import Comparison, Gap, Pair
 from lab.comparison.worklist import FilledWorklist

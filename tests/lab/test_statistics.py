@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from kneekit.scoring.paired import holm
 from lab import LabError, SampleSize, auc_interval
 from lab.comparison.bootstrap import PairedBootstrap, WeightedAuc
 from lab.comparison.delong import PairedDeLong
-from lab.comparison.difference import holm
 from lab.comparison.interval import counted_se
 from lab.comparison.outcome import OutcomeModel, table_ranks
 from lab.comparison.planning import Planner, inclusion_chances, systematic_sample

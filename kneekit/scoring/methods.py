@@ -1,0 +1,105 @@
+"""The methods paragraph of a report. It says only what the table's sidecar and the evaluation know."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from kneekit.errors import count_of
+from kneekit.findings import BLANK_SCORE
+from kneekit.recipe import Recipe
+from kneekit.scoring.evaluation import OperatingPoints
+from kneekit.scoring.performance import ScoredStudies
+from kneekit.tables.sidecar import Sidecar
+from kneekit.version import __version__
+
+
+def methods_paragraph(
+    sidecar: Sidecar | None, truth: Sidecar | None, studies: ScoredStudies, points: OperatingPoints, *, compared: bool
+) -> str:
+    sentences = [*(_about_the_model(sidecar) if sidecar else ()), *_about_the_studies(sidecar, truth, studies)]
+    has_brier = bool(studies.probabilities.notna().any(axis=None))
+    sentences += [
+        f"For each finding, kneekit {__version__} gave the area under the ROC curve (AUC)"
+        + (", average precision and the Brier score." if has_brier else " and average precision."),
+        "The macro AUC is the mean over the findings that have both classes.",
+        *(["A study was called positive if its score was above the threshold."] if points.origins else []),
+        points.in_words,
+        "The 95% intervals treat the patient as the independent unit. Those of proportions are Clopper and Pearson's, "
+        "with an effective sample size after Korn and Graubard. The others are quantiles of a beta distribution with "
+        "the figure's variance between patients (for the AUC, after DeLong and Obuchowski), widened for small counts.",
+    ]
+    if compared:
+        sentences.append(
+            "AUCs were compared on the same studies by a two-sided test of the same form, with Holm's correction over "
+            "the findings."
+        )
+    return " ".join(sentences)
+
+
+def _recipes(sidecar: Sidecar) -> list[Recipe]:
+    """One for each member. ``predict`` records a checksum beside each, and ``train`` the recipe alone."""
+    members, recipes = sidecar.settings.get("members"), []
+    for member in members.values() if isinstance(members, dict) else ():
+        with suppress(ValidationError):  # a later release's, of which nothing is then said
+            recipes.append(Recipe.model_validate(member.get("recipe", member) if isinstance(member, dict) else {}))
+    return recipes
+
+
+def _about_the_model(sidecar: Sidecar) -> Iterator[str]:
+    recipes = _recipes(sidecar)
+    if not recipes:
+        yield f"The scores were made by the command '{sidecar.made_by}' of kneekit {sidecar.kneekit}."
+        return
+    yield from dict.fromkeys(_about_the_pixels(recipe) for recipe in recipes)
+    yield from dict.fromkeys(_about_the_network(recipe) for recipe in recipes)
+    networks = count_of(len(recipes), "network")
+    if sidecar.made_by == "train":
+        yield (
+            f"The scores are the out-of-fold predictions of {networks}: each study was scored only by those that had "
+            "not been trained on it, though it had a part in choosing their best epoch."
+        )
+    elif len(recipes) > 1:
+        yield f"The scores are the mean of the {sidecar.values} of {networks}."
+    if sidecar.trained_on:
+        yield f"In all, {len(sidecar.trained_on)} studies were used for training."
+    if sidecar.calibration:
+        yield (
+            f"For {count_of(len(sidecar.calibration), 'finding')}, the probabilities were calibrated on held-out "
+            "predictions by Platt scaling, with a prior centred on no change."
+        )
+
+
+def _about_the_pixels(recipe: Recipe) -> str:
+    image = recipe.image
+    planes = ", ".join(dict.fromkeys(str(slot.plane).lower() for slot in image.slots))
+    low, high = image.percentiles
+    return (
+        f"Up to {len(image.slots)} series of each study ({planes}) were cropped to {image.crop_mm:g} mm and resampled "
+        f"to {'up to ' * (image.keep == 'all')}{image.slices} slices of {image.size} by {image.size} pixels, with "
+        f"intensities scaled between the percentiles {low:g} and {high:g}, and right knees mirrored."
+    )
+
+
+def _about_the_network(recipe: Recipe) -> str:
+    model, train = recipe.model, recipe.train
+    return (
+        f"A network with the encoder {model.encoder} and the head '{model.head}', which reads windows of "
+        f"{count_of(model.window, 'slice')}, was trained for {count_of(train.epochs, 'epoch')} in batches of "
+        f"{train.batch_size * train.accumulate} studies on each device, at a learning rate of {train.head_rate:g} "
+        f"for the head and {train.encoder_rate:g} for any encoder layers that were not frozen."
+    )
+
+
+def _about_the_studies(sidecar: Sidecar | None, truth: Sidecar | None, studies: ScoredStudies) -> Iterator[str]:
+    count, patients = len(studies.scores), studies.patient.nunique()
+    whose = f" of {count_of(patients, 'patient')}" if patients < count else ", no two known to be of one patient"
+    yield f"The scores were evaluated on {count_of(count, 'study', 'studies')}{whose}."
+    locked = int(studies.scores.index.isin(sidecar.test_set if sidecar else []).sum())
+    if locked:
+        yield f"{'All' if locked == count else locked} of these were in a test set that was locked before training."
+    if truth is not None and truth.values:
+        yield f"The reference labels were themselves made by kneekit's command '{truth.made_by}'."
+    failed = int(studies.scores.index.isin(sidecar.unscored if sidecar else []).sum())
+    if failed:
+        yield f"The {failed} that got no scores count as {BLANK_SCORE}, and were not called positive."
