@@ -2,12 +2,14 @@
 
 import compileall
 import json
+import os
 import resource
 import shutil
 import subprocess
 import time
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -76,13 +78,21 @@ CASES = {
 }
 
 
+class Run(NamedTuple):
+    cpu_s: float
+    """The kernel's and every worker's included."""
+    elapsed_s: float
+    disk_mb: float
+    """What was not in the page cache."""
+
+
 def run_cache(data, out, workers):
-    """CPU seconds, the kernel's and every worker's included, and elapsed seconds."""
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     subprocess.run([*KNEEKIT, "cache", data, "--out", out, "--workers", str(workers)], check=True, capture_output=True)
     elapsed_s, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     shutil.rmtree(out)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, elapsed_s
+    cpu_s = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return Run(cpu_s, elapsed_s, (after.ru_inblock - before.ru_inblock) * 512 / 1e6)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -104,17 +114,21 @@ def test_cpu_of_the_command(benchmark, figures, real_size, scratch, case):
 
     def one_round():
         for count, data in corpora.items():
-            samples[count].append(run_cache(data, scratch / "cache", workers=2)[0])
-        samples["plain"].append(plain_s())
+            run = run_cache(data, scratch / "cache", workers=2)
+            samples[count].append(run.cpu_s)
+            samples["plain"].append(plain_s())
+        samples["disk"].append(run.disk_mb)
         if case.startswith("real"):
             samples["told"].append(plain_s(told_the_files=True))
 
-    plain_s()  # its imports are no study's cost
+    os.sync()  # writing the copies is no contender's cost, and nor are the plain recipe's imports
+    plain_s()
     benchmark.pedantic(one_round, rounds=ROUNDS)
+    disk_mb = samples.pop("disk")
     cpu_s = {name: float(np.median(values)) for name, values in samples.items()}
     study_s = (cpu_s[many] - cpu_s[FEW]) / (many - FEW)
     figures(cpu_ms_a_study=1000 * study_s, plain_cpu_ms=1000 * cpu_s["plain"], times_less=cpu_s["plain"] / study_s)
-    figures(start_up_cpu_s=cpu_s[FEW] - FEW * study_s, studies=many)
+    figures(start_up_cpu_s=cpu_s[FEW] - FEW * study_s, studies=many, mb_from_disk=np.round(disk_mb).tolist())
     figures(times_less_with_start_up=many * cpu_s["plain"] / cpu_s[many])
     if "told" in cpu_s:
         figures(times_less_if_plain_is_told_each_echos_files=cpu_s["told"] / study_s)
@@ -128,6 +142,7 @@ def test_the_forecast_of_bench(benchmark, figures, real_size, scratch, layout, s
     said = json.loads(benchmark.pedantic(subprocess.check_output, (command,)))
     figures(recommended_workers=said["recommended_workers"])
     for trial in said["trials"]:
-        workers, (_, elapsed_s) = trial["workers"], run_cache(data, scratch / "cache", trial["workers"])
+        workers = trial["workers"]
+        elapsed_s = run_cache(data, scratch / "cache", workers).elapsed_s
         figures(**{f"seconds_with_{workers}": elapsed_s})
         figures(**{f"forecast_over_that_with_{workers}": trial["forecast_s"] / elapsed_s})

@@ -190,7 +190,7 @@ def _write(
         "source_maps": source_maps,
         "source_maps_xxh3": _checksum([source_maps.encode()]),
     }
-    with atomic_file(path) as file:
+    with atomic_file(path, bulk=True) as file:
         file.write(_header(shapes, metadata))
         for part in pixels:
             file.write(part)
