@@ -75,6 +75,7 @@ class StudyFile:
     format: int
     file_bytes: int
     written_ns: int
+    has_source_maps: bool
 
     @property
     def pixel_bytes(self) -> int:
@@ -231,7 +232,10 @@ def read_header(path: Path) -> StudyFile:
         raise _unreadable(path, error) from error
     except (struct.error, ValueError, LookupError, TypeError, AttributeError) as error:
         raise _damaged(path, "has a damaged header") from error
-    return StudyFile(path, description, shapes, len(stored), pixel_digest, version, status.st_size, status.st_mtime_ns)
+    has_maps = metadata.get("source_maps", "{}") != "{}"
+    return StudyFile(
+        path, description, shapes, len(stored), pixel_digest, version, status.st_size, status.st_mtime_ns, has_maps
+    )
 
 
 def refuse_newer(path: Path, version: int) -> None:

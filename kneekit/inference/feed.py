@@ -1,7 +1,7 @@
 """Studies' pixels, one study at a time, from DICOM or from a cache."""
 
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from kneekit.cache.store import Cache
@@ -37,7 +37,7 @@ class Decoded:
 def from_cache(cache: Cache, uids: Sequence[str]) -> Generator[Decoded, None, None]:
     for uid in uids:
         try:
-            study = cache[uid]
+            study = replace(cache[uid], source_maps=cache.entries[uid].source_maps())
         except CacheError as error:
             yield Decoded(uid, notices=(Notice(Code.STUDY_FAILED, "its cached file is damaged", uid, str(error)),))
         else:

@@ -84,4 +84,9 @@ def _from_cache(cache: Cache, members: Sequence[Member], settings: InferenceSett
     missing = [uid for uid in uids if uid not in cache]
     if missing:
         raise DataError(f"{name}: lacks {len(missing)} of the listed studies: {some_ids(missing)}. Check the list.")
+    if settings.locations is not None and not all(cache.entries[uid].has_source_maps for uid in uids):
+        raise CacheError(
+            f"{name}: was built by kneekit 0.1.0, and does not know which images its slices came from. For locations, "
+            "run `kneekit cache` again, or give predict the data itself."
+        )
     return StudyInput(name, uids, partial(from_cache, cache, uids))

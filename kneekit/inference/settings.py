@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias, TypedDict, get_args
 from pydantic import JsonValue
 
 from kneekit.errors import RecipeError, check_choice
+from kneekit.files.atomic import PathLike
 from kneekit.models.sampling import Groups
 from kneekit.models.study_prediction import StudyPrediction
 from kneekit.progress import Progress, no_progress
@@ -32,6 +33,7 @@ class PredictOptions(TypedDict, total=False):
     groups: Groups | None
     average: Average | None
     explain: Collection[str]
+    locations: PathLike | None
     time_budget: float | None
     device: str
     precision: Precision
@@ -56,6 +58,7 @@ class InferenceSettings:
     groups: Groups | None = None
     average: Average | None = None
     explain: Collection[str] = ()
+    locations: PathLike | None = None
     time_budget: float | None = None
     device: str = "auto"
     precision: Precision = "auto"

@@ -1,48 +1,12 @@
-"""Where a model looked."""
+"""Which slots a model looks at for each finding."""
 
-import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from kneekit.models.study_prediction import StudyPrediction
 from kneekit.plots.figures import new_figure
-
-SHOWN_A_FINDING = 3
-PANELS_A_ROW = 3
-
-
-def attended_slices(prediction: StudyPrediction, pixels: Mapping[str, NDArray[np.uint8]], title: str) -> Figure:
-    """For each finding, its probability and the middle slices of the windows that it weighed most."""
-    columns = min(PANELS_A_ROW, len(prediction.findings))
-    rows = math.ceil(len(prediction.findings) / columns)
-    figure = new_figure(16 * max(columns, 2) / PANELS_A_ROW, 0.4 + 2.25 * rows)
-    figure.suptitle(title, parse_math=False, fontsize=11)
-    for panel, finding, probability, weights in zip(
-        figure.subfigures(rows, columns, squeeze=False, wspace=0.08).flat[: len(prediction.findings)],
-        prediction.findings,
-        prediction.probabilities,
-        prediction.attention,
-        strict=True,
-    ):
-        if np.isnan(probability):
-            panel.suptitle(f"{finding}: not learned", parse_math=False)
-            continue
-        panel.suptitle(f"{finding}: {probability:.2f}", fontweight="bold", parse_math=False)
-        shares: dict[tuple[str, int], float] = defaultdict(float)
-        for window, weight in zip(prediction.windows, weights, strict=True):
-            shares[window] += weight
-        best = sorted(shares, key=lambda window: -shares[window])
-        for place, axes in enumerate(panel.subplots(1, SHOWN_A_FINDING)):
-            axes.set_axis_off()
-            if place < len(best):
-                slot, index = best[place]
-                axes.imshow(pixels[slot][index], cmap="gray", vmin=0, vmax=255)
-                axes.set_title(f"{slot} {index + 1}/{len(pixels[slot])}: {shares[slot, index]:.0%}", fontsize=8)
-    return figure
 
 
 def attention_by_slot(predictions: Sequence[StudyPrediction], slots: Sequence[str]) -> Figure:

@@ -13,14 +13,15 @@ from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.inference.inputs import DataLike
 from kneekit.inference.job import PredictionJob
-from kneekit.inference.replica import Engine, Predicted
+from kneekit.inference.locations import LOCATION_COLUMNS, Evidence, EvidenceFinder
+from kneekit.inference.replica import Engine
 from kneekit.inference.settings import InferenceSettings, PredictOptions
 from kneekit.notices import Notice
-from kneekit.packages.manifest import Member
 from kneekit.scoring.ranks import Combine
 from kneekit.tables.label_files import save_labels
 from kneekit.tables.labels import LabelTable
-from kneekit.tables.outputs import earlier_table_hidden
+from kneekit.tables.outputs import earlier_table_hidden, write_table_output
+from kneekit.tables.sidecar import Sidecar
 from kneekit.tally import Tally
 
 
@@ -56,7 +57,8 @@ def predict(
         **options: ``split`` is the half of a competition root (``"test"``), ``only`` lists the studies to score, and
             ``corrections`` is the edited table of ``scan``. ``combine`` is ``"rank"``, the default for several members
             on a competition's task, or ``"probability"``. ``groups`` and ``average`` overrule the members' recipes.
-            Each study in ``explain`` gets a picture, beside ``out``, of the slices that each finding attended to.
+            Each study in ``explain`` gets a picture, beside ``out``, with each finding's heat maps.
+            ``locations`` is a table to write, of each finding's strongest places in the patient.
             With ``time_budget``, in seconds, less is done for each study as time runs short. ``device``,
             ``precision`` and ``workers`` say where the work is done. ``runtime`` is ``"torch"``, ``"onnx"`` or
             ``"auto"``, which on a CPU uses what :func:`kneekit.export` has made. ``progress`` is called as it goes on,
@@ -74,38 +76,47 @@ def predict(
     pictures = {uid: _picture_path(Path(out or "predictions"), uid) for uid in as_list(settings.explain)}
     for path in filter(None, (out, *pictures.values())):
         check_output(path, inputs)
+    if settings.locations is not None:
+        check_output(settings.locations, [*inputs, out, *pictures.values()])
     job = PredictionJob(data, packages, settings)
     unknown = sorted(pictures.keys() - job.input.uids)
     if unknown:
         raise DataError(f"{job.input.name}: has no study {some_of(unknown)} to explain. Give its StudyInstanceUID.")
 
-    figures = []
-    with job.running() as studies, earlier_table_hidden(out) as about_outputs:
+    locates = settings.locations is not None
+    finder = EvidenceFinder(job.stored, settings.device, needs_cells=locates) if locates or pictures else None
+
+    figures: list[Path] = []
+    places: list[tuple[object, ...]] = []
+    with (
+        job.running() as studies,
+        earlier_table_hidden(out) as about_outputs,
+        earlier_table_hidden(settings.locations) as about_locations,
+    ):
         for study in studies:
             picture = pictures.get(study.decoded.uid)
-            if picture and study.predictions:
-                about_outputs += _explain(study, job.members, picture)
+            evidence = finder.evidence(study) if finder and (locates or picture) else None
+            if evidence and locates:
+                places += evidence.location_rows()
+            if evidence and picture:
+                about_outputs += _explain(evidence, picture)
                 figures.append(picture)
         table = job.table()
         if out is not None:
             about_outputs += save_labels(out, table)
-    job.tally.notices += about_outputs
+        if settings.locations is not None:
+            sidecar = Sidecar(made_by="predict --locations", status=job.tally.status)
+            about_locations += write_table_output(settings.locations, LOCATION_COLUMNS, places, sidecar)
+    job.tally.notices += about_outputs + about_locations
     return PredictResult(table, job.tally, len(job.members), job.combine, job.devices, figures, job.engines)
 
 
-def _explain(study: Predicted, members: Sequence[Member], path: Path) -> list[Notice]:
-    """Draw the member that looked at the most windows, whose attention is the finest."""
-    from kneekit.plots.attention import attended_slices
+def _explain(evidence: Evidence, path: Path) -> list[Notice]:
     from kneekit.plots.figures import save_figure
+    from kneekit.plots.heat_maps import heat_maps
 
-    uid = study.decoded.uid
-    member = max(
-        (m for m in members if m.name in study.predictions), key=lambda m: len(study.predictions[m.name].windows)
-    )
-    images = study.decoded.images[member.recipe.image]
-    title = f"{uid} (side {images.side}, shown as a left knee), read by {member.name}"
-    figure = attended_slices(study.predictions[member.name], images.pixels, title)
-    return save_figure(figure, path)
+    image, name = evidence.member.member.recipe.image, evidence.member.name
+    return save_figure(heat_maps(evidence.images, image, evidence.prediction, evidence.hotspots, name), path)
 
 
 def _picture_path(out: Path, uid: str) -> Path:

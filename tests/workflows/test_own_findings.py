@@ -7,11 +7,13 @@ import torch
 
 import kneekit
 from kneekit.errors import TrainingError
+from kneekit.models.hotspots import Hotspot
 from kneekit.models.study_prediction import StudyPrediction
 from kneekit.packages.manifest import read_members
 from kneekit.packages.members import load_package
-from kneekit.plots.attention import attended_slices, attention_by_slot
+from kneekit.plots.attention import attention_by_slot
 from kneekit.plots.figures import png_bytes
+from kneekit.plots.heat_maps import heat_maps
 from kneekit.plots.results import roc_curves
 from tests.support import rows_of
 
@@ -81,11 +83,12 @@ def test_a_study_table_alone_teaches_a_finding_that_the_rules_lack(corpus, cache
 
 
 @pytest.mark.parametrize("count", [1, 7])
-def test_the_figures_draw_any_number_of_findings(count):
+def test_the_figures_draw_any_number_of_findings(cache_dir, count):
     findings = tuple(rf"$\nope{{{number}$" for number in range(count))
     prediction = StudyPrediction(findings, np.full(count, 0.5), [("A", 0)], np.ones((count, 1), np.float32))
     scores = pd.DataFrame(np.eye(8)[:, :count], columns=findings)
-    slices = attended_slices(prediction, {"A": np.zeros((1, 8, 8), np.uint8)}, "title")
+    cache, spot = kneekit.open_cache(cache_dir), Hotspot("AX_FLUID_FS", 0, 3, 4, 0.5, np.ones((32, 32), np.float32))
+    slices = heat_maps(next(iter(cache.values())), cache.settings, prediction, dict.fromkeys(findings, (spot,)), "$one")
     curves = roc_curves(scores, scores)
     assert [axes.get_title() for axes in curves.axes if axes.axison] == list(findings)
     assert all(png_bytes(figure) for figure in (slices, curves, attention_by_slot([prediction], ["A"])))

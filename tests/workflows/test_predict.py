@@ -175,7 +175,15 @@ def test_explain_draws_the_named_study(corpus, ensemble, cli, tmp_path):
 
 @pytest.mark.parametrize(
     "wrong",
-    [("--package", "nope"), ("--only", "empty"), ("--explain", "9.9"), ("--device", "tpu"), ("--split", "train")],
+    [
+        ("--package", "nope"),
+        ("--only", "empty"),
+        ("--explain", "9.9"),
+        ("--device", "tpu"),
+        ("--split", "train"),
+        ("--locations", "where.csv"),
+        ("--locations", "out.csv"),
+    ],
 )
 def test_a_wrong_argument_touches_nothing(own_corpus, package_dir, cli, tmp_path, monkeypatch, wrong):
     monkeypatch.chdir(tmp_path)

@@ -32,8 +32,11 @@ _ENGINES = {"torch": "torch", "onnx": "ONNX Runtime", "onnx-int8": "ONNX Runtime
 @click.option("--average", type=click.Choice(["logits", "probabilities"]), help="Overrule predict.average.")
 @options.only
 @options.corrections
+@click.option("--explain", metavar="UID", multiple=True, help="Draw this study's heat maps, in a picture beside --out.")
 @click.option(
-    "--explain", metavar="UID", multiple=True, help="Draw the slices that each finding attended to, beside --out."
+    "--locations",
+    type=options.PATH,
+    help="Also write this table of each finding's strongest places in the patient. Needs model.head=spatial.",
 )
 @click.option(
     "--time-budget", type=click.FloatRange(min=0, min_open=True), metavar="SECONDS", help="Finish within this."
@@ -77,11 +80,11 @@ def command(
     from kneekit.workflows.predict import predict
 
     left = time_budget and time_budget - (time.monotonic() - started)  # the imports take a moment
-    with notice_log(log, [data, *package, out]) as notices, progress_display() as progress:
+    with notice_log(log, [data, *package, out, settings["locations"]]) as notices, progress_display() as progress:
         result = predict(data, package, out, time_budget=left, progress=progress, **settings)
         notices += result.tally.notices
-    for figure in result.figures:
-        say(f"Wrote {figure}.")
+    for path in filter(None, [*result.figures, settings["locations"]]):
+        say(f"Wrote {path}.")
     studies = count_of(len(result.table.uids), "study", "studies")
     values = "ranks" if result.combine == "rank" else "probabilities"
     members = f"the {result.combine} mean of {result.members} members" if result.members > 1 else "one member"

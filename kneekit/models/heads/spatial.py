@@ -1,12 +1,27 @@
 """The head ``spatial``: each finding attends to the feature cells of all of a study's windows."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from kneekit.models.bag import Bag
 from kneekit.models.heads import Head, HeadSpec, Output
+from kneekit.models.sampling import AllWindows, Window
 
 POSITION_WAVES = 4  # along each of the three axes; the finest has a period of half the image or the stack
+
+
+class WindowsAsInPrediction(AllWindows):
+    """Where prediction reads windows side by side, so does training, from a random start.
+
+    A head that was shown overlapping windows may rest a finding on one cell of a window that prediction skips.
+    """
+
+    def training_row(self, slots: list[list[Window]], rng: np.random.Generator) -> list[Window]:
+        if self.recipe.predict.groups != "sliding":
+            length = self.recipe.model.window
+            slots = [windows[rng.integers(min(length, len(windows))) :: length] for windows in slots]
+        return super().training_row(slots, rng)
 
 
 class SpatialHead(Head):
@@ -17,6 +32,7 @@ class SpatialHead(Head):
     the attention a map of the evidence.
     """
 
+    sampler = WindowsAsInPrediction
     reads_cells = True
 
     def __init__(self, spec: HeadSpec) -> None:
