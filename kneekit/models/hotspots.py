@@ -114,14 +114,17 @@ def _strongest(finding: int, windows: Sequence[Window], weights: NDArray[np.floa
 
 @torch.enable_grad()
 def _evidence(model: KneeModel, windows: list[Window], findings: list[int]) -> NDArray[np.float32]:
-    """``(windows, channels, size, size)``: how far each window's logit would fall if a spot were blurred away."""
+    """``(windows, channels, size, size)``: how far each window's logit would fall if a spot were blurred away.
+
+    That is weighed by how far the spot stands out, or the dark rim of a bright lesion could outdo the lesion.
+    """
     bag = make_bag([[window] for window in windows]).to(model.device)
     images = bag.images.float().requires_grad_()
     logits = model(bag.with_images(images)).logits[range(len(windows)), findings]
     (gradient,) = torch.autograd.grad(logits.sum(), images)
     values = images.detach().cpu().numpy()
     detail = values - _blurred(values, SURROUNDINGS_SHARE)
-    return _blurred(gradient.cpu().numpy() * detail, SMOOTHING_SHARE)
+    return _blurred(gradient.cpu().numpy() * detail * np.abs(detail), SMOOTHING_SHARE)
 
 
 def _blurred(images: NDArray[np.float32], share: float) -> NDArray[np.float32]:

@@ -9,6 +9,7 @@ from kneekit.models.heads import Head, HeadSpec, Output
 from kneekit.models.sampling import AllWindows, Window
 
 POSITION_WAVES = 4  # along each of the three axes; the finest has a period of half the image or the stack
+SHARPNESS = 4.0  # a lesion fills a few of thousands of cells, and attention that starts flat takes epochs to find it
 
 
 class WindowsAsInPrediction(AllWindows):
@@ -53,11 +54,11 @@ class SpatialHead(Head):
         cells = cells + self._places(bag, cells.shape[2], cells.shape[3])
         tokens = self.mix(cells).flatten(1, 3)  # lets what is seen and where it is seen act together
         present = bag.present[:, :, None, None].expand(cells.shape[:4]).flatten(1)[:, None]
-        scores = self.queries @ (tokens * torch.sigmoid(self.gate(tokens))).mT
+        scores = SHARPNESS * self.queries @ (tokens * torch.sigmoid(self.gate(tokens))).mT
         scores = scores.masked_fill(~present, -torch.inf)
         attention = scores.softmax(-1)
         context = attention @ tokens
-        strongest = scores.logsumexp(-1) - present.sum(-1).log()
+        strongest = (scores.logsumexp(-1) - present.sum(-1).log()) / SHARPNESS**0.5
         logits = (self.dropout(context) * self.readout).sum(-1) + strongest + self.bias
         by_cell = attention.unflatten(-1, cells.shape[1:4])
         return Output(logits, by_cell.sum((-2, -1)), context, by_cell)
