@@ -15,11 +15,11 @@ from kneekit.synth.lesions import LEAST_POSITIVE, Spot, Track, along
 from kneekit.synth.shapes import Part, Point, ellipsoid, rod
 from kneekit.synth.tissues import Tissue
 
-RADIUS_MM = (3.0, 9.0)  # at the least positive severity and at 1: from one slice of a small study to three
+RADIUS_MM = (3.0, 11.0)  # at the least positive severity and at 1: from one slice of a small study to four
 MINOR_RADIUS_MM = 2.0
 MINOR_OPACITY = 0.5
-LOOK_ALIKE_RATE = 0.4  # of studies, for each kind
-GHOST_RATE = 0.25  # of series
+LOOK_ALIKE_RATE = 0.3  # of studies, for each kind
+GHOST_RATE = 0.15  # of series
 GHOST_OPACITY = 0.5
 PLANES_A_SLICE = 3  # a small lesion fades into a thick slice, and cannot fall between two
 
@@ -45,17 +45,17 @@ def _swollen_ligament(r: float) -> list[Part]:
 
 
 def _subchondral_cyst(r: float) -> list[Part]:
-    return [Part(ellipsoid(_ORIGIN, 1.25 * r), Tissue.SCLEROSIS), Part(ellipsoid(_ORIGIN, 0.85 * r), Tissue.FLUID)]
+    return [Part(ellipsoid(_ORIGIN, 1.2 * r), Tissue.SCLEROSIS), Part(ellipsoid(_ORIGIN, 0.95 * r), Tissue.FLUID)]
 
 
 def _fronds(r: float) -> list[Part]:
-    fronds = (((0, 0, 0), 0.8), ((-1.2 * r, 0, -0.5 * r), 0.62), ((1.2 * r, 0, 0.5 * r), 0.62))
+    fronds = (((0, 0, 0), 0.85), ((-1.1 * r, 0, -0.5 * r), 0.65), ((1.1 * r, 0, 0.5 * r), 0.65))
     return [Part(ellipsoid(centre, share * r), Tissue.SYNOVIUM) for centre, share in fronds]
 
 
 def _bruise(r: float) -> list[Part]:
     """Oedema with a fading edge."""
-    return [Part(ellipsoid(_ORIGIN, share * r), Tissue.OEDEMA, opacity) for share, opacity in ((1.3, 0.35), (0.9, 0.7))]
+    return [Part(ellipsoid(_ORIGIN, share * r), Tissue.OEDEMA, opacity) for share, opacity in ((1.3, 0.35), (0.9, 0.9))]
 
 
 def _crack(r: float) -> list[Part]:
@@ -75,7 +75,7 @@ LESIONS = {
     "Lateral Meniscus": Form(((32, 8, -1), (21, -9, -1)), _TEAR),
     "Medial OA": Form(((-23, -6, 14), (-20, 14, 13)), _subchondral_cyst),
     "Lateral OA": Form(((22, 2, 13), (20, 20, 14)), _subchondral_cyst),
-    "PF OA": Form(((-5, -40, 29), (11, -40, 40)), _oval(Tissue.OEDEMA, 1.2, 0.7, 1.2)),
+    "PF OA": Form(((-4, -42, 29), (10, -42, 38)), _oval(Tissue.FLUID, 1.15, 0.8, 1.1)),
     "Effusion": Form(((35, -13, 34), (27, -23, 45)), _oval(Tissue.FLUID, 0.75, 1.0, 1.35)),
     "Synovitis": Form(((-12, -29, -2), (12, -29, 3)), _fronds),
     "Baker's": Form(((-26, 43, 16), (-16, 45, -4)), _CYST),

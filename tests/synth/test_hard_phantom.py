@@ -116,7 +116,9 @@ def test_all_series_miss_the_joint_alike_and_still_cover_it(corpus):
         places = [voxels(stack)[1] for stack in study.stacks]
         offsets = np.array([study.joint_lps_mm - each.mean(axis=0) for each in places])
         assert np.ptp(offsets, axis=0).max() < 0.01 and np.linalg.norm(offsets[0]) <= 30.01
-        for each in (all_of_one[::3] for all_of_one in places):  # 30 mm each way from the joint is within a slice of a voxel
+        for each in (
+            all_of_one[::3] for all_of_one in places
+        ):  # 30 mm each way from the joint is within a slice of a voxel
             for probe in study.joint_lps_mm + 30 * np.vstack([np.eye(3), -np.eye(3)]):
                 assert np.linalg.norm(each - probe, axis=1).min() < 4
 
@@ -130,7 +132,7 @@ def test_joints_lie_off_centre_in_every_direction(plans):
 def test_lesions_are_graded_from_a_slice_across(plans):
     positives = [each for plan in plans[:60] for each in expected_lesions(plan) if each.severity > 0.5]
     radii, severities = np.array([(each.radius_mm, each.severity) for each in positives]).T
-    assert radii.min() < 3.2 and radii.max() > 8 and np.corrcoef(radii, severities)[0, 1] > 0.95
+    assert radii.min() < 3.2 and radii.max() > 10 and np.corrcoef(radii, severities)[0, 1] > 0.95
 
 
 def test_sites_differ_in_their_images_and_not_in_their_findings(plans, corpus):
