@@ -13,6 +13,7 @@ from kneekit.reports.collector import cycle_collector_paused
 from kneekit.reports.errors import ReportError, ReportTooLongError
 from kneekit.reports.grammar.addenda import apply_addenda
 from kneekit.reports.grammar.claims import UNSIDED, Claim
+from kneekit.reports.grammar.descriptions import name_described_lesions
 from kneekit.reports.grammar.knees import Knees, named_knees
 from kneekit.reports.grammar.parsing import parse
 from kneekit.reports.grammar.placing import mark_distant_oedema, place_unsided
@@ -50,6 +51,8 @@ class Analysis:
     text: str
     """The report without any RTF."""
     folded: Folded
+    unwrapped: str
+    """The folded text as it was tagged, with its forms and line ends settled."""
     tagged: Tagged
     sentences: list[Sentence]
     garbled_words: int
@@ -100,7 +103,7 @@ def analyse(text: str, lexicon: Lexicon) -> Analysis:
     if garbled == 1 and tagged.words >= SOUND_FROM_WORDS:
         spans = _finding_spans(sentences, folded)
         garbled = int(any(garbled_words(text[start:end], lexicon) for start, end in spans))
-    return Analysis(text, folded, tagged, sentences, garbled)
+    return Analysis(text, folded, unwrapped, tagged, sentences, garbled)
 
 
 def _finding_spans(sentences: list[Sentence], folded: Folded) -> Iterator[tuple[int, int]]:
@@ -183,7 +186,7 @@ def _claims(analysis: Analysis, scores: ScoreTable) -> list[Claim]:
         return rule.state if rule else State.SILENT
 
     text, sentences = analysis.folded.text, analysis.sentences
-    claims = parse(rewrite(sentences, text), scores.tested_features)
+    claims = parse(rewrite(name_described_lesions(sentences, analysis.unwrapped), text), scores.tested_features)
     mark_distant_oedema(claims, text)
     return place_unsided(apply_addenda(claims, sentences, text, state_of), sentences, state_of)
 

@@ -137,3 +137,14 @@ def test_markup_is_read_as_what_it_shows(report):
 @pytest.mark.parametrize("report", [r"{\rtf1 ACL torn \uc}", r"{\rtf1 ACL torn \u9999999999}", rtf(GREEK, 1253, 0)])
 def test_rtf_that_cannot_be_decoded_is_garbled(report):
     assert [notice.code for notice in read_report(report).notices] == [Code.GARBLED_REPORT]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Rupture complète du LCA. Épanchement modéré. Dr Šimunek.",
+        "Ruptura prednjeg križnog ligamenta, oštećenje hrskavice. Dr Lefèvre.",
+    ],
+)
+def test_a_foreign_name_does_not_make_french_or_croatian_look_garbled(text):
+    assert read_report(text)["ACL"].state == "present"

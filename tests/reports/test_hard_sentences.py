@@ -88,3 +88,16 @@ def test_an_english_heading_does_not_make_no_the_croatian_for_but(heading, findi
 def test_evidence_in_a_form_is_the_ticked_item():
     text = "[ ] Synovitis  [x] Large effusion"
     assert text[slice(*read_report(text)["Effusion"].mentions[0].span)] == "Large effusion"
+
+
+def test_a_described_lesion_has_its_sentence_for_evidence():
+    text = "Small effusion. A dark line runs across the patella. The ACL is intact."
+    assert text[slice(*read_report(text)["Fracture"].mentions[0].span)] == "A dark line runs across the patella"
+
+
+def test_a_description_in_the_referral_or_in_an_unticked_item_asserts_nothing():
+    for text in (
+        "History: a dark line runs across the patella.\nFindings: No effusion.",
+        "☐ A dark line runs across the patella ☒ No effusion",
+    ):
+        assert read_report(text)["Fracture"].state == "silent"

@@ -1,5 +1,5 @@
 """From tagged sentences to claims about findings.
 
-``rewriting`` makes each sentence plain, and ``parsing`` turns it into claims. ``addenda`` and ``placing`` then weigh
-the claims against each other, and ``knees`` and ``verdict`` judge the whole report.
+``descriptions`` and ``rewriting`` make each sentence plain, and ``parsing`` turns it into claims. ``addenda`` and
+``placing`` then weigh the claims against each other, and ``knees`` and ``verdict`` judge the whole report.
 """

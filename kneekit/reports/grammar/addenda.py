@@ -7,8 +7,9 @@ from typing import TypeAlias
 
 from kneekit.findings import State
 from kneekit.reports.grammar.bones import is_in_another_bone
-from kneekit.reports.grammar.claims import LATERAL_MENISCUS, LATERAL_OA, MEDIAL_MENISCUS, MEDIAL_OA, Claim
+from kneekit.reports.grammar.claims import DENIED, LATERAL_MENISCUS, LATERAL_OA, MEDIAL_MENISCUS, MEDIAL_OA, Claim
 from kneekit.reports.grammar.clauses import NAMED_LESIONS, clause_around, places_of, tags_of
+from kneekit.reports.grammar.phrases import Phrase
 from kneekit.reports.lexicons.context import context_words
 from kneekit.reports.lexicons.tags import DEGREES, NEGATION, NORMALITY, PREDICATES, SIDES, SITES, Tag, Term
 from kneekit.reports.text.sections import Sentence
@@ -20,6 +21,7 @@ MOST_ADDENDA = 20  # any more are read as part of the last, which keeps the time
 _OPPOSITES = [(MEDIAL_MENISCUS, LATERAL_MENISCUS), (MEDIAL_OA, LATERAL_OA)]
 _OTHER_SIDE = dict(_OPPOSITES) | {lateral: medial for medial, lateral in _OPPOSITES}
 _ADMITS_AN_ERROR = frozenset({Tag.WITHDRAWN, Tag.AMENDED, Tag.MISPRINT})
+_IN_A_BARE_DENIAL = NEGATION - {Tag.VANISHED} | {Tag.SEEN, Tag.COMMA}
 _OPENS_THE_REPORT = (Tag.FINDINGS, Tag.REFERRAL, Tag.PREAMBLE)
 
 
@@ -72,9 +74,25 @@ def apply_addenda(claims: list[Claim], sentences: list[Sentence], text: str, sta
         end = addendum[-1].end.end
         earlier = [claim for claim in claims if (_start(claim) >= end if is_on_top else _start(claim) < start)]
         later = [claim for claim in claims if start <= _start(claim) < end and state_of(claim) is not State.SILENT]
-        dropped = set(map(id, _overruled(earlier, later, addendum, text, state_of)))
+        overruled = _overruled(earlier, later, addendum, text, state_of)
+        dropped = set(map(id, overruled))
         claims = [claim for claim in claims if id(claim) not in dropped]
+        if not later:
+            claims += _bare_denial(overruled, addendum)
     return claims
+
+
+def _bare_denial(overruled: list[Claim], addendum: list[Sentence]) -> list[Claim]:
+    """An addendum's "no tear" denies the report's one tear. Of several, it leaves each silent."""
+    if len({(claim.finding, claim.phrase.knee) for claim in overruled}) != 1:
+        return []
+    for sentence in addendum:
+        tags, lesions = sentence.tags, sentence.tags & NAMED_LESIONS
+        is_bare = tags - lesions <= _IN_A_BARE_DENIAL and not any(t.unknown for t in (*sentence.terms, sentence.end))
+        if is_bare and tags & NEGATION and lesions & overruled[0].features and sentence.end.tag is not Tag.QUESTION:
+            phrase = Phrase(None, sentence.terms, tags, denied=True, knee=overruled[0].phrase.knee)
+            return [Claim(overruled[0].finding, {DENIED, *lesions}, phrase, [])]
+    return []
 
 
 def _opens_one(sentence: Sentence) -> bool:
@@ -110,7 +128,10 @@ def _overruled(
         moved = {_OTHER_SIDE.get(claim.finding) for claim in later if state_of(claim) is not State.ABSENT}
         retracted += [claim for claim in earlier if claim.finding in moved and claim.features & lesions]
     takes_back = tags & {Tag.WITHDRAWN, Tag.MIMIC} or (tags & NEGATION and tags & NAMED_LESIONS and not tags & SITES)
-    if takes_back and not later and tags.isdisjoint(SIDES | DEGREES | {Tag.CHANGE}):
+    only_adds = (
+        context_words("further").search(text, terms[0].start, addendum[-1].end.start) and not tags & _ADMITS_AN_ERROR
+    )
+    if takes_back and not later and not only_adds and tags.isdisjoint(SIDES | DEGREES | {Tag.CHANGE}):
         asserted = [claim for claim in earlier if state_of(claim) is not State.ABSENT]
         named = [claim for claim in asserted if claim.features & tags & NAMED_LESIONS]
         if not named and not tags & NAMED_LESIONS and not context_words("clerical").search(text, terms[0].start):

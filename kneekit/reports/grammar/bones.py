@@ -5,7 +5,7 @@ from kneekit.reports.lexicons.context import Kind, context_words
 
 LONGEST_CLAUSE = 60  # characters
 
-_BONES: tuple[Kind, ...] = ("femur", "tibia", "eminence", "fibula", "patella")
+BONES: tuple[Kind, ...] = ("femur", "tibia", "eminence", "fibula", "patella")
 
 
 def bones_of(claim: Claim, text: str) -> set[Kind]:
@@ -14,7 +14,7 @@ def bones_of(claim: Claim, text: str) -> set[Kind]:
     clause = max(text.rfind(mark, max(0, start - LONGEST_CLAUSE), start) for mark in ".;\n") + 1
     bones: set[Kind] = set()
     for first in (start, max(clause, start - LONGEST_CLAUSE)):
-        bones = bones or {bone for bone in _BONES if context_words(bone).search(text, first, end)}
+        bones = bones or {bone for bone in BONES if context_words(bone).search(text, first, end)}
     return bones - {"tibia"} if "eminence" in bones else bones
 
 

@@ -20,6 +20,7 @@ from kneekit.reports.lexicons.tags import (
 
 NEIGHBOUR_REACH = 4  # places between a lesion and the screw or the wall that it belongs to
 LONGEST_REMARK = 5  # terms
+BEFORE_A_SURFACE = 25  # characters: enough for "parallel to the inferior"
 
 _BUT = frozenset({Tag.BUT})
 _ONLY_IN_A_KNEE = frozenset({Tag.CRUCIATE, Tag.MENISCUS, Tag.PATELLOFEMORAL, Tag.POPLITEAL})
@@ -161,6 +162,19 @@ def drop_meniscal_surfaces(terms: list[Term], text: str) -> list[Term]:
     if NORMALITY & tags:
         return terms  # "menisci and articular surfaces are normal"
     return [term for term in terms if term.tag is not Tag.CARTILAGE or term.start not in surfaces]
+
+
+def contain_signal_beside_a_surface(terms: list[Term], text: str) -> list[Term]:
+    """A signal that runs through a meniscus "parallel to the surface" or "close to" it is no tear."""
+    tags = tags_of(terms)
+    if Tag.MENISCUS not in tags or not tags.isdisjoint(NEGATION | {Tag.CONTAINED, Tag.TEAR}):
+        return terms
+    for at in places_of(terms, {Tag.SURFACE}):
+        reached = max((term.end for term in terms[: at + 1] if term.tag is Tag.REACHING), default=0)
+        start = max(reached, terms[0].start, terms[at].start - BEFORE_A_SURFACE)
+        if not context_words("short_of").search(text, start, terms[at].start):
+            return terms
+    return [term.retagged(Tag.CONTAINED) if term.tag in (Tag.SURFACE, Tag.REACHING) else term for term in terms]
 
 
 def drop_open_choices(terms: list[Term], text: str) -> list[Term]:

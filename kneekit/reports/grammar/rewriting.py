@@ -39,6 +39,7 @@ _STEPS: list[tuple[Set[Tag], Set[Tag], _Step]] = [
     ({Tag.REMOVED, Tag.SURGERY}, NAMED_LESIONS, relevance.drop_treated),
     ({Tag.HARDWARE, Tag.WALL, Tag.MIMIC}, LESIONS, relevance.drop_other_tissues),
     ({Tag.SURFACE}, {Tag.CARTILAGE}, relevance.drop_meniscal_surfaces),
+    ({Tag.SURFACE}, {Tag.SIGNAL}, relevance.contain_signal_beside_a_surface),
     ({Tag.COMMA}, LESIONS, relevance.drop_earlier_state),
     ({Tag.COMMA}, PREDICATES, ellipsis.close_brackets),
     ({Tag.BUT}, NORMALITY | {Tag.ABNORMAL}, ellipsis.drop_otherwise),

@@ -1,4 +1,4 @@
-"""The words in ``word_lists/context.toml``, as patterns over folded text."""
+"""The words in ``word_lists/context.toml`` and ``descriptions.toml``, as patterns over folded text."""
 
 import re
 from functools import cache
@@ -10,7 +10,7 @@ from pydantic import RootModel
 from kneekit.reports.datafiles import read_toml
 from kneekit.reports.text.normalise import fold
 
-CONTEXT_WORDS = Path(__file__).parent / "word_lists" / "context.toml"
+WORD_LISTS = [Path(__file__).parent / "word_lists" / name for name in ("context.toml", "descriptions.toml")]
 
 Kind: TypeAlias = Literal[
     "placeholder",
@@ -44,6 +44,31 @@ Kind: TypeAlias = Literal[
     "eminence",
     "fibula",
     "patella",
+    "line",
+    "dark",
+    "crossing",
+    "emerging",
+    "harmless_line",
+    "piece",
+    "moved",
+    "astray",
+    "in_two",
+    "short_of",
+    "slack",
+    "unattached",
+    "fibres",
+    "arriving",
+    "falls_short",
+    "its_place",
+    "debris",
+    "sunken",
+    "step",
+    "joint_space",
+    "obliterated",
+    "coating",
+    "part",
+    "front",
+    "back",
 ]
 
 
@@ -59,4 +84,5 @@ def context_words(kind: Kind) -> re.Pattern[str]:
 
 @cache
 def _word_lists() -> dict[Kind, list[str]]:
-    return read_toml(CONTEXT_WORDS, RootModel[dict[Kind, list[str]]], "word list").root
+    files = [read_toml(path, RootModel[dict[Kind, list[str]]], "word list").root for path in WORD_LISTS]
+    return {kind: words for file in files for kind, words in file.items()}

@@ -36,6 +36,8 @@ _MISTAKEN_CODE_PAGES = ("sloppy-windows-1250", "sloppy-windows-1251", "sloppy-wi
 # the words with those letters, and the letters that tell which language the text is in.
 _TURKISH_AS_WESTERN, _CZECH_OR_ICELANDIC = re.compile(r"[ýþÝÞ]\w*"), re.compile("[áíÁÍěřĚŘ]")
 _CROATIAN_AS_WESTERN, _CROATIAN = re.compile(r"[èæÈÆ]\w*"), re.compile("[šžŠŽ]")
+# Western text cannot hold these. So with one of them, or with more of "é", an "è" is French beside a Croatian name.
+_NOT_WESTERN = re.compile("[čćđČĆĐ]")
 
 
 def garbled_words(text: str, lexicon: Lexicon) -> int:
@@ -51,7 +53,7 @@ def garbled_words(text: str, lexicon: Lexicon) -> int:
     count += sum(not (blob.isalpha() or blob.islower() or blob.isupper()) for blob in blobs)
     if not _CZECH_OR_ICELANDIC.search(text):
         count = max(count, len(_TURKISH_AS_WESTERN.findall(text)))
-    if _CROATIAN.search(text):
+    if len(_CROATIAN.findall(text)) >= max(text.count("é"), 1) and not _NOT_WESTERN.search(text):
         count = max(count, len(_CROATIAN_AS_WESTERN.findall(text)))
     return count
 

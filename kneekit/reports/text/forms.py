@@ -9,7 +9,8 @@ from itertools import pairwise
 
 from kneekit.reports.lexicons.context import context_words
 from kneekit.reports.lexicons.lexicon import Lexicon
-from kneekit.reports.lexicons.tags import LESIONS, SITES
+from kneekit.reports.lexicons.tags import DEGREES, LESIONS, NEGATION, PREDICATES, SIDES, SITES
+from kneekit.reports.text.bullets import SQUARES, squares_are_bullets
 from kneekit.reports.text.normalise import PLACEHOLDER
 
 LONGEST_ANSWERS = 100  # characters of unticked answers between a question and the ticked one
@@ -26,6 +27,9 @@ _BOX = re.compile(f"[{TICKED}{UNTICKED}]")
 _GAP_IN_A_LINE = re.compile(r"\w(?: ?[.;|] ?| ) +(?=\w)|\w[.;|] ?(?=[^\W\d])")
 _WILDCARD = "***"
 _BULLETS = str.maketrans("●■", "**")
+_SQUARE_BULLETS = str.maketrans(dict.fromkeys(SQUARES, "*"))
+_TWO_IN_BRACKETS = re.compile(r"\[([^\[\]/|\n]{3,30})/([^\[\]/|\n]{3,30})\]")
+_DECIDING = SIDES | PREDICATES | NEGATION | DEGREES
 _ANSWERS = dict.fromkeys("yjosdeνд", "(+)") | dict.fromkeys("nhοн", "(-)")  # the initials of yes and no
 _WORD = re.compile(r"[^\W\d_]+")
 _SENTENCE = re.compile(r"(?:[^.\n]++|\.(?=[\d.])|(?<=\.)\.)+")
@@ -42,11 +46,15 @@ def settle_forms(text: str, lexicon: Lexicon, original: Callable[[int, int], str
     """``original`` gives the report's own text for a span of the folded ``text``."""
     if "~" in text or "^" in text:
         text = _SEPARATOR.sub("\n", text)
+    if any(map(text.__contains__, SQUARES)) and _has_only_squares(text) and squares_are_bullets(text, lexicon):
+        text = text.translate(_SQUARE_BULLETS)
     if _is_a_form(text):
         text = _ANY_BOX.sub(_as_one_box, text)
         text = "\n".join(_ticked_items(line, lexicon) for line in text.split("\n"))
     elif "●" in text or "■" in text:
         text = text.translate(_BULLETS)
+    if "[" in text:
+        text = _TWO_IN_BRACKETS.sub(lambda found: _without_brackets_on_parts(found, lexicon), text)
     if _may_have_a_slot(text):
         text = _SENTENCE.sub(lambda found: _blank(found[0]) if _has_a_slot(found, original) else found[0], text)
     if any(map(context_words("instruction").search, _REMARK.findall(text))):
@@ -62,6 +70,20 @@ def _blank(text: str) -> str:
 def _unless_an_instruction(sentence: re.Match[str]) -> str:
     """A sentence that still says "delete as appropriate" has not been filled in."""
     return _blank(sentence[0]) if context_words("instruction").search(sentence[0]) else sentence[0]
+
+
+def _has_only_squares(text: str) -> bool:
+    """Any other box, ticked or not, shows a form."""
+    return all(box in SQUARES for box in _ANY_BOX.findall(text))
+
+
+def _without_brackets_on_parts(brackets: re.Match[str], lexicon: Lexicon) -> str:
+    """ "[posterior horn/body]" says where a lesion is. "[anterior horn/posterior horn]" is a choice left open."""
+    text = brackets[0]
+    are_parts = all(map(context_words("part").search, brackets.groups()))
+    are_both_ends = context_words("front").search(text) and context_words("back").search(text)
+    decides = any(lexicon.meanings(word) & _DECIDING for word in _WORD.findall(text))
+    return f" {brackets[1]} {brackets[2]} " if are_parts and not are_both_ends and not decides else text
 
 
 def _is_a_form(text: str) -> bool:
