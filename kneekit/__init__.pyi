@@ -50,6 +50,7 @@ from .workflows.link import link as link
 from .workflows.predict import predict as predict
 from .workflows.qc import qc as qc
 from .workflows.regress import regress as regress
+from .workflows.results import results as results
 from .workflows.review import review as review
 from .workflows.scan import scan as scan
 from .workflows.split import split as split

@@ -13,12 +13,17 @@ class Tally:
 
     status: dict[str, Status] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
+    reasons: dict[str, list[str]] = field(default_factory=dict)
+    """Why each study that is not ``ok`` has its status, in words that may be stored."""
     _study_of: dict[str, str] = field(default_factory=dict, repr=False)
     """The study behind each place that a notice names."""
 
     def add(self, uid: str, notices: Iterable[Notice]) -> None:
         own = list(notices)
         self.status[uid] = Status.of(own)
+        if self.status[uid] is not Status.OK:
+            details = (notice.detail for notice in own if Status.of([notice]) is not Status.OK)
+            self.reasons[uid] = list(dict.fromkeys(details))
         self.notices += own
         self._study_of |= {notice.where: uid for notice in own}
 

@@ -21,17 +21,21 @@ from kneekit.notices import Code, Notice
 MAX_PAGE_BYTES = 2**30  # a larger file is no page of ours, and is not read to find out
 
 
-def check_output(out: PathLike, inputs: Iterable[object], *, folder: bool = False, appended: bool = False) -> None:
+def check_output(
+    out: PathLike, inputs: Iterable[object], *, folder: bool = False, appended: bool = False, workbook: bool = False
+) -> None:
     """Refuse, before any work, an output that lies in an input, cannot be written, or would lose something.
 
     Inputs that are no paths, such as None or a table in memory, are passed over. What a ``folder`` or a file that is
-    ``appended`` to already holds is for its own writer to judge.
+    ``appended`` to already holds is for its own writer to judge. Only a ``workbook`` may have a workbook's ending.
     """
     path = Path(out)
     try:
         for source in inputs:
             if isinstance(source, str | os.PathLike):
                 _check_apart(path, Path(source))
+        if not folder and not workbook and path.suffix.lower() in (".xlsx", ".xls", ".parquet"):
+            raise OutputError(f"{out}: tables are written as CSV. Give a name that ends in .csv.")
         _check_kind(path, folder)
         if not folder and not appended:
             _check_replaceable(path)
@@ -50,8 +54,6 @@ def _check_apart(out: Path, source: Path) -> None:
 
 
 def _check_kind(out: Path, folder: bool) -> None:
-    if not folder and out.suffix.lower() in (".xlsx", ".xls", ".parquet"):
-        raise OutputError(f"{out}: tables are written as CSV. Give a name that ends in .csv.")
     if out.exists() and not out.is_dir() and not out.is_file():
         raise OutputError(f"{out}: is a device or a pipe, and outputs are renamed into place. Give a file's name.")
     if out.exists() and out.is_dir() != folder:

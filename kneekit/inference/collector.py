@@ -20,6 +20,7 @@ from kneekit.tables.cells import matching_name
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.sidecar import Sidecar
 from kneekit.tally import Tally
+from kneekit.vocabulary import Side
 
 
 class PredictionCollector:
@@ -33,6 +34,7 @@ class PredictionCollector:
         self._unlearned = [name for name in findings_of(members) if matching_name(name, learned) is None]
         self._seen = {member.name: member.seen_hashes() for member in members}
         self._in_sample: list[str] = []
+        self._sides: dict[str, Side] = {}
         self._patient_keys: dict[str, tuple[str, ...]] = {}
 
     def add(self, study: Predicted, full_workload: Workload) -> None:
@@ -41,6 +43,9 @@ class PredictionCollector:
             # A list, because each small array that is kept would split a large block of the heap for good.
             self._by_member[name][uid] = prediction.probabilities.tolist()
         self._windows_read[uid] = {name: len(prediction.windows) for name, prediction in study.predictions.items()}
+        sides = {own.side for own in study.decoded.images.values()}
+        if sides:
+            self._sides[uid] = sides.pop() if len(sides) == 1 else Side.UNKNOWN
         content_keys = {settings: own.content_keys for settings, own in study.decoded.images.items()}
         self._patient_keys[uid] = (*study.decoded.patient_keys, *chain(*content_keys.values()))
         if self._was_trained_on(study, content_keys):
@@ -81,6 +86,8 @@ class PredictionCollector:
             unscored=list(scores.index[scores.isna().all(axis=1)]),
             unscored_findings=self._unlearned,
             status=self.tally.status,
+            reasons=self.tally.reasons,
+            sides=self._sides,
             windows_read=self._windows_read,
             notices=[notice for notice in self.tally.shareable_notices() if notice.code != Code.IN_SAMPLE],
             **self._calibration.marks(self.uids),

@@ -78,7 +78,7 @@ class EvaluationReport:
         evaluation, thresholds = self.evaluation, self.evaluation.points.thresholds
         findings = (row | {"threshold": thresholds.get(str(row["finding"]))} for row in evaluation.overall.rows())
         flow = [("In the table or the truth", self._studies_in_all), *evaluation.left_out.items()]
-        tables = {
+        tables: dict[str, Cells] = {
             "findings.csv": _cells(findings),
             "flow.csv": [("step", "studies"), *flow, ("Evaluated", evaluation.card.studies)],
             "errors.csv": [("kind", "finding", "StudyInstanceUID", "score"), *self._worst_errors()],

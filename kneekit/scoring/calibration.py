@@ -23,7 +23,7 @@ SHIFT_PRIOR = 1.5  # of the shift in log-odds at the mean score
 def log_odds(probabilities: ArrayLike) -> NDArray[np.float64]:
     values = np.asarray(probabilities, dtype=float)
     with np.errstate(divide="ignore"):
-        return np.clip(np.log(values) - np.log1p(-values), *LOG_ODDS_RANGE)
+        return np.asarray(np.clip(np.log(values) - np.log1p(-values), *LOG_ODDS_RANGE))
 
 
 def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """All that ``evaluate`` finds: what it returns, prints, and shows in its report."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import pandas as pd
@@ -25,12 +26,14 @@ class OperatingPoints:
     @property
     def in_words(self) -> str:
         """Sentences on where the thresholds came from."""
-        origins = list(dict.fromkeys(self.origins.values()))
-        if len(origins) <= 1:
-            return f"The thresholds were {origins[0]}." if origins else "No threshold was applied."
-        findings = ([name for name, own in self.origins.items() if own == origin] for origin in origins)
-        pairs = zip(findings, origins, strict=True)
-        return " ".join(f"For {', '.join(names)}, the threshold was {origin}." for names, origin in pairs)
+        if not self.origins:
+            return "No threshold was applied."
+        usual, *others = (origin for origin, _ in Counter(self.origins.values()).most_common())
+        sentences = [f"The thresholds were {usual}."]
+        for origin in others:
+            findings = ", ".join(finding for finding, own in self.origins.items() if own == origin)
+            sentences.append(f"For {findings}, the threshold was instead {origin}.")
+        return " ".join(sentences)
 
     def shown(self, finding: str) -> str:
         threshold = self.thresholds[finding]

@@ -113,7 +113,7 @@ def mean_of(measures: Sequence[Measure]) -> Measure:
         np.mean([each.influence for each in measures], axis=0),
         np.max([each.fall for each in measures], axis=0) / count,
         np.max([each.rise for each in measures], axis=0) / count,
-        np.mean([each.unseen for each in measures], axis=0),
+        np.array([each.unseen for each in measures]).mean(0),
         measures[0].least,
     )
 

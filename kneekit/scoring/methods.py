@@ -57,8 +57,10 @@ def _about_the_model(sidecar: Sidecar) -> Iterator[str]:
     if sidecar.made_by == "train":
         yield (
             f"The scores are the out-of-fold predictions of {networks}: each study was scored only by those that had "
-            "not been trained on it, though it had a part in choosing their best epoch."
+            "not been trained on it."
         )
+        if any(recipe.train.choose_epoch != "last" for recipe in recipes):
+            yield "Each network's epoch was chosen on the studies that it scored."
     elif len(recipes) > 1:
         yield f"The scores are the mean of the {sidecar.values} of {networks}."
     if sidecar.trained_on:
@@ -75,9 +77,11 @@ def _about_the_pixels(recipe: Recipe) -> str:
     planes = ", ".join(dict.fromkeys(str(slot.plane).lower() for slot in image.slots))
     low, high = image.percentiles
     return (
-        f"Up to {len(image.slots)} series of each study ({planes}) were cropped to {image.crop_mm:g} mm and resampled "
-        f"to {'up to ' * (image.keep == 'all')}{image.slices} slices of {image.size} by {image.size} pixels, with "
-        f"intensities scaled between the percentiles {low:g} and {high:g}, and right knees mirrored."
+        f"Up to {len(image.slots)} series of each study ({planes}) were cropped to {image.crop_mm:g} mm around the "
+        f"centre of the {image.centre} and resampled to {'up to ' * (image.keep == 'all')}{image.slices} slices "
+        f"of {image.size} by {image.size} pixels, with intensities scaled between the percentiles {low:g} and "
+        f"{high:g}, and right knees mirrored."
+        + (f" Close-ups of parts of the joint ({len(image.close_ups)}) were added." if image.close_ups else "")
     )
 
 
@@ -102,4 +106,4 @@ def _about_the_studies(sidecar: Sidecar | None, truth: Sidecar | None, studies: 
         yield f"The reference labels were themselves made by kneekit's command '{truth.made_by}'."
     failed = int(studies.scores.index.isin(sidecar.unscored if sidecar else []).sum())
     if failed:
-        yield f"The {failed} that got no scores count as {BLANK_SCORE}, and were not called positive."
+        yield f"Studies that got no scores ({failed}) were counted as {BLANK_SCORE}, and not called positive."

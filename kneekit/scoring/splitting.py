@@ -86,7 +86,7 @@ def deal_evenly(
         part[group] = np.argmin((held + scaled[group] / 2) @ scaled[group] / share)
         held[part[group]] += scaled[group]
     for turn in range(PASSES):
-        for place, group in enumerate(free):
+        for place, group in enumerate(free.tolist()):
             start = place + 1 + turn * PARTNERS
             partners = free.take(np.arange(start, start + min(PARTNERS, len(free))), mode="wrap")
             _exchange(group, partners[part[partners] != part[group]], scaled, share, part, held)

@@ -19,6 +19,7 @@ from kneekit.files.outputs import sidecar_path
 from kneekit.findings import FINDINGS, STUDY_UID
 from kneekit.notices import Notice, Status
 from kneekit.version import __version__
+from kneekit.vocabulary import Side
 
 SIDECAR_FORMAT = 2
 _UNREAD_IN_FORMAT_1 = ("empty-report", "unknown-language", "garbled-report", "nothing-read", "other-knee-report")
@@ -85,6 +86,10 @@ class Sidecar(BaseModel):
     decisions: dict[str, dict[str, Decision]] = {}
     """By study and finding: the answers from ``labels --corrections``. Every other cell is its reader's."""
     status: dict[str, Status] = {}
+    reasons: dict[str, list[str]] = {}
+    """For a prediction: why each study whose status is not ``ok`` has that status."""
+    sides: dict[str, Side] = {}
+    """For a prediction: the knee of each study that was scored."""
     windows_read: dict[str, JsonValue] = {}
     """For a prediction, the receipt: how many windows of each study each member looked at."""
     notices: list[Notice] = []
@@ -131,7 +136,8 @@ def _joined(leaders: Iterable[dict[str, str]]) -> dict[str, str]:
 
 def sidecar_bytes(sidecar: Sidecar, table: bytes | None) -> bytes:
     """The file's content, tied by a checksum to the table's content if that is given. It holds nothing private."""
-    content = sidecar.model_dump(mode="json", exclude={"notices": True})
+    content = sidecar.model_dump(mode="json", exclude={"notices": True, "reasons": True})
+    content["reasons"] = {uid: list(map(valid_text, own)) for uid, own in sidecar.reasons.items()}
     content |= {"format": SIDECAR_FORMAT, "table_sha256": "" if table is None else hashlib.sha256(table).hexdigest()}
     shareable = (notice.shareable() for notice in sidecar.notices)
     notices = [{"code": str(n.code), "detail": valid_text(n.detail), "where": valid_text(n.where)} for n in shareable]
