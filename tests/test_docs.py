@@ -64,6 +64,17 @@ def test_the_hospital_walk_through_ends_in_predictions(workspace, corpus, packag
     assert sorted(kneekit.read_labels("predictions.csv").uids) == sorted(reports.StudyInstanceUID)
 
 
+@pytest.mark.slow
+def test_the_evaluation_walk_through_ends_in_a_report_and_results(workspace, corpus, cache_dir, cli):
+    shutil.copytree(cache_dir, "cache")
+    shutil.copy(corpus / "truth.csv", "truth.csv")
+    kneekit.labels(corpus / "train.csv", "labels.csv")
+    for command in commands("evaluation.md"):
+        cli(*command)
+    assert rows_of("figures/flow.csv")[-1] == {"step": "Evaluated", "studies": "6"}
+    assert pd.read_excel("results.xlsx")["Accession number"].count() == 30
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_documented_flags_exist_and_links_lead_somewhere(page):
     for words in commands(page):

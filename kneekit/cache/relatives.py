@@ -1,10 +1,12 @@
 """What relates a cache's studies to each other, so that they must stay on one side of every split."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
 from kneekit.cache.store import Cache
 from kneekit.errors import TableError, some_ids
 from kneekit.notices import Code, Notice
+from kneekit.reports.reader import read_report
 from kneekit.scoring.groups import Links, StudyGroups, group_studies, text_keys
 from kneekit.tables.folds_file import FoldsFile
 from kneekit.tables.labels import LabelTable
@@ -12,6 +14,7 @@ from kneekit.tables.sidecar import inherited_marks
 from kneekit.tables.studies import StudyTable
 
 SCANNER = "scanner"
+LONGEST_PLACEHOLDER = 200  # characters; a longer report is not read to find out
 
 
 def patient_links(cache: Cache, uids: Iterable[str]) -> Links:
@@ -28,11 +31,20 @@ def related_studies(
 ) -> StudyGroups:
     """Group ``uids`` by patient, scan and report, and by the scanner or the column that ``group_by`` names."""
     same_report = inherited_marks(source.sidecar for source in labels)["report_groups"]
-    links = [patient_links(cache, uids), {"report": text_keys(table.reports)}, {"report": text_keys(same_report)}]
+    links = [patient_links(cache, uids), {"report": _report_keys(table.reports)}, {"report": text_keys(same_report)}]
     if group_by:
         values = study_values(group_by, cache, table, [uid for uid in uids if uid in cache])
         links.append({group_by: text_keys(values, any_case=True)})
     return group_studies(uids, links, group_by)
+
+
+def _report_keys(reports: Mapping[str, str]) -> dict[str, tuple[str]]:
+    """A placeholder such as "n/a" relates no studies, just as in the sidecar of ``labels``."""
+    keys = text_keys(reports)
+    repeated = (text for (text,), count in Counter(keys.values()).items() if count > 1)
+    short = [text for text in repeated if len(text) <= LONGEST_PLACEHOLDER]
+    placeholders = {text for text in short if read_report(text).has({Code.EMPTY_REPORT})}
+    return {uid: key for uid, key in keys.items() if key[0] not in placeholders}
 
 
 def study_values(name: str, cache: Cache, table: StudyTable, uids: Sequence[str]) -> dict[str, str]:

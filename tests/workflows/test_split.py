@@ -190,6 +190,7 @@ def test_folds_that_part_a_report_or_lack_the_fold_are_refused(train, uids, tmp_
     with pytest.raises(KneekitError, match="same report"):
         train(folds=own, fold=1, studies=study_table(tmp_path / "t.csv", uids, Report=dict.fromkeys(uids[:2], "Same.")))
     assert not (tmp_path / "package").exists()
+    train(folds=own, fold=1, studies=study_table(tmp_path / "t.csv", uids, Report=dict.fromkeys(uids[:2], "n/a")))
 
 
 def test_a_model_that_saw_the_test_set_cannot_be_joined_started_from_or_learned_from(train, folds, corpus, own_package):
