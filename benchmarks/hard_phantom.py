@@ -33,7 +33,8 @@ CPU_SIZE = {
 # A window of three slices seldom holds a lesion, and so short a run would learn little from it.
 OVERRIDES = {
     "baseline": CPU_SIZE | {"image.slices": 20, "model.window": 12, "train.batch_size": 8, "train.epochs": 60},
-    "windows": CPU_SIZE | {"model.window": 6, "train.windows": 9, "train.batch_size": 4, "train.epochs": 24},
+    "windows": CPU_SIZE
+    | {"model.window": 6, "train.windows": 9, "train.batch_size": 4, "train.epochs": 24, "train.head_rate": 7e-4},
 }
 
 
