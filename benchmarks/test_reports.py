@@ -5,6 +5,7 @@ import time
 import ftfy
 import pytest
 
+from kneekit.notices import Code
 from kneekit.reports import read_report, read_reports
 from kneekit.testing.regression_golden import load_golden
 
@@ -13,8 +14,13 @@ REPORT_CHARACTERS = 1000
 
 
 @pytest.fixture(scope="module")
-def golden_text():
-    return "\n\n".join(report.text for report in load_golden() if not report.kinds)
+def whole_reports():
+    return {report.id: report.text for report in load_golden() if not report.kinds}
+
+
+@pytest.fixture(scope="module")
+def golden_text(whole_reports):
+    return "\n\n".join(whole_reports.values())
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +39,17 @@ def test_read_reports(benchmark, corpus):
 @pytest.mark.benchmark(group="4,407 reports of 1,000 characters", timer=time.process_time)
 def test_ftfy_alone(benchmark, corpus):
     assert len(benchmark.pedantic(lambda: [ftfy.fix_text(text) for text in corpus.values()], rounds=1)) == len(corpus)
+
+
+@pytest.mark.benchmark(group="whole golden reports", timer=time.process_time)
+def test_read_whole_reports(benchmark, whole_reports):
+    readings = benchmark.pedantic(read_reports, (whole_reports,), rounds=1, warmup_rounds=1)
+    assert not any(reading.has({Code.GARBLED_REPORT, Code.UNKNOWN_LANGUAGE}) for reading in readings.values())
+
+
+@pytest.mark.benchmark(group="whole golden reports", timer=time.process_time)
+def test_ftfy_on_whole_reports(benchmark, whole_reports):
+    assert all(benchmark.pedantic(lambda: [ftfy.fix_text(text) for text in whole_reports.values()], rounds=1))
 
 
 @pytest.mark.benchmark(group="one report, by length", timer=time.process_time)
