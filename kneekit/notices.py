@@ -98,6 +98,7 @@ class Code(StrEnum):
     UNUSED_SETTING = "unused-setting"
     NOT_EXPORTED = "not-exported"
     MIXED_PRECISION = "mixed-precision"
+    FEATURES_NOT_REUSED = "features-not-reused"
     GPU_SKIPPED = "gpu-skipped"
     OUT_OF_MEMORY = "out-of-memory"
     SAME_SCAN = "same-scan"

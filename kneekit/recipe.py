@@ -212,6 +212,10 @@ class Recipe(_Settings):
     augment: AugmentSettings
     predict: PredictSettings
 
+    @property
+    def has_frozen_encoder(self) -> bool:
+        return self.model.trained_blocks == 0 or self.train.encoder_rate == 0
+
     def shareable(self, weights: str = "") -> "Recipe":
         """The recipe without local paths. ``weights``, such as the file's checksum, stands for ``model.weights``."""
         name = self.name if _PLAIN_NAME.fullmatch(self.name) else "custom"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,7 @@ from kneekit.models.encoders.sources import weights_file
 from kneekit.models.heads import Head, HeadSpec, Output
 from kneekit.models.parts import encoder_part, head_part
 from kneekit.models.registry import one_line
-from kneekit.notices import Code, Notice
+from kneekit.notices import Notice
 from kneekit.recipe import Recipe
 
 
@@ -32,7 +33,8 @@ class KneeModel(nn.Module):
         spec = EncoderSpec(settings.encoder, settings.window, recipe.image.size, fetches, file, settings.drop_path)
         self.encoder: Encoder = encoder_part(recipe).build(spec, settings.encoder_options)
         self.notices = [] if file is None else self._load_encoder(file)
-        if head_part(recipe).cls.reads_cells:  # type: ignore[attr-defined]
+        head: Any = head_part(recipe).cls
+        if head.reads_cells and (head.needs_cells or self.encoder.cell_features):
             self.encoder.switch_to_cells()
         self.encoder.set_normalisation(settings.mean, settings.std)
         self.head = self._new_head(len(self.findings))
@@ -43,13 +45,6 @@ class KneeModel(nn.Module):
             return self.encoder.load_weights(file)
         except RuntimeError as error:
             raise ModelError(f"{file}: does not fit the encoder ({one_line(error)}). Check model.weights.") from error
-
-    def drop_path_notices(self) -> list[Notice]:
-        """Say so if the recipe asks for drop path, and the encoder cannot do it."""
-        if self.encoder.drops_paths or not self.recipe.model.drop_path:
-            return []
-        detail = f"the encoder {self.recipe.model.encoder} has no residual branches to drop, and trains without it"
-        return [Notice(Code.UNUSED_SETTING, detail, "model.drop_path")]
 
     def _new_head(self, findings: int) -> Head:
         settings, slots = self.recipe.model, len(self.recipe.image.view_names)

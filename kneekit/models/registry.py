@@ -23,6 +23,7 @@ ENTRY_POINT_GROUP = "kneekit.parts"
 """Its entries are named ``<kind>.<name>``, as below."""
 _BUILT_IN = {
     "encoder.small_cnn": "kneekit.models.encoders.small_cnn:SmallCnnEncoder",
+    "head.linear": "kneekit.models.heads.linear:LinearHead",
     "head.slots": "kneekit.models.heads.slots:SlotHead",
     "head.spatial": "kneekit.models.heads.spatial:SpatialHead",
     "head.windows": "kneekit.models.heads.windows:WindowHead",

@@ -50,6 +50,11 @@ class WindowSampler:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
 
+    @property
+    def training_groups(self) -> Groups:
+        """The windows among which :meth:`training_row` chooses."""
+        return "sliding"
+
     def training_row(self, slots: list[list[Window]], rng: np.random.Generator) -> list[Window]:
         """One random look. ``slots`` holds all the windows of each slot that may be shown."""
         raise NotImplementedError
@@ -60,7 +65,7 @@ class WindowSampler:
 
     def for_training(self, pixels: SlotPixels, rng: np.random.Generator) -> list[Window]:
         """One random look at a study, with some of its slots hidden if ``augment.series_dropout`` asks."""
-        slots = self._windows_by_slot(pixels, "sliding")
+        slots = self._windows_by_slot(pixels, self.training_groups)
         hidden = rng.random(len(slots)) < self.recipe.augment.series_dropout
         if hidden.all():
             hidden[rng.integers(len(slots))] = False
@@ -68,6 +73,15 @@ class WindowSampler:
 
     def for_prediction(self, pixels: SlotPixels, groups: Groups) -> list[list[Window]]:
         return self.prediction_rows(self._windows_by_slot(pixels, groups))
+
+    def all_windows(self, pixels: SlotPixels) -> list[Window]:
+        """Each window that training or the recipe's own prediction can choose, once."""
+        slots = [
+            own
+            for groups in (self.training_groups, self.recipe.predict.groups)
+            for own in self._windows_by_slot(pixels, groups)
+        ]
+        return list({(window.slot, window.start): window for windows in slots for window in windows}.values())
 
     def for_full_study(self, groups: Groups) -> list[list[Window]]:
         """The looks at a blank study with every slot full, which is the most that the recipe can give."""
@@ -112,3 +126,14 @@ class AllWindows(WindowSampler):
 
     def prediction_rows(self, slots: list[list[Window]]) -> list[list[Window]]:
         return [[window for windows in slots for window in windows]]
+
+
+class PredictionWindows(AllWindows):
+    """Training is shown just what prediction reads, so that a frozen encoder has no other windows to encode."""
+
+    @property
+    def training_groups(self) -> Groups:
+        return self.recipe.predict.groups
+
+    def training_row(self, slots: list[list[Window]], rng: np.random.Generator) -> list[Window]:
+        return self.prediction_rows(slots)[0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from kneekit.models.sampling import SlotPixels, Window, WindowSampler
 from kneekit.recipe import PredictSettings
@@ -53,19 +53,25 @@ def average_looks(
     looks: Sequence[LookAnswer], findings: tuple[str, ...], view_names: Sequence[str], settings: PredictSettings
 ) -> StudyPrediction:
     """A study's prediction, from the answers to all its looks."""
-    # In float64: in float32 a sigmoid gives every confident study exactly 1, and AUC counts ties against it.
-    logits = np.array([look.logits for look in looks], np.float64)
-    logits[~np.isfinite(logits)] = np.nan
     cells = [look.cells for look in looks if look.cells is not None]
     with np.errstate(invalid="ignore", over="ignore"):  # an overflow ends as NaN probabilities, which callers look for
         return StudyPrediction(
             findings,
-            _sigmoid(logits.mean(0)) if settings.average == "logits" else _sigmoid(logits).mean(0),
+            mean_probabilities([look.logits for look in looks], settings),
             [(view_names[window.slot], window.centre) for look in looks for window in look.windows],
             np.hstack([look.attention for look in looks]) / len(looks),
             cells=np.hstack(cells) / len(looks) if cells else None,
             embedding=np.vstack([look.features for look in looks]).mean(0),
         )
+
+
+def mean_probabilities(by_look: ArrayLike, settings: PredictSettings) -> NDArray[np.float64]:
+    """A study's probabilities, from ``(looks, findings)`` logits. They are NaN where a logit is not finite."""
+    # In float64: in float32 a sigmoid gives every confident study exactly 1, and AUC counts ties against it.
+    logits = np.array(by_look, np.float64)
+    logits[~np.isfinite(logits)] = np.nan
+    with np.errstate(over="ignore"):
+        return _sigmoid(logits.mean(0)) if settings.average == "logits" else _sigmoid(logits).mean(0)
 
 
 def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -12,9 +12,13 @@ import torch
 from torch import Tensor
 
 from kneekit.imaging.study import StudyImages
-from kneekit.models.bag import Bag, make_bag
+from kneekit.models.bag import Bag, bag_tables, make_bag
+from kneekit.models.network import KneeModel
+from kneekit.models.parts import head_part
+from kneekit.models.sampling import Window
 from kneekit.recipe import Recipe
 from kneekit.training.distributed import DistributedGroup
+from kneekit.training.features import FeatureStore, encode_windows
 from kneekit.training.looks import RandomLooks, stacked_draws
 from kneekit.training.targets import Targets
 
@@ -31,6 +35,16 @@ class Batch:
     share: float
     """What each study's loss counts in its optimiser step."""
     ends_step: bool
+    features: Tensor | None = None
+    """What a frozen encoder has made of the bag's images, if that is kept."""
+
+
+@dataclass(frozen=True)
+class Encoded:
+    features: Tensor
+    bag: Bag
+    looks: list[int]
+    """How many of the bag's rows each study has."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +55,7 @@ class Batches:
     """In the order of ``uids``."""
     recipe: Recipe
     group: DistributedGroup
+    store: FeatureStore | None = None
 
     @cached_property
     def _looks(self) -> RandomLooks:
@@ -84,7 +99,36 @@ class Batches:
     def _build(self, epoch: int, rows: list[int], share: float, ends_step: bool) -> Batch:
         pinned = self.group.device.type == "cuda"
         uids = [self.uids[row] for row in rows]
-        looks = [self._looks.draw(uid, self.studies[uid].pixels, epoch) for uid in uids]
-        bag = make_bag([look.windows for look in looks], pinned=pinned)
+        studies = [self.studies[uid].pixels for uid in uids]
+        looks = [self._looks.draw(uid, pixels, epoch) for uid, pixels in zip(uids, studies, strict=True)]
         draws = [own.pin_memory() if pinned else own for own in stacked_draws(looks)]
-        return Batch(bag, self.targets.take(rows, pinned=pinned), draws, share, ends_step)
+        bag = self._bag([look.windows for look in looks], pinned=pinned)
+        features = None
+        if self.store:
+            features = torch.cat(list(map(self.store.of_windows, uids, studies, (look.windows for look in looks))))
+            features = features.pin_memory() if pinned else features
+        return Batch(bag, self.targets.take(rows, pinned=pinned), draws, share, ends_step, features)
+
+    def _bag(self, rows: Sequence[Sequence[Window]], *, pinned: bool = False) -> Bag:
+        if self._needs_images:
+            return make_bag(rows, pinned=pinned)
+        no_pixels = torch.empty(sum(map(len, rows)), 0, 0, 0, dtype=torch.uint8)
+        return Bag(no_pixels, *(table.pin_memory() if pinned else table for table in bag_tables(rows)))
+
+    @cached_property
+    def _needs_images(self) -> bool:
+        """With kept features, only a plug-in's head might still look at them."""
+        return self.store is None or head_part(self.recipe).plugin is not None
+
+    def encoded(self, model: KneeModel, uids: Sequence[str]) -> Encoded:
+        """Some studies as prediction reads them, on the model's device."""
+        features, looks = [], []
+        for uid in uids:
+            pixels = self.studies[uid].pixels
+            looks.append(model.sampler.for_prediction(pixels, self.recipe.predict.groups))
+            windows = [window for row in looks[-1] for window in row]
+            features.append(
+                self.store.of_windows(uid, pixels, windows) if self.store else encode_windows(model, windows)
+            )
+        bag = self._bag([row for rows in looks for row in rows])
+        return Encoded(torch.cat(features).to(model.device), bag.to(model.device), list(map(len, looks)))

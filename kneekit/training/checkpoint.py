@@ -48,7 +48,11 @@ class Checkpoint:
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     history = checkpoint.history.model_dump_json()
-    metadata = {"format": str(CHECKPOINT_FORMAT), "journal": history, "xxh3": _checksum(history, checkpoint.tensors)}
+    metadata = {
+        "format": str(CHECKPOINT_FORMAT),
+        "journal": history,
+        "xxh3": tensor_checksum(history, checkpoint.tensors),
+    }
     write_bytes(path, tensors_to_bytes(checkpoint.tensors, metadata))
 
 
@@ -64,7 +68,7 @@ def read_checkpoint(path: Path, identity: dict[str, str]) -> Checkpoint | None:
                     f"{path}: is a checkpoint from a later kneekit than {__version__}. Upgrade kneekit."
                 )
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 - not a dict
-        if _checksum(metadata["journal"], tensors) != metadata["xxh3"]:
+        if tensor_checksum(metadata["journal"], tensors) != metadata["xxh3"]:
             raise ValueError("it does not match its checksum")
         history = TrainingHistory.model_validate_json(metadata["journal"])
     except (SafetensorError, ValidationError, ValueError, LookupError, TypeError) as error:
@@ -80,8 +84,9 @@ def read_checkpoint(path: Path, identity: dict[str, str]) -> Checkpoint | None:
     return Checkpoint(history, tensors)
 
 
-def _checksum(history: str, tensors: dict[str, Tensor]) -> str:
-    digest = xxhash.xxh3_128(history.encode())
+def tensor_checksum(text: str, tensors: dict[str, Tensor]) -> str:
+    """Of some tensors, their names, and a text that belongs with them."""
+    digest = xxhash.xxh3_128(text.encode())
     for name in sorted(tensors):
         digest.update(name.encode())
         digest.update(tensors[name].detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kneekit.models.prediction import predict_studies
-from kneekit.training.batches import Batches
+from kneekit.training.holdout import from_kept_features
 from kneekit.training.loop import Fitted, diverged
 
 STUDIES_TRIED = 32
@@ -19,11 +19,17 @@ yet, as an encoder with random weights and unsettled batch statistics does not."
 _SUREST = 1e-15  # a probability that is nearer to 0 or 1 cannot be told from it
 
 
-def refuse_diverged(fitted: Fitted, batches: Batches) -> None:
+def refuse_diverged(fitted: Fitted) -> None:
+    batches = fitted.batches
     rows = np.unique(np.linspace(0, len(batches.uids) - 1, STUDIES_TRIED).astype(int)).tolist()
     studies = [batches.studies[batches.uids[row]] for row in rows]
     settings = batches.recipe.predict.model_copy(update={"groups": "middle"})
-    answers = np.array([predict_studies(fitted.model, [study.pixels], settings)[0].probabilities for study in studies])
+    if batches.store:
+        answers = np.array(list(from_kept_features(fitted.model, batches, [batches.uids[row] for row in rows])))
+    else:
+        answers = np.array(
+            [predict_studies(fitted.model, [each.pixels], settings)[0].probabilities for each in studies]
+        )
     scores, weights = (tensor.double().numpy() for tensor in batches.targets.take(rows).merged())
     epoch, train = fitted.history.best_epoch, batches.recipe.train
     if not np.isfinite(answers).all():

@@ -1,8 +1,8 @@
 """Everything that changes during training, and the step that changes it. A step never waits for the device."""
 
 import copy
-from collections.abc import Iterable
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +12,7 @@ from kneekit.errors import TrainingError
 from kneekit.models.augmentations import augmented
 from kneekit.models.bag import Bag
 from kneekit.models.devices import autocast, compute_dtype
+from kneekit.models.heads import Output
 from kneekit.models.network import KneeModel
 from kneekit.models.parts import augmentations_for
 from kneekit.training.averaging import EpochAverage
@@ -24,6 +25,14 @@ from kneekit.training.targets import Targets
 EMA_RAMP_STEPS = 10  # the decay starts low, or a short run's average would be mostly the random start
 
 
+def _answer(model: KneeModel, bag: Bag, features: Tensor | None, dtype: torch.dtype) -> Output:
+    if features is not None:
+        return model.decide(features.to(model.device, non_blocking=True), bag)
+    with autocast(model.device, dtype):
+        output: Output = model(bag)
+    return output
+
+
 class _Trainable(nn.Module):
     """The model and its objective as one module, so that DDP and the checkpoint see the parameters of both."""
 
@@ -31,22 +40,25 @@ class _Trainable(nn.Module):
         super().__init__()
         self.model, self.objective, self.dtype = model, objective, dtype
 
-    def forward(self, bag: Bag, targets: Targets, progress: float) -> Tensor:
-        with autocast(self.model.device, self.dtype):
-            output = self.model(bag)
+    def forward(self, bag: Bag, features: Tensor | None, targets: Targets, progress: float) -> Tensor:
+        output = _answer(self.model, bag, features, self.dtype)
         losses: Tensor = self.objective(output, targets, progress)
         return losses.sum()
 
 
 class Learner:
-    def __init__(self, model: KneeModel, objective: Objective, group: DistributedGroup, steps: int) -> None:
+    def __init__(
+        self, model: KneeModel, objective: Objective, group: DistributedGroup, steps: int, *, frozen: bool = False
+    ) -> None:
+        """With ``frozen``, no tensor of the encoder changes, and none is part of the state."""
         recipe, device = model.recipe, group.device
         self.settings, self.group, self.steps, self.step = recipe.train, group, steps, 0
         self.model, self.objective = model.place(device), objective.to(device)
         self.augmentations = augmentations_for(recipe)
         self.dtype = compute_dtype(device, self.settings.precision)
-        if recipe.model.trained_blocks != "all":
-            model.encoder.train_only_last(recipe.model.trained_blocks)
+        self._frozen, blocks = frozen, 0 if frozen else recipe.model.trained_blocks
+        if blocks != "all":
+            model.encoder.train_only_last(blocks)
         if self.settings.freeze_batch_norm:
             model.encoder.freeze_statistics()
         self.average = copy.deepcopy(model).requires_grad_(False) if self.settings.ema else None
@@ -60,6 +72,10 @@ class Learner:
         self._trainable = _Trainable(model, objective, self.dtype)
         self._shared = DistributedDataParallel(self._trainable, find_unused_parameters=True) if group.size > 1 else None
         self._learning = [parameter for each in self.optimiser.param_groups for parameter in each["params"]]
+        # Walking a network's modules costs the host more than a step of some costs a GPU, so it is done once.
+        self._trainable.train()
+        self._recounted = model.encoder.moving_statistics() if self.settings.recompute else []
+        self._averaged = _averaged_tensors(self.average, model) if self.average else None
 
     @property
     def scored_model(self) -> KneeModel:
@@ -68,6 +84,10 @@ class Learner:
 
     def begin_epoch(self) -> None:
         self._trainable.train()
+
+    def is_finite(self) -> bool:
+        """Whether all that learns is. This waits for the device."""
+        return bool(torch.stack([parameter.isfinite().all() for parameter in self._learning]).all())
 
     def end_epoch(self, epoch: int, batches: Iterable[Batch], *, is_scored: bool) -> None:
         """With ``is_scored``, bring :attr:`scored_model` up to date, for which it may need some training batches."""
@@ -79,9 +99,7 @@ class Learner:
             self._epoch_average.settle(source, batches, self._run)
 
     def _run(self, model: KneeModel, batch: Batch) -> None:
-        bag = self._shown(batch)
-        with autocast(model.device, self.dtype):
-            model(bag)
+        _answer(model, self._shown(batch), batch.features, self.dtype)
 
     def _shown(self, batch: Batch) -> Bag:
         bag = batch.bag.to(self.group.device)
@@ -92,8 +110,8 @@ class Learner:
         device, bag = self.group.device, self._shown(batch)
         forward = self._shared or self._trainable
         with self._shared.no_sync() if self._shared and not batch.ends_step else nullcontext():
-            loss: Tensor = forward(bag, batch.targets.to(device), self.step / self.steps) * batch.share
-            with self.model.encoder.statistics_held() if self.settings.recompute else nullcontext():
+            loss: Tensor = forward(bag, batch.features, batch.targets.to(device), self.step / self.steps) * batch.share
+            with _held(self._recounted):  # recomputing activations would count each batch twice
                 self.scaler.scale(loss).backward()
         if batch.ends_step:
             self._update()
@@ -110,22 +128,28 @@ class Learner:
         self.scaler.update()
         self.optimiser.zero_grad()
         self.step += 1
-        if self.average is not None:
-            self._update_average(self.average)
+        if self._averaged is not None:
+            decay = min(self.settings.ema, self.step / (self.step + EMA_RAMP_STEPS))
+            with torch.no_grad():
+                torch._foreach_lerp_(*self._averaged, 1 - decay)
 
-    @torch.no_grad()
-    def _update_average(self, average: KneeModel) -> None:
-        decay = min(self.settings.ema, self.step / (self.step + EMA_RAMP_STEPS))
-        old, new = (
-            [t for t in (*m.parameters(), *m.buffers()) if t.is_floating_point()] for m in (average, self.model)
-        )
-        torch._foreach_lerp_(old, new, 1 - decay)
+    def state_of(self, model: KneeModel) -> dict[str, Tensor]:
+        """Of the model or of one of its averages."""
+        return model.head.state_dict(prefix="head.") if self._frozen else model.state_dict()
+
+    def load_into(self, model: KneeModel, state: dict[str, Tensor]) -> None:
+        """The reverse of :meth:`state_of`."""
+        if self._frozen:
+            model.head.load_state_dict(under("head", state))
+        else:
+            model.load_state_dict(state)
 
     def tensors(self) -> dict[str, Tensor]:
         """The whole state, flat, for a checkpoint."""
-        state = {f"learning.{name}": tensor for name, tensor in self._trainable.state_dict().items()}
+        state = {f"learning.model.{name}": tensor for name, tensor in self.state_of(self.model).items()}
+        state |= {f"learning.objective.{name}": tensor for name, tensor in self.objective.state_dict().items()}
         if self.average is not None:
-            state |= {f"average.{name}": tensor for name, tensor in self.average.state_dict().items()}
+            state |= {f"average.{name}": tensor for name, tensor in self.state_of(self.average).items()}
         if self._epoch_average is not None:
             state |= {f"epochs.{name}": tensor for name, tensor in self._epoch_average.tensors().items()}
         for index, moments in self.optimiser.state_dict()["state"].items():
@@ -134,9 +158,10 @@ class Learner:
         return state | {"step": torch.tensor(self.step)}
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
-        self._trainable.load_state_dict(under("learning", tensors))
+        self.load_into(self.model, under("learning.model", tensors))
+        self.objective.load_state_dict(under("learning.objective", tensors))
         if self.average is not None:
-            self.average.load_state_dict(under("average", tensors))
+            self.load_into(self.average, under("average", tensors))
         if self._epoch_average is not None:
             self._epoch_average.restore(under("epochs", tensors))
         moments = {index: under(f"optimiser.{index}", tensors) for index in range(len(self._learning))}
@@ -157,6 +182,24 @@ class Learner:
                 "The unfinished run trained other layers of the encoder than model.trained_blocks selects. "
                 "Pass --restart to train from the start."
             )
+
+
+def _averaged_tensors(average: KneeModel, model: KneeModel) -> tuple[list[Tensor], list[Tensor]]:
+    """Those of the model's tensors that can change, as the average has them and as the model has them."""
+    pairs: list[tuple[Tensor, Tensor]] = [
+        *(pair for pair in zip(average.parameters(), model.parameters(), strict=True) if pair[1].requires_grad),
+        *(pair for pair in zip(average.buffers(), model.buffers(), strict=True) if pair[1].is_floating_point()),
+    ]
+    return [old for old, _ in pairs], [new for _, new in pairs]
+
+
+@contextmanager
+def _held(tensors: list[Tensor]) -> Iterator[None]:
+    """Undo what the block does to these."""
+    before = [tensor.clone() for tensor in tensors]
+    yield
+    if tensors:
+        torch._foreach_copy_(tensors, before)
 
 
 def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,9 +13,11 @@ import torch
 from torch import Tensor
 
 from kneekit.errors import TrainingError
-from kneekit.imaging.study import StudyImages
+from kneekit.models.bag import Bag
+from kneekit.models.heads.linear import LinearHead
 from kneekit.models.network import KneeModel
-from kneekit.models.prediction import predict_studies
+from kneekit.models.parts import augmentations_for
+from kneekit.notices import Code, Notice
 from kneekit.progress import Progress
 from kneekit.recipe import TrainSettings
 from kneekit.scoring.auc import scorecard
@@ -23,10 +25,15 @@ from kneekit.scoring.soft_auc import macro_soft_auc
 from kneekit.tables.labels import findings_frame
 from kneekit.training.batches import Batches
 from kneekit.training.checkpoint import Checkpoint, EpochRecord, TrainingHistory, read_checkpoint, write_checkpoint
+from kneekit.training.features import FeatureStore
+from kneekit.training.holdout import score_holdout
+from kneekit.training.identity import digest_of
 from kneekit.training.learner import Learner, under
 from kneekit.training.objectives import Objective
 
 CHECK_EVERY_STEPS = 100  # looking at the loss makes the host wait for the device, so it is done rarely
+FROZEN_ENCODER = "frozen encoder"
+"""In a checkpoint's identity, the digest that stands for an encoder which the checkpoint does not hold."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,8 @@ class MemberRun:
     """The label table's scores for the held-out studies. They alone pick the epoch; annotations never do."""
     identity: dict[str, str]
     checkpoint: Path
+    open_store: Callable[[KneeModel], FeatureStore]
+    """For the features of its studies and its holdout."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,9 @@ class Fitted:
     objective: Objective
     history: TrainingHistory
     out_of_fold: pd.DataFrame
+    batches: Batches
+    """The run's, with the store of features if it had one."""
+    notices: list[Notice]
 
 
 def fit(
@@ -59,18 +71,28 @@ def fit(
 ) -> Fitted:
     """Train, or go on from the run's checkpoint. On a CPU, both end with the same weights."""
     group, epochs = run.batches.group, model.recipe.train.epochs
-    learner = Learner(model, objective, group, epochs * run.batches.steps)
-    history, best = TrainingHistory(identity=run.identity), {}
-    if saved := read_checkpoint(run.checkpoint, run.identity):
+    identity = run.identity
+    if model.recipe.has_frozen_encoder:
+        identity = identity | {FROZEN_ENCODER: digest_of(dict(model.encoder.state_dict()))}
+    saved = read_checkpoint(run.checkpoint, identity)
+    history, best = (saved.history, under("best", saved.tensors)) if saved else (TrainingHistory(identity=identity), {})
+    frozen = (
+        FROZEN_ENCODER in history.identity
+    )  # a run that 0.1.0 began ends as it began, with its encoder in the state
+    model.place(group.device)
+    batches, notices = _with_kept_features(run, model, progress) if frozen else (run.batches, [])
+    if isinstance(model.head, LinearHead) and not saved:
+        _solve(model.head, model, batches)
+    learner = Learner(model, objective, group, epochs * batches.steps, frozen=frozen)
+    if saved:
         learner.restore(saved.tensors)
-        history, best = saved.history, under("best", saved.tensors)
 
     uids = list(run.holdout.index)
     for epoch in range(len(history.epochs) + 1, epochs + 1):
         started = time.perf_counter()
-        loss, waiting = learn_epoch(run.batches, learner, epoch, partial(progress, f"Training {run.name}"))
-        learner.end_epoch(epoch, run.batches.epoch(epoch), is_scored=bool(uids) or epoch == epochs)
-        predicted = _predict(learner, run.batches.studies, uids)
+        loss, waiting = learn_epoch(batches, learner, epoch, partial(progress, f"Training {run.name}"))
+        learner.end_epoch(epoch, batches.epoch(epoch), is_scored=bool(uids) or epoch == epochs)
+        predicted = score_holdout(learner, batches, uids)
         card = scorecard(predicted, run.holdout)
         record = EpochRecord(
             epoch=epoch,
@@ -88,10 +110,37 @@ def fit(
         group.by_leader(partial(write_checkpoint, run.checkpoint, Checkpoint(history, state)))
         on_epoch(run.name, record)
 
-    learner.scored_model.train().load_state_dict(under("model", best))
+    learner.load_into(learner.scored_model.train(), under("model", best))
     objective.load_state_dict(under("objective", best))
     out_of_fold = findings_frame(uids, best["out_of_fold"].numpy(), model.findings)
-    return Fitted(learner.scored_model, objective, history, out_of_fold)
+    return Fitted(
+        learner.scored_model, objective, history, out_of_fold, batches, notices + _drop_path_notices(model, batches)
+    )
+
+
+def _with_kept_features(run: MemberRun, model: KneeModel, progress: Progress) -> tuple[Batches, list[Notice]]:
+    """The run's batches, with features if the pixels are not augmented. The notices grow while they are used."""
+    if augmentations_for(model.recipe):
+        return run.batches, []
+    store = run.open_store(model)
+    has_room = store.fill(model.recipe.train.memory_share / run.batches.group.size, progress)
+    return replace(run.batches, store=store if has_room else None), store.notices
+
+
+def _solve(head: LinearHead, model: KneeModel, batches: Batches) -> None:
+    def encoded(row: int) -> tuple[Tensor, Bag]:
+        study = batches.encoded(model, [batches.uids[row]])
+        return study.features, study.bag
+
+    head.solve(encoded, *batches.targets.merged())
+
+
+def _drop_path_notices(model: KneeModel, batches: Batches) -> list[Notice]:
+    settings = model.recipe.model
+    if not settings.drop_path or (model.encoder.drops_paths and not batches.store):
+        return []
+    why = "is frozen and runs only once" if model.encoder.drops_paths else "has no residual branches to drop"
+    return [Notice(Code.UNUSED_SETTING, f"is not applied, as the encoder {settings.encoder} {why}", "model.drop_path")]
 
 
 def _improves(record: EpochRecord, history: TrainingHistory, settings: TrainSettings) -> bool:
@@ -106,7 +155,7 @@ def _improves(record: EpochRecord, history: TrainingHistory, settings: TrainSett
 
 
 def _snapshot(learner: Learner, predicted: pd.DataFrame) -> dict[str, Tensor]:
-    parts = {"model": learner.scored_model.state_dict(), "objective": learner.objective.state_dict()}
+    parts = {"model": learner.state_of(learner.scored_model), "objective": learner.objective.state_dict()}
     copies = {f"{part}.{name}": t.to("cpu", copy=True) for part, state in parts.items() for name, t in state.items()}
     return copies | {"out_of_fold": torch.tensor(predicted.to_numpy(float))}
 
@@ -121,22 +170,23 @@ def learn_epoch(
     total = torch.zeros((), device=group.device)
     started = asked = time.perf_counter()
     waited = 0.0
-    for batch in batches.epoch(epoch):
-        waited += time.perf_counter() - asked
-        try:
-            total += learner.learn(batch)
-        except torch.OutOfMemoryError as error:
-            raise TrainingError(
-                f"{group.device}: ran out of memory. Set train.recompute=true, which keeps the result. Or lower "
-                "train.batch_size and raise train.accumulate, and run again with --restart."
-            ) from error
-        if batch.ends_step:
-            on_step(learner.step, learner.steps)
-            if learner.step % CHECK_EVERY_STEPS == 0:
-                _finite_loss(learner, total, epoch)
-        asked = time.perf_counter()
+    with learner.model.encoder.frozen_weights_in(torch.float32 if batches.store else learner.dtype):
+        for batch in batches.epoch(epoch):
+            waited += time.perf_counter() - asked
+            try:
+                total += learner.learn(batch)
+            except torch.OutOfMemoryError as error:
+                raise TrainingError(
+                    f"{group.device}: ran out of memory. Set train.recompute=true, which keeps the result. Or lower "
+                    "train.batch_size and raise train.accumulate, and run again with --restart."
+                ) from error
+            if batch.ends_step:
+                on_step(learner.step, learner.steps)
+                if learner.step % CHECK_EVERY_STEPS == 0:
+                    _finite_loss(learner, total, epoch)
+            asked = time.perf_counter()
     loss = _finite_loss(learner, total, epoch) / batches.steps
-    if not all(group.gather(bool(torch.stack([p.isfinite().all() for p in learner.model.parameters()]).all()))):
+    if not all(group.gather(learner.is_finite())):
         raise diverged("the weights are NaN or infinite", epoch)
     return loss, waited / (time.perf_counter() - started)
 
@@ -153,18 +203,3 @@ def diverged(what: str, epoch: int) -> TrainingError:
         f"In epoch {epoch} {what}: training has diverged, and adds no member. Lower train.head_rate and "
         "train.encoder_rate, or set train.clip_norm=1 or train.precision=fp32, and run again with --restart."
     )
-
-
-def _predict(learner: Learner, studies: Mapping[str, StudyImages], uids: Sequence[str]) -> pd.DataFrame:
-    """Each process reads its share, with no padding, so every study is scored exactly once."""
-    group, size, model = learner.group, learner.settings.batch_size, learner.scored_model
-    group.copy_from_leader(model.buffers())  # each process has its own batch statistics, and the leader's are kept
-    model.train()  # some backbones cache what they derive from their weights until this is called
-    own = uids[group.rank :: group.size]
-    found: dict[str, np.ndarray] = {}
-    for start in range(0, len(own), size):
-        some = own[start : start + size]
-        predictions = predict_studies(model, [studies[uid].pixels for uid in some], dtype=learner.dtype)
-        found |= {uid: prediction.probabilities for uid, prediction in zip(some, predictions, strict=True)}
-    everyone = {uid: values for part in group.gather(found) for uid, values in part.items()}
-    return findings_frame(uids, np.array([everyone[uid] for uid in uids], dtype=float), model.findings)

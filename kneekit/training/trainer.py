@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +25,7 @@ from kneekit.models.registry import ModelPart
 from kneekit.notices import Code, Notice
 from kneekit.packages.fingerprint import model_fingerprint
 from kneekit.packages.manifest import Member, file_problems, pixel_hashes, study_hashes, uid_hash
-from kneekit.packages.runs import run_file
+from kneekit.packages.runs import run_file, runs_folder
 from kneekit.progress import Progress
 from kneekit.recipe import CHECKSUM_PREFIX, SPEED_SETTINGS, Recipe
 from kneekit.scoring.auc import Scorecard, scorecard
@@ -35,6 +35,7 @@ from kneekit.training.batches import Batches
 from kneekit.training.checkpoint import EpochRecord
 from kneekit.training.distributed import DistributedGroup
 from kneekit.training.divergence import refuse_diverged
+from kneekit.training.features import FEATURES_FOLDER, FeatureStore
 from kneekit.training.fine_tuning import StartingPackage
 from kneekit.training.identity import digest_of
 from kneekit.training.loop import Fitted, MemberRun, fit
@@ -114,11 +115,11 @@ class Trainer:
             if member is None:
                 model = self._starting_model(plan.parent)
                 fitted = fit(run, model, copy.deepcopy(self.objective), progress, on_epoch)
-                group.by_leader(lambda: refuse_diverged(fitted, run.batches))
+                group.by_leader(lambda: refuse_diverged(fitted))
                 member, notices = group.by_leader(
                     lambda: publish.add_member(self.folder, self._describe(run, plan, fitted), fitted, self.data)
                 )
-                notices += model.notices + model.drop_path_notices()
+                notices += model.notices + fitted.notices
                 group.by_leader(run.checkpoint.unlink)
         annotated = group.by_leader(lambda: self._annotated(member))
         return TrainedMember(member, annotated, already_there, notices + self._notices(member, plan))
@@ -132,7 +133,8 @@ class Trainer:
         unscored = data.findings if data.taught else plan.unlearned
         holdout = data.reference.loc[plan.holdout].copy()
         holdout[list(unscored)] = np.nan
-        return MemberRun(name, batches, holdout, identity, workspace.checkpoint_path(self.folder, plan.fold))
+        store = partial(FeatureStore, runs_folder(self.folder) / FEATURES_FOLDER, self.cache, [*uids, *plan.holdout])
+        return MemberRun(name, batches, holdout, identity, workspace.checkpoint_path(self.folder, plan.fold), store)
 
     def _claim(self, locks: ExitStack, run: MemberRun, fold: int | None, restart: bool) -> Member | None:
         """Lock the fold, and return its member if an earlier run has finished it."""
@@ -247,7 +249,7 @@ def _refuse_frozen_and_random(recipe: Recipe) -> None:
     model = recipe.model
     brings_weights = model.pretrained and encoder_part(recipe).cls.has_pretrained_weights  # type: ignore[attr-defined]
     is_random = not (brings_weights or model.weights)
-    if is_random and (model.trained_blocks == 0 or recipe.train.encoder_rate == 0):
+    if is_random and recipe.has_frozen_encoder:
         frozen_by = "model.trained_blocks=0" if model.trained_blocks == 0 else "train.encoder_rate=0"
         raise TrainingError(
             f"The encoder {model.encoder} starts from random weights, and {frozen_by} freezes it, so it would never "

@@ -1,5 +1,7 @@
 """Drop path, layer-wise decay, frozen statistics, averaged epochs and the choice of the epoch."""
 
+from contextlib import nullcontext
+
 import pytest
 import torch
 
@@ -76,7 +78,7 @@ def test_only_statistics_that_have_seen_batches_are_frozen_and_their_scales_stil
 def test_drop_path_acts_in_training_alone_or_is_said_not_to(encoder, drops):
     overrides = [f"model.encoder={encoder}", "image.size=32", "model.window=3", "model.drop_path=0.5"]
     model, images = KneeModel(kneekit.load_recipe("tiny", overrides)), torch.rand(1, 3, 32, 32).expand(16, -1, -1, -1)
-    assert codes(model.drop_path_notices()) == ([] if drops else [Code.UNUSED_SETTING])
+    assert model.encoder.drops_paths == drops
     for parameter in model.parameters() if drops else ():
         torch.nn.init.normal_(parameter, std=0.3)  # a residual branch starts at zero, and dropping it would not show
     for training in (True, False) if drops else ():
@@ -140,3 +142,20 @@ def test_with_all_of_them_an_interrupted_run_resumes_to_the_same_bytes(run, enco
     assert (resumed.trained[0].member.sha256, again) == (member.sha256, log[4:])
     assert member.epoch == 5 if fold == "none" else log[member.epoch - 1] == max(log)
     assert (Code.UNUSED_SETTING in codes(whole.notices)) == (encoder == "small_cnn")
+
+
+def test_frozen_weights_that_are_rounded_once_give_what_autocast_gives_and_are_kept_exact(learning, monkeypatch):
+    """A CPU has bf16 too, so this is the path of a GPU."""
+    monkeypatch.setattr("kneekit.training.learner.compute_dtype", lambda device, precision: torch.bfloat16)
+    losses, dtypes = [], []
+    for rounds_once in (True, False):
+        torch.manual_seed(0)
+        learner, batches = learning("model.trained_blocks=1", "train.batch_size=4")
+        first = learner.model.encoder.backbone.blocks[0][0]
+        first.register_forward_pre_hook(lambda layer, inputs: dtypes.append(layer.weight.dtype))
+        before = first.weight.clone()
+        if not rounds_once:
+            monkeypatch.setattr(learner.model.encoder, "frozen_weights_in", nullcontext)
+        losses.append(learn_epoch(batches, learner, 1)[0])
+        torch.testing.assert_close(first.weight, before, rtol=0, atol=0)
+    assert losses[0] == losses[1] and dtypes == [torch.bfloat16] * 2 + [torch.float32] * 2

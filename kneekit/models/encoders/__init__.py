@@ -147,14 +147,25 @@ class Encoder(nn.Module):
         self.train().train(was_training)  # some backbones cache what they derive from their weights until train()
         return features
 
+    def moving_statistics(self) -> list[Tensor]:
+        """The batch statistics that a forward pass changes, in the encoder's present mode."""
+        return [tensor for module in self.modules() if module.training for tensor in running_statistics(module)]
+
     @contextmanager
-    def statistics_held(self) -> Iterator[None]:
-        """Undo what the block does to batch statistics: recomputing activations would count each batch twice."""
-        moving = [tensor for module in self.modules() if module.training for tensor in running_statistics(module)]
-        before = [tensor.clone() for tensor in moving]
-        yield
-        if moving:
-            torch._foreach_copy_(moving, before)
+    def frozen_weights_in(self, dtype: torch.dtype) -> Iterator[None]:
+        """Round the frozen convolutions and linear layers once, which autocast would do anew in every forward pass.
+
+        Their fp32 values are put back afterwards. Subclasses are left alone, as some compute with their weights.
+        """
+        layers = [module for module in self.modules() if type(module) in (nn.Linear, nn.Conv2d)]
+        exact = {own: own.data for layer in layers for own in layer.parameters() if not own.requires_grad}
+        try:
+            for parameter, values in exact.items():
+                parameter.data = values.to(dtype)
+            yield
+        finally:
+            for parameter, values in exact.items():
+                parameter.data = values
 
     def compile_blocks(self) -> None:
         """torch.compile, block by block: the blocks are alike, so one is compiled in place of a dozen."""

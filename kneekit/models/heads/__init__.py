@@ -43,6 +43,8 @@ class Head(nn.Module):
 
     reads_cells = False
     """Whether its ``features`` are ``(windows, cell rows, cell columns, features)``: the encoder's map, not pooled."""
+    needs_cells = True
+    """If false, a head that reads cells is given ``(windows, features)`` by an encoder that has no map."""
 
     def forward(self, features: Tensor, bag: Bag) -> Output:
         """``features`` is ``(windows, features)``. ``bag.padded`` sorts it into rows, which ``bag.present`` masks."""
