@@ -114,6 +114,13 @@ def test_a_patients_studies_count_as_one_unless_the_id_is_a_placeholder(study):
     assert anonymous.overall.patients == 150 and Code.GROUP_IGNORED in codes(anonymous.notices)
 
 
+def test_an_unreadable_column_of_patients_is_refused_only_if_it_was_named(study):
+    truth, scores, _ = study
+    assert Code.GROUP_IGNORED in codes(kneekit.evaluate(scores, truth.assign(MRN="1.23E+15")).notices)
+    with pytest.raises(kneekit.KneekitError, match="rounded"):
+        kneekit.evaluate(scores, truth.assign(MRN="1.23E+15"), patient_column="MRN")
+
+
 def test_a_patient_whom_the_model_has_seen_is_left_out(study):
     truth, scores, _ = study
     table = replace(kneekit.read_labels(scores), sidecar=Sidecar(made_by="predict", in_sample=["s000"]))
