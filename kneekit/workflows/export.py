@@ -96,7 +96,7 @@ def export(
         exported.append(ExportedMember(each.name, made.has_int8, reason, made.int8_trial))
     progress("Exporting", len(stored), len(stored))
     if not exported:
-        raise PackageError(f"{package}: no member can be exported, and `predict` goes on using torch. {notices[0]}.")
+        raise PackageError(f"{package}: no member can be exported. {notices[0]}.")
     return ExportResult(exported, notices)
 
 

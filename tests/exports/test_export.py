@@ -132,6 +132,14 @@ def test_parts_of_ones_own_are_exported_where_they_can_be_and_are_then_not_neede
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("head", registry.part_names("head"))
+def test_every_built_in_head_can_be_exported(cache_dir, predict, tmp_path, head):
+    add_model(tmp_path / "package", head, model_with(cache_dir, f"model.head={head}"))
+    kneekit.export(tmp_path / "package")
+    assert_runtimes_agree(predict, tmp_path / "package", groups="sliding")
+
+
+@pytest.mark.slow
 def test_a_package_of_the_first_release_is_exported_and_gives_its_stored_answer(tmp_path, cli):
     stored = REPOSITORY / "fixtures" / "stored" / "v1"
     package = Path(shutil.copytree(stored / "package", tmp_path / "package"))
