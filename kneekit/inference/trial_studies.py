@@ -34,7 +34,7 @@ class TrialStudies:
     read: Callable[[list[str]], Generator[Decoded, None, None]]
 
     def pixels(self, progress: Progress) -> Generator[SlotPixels, None, None]:
-        """Knees that can be read. Those that the member has not seen come first: its certainty would hide errors."""
+        """Knees that can be read. Those that the member has not seen come first, as they are what it will meet."""
         image, seen = self.member.recipe.image, self.member.seen_hashes()
         ordered = sorted(self.uids, key=lambda uid: (uid_hash(uid) in seen, uid_hash(uid)))
         with closing(self.read(ordered)) as feed:

@@ -72,7 +72,7 @@ def test_the_training_cache_is_found_and_int8_is_kept_and_used(vit, cache_dir, p
 
 @pytest.mark.parametrize(
     ("fault", "said"),
-    [("speed", "only 1.05 times as fast"), ("MAX_SHIFT", "moved a probability"), ("MAX_NOISE_SHARE", "of the spread")],
+    [("speed", "only 1.05 times as fast"), ("MAX_SHIFT", "could move a probability"), ("MAX_NOISE_SHARE", "of the spread")],
 )
 def test_int8_that_fails_its_trial_is_dropped_with_the_reason(vit, cache_dir, speed, monkeypatch, fault, said):
     if fault == "speed":
@@ -121,6 +121,11 @@ def test_an_int8_encoder_must_answer_the_fingerprint_too(vit, cache_dir, predict
     with pytest.raises(PackageError, match="does not answer the fingerprint"):
         predict(vit)
     assert kneekit.verify(vit).problems
+
+
+def test_certainty_hides_no_error():
+    exact, rounded = (1 / (1 + np.exp(-np.array([[0.0, logit]]))) for logit in (12, 12.4))
+    assert np.abs(rounded - exact).max() < 1e-5 and int8.largest_shift(exact, rounded) == pytest.approx(0.1)
 
 
 def test_the_noise_share_is_what_reorders_studies():

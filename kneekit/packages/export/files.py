@@ -44,7 +44,7 @@ class Int8Trial(BaseModel):
     speed_ratio: float
     """fp32's CPU time over INT8's."""
     largest_shift: float
-    """Of any probability."""
+    """Of a probability near 0.5, by the largest error of any logit."""
     noise_share: float
     """The spread of the logits' errors over the spread of the logits themselves: the root mean square of findings'."""
     fingerprint_distance: float

@@ -26,7 +26,7 @@ MIN_SPEED_RATIO = 1.15  # a smaller gain is within the noise of timing, and not 
 MAX_SHIFT = 0.02  # of any probability: too little to change how a reader takes it
 # Where scores are normal within each class, noise of the share r costs at most about 0.2 r^2 of AUC: here, 0.001.
 MAX_NOISE_SHARE = 0.07
-_SUREST = 1e-15  # a probability that is nearer to 0 or 1 cannot be told from it
+_SUREST = 1e-12  # nearer to 1 than this, a probability no longer holds its logit exactly
 _WORST = 1e9  # stands for an infinite figure, which JSON cannot hold
 
 
@@ -55,7 +55,7 @@ def verdict(trial: Int8Trial) -> str:
     if objections := _objections(trial):
         return f"INT8 {' and '.join(objections)}"
     return (
-        f"INT8 was {trial.speed_ratio:.1f} times as fast, moved no probability by more than {trial.largest_shift:.4f} "
+        f"INT8 was {trial.speed_ratio:.1f} times as fast, could move a probability by at most {trial.largest_shift:.4f} "
         f"({MAX_SHIFT} is allowed), and had {_noise(trial)}"
     )
 
@@ -68,7 +68,7 @@ def _objections(trial: Int8Trial) -> list[str]:
     if trial.speed_ratio < MIN_SPEED_RATIO:
         objections.append(f"was only {trial.speed_ratio:.2f} times as fast ({MIN_SPEED_RATIO} is needed)")
     if trial.largest_shift > MAX_SHIFT:
-        objections.append(f"moved a probability by {trial.largest_shift:.4f} ({MAX_SHIFT} is allowed)")
+        objections.append(f"could move a probability by {trial.largest_shift:.4f} ({MAX_SHIFT} is allowed)")
     if trial.noise_share > MAX_NOISE_SHARE:
         objections.append(f"had {_noise(trial)}")
     return objections
@@ -116,16 +116,29 @@ def _run_trial(member: Member, export: MemberExport, studies: Iterable[SlotPixel
         return Int8Trial(
             studies=len(answers),
             speed_ratio=_finite(seconds[0] / seconds[1]),
-            largest_shift=_finite(np.abs(in_int8 - in_fp32).max()),
+            largest_shift=_finite(largest_shift(in_fp32, in_int8)),
             noise_share=_finite(noise_share(in_fp32, in_int8)),
             fingerprint_distance=_finite(fingerprint_distance),
         )
 
 
+def largest_shift(exact: NDArray[np.float64], rounded: NDArray[np.float64]) -> float:
+    """How far the largest error of a logit would move a probability near 0.5, where the sigmoid's slope is a quarter.
+
+    The probabilities' own differences would hide the errors wherever the model is sure, as on its training studies.
+    """
+    return float(np.abs(_logits(rounded) - _logits(exact)).max() / 4)
+
+
 def noise_share(exact: NDArray[np.float64], rounded: NDArray[np.float64]) -> float:
     """What reorders studies, which small shifts can do if the studies lie close. Both are ``(studies, findings)``."""
-    logits, moved = (np.log(np.clip(p, _SUREST, None) / np.clip(1 - p, _SUREST, None)) for p in (exact, rounded))
-    return float(np.sqrt(np.mean((moved - logits).var(axis=0) / logits.var(axis=0))))
+    errors = _logits(rounded) - _logits(exact)
+    return float(np.sqrt(np.mean(errors.var(axis=0) / _logits(exact).var(axis=0))))
+
+
+def _logits(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
+    clipped = np.clip(probabilities, _SUREST, 1 - _SUREST)
+    return np.log(clipped / (1 - clipped))
 
 
 def _finite(figure: float) -> float:
