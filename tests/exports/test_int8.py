@@ -72,7 +72,11 @@ def test_the_training_cache_is_found_and_int8_is_kept_and_used(vit, cache_dir, p
 
 @pytest.mark.parametrize(
     ("fault", "said"),
-    [("speed", "only 1.05 times as fast"), ("MAX_SHIFT", "could move a probability"), ("MAX_NOISE_SHARE", "of the spread")],
+    [
+        ("speed", "only 1.05 times as fast"),
+        ("MAX_SHIFT", "could move a probability"),
+        ("MAX_NOISE_SHARE", "of the spread"),
+    ],
 )
 def test_int8_that_fails_its_trial_is_dropped_with_the_reason(vit, cache_dir, speed, monkeypatch, fault, said):
     if fault == "speed":

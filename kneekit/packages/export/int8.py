@@ -55,8 +55,8 @@ def verdict(trial: Int8Trial) -> str:
     if objections := _objections(trial):
         return f"INT8 {' and '.join(objections)}"
     return (
-        f"INT8 was {trial.speed_ratio:.1f} times as fast, could move a probability by at most {trial.largest_shift:.4f} "
-        f"({MAX_SHIFT} is allowed), and had {_noise(trial)}"
+        f"INT8 was {trial.speed_ratio:.1f} times as fast, could move a probability by at most "
+        f"{trial.largest_shift:.4f} ({MAX_SHIFT} is allowed), and had {_noise(trial)}"
     )
 
 
