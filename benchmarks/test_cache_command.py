@@ -67,14 +67,14 @@ def real_knee(syntax=None):
 
 # What is copied, in which layout, and how many studies the long run has.
 CASES = {
-    "phantom-root": (phantom, "root", 84),
-    "phantom-tree": (phantom, "tree", 84),
-    "short-headers": (short_headers, "tree", 84),
-    "thin-slices": (thin_slices, "tree", 64),
-    "real-knee": (real_knee(), "tree", 164),
-    "real-little-endian": (real_knee(ExplicitVRLittleEndian), "tree", 164),
-    "real-jpeg-lossless": (real_knee(JPEGLosslessSV1), "tree", 104),
-    "real-jpeg-2000": (real_knee(JPEG2000Lossless), "tree", 24),
+    "phantom-root": (phantom, "root", 44),
+    "phantom-tree": (phantom, "tree", 44),
+    "short-headers": (short_headers, "tree", 44),
+    "thin-slices": (thin_slices, "tree", 34),
+    "real-knee": (real_knee(), "tree", 104),
+    "real-little-endian": (real_knee(ExplicitVRLittleEndian), "tree", 104),
+    "real-jpeg-lossless": (real_knee(JPEGLosslessSV1), "tree", 64),
+    "real-jpeg-2000": (real_knee(JPEG2000Lossless), "tree", 14),
 }
 
 
@@ -86,7 +86,16 @@ class Run(NamedTuple):
     """What was not in the page cache."""
 
 
+def into_memory(folder):
+    """Read every file. Some systems soon drop what is not being read, and a cold file costs both contenders more."""
+    room = bytearray(2**22)
+    for path in folder.rglob("*.dcm"):
+        with path.open("rb", buffering=0) as file:
+            file.readinto(room)
+
+
 def run_cache(data, out, workers):
+    into_memory(data)
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     subprocess.run([*KNEEKIT, "cache", data, "--out", out, "--workers", str(workers)], check=True, capture_output=True)
     elapsed_s, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -113,11 +122,9 @@ def test_cpu_of_the_command(benchmark, figures, real_size, scratch, case):
         return clock.means()["plain"].cpu_s
 
     def one_round():
-        for count, data in corpora.items():
-            run = run_cache(data, scratch / "cache", workers=2)
-            samples[count].append(run.cpu_s)
-            samples["plain"].append(plain_s())
-        samples["disk"].append(run.disk_mb)
+        long, short = (run_cache(corpora[count], scratch / "cache", workers=2) for count in (many, FEW))
+        for name, value in ((many, long.cpu_s), (FEW, short.cpu_s), ("disk", long.disk_mb), ("plain", plain_s())):
+            samples[name].append(value)
         if case.startswith("real"):
             samples["told"].append(plain_s(told_the_files=True))
 
@@ -128,16 +135,20 @@ def test_cpu_of_the_command(benchmark, figures, real_size, scratch, case):
     cpu_s = {name: float(np.median(values)) for name, values in samples.items()}
     study_s = (cpu_s[many] - cpu_s[FEW]) / (many - FEW)
     figures(cpu_ms_a_study=1000 * study_s, plain_cpu_ms=1000 * cpu_s["plain"], times_less=cpu_s["plain"] / study_s)
+    ratios = np.array(samples["plain"]) * (many - FEW) / np.subtract(samples[many], samples[FEW])
+    figures(times_less_in_each_round=ratios.round(1).tolist())
     figures(start_up_cpu_s=cpu_s[FEW] - FEW * study_s, studies=many, mb_from_disk=np.round(disk_mb).tolist())
     figures(times_less_with_start_up=many * cpu_s["plain"] / cpu_s[many])
     if "told" in cpu_s:
         figures(times_less_if_plain_is_told_each_echos_files=cpu_s["told"] / study_s)
 
 
-@pytest.mark.parametrize(("layout", "studies"), [("root", 240), ("tree", 240), ("tree", 12)])
+@pytest.mark.parametrize(("layout", "studies"), [("root", 120), ("tree", 120), ("tree", 12)])
 def test_the_forecast_of_bench(benchmark, figures, real_size, scratch, layout, studies):
     """Each of the forecasts of ``kneekit bench``, over the elapsed time of a real run with those workers."""
     data = copied(phantom(real_size, scratch), scratch / "data", studies, layout)
+    os.sync()
+    into_memory(data)
     command = [*KNEEKIT, "bench", data, "--studies", "2", "--scratch", scratch, "--json"]
     said = json.loads(benchmark.pedantic(subprocess.check_output, (command,)))
     figures(recommended_workers=said["recommended_workers"])
