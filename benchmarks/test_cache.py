@@ -14,10 +14,13 @@ from kneekit.bench.clock import Clock, one_thread
 from kneekit.bench.peers import plain_recipe, read_and_write_floor
 from kneekit.cache.build import CacheJob, cache_study
 from kneekit.cache.entry import write_entry
+from kneekit.dicom import fallback, headers
+from kneekit.dicom.siblings import SiblingScanner
 from kneekit.imaging.plan import plan_study
 from kneekit.imaging.study import prepare_study
 from kneekit.sources.selection import find_studies
 from kneekit.stacks.study import read_study
+from kneekit.synth.study import write_study
 
 SETTINGS = kneekit.load_recipe().image
 KEYS = (b"stands for the secret", b"stands for the key from the files")
@@ -47,6 +50,7 @@ def with_simpleitk(slots, out):
 
 
 def cache_all(sources, folder):
+    headers._SCANNER = SiblingScanner()  # a real run meets each series only once
     shutil.rmtree(folder, ignore_errors=True)
     return [cache_study(CacheJob(source, folder, SETTINGS, KEYS)) for source in sources]
 
@@ -89,6 +93,26 @@ def test_cpu_a_study(benchmark, figures, real_size, tmp_path, syntax):
     cpu_ms = {name: float(np.median(values)) for name, values in laps.items()}
     figures(**{f"{name}_cpu_ms": value for name, value in cpu_ms.items()})
     figures(times_less_cpu_than_plain=cpu_ms["plain"] / cpu_ms["kneekit"], least_correlation=float(correlation))
+
+
+@pytest.mark.parametrize("quirk", ["full-headers", "big-endian", "enhanced"])
+def test_headers_beside_pydicom(benchmark, figures, tmp_path, quirk):
+    """The peer is kneekit's own general reader, which gives the same frames."""
+    study = write_study(tmp_path / "study", {quirk, "full-headers"})
+    paths, clock = sorted(map(str, study.folder.rglob("*.dcm"))), Clock()
+    frames = sum(stack.n_slices for stack in study.stacks)
+
+    def both():
+        headers._SCANNER = SiblingScanner()
+        with clock.lap("kneekit", frames):
+            ours = list(map(headers.read_frames, paths))
+        with clock.lap("pydicom", frames):
+            theirs = [headers.frames_of(path, fallback.parse_file(path)) for path in paths]
+        assert ours == theirs
+
+    benchmark.pedantic(both, rounds=5)
+    ours, theirs = (cost.cpu_s for cost in clock.means().values())
+    figures(microseconds_a_frame=1e6 * ours, with_pydicom=1e6 * theirs, times_less=theirs / ours)
 
 
 def test_two_workers(benchmark, figures, real_size, tmp_path):

@@ -56,6 +56,12 @@ def thin_slices(real_size, scratch):
     return sorted((scratch / "thin" / "train_series").iterdir())
 
 
+def thin_series_alone(real_size, scratch):
+    """The worst case for slabs: kneekit reads four slices for each that the plain recipe reads."""
+    studies = thin_slices(real_size, scratch)
+    return [max(study.iterdir(), key=lambda series: len(list(series.iterdir()))) for study in studies]
+
+
 def real_knee(syntax=None):
     def studies(real_size, scratch):
         if not REAL_KNEE.is_dir():
@@ -71,6 +77,7 @@ CASES = {
     "phantom-tree": (phantom, "tree", 44),
     "short-headers": (short_headers, "tree", 44),
     "thin-slices": (thin_slices, "tree", 34),
+    "thin-series-alone": (thin_series_alone, "tree", 44),
     "real-knee": (real_knee(), "tree", 104),
     "real-little-endian": (real_knee(ExplicitVRLittleEndian), "tree", 104),
     "real-jpeg-lossless": (real_knee(JPEGLosslessSV1), "tree", 64),

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import kneekit
-from benchmarks.corpora import repeated
+from benchmarks.corpora import copied, repeated
 from kneekit.cache.entry import write_entry
 from kneekit.workflows.synth import synthesise
 from tests.series import write_series
@@ -74,6 +74,29 @@ def test_ten_times_the_studies(benchmark, figures, real_size, with_thin_series, 
             **{f"ms_a_study_of_{studies}": 1000 * (seconds - start_s) / (studies - 5), f"peak_mb_of_{studies}": peak_mb}
         )
     (_, few_mb), (_, many_mb) = runs
+    assert many_mb <= FLAT_MEMORY * few_mb
+
+
+def test_ten_times_the_tree(benchmark, figures, tmp_path):
+    """A tree's index must not hold its files in memory. They are small here, and as many as real studies have."""
+    for number in range(1, 6):
+        write_series(
+            tmp_path / "study" / str(number),
+            number=number,
+            offsets_mm=range(0, 99, 3),
+            shape=(16, 16),
+            StudyInstanceUID=f"1.2.{10**59}",
+            SeriesInstanceUID=f"1.3.{10**59 * number}",
+            spacing_mm=(9, 9),
+        )
+
+    def peak_mb(studies):
+        tree = copied([tmp_path / "study"], tmp_path / str(studies), studies, "tree")
+        return watched("cache", tree, "--out", tmp_path / f"cache{studies}", "--recipe", "tiny", "--workers", 1)[1]
+
+    few_mb, many_mb = benchmark.pedantic(lambda: [peak_mb(studies) for studies in (80, 800)])
+    shutil.rmtree(tmp_path)
+    figures(peak_mb_of_80=few_mb, peak_mb_of_800=many_mb)
     assert many_mb <= FLAT_MEMORY * few_mb
 
 
