@@ -26,7 +26,8 @@ from tests.support import KNEEKIT
 
 SETTINGS = kneekit.load_recipe().image
 REAL_KNEE = Path(__file__).parents[2] / "shared" / "data" / "dicom" / "knee-ge-multiecho"
-FEW = 4  # a run of this many studies stands for the start-up, and the plain recipe is timed on them
+ORIGINALS = 4  # the plain recipe is timed on one copy of each
+FEW = 8  # a run of this many studies stands for the start-up, in which each worker's heap also grows to its size
 ROUNDS = 3
 
 
@@ -52,7 +53,7 @@ def short_headers(real_size, scratch):
 
 
 def thin_slices(real_size, scratch):
-    kneekit.synthesise(scratch / "thin", FEW, test_studies=0, size="real", quirks=["thin-3d"], workers=1)
+    kneekit.synthesise(scratch / "thin", ORIGINALS, test_studies=0, size="real", quirks=["thin-3d"], workers=1)
     return sorted((scratch / "thin" / "train_series").iterdir())
 
 
@@ -73,15 +74,15 @@ def real_knee(syntax=None):
 
 # What is copied, in which layout, and how many studies the long run has.
 CASES = {
-    "phantom-root": (phantom, "root", 44),
-    "phantom-tree": (phantom, "tree", 44),
-    "short-headers": (short_headers, "tree", 44),
-    "thin-slices": (thin_slices, "tree", 34),
-    "thin-series-alone": (thin_series_alone, "tree", 44),
-    "real-knee": (real_knee(), "tree", 104),
-    "real-little-endian": (real_knee(ExplicitVRLittleEndian), "tree", 104),
+    "phantom-root": (phantom, "root", 64),
+    "phantom-tree": (phantom, "tree", 48),
+    "short-headers": (short_headers, "tree", 48),
+    "thin-slices": (thin_slices, "tree", 40),
+    "thin-series-alone": (thin_series_alone, "tree", 48),
+    "real-knee": (real_knee(), "tree", 108),
+    "real-little-endian": (real_knee(ExplicitVRLittleEndian), "tree", 108),
     "real-jpeg-lossless": (real_knee(JPEGLosslessSV1), "tree", 64),
-    "real-jpeg-2000": (real_knee(JPEG2000Lossless), "tree", 14),
+    "real-jpeg-2000": (real_knee(JPEG2000Lossless), "tree", 24),
 }
 
 
@@ -117,12 +118,15 @@ def test_cpu_of_the_command(benchmark, figures, real_size, scratch, case):
     originals, layout, many = CASES[case]
     folders, samples = originals(real_size, scratch), defaultdict(list)
     corpora = {studies: copied(folders, scratch / str(studies), studies, layout) for studies in (FEW, many)}
-    studies = [read_study(source) for source in find_studies(corpora[FEW]).studies]
+    studies = [
+        read_study(source) for source in find_studies(copied(folders, scratch / "plain", ORIGINALS, layout)).studies
+    ]
     plans = [plan_study(study, SETTINGS) for study in studies]
 
     def plain_s(*, told_the_files=False):
+        into_memory(scratch / "plain")
         clock = Clock()
-        with one_thread(), clock.lap("plain", FEW):
+        with one_thread(), clock.lap("plain", ORIGINALS):
             for study, plan in zip(studies, plans, strict=True):
                 others = () if told_the_files else study.stacks
                 plain_recipe(plan.slots, plan.knee.side, SETTINGS, scratch / f"{study.uid}.npz", others)

@@ -13,7 +13,7 @@ from kneekit.dicom.payload import checked_encoding
 from kneekit.dicom.pixels import Encoding, StoredFrame
 from kneekit.dicom.siblings import MAX_SERIES, SiblingScanner
 from kneekit.dicom.tags import Elements, RawFile
-from kneekit.dicom.values import ascii_text, number, numbers, text, tokens
+from kneekit.dicom.values import ascii_text, decimal, number, numbers, text, tokens
 from kneekit.files.checksums import short_hash
 from kneekit.notices import Code, Notice
 from kneekit.stacks.errors import FileError, bad_file
@@ -105,7 +105,7 @@ def frames_of(path: str, raw: RawFile) -> list[Frame]:
     first = raw.frames[0]
     acquisition, encoding, grid = _records(raw)
     assert raw.payload is not None
-    count = int(number(first, "NumberOfFrames") or 1)
+    count = int(decimal(first.get("NumberOfFrames")) or 1)
     if not 1 <= count <= MAX_FRAMES:
         raise FileError(f"claims {count} frames; the limit is {MAX_FRAMES}")
     if len(raw.frames) not in (1, count):
@@ -128,16 +128,16 @@ def frames_of(path: str, raw: RawFile) -> list[Frame]:
                 StoredFrame(path, grid, encoding, raw.payload.offset, index, count),
                 _stepped(_position(own), grid, index) if one_position else _position(own),
                 ascii_text(own, "SOPInstanceUID"),
-                number(own, "InstanceNumber"),
-                number(own, "AcquisitionNumber"),
-                number(own, "SliceLocation"),
-                number(own, "RescaleSlope") or 1.0,
-                number(own, "RescaleIntercept") or 0.0,
+                decimal(own.get("InstanceNumber")),
+                decimal(own.get("AcquisitionNumber")),
+                decimal(own.get("SliceLocation")),
+                decimal(own.get("RescaleSlope")) or 1.0,
+                decimal(own.get("RescaleIntercept")) or 0.0,
                 index,
                 count,
                 encoding.inverted,
                 encoding.padding,
-                _real_world_scale(own),
+                _real_world_scale(own) if "RealWorldValueSlope" in own else None,
                 one_position,
             )
         )

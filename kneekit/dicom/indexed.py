@@ -33,7 +33,7 @@ class ReadFile(NamedTuple):
 def packed(files: Iterable[ReadFile]) -> bytes:
     """The files as bytes. A record that frames share is stored once."""
     numbers: dict[tuple[int, int, int], int] = {}
-    records, rows = [], []
+    records, paths, rows = [], [], []
     for path, stamp, frames in files:
         own = []
         for frame in frames:
@@ -44,8 +44,10 @@ def packed(files: Iterable[ReadFile]) -> bytes:
                 numbers[key] = len(records)
                 records.append((frame.acquisition, frame.grid, handle.encoding))
             own.append((numbers[key], handle.pixel_offset, frame[_OWN_VALUES]))
-        rows.append((path, stamp, own))
-    return marshal.dumps(([_flat(*shared) for shared in records], rows))
+        paths.append(path)
+        rows.append((stamp, own))
+    headers = marshal.dumps(([_flat(*shared) for shared in records], rows))
+    return marshal.dumps((paths, headers))  # in two layers, so that the paths can be had alone
 
 
 def _flat(acquisition: Acquisition, grid: Grid, encoding: Encoding) -> tuple[Any, ...]:
@@ -72,25 +74,26 @@ class IndexedFiles:
     """Each is some of the files, ``packed``."""
 
     def paths(self) -> list[str]:
-        return sorted(path for batch in self.batches for path, _, _ in marshal.loads(bytes(batch))[1])
+        return sorted(path for batch in self.batches for path in marshal.loads(bytes(batch))[0])
 
     def read(self, paths: Sequence[str]) -> list[list[Frame] | Notice]:
         """What ``read_frames`` gives for each path. A file that has changed since it was indexed is read again."""
         known = {}
         for batch in self.batches:
-            flat, rows = marshal.loads(bytes(batch))
+            own_paths, headers = marshal.loads(bytes(batch))
+            flat, rows = marshal.loads(headers)
             records = list(map(_records, flat))
-            known |= {path: (stamp, own, records) for path, stamp, own in rows}
+            known |= {path: (stamp, own, records) for path, (stamp, own) in zip(own_paths, rows, strict=True)}
 
         def frames_in(path: str) -> list[Frame] | Notice:
             stamp, own, records = known[path]
             if stamp is None or stamp != _stamp_now(path):
                 return read_frames(path)
-            frames = []
+            frames = []  # made without their classes' own constructors, which would take twice as long
             for index, (number, offset, values) in enumerate(own):
                 acquisition, grid, encoding = records[number]
-                handle = StoredFrame(path, grid, encoding, offset, index, len(own))
-                frames.append(Frame(path, acquisition, grid, handle, *values))
+                handle = tuple.__new__(StoredFrame, (path, grid, encoding, offset, index, len(own)))
+                frames.append(tuple.__new__(Frame, (path, acquisition, grid, handle, *values)))
             return frames
 
         return overlap_waits(frames_in, paths)

@@ -29,7 +29,7 @@ _JPEG_FRAME_MARKERS = {
 def measure_payload(file: BinaryIO, offset: int, length: int, file_bytes: int) -> Payload:
     """What a file really holds of the pixel data that starts at ``offset`` and claims ``length``."""
     if length != UNDEFINED_LENGTH:
-        return Payload(offset, max(0, min(length, file_bytes - offset)))
+        return Payload(offset, length if offset + length <= file_bytes else max(0, file_bytes - offset))
     at, items, streams, start = offset, 0, 0, b""
     while len(sample := _read(file, at, 8 + SAMPLE_BYTES)) >= 8 and sample.startswith(_ITEM):
         (item_bytes,) = struct.unpack_from("<I", sample, 4)
@@ -51,6 +51,8 @@ def _read(file: BinaryIO, offset: int, count: int) -> bytes:
 def checked_encoding(path: str, encoding: Encoding, grid: Grid, frames: int, payload: Payload) -> Encoding:
     """The encoding that the pixel data really has. Raises ``FileError`` unless it can hold exactly these frames."""
     needed = frames * grid.rows * grid.columns * encoding.bits_allocated // 8
+    if payload.size == needed and payload.fragments is None and encoding.syntax in tags.NATIVE_SYNTAXES:
+        return encoding
     if encoding.syntax not in tags.NATIVE_SYNTAXES and encoding.syntax not in tags.CODECS:
         raise FileError("has a transfer syntax that cannot be decoded", encoding.syntax)
     if payload.fragments is not None:

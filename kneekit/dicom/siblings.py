@@ -18,6 +18,7 @@ from kneekit.dicom.tags import KEYWORDS, RawFile, little_endian
 MAX_SERIES = 256  # then all is forgotten, so that memory stays flat and one odd series does not slow the rest for good
 LONG_VALUE_BYTES = 256  # a longer value is a vendor's block, which is cheaper to step over than to compare
 
+_SLACK_BYTES = 4 + LONG_VALUE_BYTES  # after a stretch: room for a length and a wanted value
 _PREAMBLE_BYTES = 128  # may hold anything
 _META_LENGTH, _META_INSTANCE_UID = 0x00020000, 0x00020003
 _ALWAYS_VARYING = frozenset(
@@ -61,14 +62,16 @@ class _Pattern:
         """
         elements = self.elements.copy()
         base, at, length = 0, _PREAMBLE_BYTES, 0
-        limit = len(block) - 4 - LONG_VALUE_BYTES  # a length and a wanted value lie in the block, if they start here
+        limit = len(block) - _SLACK_BYTES
         for stretch, stretch_bytes, length_at, width, keyword in self._gaps:
             at += length
             if at + stretch_bytes > limit:
                 base, at = base + at, 0
                 file.seek(base)
-                block = file.read(stretch_bytes + BLOCK_BYTES).ljust(stretch_bytes + 4, b"\xff")
-                limit = len(block) - 4 - LONG_VALUE_BYTES
+                block = file.read(max(stretch_bytes + _SLACK_BYTES, BLOCK_BYTES))
+                if len(block) < stretch_bytes + width:
+                    return None
+                limit = len(block) - _SLACK_BYTES
             if not block.startswith(stretch, at):
                 return None
             at += stretch_bytes

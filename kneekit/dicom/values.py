@@ -2,6 +2,7 @@
 
 import math
 import struct
+from functools import lru_cache
 
 from kneekit.dicom.tags import BINARY, Elements
 
@@ -46,15 +47,21 @@ def numbers(value: bytes | None, count: int) -> tuple[float, ...] | None:
 
 def number(elements: Elements, keyword: str) -> float | None:
     """An element's first number, whether it is stored as text or in binary."""
-    value = elements.get(keyword)
-    if not value:
-        return None
+    value, code = elements.get(keyword), BINARY.get(keyword)
+    if not value or not code:
+        return decimal(value)
     try:
-        code = BINARY.get(keyword)
-        result = float(struct.unpack_from(f"<{code}", value)[0] if code else value)
+        result = float(struct.unpack_from(f"<{code}", value)[0])
     except struct.error:
         return None
-    except ValueError:  # several numbers, a decimal comma, or padding with zeros
-        first = numbers(value.partition(b"\\")[0], 1)
-        return first[0] if first else None
+    return result if math.isfinite(result) else None
+
+
+@lru_cache(maxsize=1024)
+def decimal(value: bytes | None) -> float | None:
+    """The first number of a value that is stored as text. Most come again and again, and so are remembered."""
+    try:
+        result = float((value or b"").partition(b"\\")[0].rstrip(b"\0").replace(b",", b"."))
+    except ValueError:
+        return None
     return result if math.isfinite(result) else None

@@ -19,24 +19,26 @@ def with_completeness(series: Sequence[tuple[list[Frame], list[Stack]]]) -> list
     numbered_by_study = _numbers_run_on([frames for frames, _ in series])
     checked = []
     for frames, stacks in series:
+        numbers = _numbers(frames)
+        found = len({(frame.sop_uid or frame.path, frame.frame_index, frame.corner_lps_mm) for frame in frames})
         for stack in stacks:
             signs = [
-                *_by_count(stack, frames, everything),
+                *_by_count(stack, found, everything),
                 *_by_siblings(stack, stacks),
-                *_by_step(stack, frames),
-                *(() if numbered_by_study else _by_first_number(stack, frames)),
+                *_by_step(stack, numbers),
+                *(() if numbered_by_study else _by_first_number(stack, frames, numbers)),
             ]
             notices = [Notice(Code.INCOMPLETE, sign, stack.id) for sign in signs[:1]]
             checked.append(replace(stack, notices=(*stack.notices, *notices)) if notices else stack)
     return checked
 
 
-def _by_count(stack: Stack, frames: list[Frame], study: list[Stack]) -> Iterator[str]:
+def _by_count(stack: Stack, found: int, study: list[Stack]) -> Iterator[str]:
+    """``found`` is the number of different images in the stack's series."""
     acquisition = stack.acquisition
     stated = acquisition.stated_images
-    if not stated or stack.is_reformatted:  # a reformat inherits the count of its source
+    if found >= stated or stack.is_reformatted:  # a reformat inherits the count of its source
         return
-    found = len({(frame.sop_uid or frame.path, frame.frame_index, frame.corner_lps_mm) for frame in frames})
     # One acquisition can be exported as several series, such as an echo or a Dixon image each.
     parts = {
         (other.acquisition.te_ms, other.contrast.component)
@@ -44,7 +46,7 @@ def _by_count(stack: Stack, frames: list[Frame], study: list[Stack]) -> Iterator
         if (other.acquisition.stated_images, other.acquisition.tr_ms) == (stated, acquisition.tr_ms)
         and other.positions_mm == stack.positions_mm
     }
-    if found < stated and len(parts) * len(stack.frames) != stated:
+    if len(parts) * len(stack.frames) != stated:
         yield f"belongs to a series that has {found} of the {stated} images that its headers count"
 
 
@@ -64,7 +66,7 @@ def _by_siblings(stack: Stack, stacks: list[Stack]) -> Iterator[str]:
             yield "is one part of a series whose grid or orientation changes on the way"
 
 
-def _by_step(stack: Stack, frames: list[Frame]) -> Iterator[str]:
+def _by_step(stack: Stack, numbers: set[float]) -> Iterator[str]:
     """If every second slice is lost, the rest are evenly spaced, but further apart than the header says."""
     step, stated, thickness = stack.step_mm, stack.grid.stated_step_mm, stack.grid.thickness_mm
     if not step:
@@ -73,15 +75,15 @@ def _by_step(stack: Stack, frames: list[Frame]) -> Iterator[str]:
         ratio = step / stated
         if round(ratio) > 1 and abs(ratio - round(ratio)) < WHOLE_RATIO:
             yield f"has slices {step:.1f} mm apart, where its headers say {stated:.1f} mm"
-    if thickness and step > MAX_STEP_THICKNESSES * thickness and len(numbers := _numbers(frames)) > 1:
+    if thickness and step > MAX_STEP_THICKNESSES * thickness and len(numbers) > 1:
         stride = (max(numbers) - min(numbers)) / (len(numbers) - 1)
         if stride > MAX_STEP_THICKNESSES and 1 - WHOLE_RATIO < step / stride / thickness < MAX_STEP_THICKNESSES:
             yield f"has slices of {thickness:.1f} mm that lie {step:.1f} mm apart, and its instance numbers skip"
 
 
-def _by_first_number(stack: Stack, frames: list[Frame]) -> Iterator[str]:
+def _by_first_number(stack: Stack, frames: list[Frame], numbers: set[float]) -> Iterator[str]:
     """Numbers may start anywhere, so they count only where the stack is too shallow for a knee as well."""
-    numbers, step, depth = _numbers(frames), stack.step_mm, stack.depth_mm
+    step, depth = stack.step_mm, stack.depth_mm
     if step and depth < PARTIAL_DEPTH_MM and len(numbers) == len(frames):
         missing = (min(numbers) - 1) * len(stack.frames) / len(frames)
         consecutive = max(numbers) - min(numbers) + 1 == len(numbers)

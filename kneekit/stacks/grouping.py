@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import itemgetter
 
 from kneekit.stacks.contrast import component_of, contrast_of
 from kneekit.stacks.geometry import dot, normal_of
@@ -113,8 +114,8 @@ def _by_position(frames: list[Frame]) -> list[tuple[float, list[Frame]]] | None:
         return None
     normal = normal_of(axes)
     places: list[tuple[float, list[Frame]]] = []
-    projected = ((dot(frame.corner_lps_mm, normal), frame) for frame in frames if frame.corner_lps_mm)
-    for position, frame in sorted(projected, key=lambda pair: pair[0]):
+    projected = [(dot(frame.corner_lps_mm, normal), frame) for frame in frames if frame.corner_lps_mm]
+    for position, frame in sorted(projected, key=itemgetter(0)):
         if places and position - places[-1][0] <= SAME_POSITION_MM:
             places[-1][1].append(frame)
         else:
@@ -179,7 +180,7 @@ def _ordered(frames: list[Frame]) -> list[SliceRun]:
         if position - previous > max(SEPARATE_BLOCK_MM, 3 * step):
             positions: list[float] = []
             runs.append(SliceRun([], positions))
-        first, *others = sorted(together, key=_acquisition_order)
+        first, *others = sorted(together, key=_acquisition_order) if len(together) > 1 else together
         runs[-1].frames.append(first)
         runs[-1].duplicates.extend(others)
         if others and others[0].instance_number == first.instance_number and others[0].path != first.path:
