@@ -9,7 +9,9 @@ from kneekit.models.heads import Head, HeadSpec, Output
 from kneekit.models.sampling import AllWindows, Window
 
 POSITION_WAVES = 4  # along each of the three axes; the finest has a period of half the image or the stack
-SHARPNESS = 4.0  # a lesion fills a few of thousands of cells, and attention that starts flat takes epochs to find it
+# A lesion fills a few of thousands of cells, and attention that starts flat takes many epochs to find it. This factor
+# on the scores spreads them over a few units from the start.
+SHARPNESS = 24.0
 
 
 class WindowsAsInPrediction(AllWindows):
