@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from kneekit.imaging.brightness import windowed
 from kneekit.imaging.kept_frames import read_kept
-from kneekit.imaging.knee_finder import PITCH_MM, Sighting, find_knee
+from kneekit.imaging.knee_finder import PITCH_MM, KneePlace, find_knee
 from kneekit.imaging.oriented import Offset, OrientedStack
 from kneekit.notices import Code, Notice
 from kneekit.recipe import ImageSettings
@@ -30,12 +30,12 @@ class KneeView:
     """What one stack shows of the knee."""
 
     oriented: OrientedStack
-    sighting: Sighting
+    place: KneePlace
 
     @property
     def seen(self) -> tuple[float | None, ...]:
         """In the order of an :class:`Offset`."""
-        return None, *self.sighting
+        return None, *self.place
 
 
 def look_for_knee(oriented: OrientedStack, settings: ImageSettings) -> KneeView:
@@ -43,10 +43,10 @@ def look_for_knee(oriented: OrientedStack, settings: ImageSettings) -> KneeView:
     few = settings.model_copy(update={"keep": "all", "slices": SLICES_LOOKED_AT, "slab_mm": 0})
     slabs, frames, _ = read_kept(oriented, few, slice(None), slice(None))
     if not slabs:
-        return KneeView(oriented, Sighting())
+        return KneeView(oriented, KneePlace())
     images, black, white = windowed(oriented.stack.frames, slabs, frames, WINDOW_PERCENTILES)
     if black == white or not np.isfinite(black - white):
-        return KneeView(oriented, Sighting())
+        return KneeView(oriented, KneePlace())
     height, width = (max(1, round(length_mm / PITCH_MM)) for length_mm in oriented.field_mm)
     turned = (oriented.turn.apply(image.astype(np.float32)) for image in images)
     small = np.stack([cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA) for image in turned])

@@ -36,27 +36,27 @@ MIN_PROMINENCE = 0.09  # over the median row; knees reach 0.1 to 0.3, and noise 
 MIN_LEAD = 0.03  # over the next band of layers
 
 
-class Sighting(NamedTuple):
+class KneePlace(NamedTuple):
     """Where the joint's centre lies, in millimetres from the image's. None where the pixels do not show it."""
 
     down_mm: float | None = None
     across_mm: float | None = None
 
 
-def find_knee(images: Thumbnails, along_mm: NDArray[np.float64], plane: Plane) -> Sighting:
+def find_knee(images: Thumbnails, along_mm: NDArray[np.float64], plane: Plane) -> KneePlace:
     """``along_mm`` is each slice's distance from the middle of its stack."""
     if min(images.shape[1:]) < MIN_PIXELS or not images.any():
-        return Sighting()
+        return KneePlace()
     tissue = _tissue(images)
     if plane is Plane.AXIAL:
         by_row = tissue.sum(2).max(0)  # of any slice, since the patella may lie in only a few
-        return Sighting(_leg_middle_mm(by_row, from_front=True), _leg_middle_mm(tissue.sum((0, 1))))
+        return KneePlace(_leg_middle_mm(by_row, from_front=True), _leg_middle_mm(tissue.sum((0, 1))))
     central = np.abs(along_mm) <= max(JOINT_SLICES_MM, np.abs(along_mm).min())
     down_mm = _joint_line_mm(images[central], tissue)
     if down_mm is not None:  # a bent leg's thigh and calf lie behind its knee
         below_joint_mm = _places_mm(images.shape[1]) - down_mm
         tissue = tissue[:, (below_joint_mm >= -ABOVE_JOINT_MM) & (below_joint_mm <= BELOW_JOINT_MM)]
-    return Sighting(down_mm, _leg_middle_mm(tissue.sum((0, 1)), from_front=plane is Plane.SAGITTAL))
+    return KneePlace(down_mm, _leg_middle_mm(tissue.sum((0, 1)), from_front=plane is Plane.SAGITTAL))
 
 
 def _places_mm(length: int) -> NDArray[np.float64]:

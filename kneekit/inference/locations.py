@@ -22,7 +22,7 @@ LOCATION_COLUMNS = (
 
 
 @dataclass(frozen=True)
-class Evidence:
+class StudyHotspots:
     """What one member sees in one study."""
 
     member: StoredMember
@@ -42,7 +42,7 @@ class Evidence:
                 yield *source, *lps_mm, round(spot.weight, 4), *([None] * 3 if is_nifti else pixel)
 
 
-class EvidenceFinder:
+class HotspotFinder:
     """Gradients need torch, so this loads models of its own, whichever runtime scores the studies."""
 
     def __init__(self, stored: Sequence[StoredMember], device: str, *, needs_cells: bool) -> None:
@@ -62,7 +62,7 @@ class EvidenceFinder:
         self._device = find_devices(device)[0]
         self._models: dict[str, KneeModel] = {}
 
-    def evidence(self, study: Predicted) -> Evidence | None:
+    def evidence(self, study: Predicted) -> StudyHotspots | None:
         """By the first member that scored the study, those with cells going first. None if none did."""
         from kneekit.models.hotspots import find_hotspots
         from kneekit.packages.members import build_model
@@ -73,4 +73,6 @@ class EvidenceFinder:
         if member.name not in self._models:
             self._models[member.name] = build_model(member.folder, member.member, self._device).eval()
         images, prediction = study.decoded.images[member.member.recipe.image], study.predictions[member.name]
-        return Evidence(member, images, prediction, find_hotspots(self._models[member.name], images.pixels, prediction))
+        return StudyHotspots(
+            member, images, prediction, find_hotspots(self._models[member.name], images.pixels, prediction)
+        )

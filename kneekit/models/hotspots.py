@@ -43,7 +43,7 @@ class Hotspot(NamedTuple):
     """``(cell rows, cell columns)``: the attention within the window, if the head has any."""
 
 
-class _Choice(NamedTuple):
+class _ChosenWindow(NamedTuple):
     finding: int
     place: int
     """Of the window, in the list of all."""
@@ -99,14 +99,15 @@ def _weigh_windows(model: KneeModel, pixels: SlotPixels) -> tuple[list[Window], 
     return windows, softmax((attention.log() + alone.T).cpu().numpy(), axis=1)
 
 
-def _strongest(finding: int, windows: Sequence[Window], weights: NDArray[np.float32]) -> list[_Choice]:
+def _strongest(finding: int, windows: Sequence[Window], weights: NDArray[np.float32]) -> list[_ChosenWindow]:
     """Windows that share a slice show the same thing, so the strongest takes the weight of the others."""
     slots, starts = np.array([(window.slot, window.start) for window in windows]).T
-    left, choices = weights.astype(np.float64), []
+    left = weights.astype(np.float64)
+    choices: list[_ChosenWindow] = []
     while len(choices) < 2 * PLACES_A_FINDING and left.max() > 0:
         place = int(left.argmax())
         overlapping = (slots == slots[place]) & (np.abs(starts - starts[place]) < windows[place].length)
-        choices.append(_Choice(finding, place, min(1.0, float(left[overlapping].sum()))))
+        choices.append(_ChosenWindow(finding, place, min(1.0, float(left[overlapping].sum()))))
         left[overlapping] = 0
     choices.sort(key=lambda choice: -choice.weight)
     return [choice for rank, choice in enumerate(choices[:PLACES_A_FINDING]) if not rank or choice.weight >= MIN_WEIGHT]
@@ -129,4 +130,5 @@ def _evidence(model: KneeModel, windows: list[Window], findings: list[int]) -> N
 
 def _blurred(images: NDArray[np.float32], share: float) -> NDArray[np.float32]:
     slices = np.ascontiguousarray(images).reshape(-1, *images.shape[-2:])
-    return np.stack([cv2.GaussianBlur(image, (0, 0), share * len(image)) for image in slices]).reshape(images.shape)
+    blurred = [cv2.GaussianBlur(image, (0, 0), share * len(image)) for image in slices]
+    return np.asarray(blurred, np.float32).reshape(images.shape)

@@ -13,7 +13,7 @@ from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.inference.inputs import DataLike
 from kneekit.inference.job import PredictionJob
-from kneekit.inference.locations import LOCATION_COLUMNS, Evidence, EvidenceFinder
+from kneekit.inference.locations import LOCATION_COLUMNS, HotspotFinder, StudyHotspots
 from kneekit.inference.replica import Engine
 from kneekit.inference.settings import InferenceSettings, PredictOptions
 from kneekit.notices import Notice
@@ -84,7 +84,7 @@ def predict(
         raise DataError(f"{job.input.name}: has no study {some_of(unknown)} to explain. Give its StudyInstanceUID.")
 
     locates = settings.locations is not None
-    finder = EvidenceFinder(job.stored, settings.device, needs_cells=locates) if locates or pictures else None
+    finder = HotspotFinder(job.stored, settings.device, needs_cells=locates) if locates or pictures else None
 
     figures: list[Path] = []
     places: list[tuple[object, ...]] = []
@@ -111,7 +111,7 @@ def predict(
     return PredictResult(table, job.tally, len(job.members), job.combine, job.devices, figures, job.engines)
 
 
-def _explain(evidence: Evidence, path: Path) -> list[Notice]:
+def _explain(evidence: StudyHotspots, path: Path) -> list[Notice]:
     from kneekit.plots.figures import save_figure
     from kneekit.plots.heat_maps import heat_maps
 
