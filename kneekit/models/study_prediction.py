@@ -59,8 +59,8 @@ def average_looks(
             findings,
             mean_probabilities([look.logits for look in looks], settings),
             [(view_names[window.slot], window.centre) for look in looks for window in look.windows],
-            np.hstack([look.attention for look in looks]) / len(looks),
-            cells=np.hstack(cells) / len(looks) if cells else None,
+            _joined([look.attention for look in looks]),
+            cells=_joined(cells) if cells else None,
             embedding=np.vstack([look.features for look in looks]).mean(0),
         )
 
@@ -75,7 +75,12 @@ def mean_probabilities(by_look: ArrayLike, settings: PredictSettings) -> NDArray
 
 
 def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    return 1 / (1 + np.exp(-logits))
+    return np.reciprocal(1 + np.exp(-logits), dtype=np.float64)
+
+
+def _joined(attention: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
+    """The attention of a study's looks, side by side. It again sums to 1."""
+    return np.divide(np.hstack(attention), len(attention), dtype=np.float32)
 
 
 @dataclass(frozen=True)
