@@ -78,6 +78,7 @@ class Code(StrEnum):
     GROUP_IGNORED = "group-ignored"
     REPORT_SIDE = "report-side"
     NO_HOLDOUT_SCORE = "no-holdout-score"
+    NO_PAGE = "no-page"
     REDONE_IN_FP32 = "redone-in-fp32"
     MEMBERS_SKIPPED = "members-skipped"
     HURRIED = "hurried"

@@ -99,4 +99,4 @@ def test_the_demo_learns_every_finding_from_reports_and_pixels(tmp_path, request
     card = kneekit.evaluate(tmp_path / "submission.csv", tmp_path / "data" / "truth.csv").card
     assert card.studies >= 150 and card.macro_auc >= 0.85 and min(card.auc.values()) >= 0.70
     page = request.getfixturevalue("open_in_browser")(tmp_path / "report.html")
-    assert page.locator("h2").all_inner_texts()[:3] == ["ROC curves", "Training", "Attention"]
+    assert page.locator("h2").all_inner_texts()[:3] == ["Unseen studies", "Out-of-fold scores", "Annotated studies"]

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import click
 
+from kneekit.cli.tracker import ProgressRow, ProgressTracker
 from kneekit.notices import Code, Notice, by_code
 from kneekit.progress import Progress
 
@@ -90,29 +91,33 @@ def report_notices(notices: Iterable[Notice], lost: Container[str] = ()) -> None
 
 @contextmanager
 def progress_display() -> Iterator[Progress]:
-    """Bars on a terminal, and an occasional line in a log."""
+    """Bars on a terminal, and an occasional line in a log. Both give the time left, and a task's figures."""
     if not sys.stderr.isatty():
         last = time.monotonic()
 
-        def log(task: str, done: int, total: int) -> None:
+        def log(rows: list[ProgressRow]) -> None:
             nonlocal last
             if time.monotonic() - last >= LOG_EVERY_S:
                 last = time.monotonic()
-                say(f"{task}: {done} of {total}")
+                say(". ".join(map(str, rows)))
 
-        yield log
+        yield ProgressTracker(log, time.monotonic)
         return
 
     from rich import progress as rich
     from rich.console import Console
+    from rich.table import Column
 
-    columns = (rich.TextColumn("{task.description}", markup=False), rich.BarColumn(), rich.MofNCompleteColumn())
-    with rich.Progress(*columns, rich.TimeRemainingColumn(), console=Console(stderr=True), transient=True) as bars:
+    name = rich.TextColumn("{task.description}", markup=False, table_column=Column(overflow="ellipsis"))
+    details = rich.TextColumn("{task.fields[details]}", markup=False)  # on a narrow terminal, these give way last
+    columns = (name, rich.BarColumn(), rich.MofNCompleteColumn(table_column=Column(no_wrap=True)), details)
+    with rich.Progress(*columns, console=Console(stderr=True), transient=True) as bars:
         tasks: dict[str, rich.TaskID] = {}
 
-        def show(task: str, done: int, total: int) -> None:
-            if task not in tasks:
-                tasks[task] = bars.add_task(plain(task))
-            bars.update(tasks[task], completed=done, total=total)
+        def show(rows: list[ProgressRow]) -> None:
+            for row in rows:
+                if row.task not in tasks:
+                    tasks[row.task] = bars.add_task(plain(row.task), details="")
+                bars.update(tasks[row.task], completed=row.done, total=row.total, details=", ".join(row.details))
 
-        yield show
+        yield ProgressTracker(show, time.monotonic)

@@ -29,6 +29,12 @@ def run_file(package: PathLike, name: str) -> Path:
     return inside if inside.is_file() and not (runs_folder(package) / name).is_file() else runs_folder(package) / name
 
 
+def intact_run_file(package: PathLike, member: Member, name: str) -> Path | None:
+    """One of a member's files, if it is there and is as the member's training wrote it."""
+    path = run_file(package, name)
+    return path if path.is_file() and sha256_of(path) == member.attachments.get(name) else None
+
+
 def run_file_problems(package: PathLike, members: Sequence[Member]) -> Iterator[str]:
     """What is wrong with the logs and the out-of-fold tables. A package, or a member, may have come without any."""
     combined = run_file(package, OUT_OF_FOLD)

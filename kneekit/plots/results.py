@@ -1,53 +1,86 @@
-"""Figures of a training run and of its predictions."""
+"""Parts of a page about a training run and its predictions."""
 
-import math
-import textwrap
 from collections.abc import Sequence
+from itertools import cycle
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
-from sklearn.metrics import roc_curve
 
 from kneekit.findings import POSITIVE_ABOVE
-from kneekit.plots.figures import BLUE, GREY, ORANGE, new_figure, tidy
-from kneekit.scoring.auc import roc_auc
+from kneekit.plots.charts import COLOURS, ChartAxis, ChartLine, LineChart
+from kneekit.plots.page import Section
+from kneekit.scoring.auc import Estimate, Scorecard
+from kneekit.scoring.ordering import Ordering
 
-CURVES_A_ROW = 6
-TITLE_WIDTH = 18  # characters; a longer name would run into its neighbour's
-
-
-def training_curves(losses: Sequence[float], holdout_aucs: Sequence[float | None], kept_epoch: int) -> Figure:
-    figure = new_figure(9.4, 3)
-    curves = {"Training loss": losses, "Holdout macro AUC, against the labels": holdout_aucs}
-    for axes, (title, values) in zip(figure.subplots(1, 2), curves.items(), strict=True):
-        tidy(axes).plot(range(1, len(values) + 1), np.array(values, dtype=float), color=BLUE, marker=".")
-        axes.axvline(kept_epoch, color=ORANGE, linestyle="--", label="kept")
-        axes.set(title=title, xlabel="Epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    figure.axes[0].legend(frameon=False)
-    return figure
+CURVE_PIXELS = (430, 210)
+ROC_PIXELS = (104, 104)
+FINEST_TICK = 0.001  # scores are shown with three decimals
 
 
-def roc_curves(scores: pd.DataFrame, truth: pd.DataFrame) -> Figure:
-    """One panel for each finding of ``scores``."""
-    columns = min(CURVES_A_ROW, len(scores.columns))
-    rows = math.ceil(len(scores.columns) / columns)
-    figure = new_figure(0.7 + 1.45 * columns, 0.5 + 1.7 * rows)
-    panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
-    for unused in panels[len(scores.columns) :]:
-        unused.set_axis_off()
-    for axes, finding in zip(panels, scores.columns, strict=False):
-        known = pd.DataFrame({"score": scores[finding], "truth": truth[finding]}).dropna()
-        positive = known["truth"] > POSITIVE_ABOVE
-        auc = roc_auc(known["score"], positive)
-        tidy(axes).plot([0, 1], [0, 1], color=GREY, linewidth=0.6)
-        if auc is not None:
-            axes.plot(*roc_curve(positive, known["score"])[:2], color=BLUE)
-        axes.text(0.97, 0.05, "one class" if auc is None else f"{auc:.3f}", ha="right")
-        axes.set_title(textwrap.fill(finding, TITLE_WIDTH), fontsize=10, parse_math=False)
-        axes.set(aspect="equal", xticks=[0, 1], yticks=[0, 1])
-    figure.supxlabel("False-positive rate", fontsize=10)
-    figure.supylabel("True-positive rate", fontsize=10)
-    return figure
+class LearningCurve(NamedTuple):
+    """One member's epochs."""
+
+    name: str
+    losses: Sequence[float]
+    holdout_aucs: Sequence[float | None]
+    kept_epoch: int
+
+
+def learning_charts(curves: Sequence[LearningCurve]) -> list[LineChart]:
+    """The loss, and the holdout's AUC if there is one, with a line a member and a ring on the epoch that was kept."""
+    charts = []
+    for title, series in (
+        ("Training loss", [curve.losses for curve in curves]),
+        ("Holdout macro AUC, against the labels", [curve.holdout_aucs for curve in curves]),
+    ):
+        known = [value for values in series for value in values if value is not None]
+        if known:
+            lines = [
+                ChartLine(list(enumerate(values, start=1)), curve.name, colour, curve.kept_epoch)
+                for curve, values, colour in zip(curves, series, cycle(COLOURS))
+            ]
+            epochs = ChartAxis.covering(1, max(map(len, series)), 1, "Epoch")
+            scale = ChartAxis.covering(min(known), max(known), FINEST_TICK)
+            charts.append(LineChart(title, epochs, scale, lines, *CURVE_PIXELS))
+    return charts
+
+
+def roc_charts(scores: pd.DataFrame, truth: pd.DataFrame) -> list[LineChart]:
+    """One for each finding of ``scores`` that has both classes."""
+    charts, chance = [], ChartLine([(0, 0), (1, 1)], colour="#d9dee3")
+    axes = ChartAxis((0, 1), "1 - specificity"), ChartAxis((0, 1), "Sensitivity")
+    scores, truth = scores.align(truth.reindex(columns=scores.columns), join="inner", axis=0)
+    known = (scores.notna() & truth.notna()).to_numpy()
+    for finding, own, labels, rows in zip(
+        scores.columns, scores.to_numpy().T, truth.to_numpy().T, known.T, strict=True
+    ):
+        positive = labels[rows] > POSITIVE_ABOVE
+        if positive.any() and not positive.all():
+            order = Ordering(own[rows])  # scikit-learn has the curve too, but takes a second to import
+            false_rates, true_rates = (
+                (order.at_or_above(cases) / cases.sum()).tolist() for cases in (~positive, positive)
+            )
+            curve = ChartLine([(0, 0), *sorted(set(zip(false_rates, true_rates, strict=True)))])
+            charts.append(LineChart(finding, *axes, [chance, curve], *ROC_PIXELS))
+    return charts
+
+
+def auc_in_words(estimate: Estimate) -> str:
+    low, high = estimate.interval
+    return f"{estimate.auc:.3f} (95% interval {low:.3f} to {high:.3f})"
+
+
+def score_section(title: str, note: str, card: Scorecard, charts: Sequence[LineChart] = ()) -> Section:
+    """Each finding's AUC as text. ``note`` says what it was measured on, and against what."""
+
+    def cells(estimate: Estimate | None) -> tuple[str, str]:
+        return (f"{estimate.auc:.3f}", "{:.3f} to {:.3f}".format(*estimate.interval)) if estimate else ("no score", "")
+
+    rows: list[Sequence[object]] = [
+        (finding, *cells(score.estimate), score.positives, score.negatives) for finding, score in card.findings.items()
+    ]
+    rows.append(("Macro (their mean)", *cells(card.macro), "", ""))
+    if None in card.auc.values():
+        note += " A finding has no score if it was not learned, or lacks positives or negatives."
+    header = ("Finding", "AUC", "95% interval", "Positives", "Negatives")
+    return Section(title, note, header=header, rows=rows, charts=charts)

@@ -90,6 +90,11 @@ class Measure:
         return Bounded(self.value, np.minimum(low, self.value), np.maximum(high, self.value))
 
     @property
+    def ends(self) -> tuple[float, float]:
+        """The interval of a figure from one data set."""
+        return float(self.bounded.low), float(self.bounded.high)
+
+    @property
     def p_of_zero(self) -> Floats:
         """Two-sided, for a difference. It is under 0.05 just when the interval leaves out zero."""
         zero = -self.least / (1 - self.least)

@@ -130,15 +130,11 @@ def measure_performance(studies: ScoredStudies) -> Performance:
         for metric, bounded in found.items():
             figures[metric][finding] = Statistic.of(bounded)
         outcomes[finding] = _outcomes(calls)
-    intervals = {finding: _ends(measure) for finding, measure in aucs.items()}
+    intervals = {finding: measure.ends for finding, measure in aucs.items()}
     card = scorecard(studies.scores, studies.positive)
     if aucs:
-        card = card.with_intervals(intervals, _ends(mean_of(list(aucs.values()))))
+        card = card.with_intervals(intervals, mean_of(list(aucs.values())).ends)
     return Performance(card, studies.patient.nunique(), figures, outcomes)
-
-
-def _ends(measure: Measure) -> tuple[float, float]:
-    return float(measure.bounded.low), float(measure.bounded.high)
 
 
 def _at_threshold(calls: FindingCells) -> dict[str, Bounded]:

@@ -18,7 +18,7 @@ from kneekit.models.preflight import check_model
 from kneekit.notices import Notice
 from kneekit.packages.calibration import outdated_calibration
 from kneekit.packages.manifest import read_members
-from kneekit.progress import Progress, no_progress
+from kneekit.progress import Progress, no_progress, start_part
 from kneekit.recipe import Overrides, Recipe, RecipeLike, load_recipe
 from kneekit.tables.folds_file import FoldsFile, read_folds
 from kneekit.tables.parsing import TableLike
@@ -28,11 +28,14 @@ from kneekit.training.checkpoint import EpochRecord
 from kneekit.training.distributed import join_group
 from kneekit.training.fine_tuning import StartingPackage
 from kneekit.training.given_folds import folds_to_hold_out, refuse_locked, refuse_members_that_saw, trainable_part
+from kneekit.training.loop import task_name
 from kneekit.training.objectives import Objective, SoftLabels
+from kneekit.training.page import write_run_page
+from kneekit.training.summary import OutOfFoldScore, RunSummary, count_studies, read_epochs, score_folds
 from kneekit.training.tables import TrainingTables
-from kneekit.training.trainer import TrainedMember, Trainer
+from kneekit.training.trainer import FoldPlan, TrainedMember, Trainer
 from kneekit.training.training_set import TrainingSet, training_set
-from kneekit.training.workspace import check_workspace, members_of, prepare_workspace
+from kneekit.training.workspace import check_workspace, manifest_lock, members_of, prepare_workspace
 
 Fold: TypeAlias = int | Literal["all", "none"]
 OnEpoch: TypeAlias = Callable[[str, EpochRecord], None]
@@ -91,6 +94,24 @@ class TrainResult:
     held_in_memory: bool
     device: str
     notices: list[Notice]
+    run: RunSummary
+    """These members with any that differ from them only in their fold, and the studies that they learned from."""
+    page: Path | None
+    """The page about the run; None if it could not be written."""
+
+    @property
+    def out_of_fold(self) -> OutOfFoldScore | None:
+        """One score over all of the run's folds that have been trained; None if there is no fair one."""
+        return self.run.out_of_fold
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "members": [
+                each.member.model_dump(include={"name", "fold", "epoch", "holdout_auc"}) for each in self.trained
+            ],
+            "out_of_fold": self.out_of_fold.as_json() if self.out_of_fold else None,
+            "page": str(self.page) if self.page else None,
+        }
 
 
 @dataclass(frozen=True)
@@ -145,14 +166,39 @@ class TrainingJob:
             held = cache.hold(data.uids, self.recipe.train.memory_share / group.size)
             cache.check(data.uids)
             group.by_leader(lambda: prepare_workspace(folder))
-            trained = [trainer.member_for(p, settings.restart, settings.progress, settings.on_epoch) for p in plans]
+            trained: list[TrainedMember] = []
+            for plan in plans:
+                start_part(settings.progress, task_name(trainer.name_of(plan)), "Folds", len(trained), len(plans))
+                trained.append(trainer.member_for(plan, settings.restart, settings.progress, settings.on_epoch))
             notices = data.notices + device_notices(settings.device)
             notices += [notice for each in trained for notice in each.notices]
             if settings.replace:
                 notices += group.by_leader(lambda: publish.keep_only(folder, {each.member.name for each in trained}))
             notices += group.by_leader(lambda: outdated_calibration(folder))
             count = group.by_leader(lambda: len(read_members(folder)))
-        return TrainResult(trained, count, held, str(group.device), list(dict.fromkeys(notices)))
+            run, page, notices = group.by_leader(lambda: self._sum_up(trainer, plans[0], tables, notices))
+        return TrainResult(trained, count, held, str(group.device), notices, run, page)
+
+    def _sum_up(
+        self, trainer: Trainer, plan: FoldPlan, tables: TrainingTables, notices: list[Notice]
+    ) -> tuple[RunSummary, Path | None, list[Notice]]:
+        """Under the lock, so that of folds that train side by side, the last to get here describes them all."""
+        with manifest_lock(self.folder):
+            name, members = trainer.run_of(plan)
+            out_of_fold, of_score = score_folds(self.folder, members, trainer.data)
+            run = RunSummary(
+                name=name,
+                members=members,
+                epochs={member.name: read_epochs(self.folder, member) for member in members},
+                out_of_fold=out_of_fold,
+                studies=count_studies(self.cache, trainer.data, tables, self.settings.folds is not None),
+                started_from=[member.name for member in self.start.members] if self.start else [],
+                device=str(trainer.group.device),
+                processes=trainer.group.size,
+            )
+            notices = list(dict.fromkeys(notices + of_score))
+            page, of_page = write_run_page(self.folder, run, notices)
+        return run, page, notices + of_page
 
     def _check_test_set(self, data: TrainingSet, tables: TrainingTables) -> None:
         """No model that this one starts from or joins may have seen its test set, nor may it see theirs."""

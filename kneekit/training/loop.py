@@ -18,7 +18,7 @@ from kneekit.models.heads.linear import LinearHead
 from kneekit.models.network import KneeModel
 from kneekit.models.parts import augmentations_for
 from kneekit.notices import Code, Notice
-from kneekit.progress import Progress
+from kneekit.progress import Progress, show_figures
 from kneekit.recipe import TrainSettings
 from kneekit.scoring.auc import scorecard
 from kneekit.scoring.soft_auc import macro_soft_auc
@@ -62,6 +62,11 @@ class Fitted:
     notices: list[Notice]
 
 
+def task_name(member: str) -> str:
+    """What ``progress`` hears of a member's training."""
+    return f"Training {member}"
+
+
 def fit(
     run: MemberRun,
     model: KneeModel,
@@ -87,10 +92,11 @@ def fit(
     if saved:
         learner.restore(saved.tensors)
 
-    uids = list(run.holdout.index)
+    uids, task = list(run.holdout.index), task_name(run.name)
+    show = partial(show_figures, progress, task)
     for epoch in range(len(history.epochs) + 1, epochs + 1):
         started = time.perf_counter()
-        loss, waiting = learn_epoch(batches, learner, epoch, partial(progress, f"Training {run.name}"))
+        loss, waiting = learn_epoch(batches, learner, epoch, partial(progress, task), lambda now: show({"loss": now}))
         learner.end_epoch(epoch, batches.epoch(epoch), is_scored=bool(uids) or epoch == epochs)
         predicted = score_holdout(learner, batches, uids)
         card = scorecard(predicted, run.holdout)
@@ -108,6 +114,7 @@ def fit(
         history.epochs.append(record)
         state = learner.tensors() | {f"best.{name}": tensor for name, tensor in best.items()}
         group.by_leader(partial(write_checkpoint, run.checkpoint, Checkpoint(history, state)))
+        show({"loss": loss, "AUC": record.holdout_auc})
         on_epoch(run.name, record)
 
     learner.load_into(learner.scored_model.train(), under("model", best))
@@ -161,7 +168,11 @@ def _snapshot(learner: Learner, predicted: pd.DataFrame) -> dict[str, Tensor]:
 
 
 def learn_epoch(
-    batches: Batches, learner: Learner, epoch: int, on_step: Callable[[int, int], None] = lambda step, steps: None
+    batches: Batches,
+    learner: Learner,
+    epoch: int,
+    on_step: Callable[[int, int], None] = lambda step, steps: None,
+    on_loss: Callable[[float], None] = lambda mean_so_far: None,
 ) -> tuple[float, float]:
     """The mean loss, and the share of the time that was spent waiting for batches."""
     group = learner.group
@@ -169,7 +180,7 @@ def learn_epoch(
     learner.begin_epoch()
     total = torch.zeros((), device=group.device)
     started = asked = time.perf_counter()
-    waited = 0.0
+    waited, first_step = 0.0, learner.step
     with learner.model.encoder.frozen_weights_in(torch.float32 if batches.store else learner.dtype):
         for batch in batches.epoch(epoch):
             waited += time.perf_counter() - asked
@@ -181,9 +192,9 @@ def learn_epoch(
                     "train.batch_size and raise train.accumulate, and run again with --restart."
                 ) from error
             if batch.ends_step:
-                on_step(learner.step, learner.steps)
                 if learner.step % CHECK_EVERY_STEPS == 0:
-                    _finite_loss(learner, total, epoch)
+                    on_loss(_finite_loss(learner, total, epoch) / (learner.step - first_step))
+                on_step(learner.step, learner.steps)
             asked = time.perf_counter()
     loss = _finite_loss(learner, total, epoch) / batches.steps
     if not all(group.gather(learner.is_finite())):

@@ -23,6 +23,8 @@ class TrainingTables:
     studies: StudyTable
     blanks_are_explained: bool = False
     """Whether the user has said what blank labels mean."""
+    labels_are_from_studies: bool = False
+    """Whether the one source was made from the study table, as no label table was given."""
 
     @property
     def findings(self) -> tuple[str, ...]:
@@ -45,7 +47,7 @@ def read_training_tables(
             )
     sources = sources or [_from_study_table(table, read_reports)]
     reader.check_named_findings([table.annotations, *(source.scores for source in sources)])
-    return TrainingTables(sources, table, bool(reader.coding.blanks))
+    return TrainingTables(sources, table, bool(reader.coding.blanks), labels_are_from_studies=not labels)
 
 
 def _from_study_table(table: StudyTable, read_reports: ReportReader | None) -> LabelTable:

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -124,10 +124,32 @@ class Trainer:
         annotated = group.by_leader(lambda: self._annotated(member))
         return TrainedMember(member, annotated, already_there, notices + self._notices(member, plan))
 
+    def run_of(self, plan: FoldPlan) -> tuple[str, list[Member]]:
+        """The name of the run that a plan is part of, and those of its members that the package has, by fold.
+
+        They are the members that this command would train with any ``--fold`` but ``none``, which is a run by itself.
+        """
+        parents: list[Member | None] = list(self.start.members) if self.start else [None]
+
+        def names(fold: int | None) -> set[str]:
+            return {self.name_of(replace(plan, fold=fold, parent=parent)) for parent in parents}
+
+        alike = (each for each in workspace.members_of(self.folder) if (each.fold is None) == (plan.fold is None))
+        members = sorted((each for each in alike if each.name in names(each.fold)), key=lambda each: each.fold or 0)
+        if plan.fold is None:
+            return self.name_of(plan), members
+        return f"{self._title}-folds-{short_hash(json.dumps(sorted(names(0))))[:8]}", members
+
+    @property
+    def _title(self) -> str:
+        return re.sub(r"[^A-Za-z0-9_-]+", "", self.recipe.shareable().name).lstrip("_-")[:40] or "recipe"
+
+    def name_of(self, plan: FoldPlan) -> str:
+        """The name that the plan's member gets."""
+        return f"{self._title}-{workspace.fold_name(plan.fold)}-{short_hash(json.dumps(self._identity(plan)))[:8]}"
+
     def _run(self, plan: FoldPlan) -> MemberRun:
-        data, identity = self.data, self._identity(plan)
-        title = re.sub(r"[^A-Za-z0-9_-]+", "", self.recipe.shareable().name).lstrip("_-")[:40] or "recipe"
-        name = f"{title}-{workspace.fold_name(plan.fold)}-{short_hash(json.dumps(identity))[:8]}"
+        data, identity, name = self.data, self._identity(plan), self.name_of(plan)
         uids = [data.uids[row] for row in plan.rows]
         batches = Batches(self.cache, uids, data.targets.take(plan.rows), self.recipe, self.group)
         unscored = data.findings if data.taught else plan.unlearned

@@ -7,22 +7,20 @@ from pathlib import Path
 
 from kneekit.cache.store import open_cache
 from kneekit.cache.survey import survey
+from kneekit.errors import count_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import write_page
 from kneekit.models.study_prediction import StudyPrediction
 from kneekit.notices import Notice
-from kneekit.packages.manifest import Member
-from kneekit.packages.runs import run_file
 from kneekit.plots.attention import attention_by_slot
 from kneekit.plots.page import Section, render_page
 from kneekit.plots.qc import qc_sections
-from kneekit.plots.results import roc_curves, training_curves
+from kneekit.plots.results import roc_charts, score_section
 from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, load_recipe
 from kneekit.scoring.auc import Scorecard
 from kneekit.tables.label_files import read_labels
-from kneekit.tables.labels import LabelTable
-from kneekit.training.checkpoint import EpochRecord
+from kneekit.training.page import run_sections
 from kneekit.workflows.cache import build_cache
 from kneekit.workflows.demo_folder import claim_folder, clear_results, recording
 from kneekit.workflows.evaluate import evaluate
@@ -91,7 +89,7 @@ def demo(
         build_cache(data, cache, recipe=recipe, workers=workers, progress=progress)
     on_step(f"train {cache} --labels {table} --studies {data / 'train.csv'} --out {package}")
     with recording(root, package):
-        member = train(cache, package, labels=table, studies=data / "train.csv", progress=progress).trained[0].member
+        trained = train(cache, package, labels=table, studies=data / "train.csv", progress=progress)
     on_step(f"predict {data} --package {package} --out {out}")
     predictions: list[StudyPrediction] = []
     with recording(root, out):
@@ -108,8 +106,14 @@ def demo(
     card = evaluate(predicted, truth).card
 
     opened = open_cache(cache)
+    unseen = (
+        f"{count_of(card.studies, 'study', 'studies')} with no part in training, measured against the planted truth."
+    )
+    attention = "Each finding's mean attention to a slot, in the unseen studies that have the slot."
     sections = [
-        *_result_sections(package, member, predicted, truth, predictions),
+        score_section("Unseen studies", unseen, card, roc_charts(predicted.scores, truth.scores)),
+        *run_sections(trained.run, trained.notices),
+        Section("Attention", attention, attention_by_slot(predictions, recipe.image.slot_names)),
         *qc_sections(opened, survey(opened, progress), (), sheets=3),
     ]
     score = "undefined" if card.macro_auc is None else f"{card.macro_auc:.3f}"
@@ -118,22 +122,3 @@ def demo(
     with recording(root, report):
         notices += write_page(report, render_page("kneekit demo", lead, sections).encode())
     return DemoResult(card, report, time.perf_counter() - started, notices)
-
-
-def _result_sections(
-    package: Path, member: Member, predicted: LabelTable, truth: LabelTable, predictions: list[StudyPrediction]
-) -> list[Section]:
-    lines = run_file(package, member.metrics_file).read_text().splitlines()
-    log = [EpochRecord.model_validate_json(line) for line in lines]
-    curves = training_curves([record.loss for record in log], [record.holdout_auc for record in log], member.epoch)
-    return [
-        Section(
-            "ROC curves", "The unseen studies, against the planted truth.", roc_curves(predicted.scores, truth.scores)
-        ),
-        Section("Training", "The labels come from noisy reports, so the holdout cannot reach 1.", curves),
-        Section(
-            "Attention",
-            "Each finding's mean attention to a slot, in the unseen studies that have the slot.",
-            attention_by_slot(predictions, member.recipe.image.slot_names),
-        ),
-    ]

@@ -47,11 +47,12 @@ def train(
             ``report_column``, ``encoding``, ``blank``, ``grades`` and ``empty_rows`` say how to read the tables.
 
     Returns:
-        The members of this run, in ``.trained``, and the notices.
+        The members of this run, in ``.trained``; one score over all its folds, in ``.out_of_fold``; the path of the
+        page about it, in ``.page``; and the notices.
 
     Example:
         >>> result = kneekit.train("cache", "package", labels="labels.csv", findings=["ACL", "PCL"], fold="all")
-        >>> [each.member.holdout_auc for each in result.trained]
+        >>> result.out_of_fold.macro_auc, [each.member.holdout_auc for each in result.trained]
     """
     settings, table_options = split_options(options)
     job = TrainingJob.open(cache, out, settings)

@@ -48,13 +48,10 @@ def command(cache: tuple[Path, ...], out: Path, plot: Path | None, as_json: bool
     result = run_training(train_on_sources, cache, out, settings=settings, **rest)
     if not speaks():
         return
-    members = [
-        each.member.model_dump(include={"name", "fold", "epoch", "holdout_auc"}) for each in result.training.trained
-    ]
     summary = {
         "package": str(out),
         "findings": list(result.findings),
-        "members": members,
+        **result.training.as_json(),
         "rates": shared.rates_as_json(result.rates),
         "rates_identified": result.rates_identified,
     }

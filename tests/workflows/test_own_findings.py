@@ -14,7 +14,7 @@ from kneekit.packages.members import load_package
 from kneekit.plots.attention import attention_by_slot
 from kneekit.plots.figures import png_bytes
 from kneekit.plots.heat_maps import heat_maps
-from kneekit.plots.results import roc_curves
+from kneekit.plots.results import roc_charts
 from tests.support import rows_of
 
 UID = "StudyInstanceUID"
@@ -89,6 +89,5 @@ def test_the_figures_draw_any_number_of_findings(cache_dir, count):
     scores = pd.DataFrame(np.eye(8)[:, :count], columns=findings)
     cache, spot = kneekit.open_cache(cache_dir), Hotspot("AX_FLUID_FS", 0, 3, 4, 0.5, np.ones((32, 32), np.float32))
     slices = heat_maps(next(iter(cache.values())), cache.settings, prediction, dict.fromkeys(findings, (spot,)), "$one")
-    curves = roc_curves(scores, scores)
-    assert [axes.get_title() for axes in curves.axes if axes.axison] == list(findings)
-    assert all(png_bytes(figure) for figure in (slices, curves, attention_by_slot([prediction], ["A"])))
+    assert [chart.title for chart in roc_charts(scores, scores)] == list(findings)
+    assert all(png_bytes(figure) for figure in (slices, attention_by_slot([prediction], ["A"])))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from kneekit.cli import options
-from kneekit.cli.console import progress_display, report_notices, say
+from kneekit.cli.console import print_json, progress_display, report_notices, say
 from kneekit.errors import count_of
 from kneekit.progress import no_progress
 
@@ -36,7 +36,9 @@ def run_training(train: Callable[..., Result], *arguments: Any, seed: int | None
         return train(*arguments, progress=progress if speaks() else no_progress, on_epoch=_show_epoch, **settings)
 
 
-def show_result(result: "TrainResult", out: Path) -> None:
+def _show_scores(result: "TrainResult") -> None:
+    from kneekit.training.page import held_out_score
+
     for each in result.trained:
         member, card = each.member, each.annotated
         score = "" if member.holdout_auc is None else f", holdout AUC {member.holdout_auc:.3f}"
@@ -49,10 +51,20 @@ def show_result(result: "TrainResult", out: Path) -> None:
             )
         elif card:
             click.echo(f"  {card.studies} annotated studies in the holdout: too few for an AUC.")
+    click.echo(held_out_score(result.run))
+
+
+def show_result(result: "TrainResult", out: Path, as_json: bool = False) -> None:
+    if as_json:
+        print_json({"package": str(out), **result.as_json()})
+    else:
+        _show_scores(result)
     members = count_of(result.members_in_package, "member")
     pixels = "held in memory" if result.held_in_memory else "mapped from disk"
     say(f"Package {out}: {members}. Trained on {result.device}, with the cache {pixels}.")
     report_notices(result.notices)
+    if result.page:
+        say(f"Open {result.page} for each finding's score, the curves and the studies.")
 
 
 @click.command("train")
@@ -61,11 +73,13 @@ def show_result(result: "TrainResult", out: Path) -> None:
 @click.option("--labels", type=options.PATH, multiple=True, help="A label table to learn from. May be repeated.")
 @click.option("--studies", type=options.PATH, help="Reports, which group the folds, and annotations, as in train.csv.")
 @options.training
-def command(cache: tuple[Path, ...], out: Path, **settings: Any) -> None:
+@options.as_json
+def command(cache: tuple[Path, ...], out: Path, as_json: bool, **settings: Any) -> None:
     """Train on one or more caches, and write a package.
 
     The recipe defaults to the cache's. With --studies alone, its reports are labelled on the spot. Running an
-    interrupted command again resumes it. For several GPUs: torchrun --nproc-per-node N -m kneekit train ...
+    interrupted command again resumes it. A page about the run is written to OUT.runs/report.html.
+    For several GPUs: torchrun --nproc-per-node N -m kneekit train ...
 
     Example: kneekit train cache --labels labels.csv --studies data/train.csv --out package --fold all
     """
@@ -75,4 +89,4 @@ def command(cache: tuple[Path, ...], out: Path, **settings: Any) -> None:
 
     result = run_training(train, cache, out, **settings)
     if speaks():
-        show_result(result, out)
+        show_result(result, out, as_json)
