@@ -1,6 +1,8 @@
+import re
 import shutil
 
 import pytest
+from markupsafe import escape
 
 import kneekit
 from kneekit.errors import OutputError
@@ -41,6 +43,16 @@ def test_a_small_demo_leaves_everything_and_can_be_run_again(cli, finished, fold
     assert "says nothing about real ones" in result.stderr and "Macro" in result.stdout
     assert names_in(folder) == names_in(finished) >= LEFT_BEHIND
     assert (folder / "submission.csv").read_text() == (finished / "submission.csv").read_text()
+
+
+def test_the_page_has_all_that_the_runs_page_has_and_each_unseen_score_as_text(finished):
+    page, of_run = ((finished / name).read_text() for name in ("report.html", "package.runs/report.html"))
+    rows = re.findall(r"<tr>.*?</tr>", of_run)
+    assert len(rows) > 30 and all(row in page for row in rows)
+    card = kneekit.evaluate(finished / "submission.csv", finished / "data" / "truth.csv").card
+    unseen = page.partition("measured against the planted truth")[2].partition("</section>")[0]
+    for finding, auc in card.auc.items():
+        assert f"<td>{escape(finding)}</td><td>{'no score' if auc is None else f'{auc:.3f}'}</td>" in unseen
 
 
 @pytest.mark.slow

@@ -5,11 +5,9 @@ import platform
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
+from importlib import metadata
 from pathlib import Path
-
-import numpy as np
-import timm
-import torch
 
 from kneekit.errors import OutputError, count_of, some_ids, some_of
 from kneekit.files.outputs import make_room, write_page
@@ -115,23 +113,25 @@ def _settings(run: RunSummary) -> list[Section]:
     recipe, weights = member.recipe, member.recipe.model.weights
     start = f"the package of {some_of(run.started_from)}" if run.started_from else weights and f"the weights {weights}"
     objective = {key: member.objective[key] for key in member.objective_settings if key in member.objective}
-    versions = {"Python": platform.python_version(), "torch": torch.__version__, "timm": timm.__version__}
-    versions |= {"numpy": np.__version__}
     facts = {
         "Recipe": recipe.name,
         "Model": f"the encoder {recipe.model.encoder} and the head {recipe.model.head}",
         "Images": f"{recipe.image.size} px over {recipe.image.crop_mm:g} mm: {', '.join(recipe.image.slot_names)}",
         "Started from": start,
-        "Objective": ", ".join(f"{key}: {value}" for key, value in objective.items()),
+        "Objective": ", ".join(f"{key} = {value}" for key, value in objective.items()),
         "Plug-ins": ", ".join(f"{each.name} ({each.distribution} {each.version})" for each in member.plugins),
         "Trained by": ", ".join(sorted({f"kneekit {each.kneekit}" for each in run.members})),
         "Latest command": f"on {run.device}, in {count_of(run.processes, 'process', 'processes')}",
-        "Its versions": ", ".join(
-            f"{name} {version}" for name, version in ({"kneekit": __version__} | versions).items()
-        ),
+        "Its versions": _versions(),
     }
     rows = [(name, fact) for name, fact in facts.items() if fact]
     return [Section("What was run", rows=rows), _changed_settings(recipe)]
+
+
+@cache
+def _versions() -> str:
+    libraries = (f"{name} {metadata.version(name)}" for name in ("torch", "timm", "numpy"))
+    return ", ".join([f"kneekit {__version__}", f"Python {platform.python_version()}", *libraries])
 
 
 def _changed_settings(recipe: Recipe) -> Section:
