@@ -48,7 +48,7 @@ def spell_out_unprintable_letters() -> None:
 
 def say(message: str) -> None:
     """Tell the person at the terminal, on stderr."""
-    click.echo(plain(message), err=True)
+    click.echo(plain(message), file=sys.stderr)  # err=True would write past a progress bar, and into its last line
 
 
 def print_json(value: object) -> None:

@@ -50,11 +50,14 @@ def run_lead(run: RunSummary) -> str:
 
 
 def held_out_score(run: RunSummary) -> str:
-    """The run's one score in a sentence, or the reason that it has none."""
+    """The run's one score in words, or the reason that it has none."""
     pooled = run.out_of_fold
     if pooled and pooled.card.macro:
         score, studies = auc_in_words(pooled.card.macro), count_of(pooled.card.studies, "study", "studies")
-        return f"Out-of-fold macro AUC {score} on {studies} in {pooled.scope}, against the training labels."
+        sentence = f"Out-of-fold macro AUC {score} on {studies} in {pooled.scope}, against the training labels."
+        if len(pooled.folds) > 1 and pooled.mean_of_folds is not None:
+            sentence += f" The mean of the folds' own AUCs is {pooled.mean_of_folds:.3f}."
+        return sentence
     if all(member.fold is None for member in run.members):
         reason = "with --fold none, no study is held out"
     elif run.studies.taught:
@@ -81,7 +84,8 @@ def _scores(run: RunSummary) -> list[Section]:
     note = (
         f"{count_of(pooled.card.studies, 'study', 'studies')} in {pooled.scope}, each predicted by the member that "
         f"held it out. Measured against the training labels ({labels}), where above 0.5 is positive. Labels can be "
-        "wrong, so this is agreement with them. Where the same studies chose the epoch, it is slightly optimistic."
+        "wrong, so this is agreement with them. Where the same studies chose the epoch, it is slightly optimistic. "
+        "It falls below the folds' own AUCs where members put their scores on different scales, as small runs do."
     )
     sections = [score_section(title, note, pooled.card, roc_charts(pooled.predictions, pooled.labels))]
     if pooled.annotated:
@@ -159,7 +163,7 @@ def _studies(studies: RunStudies) -> list[Section]:
     return [
         Section("Studies", header=("", "Studies", "Note", "Which"), rows=counts),
         Section(
-            "Labels", header=("Table", "Made by", "Labels for, of those used"), rows=studies.label_sources, minor=True
+            "Labels", header=("Table", "Made by", "Studies used that it labels"), rows=studies.label_sources, minor=True
         ),
         Section("Folds", note, header=("Fold", "Studies"), rows=folds, minor=True),
     ]

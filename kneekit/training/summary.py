@@ -35,6 +35,8 @@ class OutOfFoldScore:
     folds: tuple[int, ...]
     """Those that have been trained so far."""
     folds_in_all: int
+    mean_of_folds: float | None
+    """Of the members' own holdout AUCs. It is above the pooled score where members put their scores on other scales."""
     predictions: pd.DataFrame
     labels: pd.DataFrame
 
@@ -52,7 +54,12 @@ class OutOfFoldScore:
 
     def as_json(self) -> dict[str, object]:
         annotated = self.annotated.as_json() if self.annotated else None
-        return self.card.as_json() | {"folds": self.folds, "folds_in_all": self.folds_in_all, "annotated": annotated}
+        return self.card.as_json() | {
+            "folds": self.folds,
+            "folds_in_all": self.folds_in_all,
+            "mean_of_folds": self.mean_of_folds,
+            "annotated": annotated,
+        }
 
 
 @dataclass(frozen=True)
@@ -100,13 +107,13 @@ def score_folds(
     folder: Path, members: Sequence[Member], data: TrainingSet
 ) -> tuple[OutOfFoldScore | None, list[Notice]]:
     """Pool the members' out-of-fold tables. A member whose table is gone or changed is left out, with a notice."""
-    tables, folds, notices = [], set(), []
+    tables, auc_by_fold, notices = [], {}, []
     for member in members:
         if member.fold is None or member.oof_file not in member.attachments or data.taught:
             continue
         if path := intact_run_file(folder, member, member.oof_file):
             tables.append(read_labels(path).with_findings(data.findings).scores)
-            folds.add(member.fold)
+            auc_by_fold[member.fold] = member.holdout_auc
         else:
             detail = "its out-of-fold table is gone or changed, so the out-of-fold score is made without it"
             notices.append(Notice(Code.PARTIAL_INPUT, detail, member.name))
@@ -116,7 +123,9 @@ def score_folds(
     card, annotated = (_score(predictions, truth, data.patient_groups) for truth in (data.reference, data.annotations))
     in_all = len(set(data.fold.values()) - {NEVER_HELD_OUT})
     scored = annotated if annotated.studies else None
-    return OutOfFoldScore(card, scored, tuple(sorted(folds)), in_all, predictions, data.reference), notices
+    aucs = [auc for auc in auc_by_fold.values() if auc is not None]
+    mean = float(np.mean(aucs)) if aucs else None
+    return OutOfFoldScore(card, scored, tuple(auc_by_fold), in_all, mean, predictions, data.reference), notices
 
 
 def _score(predictions: pd.DataFrame, truth: pd.DataFrame, patient_of: Mapping[str, str]) -> Scorecard:

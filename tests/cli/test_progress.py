@@ -69,7 +69,7 @@ def test_a_log_gets_plain_lines_with_loss_auc_and_time_left(cli, corpus, cache_d
     assert "\r" not in log and "\x1b" not in log
 
 
-def test_a_narrow_terminal_keeps_the_figures(capsys, monkeypatch):
+def test_a_narrow_terminal_keeps_the_figures_and_a_message_clears_the_bar_first(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setenv("TERM", "xterm")
@@ -77,7 +77,9 @@ def test_a_narrow_terminal_keeps_the_figures(capsys, monkeypatch):
     with console.progress_display() as progress:
         show_figures(progress, task, {"loss": 0.41, "AUC": 0.8})
         progress(task, 1200, 6000)
-    assert "loss 0.410, AUC 0.800" in capsys.readouterr().err
+        console.say("epoch [1]")
+    shown = capsys.readouterr().err
+    assert "loss 0.410, AUC 0.800" in shown and "\x1b[2Kepoch [1]\n" in shown
 
 
 def test_a_plain_callback_gets_three_arguments_and_one_task_a_member(corpus, cache_dir, tmp_path):

@@ -63,6 +63,7 @@ def test_the_one_score_pools_the_folds_and_is_against_the_labels(crossed, corpus
     assert (pooled.card.studies, pooled.folds, pooled.annotated.studies) == (28, (0, 1, 2), 15)
     assert pooled.card.auc == pytest.approx(expected)
     assert pooled.macro_auc == pytest.approx(np.mean(list(expected.values())))
+    assert pooled.mean_of_folds == pytest.approx(np.mean([each.member.holdout_auc for each in result.trained]))
     evaluated = kneekit.evaluate(folder / "package", corpus / "train.csv").card
     assert pooled.annotated.auc == pytest.approx(evaluated.auc)
     assert pooled.annotated.macro.interval == pytest.approx(evaluated.macro.interval)
