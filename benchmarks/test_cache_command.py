@@ -1,11 +1,15 @@
-"""The whole ``kneekit cache`` command in real processes: its CPU time beside the plain recipe's, and its forecast."""
+"""The whole ``kneekit cache`` command in real processes: its CPU time beside the plain recipe's, and its forecast.
+
+On a machine that soon drops idle files from its page cache, add ``--basetemp /dev/shm/kneekit`` to keep the corpora
+in memory. The cache is written to the temporary folder either way.
+"""
 
 import compileall
 import json
-import os
 import resource
 import shutil
 import subprocess
+import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -102,12 +106,13 @@ def into_memory(folder):
             file.readinto(room)
 
 
-def run_cache(data, out, workers):
+def run_cache(data, workers):
     into_memory(data)
-    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    subprocess.run([*KNEEKIT, "cache", data, "--out", out, "--workers", str(workers)], check=True, capture_output=True)
-    elapsed_s, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-    shutil.rmtree(out)
+    with tempfile.TemporaryDirectory() as out:
+        command = [*KNEEKIT, "cache", data, "--out", out, "--workers", str(workers)]
+        before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True)
+        elapsed_s, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu_s = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     return Run(cpu_s, elapsed_s, (after.ru_inblock - before.ru_inblock) * 512 / 1e6)
 
@@ -133,14 +138,13 @@ def test_cpu_of_the_command(benchmark, figures, real_size, scratch, case):
         return clock.means()["plain"].cpu_s
 
     def one_round():
-        long, short = (run_cache(corpora[count], scratch / "cache", workers=2) for count in (many, FEW))
+        long, short = (run_cache(corpora[count], workers=2) for count in (many, FEW))
         for name, value in ((many, long.cpu_s), (FEW, short.cpu_s), ("disk", long.disk_mb), ("plain", plain_s())):
             samples[name].append(value)
         if case.startswith("real"):
             samples["told"].append(plain_s(told_the_files=True))
 
-    os.sync()  # writing the copies is no contender's cost, and nor are the plain recipe's imports
-    plain_s()
+    plain_s()  # its imports are no study's cost
     benchmark.pedantic(one_round, rounds=ROUNDS)
     disk_mb = samples.pop("disk")
     cpu_s = {name: float(np.median(values)) for name, values in samples.items()}
@@ -158,13 +162,12 @@ def test_cpu_of_the_command(benchmark, figures, real_size, scratch, case):
 def test_the_forecast_of_bench(benchmark, figures, real_size, scratch, layout, studies):
     """Each of the forecasts of ``kneekit bench``, over the elapsed time of a real run with those workers."""
     data = copied(phantom(real_size, scratch), scratch / "data", studies, layout)
-    os.sync()
     into_memory(data)
-    command = [*KNEEKIT, "bench", data, "--studies", "2", "--scratch", scratch, "--json"]
+    command = [*KNEEKIT, "bench", data, "--studies", "2", "--json"]
     said = json.loads(benchmark.pedantic(subprocess.check_output, (command,)))
     figures(recommended_workers=said["recommended_workers"])
     for trial in said["trials"]:
         workers = trial["workers"]
-        elapsed_s = run_cache(data, scratch / "cache", workers).elapsed_s
+        elapsed_s = run_cache(data, workers).elapsed_s
         figures(**{f"seconds_with_{workers}": elapsed_s})
         figures(**{f"forecast_over_that_with_{workers}": trial["forecast_s"] / elapsed_s})
