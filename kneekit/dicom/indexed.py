@@ -33,7 +33,8 @@ class ReadFile(NamedTuple):
 def packed(files: Iterable[ReadFile]) -> bytes:
     """The files as bytes. A record that frames share is stored once."""
     numbers: dict[tuple[int, int, int], int] = {}
-    records, paths, rows = [], [], []
+    records: list[tuple[Acquisition, Grid, Encoding]] = []
+    paths, rows = [], []
     for path, stamp, frames in files:
         own = []
         for frame in frames:
@@ -78,7 +79,7 @@ class IndexedFiles:
 
     def read(self, paths: Sequence[str]) -> list[list[Frame] | Notice]:
         """What ``read_frames`` gives for each path. A file that has changed since it was indexed is read again."""
-        known = {}
+        known: dict[str, tuple[Stamp | None, list[Any], list[tuple[Acquisition, Grid, Encoding]]]] = {}
         for batch in self.batches:
             own_paths, headers = marshal.loads(bytes(batch))
             flat, rows = marshal.loads(headers)
