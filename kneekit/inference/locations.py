@@ -52,7 +52,7 @@ class HotspotFinder:
 
         for each in stored:
             require_plugins_installed(each.folder, each.member)
-        spatial = [each for each in stored if head_part(each.member.recipe).cls.reads_cells]  # type: ignore[attr-defined]
+        spatial = [each for each in stored if head_part(each.member.recipe).cls.locates()]  # type: ignore[attr-defined]
         if needs_cells and not spatial:
             raise PackageError(
                 f"{stored[0].folder}: has no member that can give locations. Train one with model.head=spatial, as the "

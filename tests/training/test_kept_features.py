@@ -12,12 +12,13 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 
 import kneekit
-from kneekit.errors import TrainingError
+from kneekit.errors import PackageError, TrainingError
 from kneekit.models.encoders import Encoder
 from kneekit.models.encoders.small_cnn import SmallCnn
 from kneekit.models.network import KneeModel
 from kneekit.notices import Code
 from kneekit.progress import no_progress
+from kneekit.scoring.auc import scorecard
 from kneekit.training import features
 from kneekit.training.features import FeatureStore
 from tests.support import MICRO, codes, contents, flip_bit
@@ -188,3 +189,16 @@ def test_a_window_that_a_sampler_made_up_is_encoded_as_it_is(store, cache_dir):
         torch.testing.assert_close(
             kept.of_windows(uid, study.pixels, [window]), features.encode_windows(kept._model, [window])
         )
+
+
+def test_the_probe_is_an_ordinary_package_but_gives_no_locations(corpus, cache_dir, weights, tmp_path):
+    small = [*MICRO, "model.encoder=small_cnn", f"model.weights={weights}"]
+    uids = list(kneekit.open_cache(cache_dir))[:8]
+    kneekit.build_cache(corpus, tmp_path / "c", recipe="probe", overrides=small, only=uids, workers=1)
+    kneekit.train(tmp_path / "c", tmp_path / "p", labels=corpus / "truth.csv", fold="none", device="cpu")
+    shutil.rmtree(tmp_path / "p.runs")
+    found = kneekit.predict(tmp_path / "c", tmp_path / "p", device="cpu").table.scores.dropna(axis=1)
+    truth = kneekit.read_labels(corpus / "truth.csv").scores.loc[found.index, found.columns]
+    assert scorecard(found, truth).macro_auc > 0.95  # on its own training studies
+    with pytest.raises(PackageError, match="no member that can give locations"):
+        kneekit.predict(corpus, tmp_path / "p", locations=tmp_path / "where.csv", device="cpu")

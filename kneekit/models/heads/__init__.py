@@ -46,6 +46,11 @@ class Head(nn.Module):
     needs_cells = True
     """If false, a head that reads cells is given ``(windows, features)`` by an encoder that has no map."""
 
+    @classmethod
+    def locates(cls) -> bool:
+        """Whether its attention is fine enough for ``--locations``. If it can do without cells, it is not."""
+        return cls.reads_cells and cls.needs_cells
+
     def forward(self, features: Tensor, bag: Bag) -> Output:
         """``features`` is ``(windows, features)``. ``bag.padded`` sorts it into rows, which ``bag.present`` masks."""
         raise NotImplementedError
