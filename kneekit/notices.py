@@ -100,6 +100,7 @@ class Code(StrEnum):
     NOT_EXPORTED = "not-exported"
     MIXED_PRECISION = "mixed-precision"
     FEATURES_NOT_REUSED = "features-not-reused"
+    PARTLY_SOLVED = "partly-solved"
     GPU_SKIPPED = "gpu-skipped"
     OUT_OF_MEMORY = "out-of-memory"
     SAME_SCAN = "same-scan"

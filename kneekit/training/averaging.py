@@ -1,4 +1,4 @@
-"""``train.average_epochs``: the mean of the weights that the last few epochs ended with."""
+"""Averages of a model's weights: over recent steps (``train.ema``), and over epochs (``train.average_epochs``)."""
 
 import copy
 import math
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from kneekit.models.encoders.blocks import running_statistics
 from kneekit.models.network import KneeModel
@@ -15,8 +15,26 @@ from kneekit.training.batches import Batch
 STATISTICS_BATCHES = 20  # about as many as a batch norm's running statistics remember in training
 
 
+class RunningAverage:
+    """Moves a copy of a model towards it. The tensors that can change are looked for once, and not at every step."""
+
+    def __init__(self, average: KneeModel, model: KneeModel) -> None:
+        # By module and name, since a layer may put a new tensor in a buffer's place.
+        self._places = [
+            (ours, theirs, name)
+            for ours, theirs in zip(average.modules(), model.modules(), strict=True)
+            for name, tensor in (*theirs.named_parameters(recurse=False), *theirs.named_buffers(recurse=False))
+            if tensor.requires_grad or (tensor.is_floating_point() and not isinstance(tensor, nn.Parameter))
+        ]
+
+    @torch.no_grad()
+    def update(self, decay: float) -> None:
+        pairs = {getattr(ours, name): getattr(theirs, name) for ours, theirs, name in self._places}  # a tied one once
+        torch._foreach_lerp_(list(pairs), list(pairs.values()), 1 - decay)
+
+
 class EpochAverage:
-    """Only parameters that learn are remembered, and they are kept on the host."""
+    """The mean of the last epochs' weights. Only parameters that learn are remembered, and those on the host."""
 
     def __init__(self, model: KneeModel) -> None:
         self.model = copy.deepcopy(model)

@@ -15,7 +15,7 @@ from kneekit.models.devices import autocast, compute_dtype
 from kneekit.models.heads import Output
 from kneekit.models.network import KneeModel
 from kneekit.models.parts import augmentations_for
-from kneekit.training.averaging import EpochAverage
+from kneekit.training.averaging import EpochAverage, RunningAverage
 from kneekit.training.batches import Batch
 from kneekit.training.distributed import DistributedGroup
 from kneekit.training.objectives import Objective
@@ -75,7 +75,7 @@ class Learner:
         # Walking a network's modules costs the host more than a step of some costs a GPU, so it is done once.
         self._trainable.train()
         self._recounted = model.encoder.moving_statistics() if self.settings.recompute else []
-        self._averaged = _averaged_tensors(self.average, model) if self.average else None
+        self._running_average = RunningAverage(self.average, model) if self.average else None
 
     @property
     def scored_model(self) -> KneeModel:
@@ -128,10 +128,8 @@ class Learner:
         self.scaler.update()
         self.optimiser.zero_grad()
         self.step += 1
-        if self._averaged is not None:
-            decay = min(self.settings.ema, self.step / (self.step + EMA_RAMP_STEPS))
-            with torch.no_grad():
-                torch._foreach_lerp_(*self._averaged, 1 - decay)
+        if self._running_average is not None:
+            self._running_average.update(min(self.settings.ema, self.step / (self.step + EMA_RAMP_STEPS)))
 
     def state_of(self, model: KneeModel) -> dict[str, Tensor]:
         """Of the model or of one of its averages."""
@@ -182,15 +180,6 @@ class Learner:
                 "The unfinished run trained other layers of the encoder than model.trained_blocks selects. "
                 "Pass --restart to train from the start."
             )
-
-
-def _averaged_tensors(average: KneeModel, model: KneeModel) -> tuple[list[Tensor], list[Tensor]]:
-    """Those of the model's tensors that can change, as the average has them and as the model has them."""
-    pairs: list[tuple[Tensor, Tensor]] = [
-        *(pair for pair in zip(average.parameters(), model.parameters(), strict=True) if pair[1].requires_grad),
-        *(pair for pair in zip(average.buffers(), model.buffers(), strict=True) if pair[1].is_floating_point()),
-    ]
-    return [old for old, _ in pairs], [new for _, new in pairs]
 
 
 @contextmanager

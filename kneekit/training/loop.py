@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -13,11 +13,8 @@ import torch
 from torch import Tensor
 
 from kneekit.errors import TrainingError
-from kneekit.models.bag import Bag
-from kneekit.models.heads.linear import LinearHead
 from kneekit.models.network import KneeModel
-from kneekit.models.parts import augmentations_for
-from kneekit.notices import Code, Notice
+from kneekit.notices import Notice
 from kneekit.progress import Progress, show_figures
 from kneekit.recipe import TrainSettings
 from kneekit.scoring.auc import scorecard
@@ -30,6 +27,7 @@ from kneekit.training.holdout import score_holdout
 from kneekit.training.identity import digest_of
 from kneekit.training.learner import Learner, under
 from kneekit.training.objectives import Objective
+from kneekit.training.preparation import setting_notices, solve_head, with_kept_features
 
 CHECK_EVERY_STEPS = 100  # looking at the loss makes the host wait for the device, so it is done rarely
 FROZEN_ENCODER = "frozen encoder"
@@ -81,13 +79,12 @@ def fit(
         identity = identity | {FROZEN_ENCODER: digest_of(dict(model.encoder.state_dict()))}
     saved = read_checkpoint(run.checkpoint, identity)
     history, best = (saved.history, under("best", saved.tensors)) if saved else (TrainingHistory(identity=identity), {})
-    frozen = (
-        FROZEN_ENCODER in history.identity
-    )  # a run that 0.1.0 began ends as it began, with its encoder in the state
+    # A run that 0.1.0 began has no such digest. It ends as it began, with its encoder in the state.
+    frozen = FROZEN_ENCODER in history.identity
     model.place(group.device)
-    batches, notices = _with_kept_features(run, model, progress) if frozen else (run.batches, [])
-    if isinstance(model.head, LinearHead) and not saved:
-        _solve(model.head, model, batches)
+    batches, notices = with_kept_features(run.batches, run.open_store, model, progress) if frozen else (run.batches, [])
+    if not saved:
+        solve_head(model, batches)
     learner = Learner(model, objective, group, epochs * batches.steps, frozen=frozen)
     if saved:
         learner.restore(saved.tensors)
@@ -120,34 +117,8 @@ def fit(
     learner.load_into(learner.scored_model.train(), under("model", best))
     objective.load_state_dict(under("objective", best))
     out_of_fold = findings_frame(uids, best["out_of_fold"].numpy(), model.findings)
-    return Fitted(
-        learner.scored_model, objective, history, out_of_fold, batches, notices + _drop_path_notices(model, batches)
-    )
-
-
-def _with_kept_features(run: MemberRun, model: KneeModel, progress: Progress) -> tuple[Batches, list[Notice]]:
-    """The run's batches, with features if the pixels are not augmented. The notices grow while they are used."""
-    if augmentations_for(model.recipe):
-        return run.batches, []
-    store = run.open_store(model)
-    has_room = store.fill(model.recipe.train.memory_share / run.batches.group.size, progress)
-    return replace(run.batches, store=store if has_room else None), store.notices
-
-
-def _solve(head: LinearHead, model: KneeModel, batches: Batches) -> None:
-    def encoded(row: int) -> tuple[Tensor, Bag]:
-        study = batches.encoded(model, [batches.uids[row]])
-        return study.features, study.bag
-
-    head.solve(encoded, *batches.targets.merged())
-
-
-def _drop_path_notices(model: KneeModel, batches: Batches) -> list[Notice]:
-    settings = model.recipe.model
-    if not settings.drop_path or (model.encoder.drops_paths and not batches.store):
-        return []
-    why = "is frozen and runs only once" if model.encoder.drops_paths else "has no residual branches to drop"
-    return [Notice(Code.UNUSED_SETTING, f"is not applied, as the encoder {settings.encoder} {why}", "model.drop_path")]
+    notices = notices + setting_notices(model, batches)
+    return Fitted(learner.scored_model, objective, history, out_of_fold, batches, notices)
 
 
 def _improves(record: EpochRecord, history: TrainingHistory, settings: TrainSettings) -> bool:

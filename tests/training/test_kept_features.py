@@ -15,6 +15,7 @@ import kneekit
 from kneekit.errors import PackageError, TrainingError
 from kneekit.models.encoders import Encoder
 from kneekit.models.encoders.small_cnn import SmallCnn
+from kneekit.models.heads import linear
 from kneekit.models.network import KneeModel
 from kneekit.notices import Code
 from kneekit.progress import no_progress
@@ -191,7 +192,7 @@ def test_a_window_that_a_sampler_made_up_is_encoded_as_it_is(store, cache_dir):
         )
 
 
-def test_the_probe_is_an_ordinary_package_but_gives_no_locations(corpus, cache_dir, weights, tmp_path):
+def test_the_probe_is_an_ordinary_package_but_gives_no_locations(corpus, cache_dir, weights, tmp_path, monkeypatch):
     small = [*MICRO, "model.encoder=small_cnn", f"model.weights={weights}"]
     uids = list(kneekit.open_cache(cache_dir))[:8]
     kneekit.build_cache(corpus, tmp_path / "c", recipe="probe", overrides=small, only=uids, workers=1)
@@ -202,3 +203,6 @@ def test_the_probe_is_an_ordinary_package_but_gives_no_locations(corpus, cache_d
     assert scorecard(found, truth).macro_auc > 0.95  # on its own training studies
     with pytest.raises(PackageError, match="no member that can give locations"):
         kneekit.predict(corpus, tmp_path / "p", locations=tmp_path / "where.csv", device="cpu")
+    monkeypatch.setattr(linear, "MAX_SOLVED_STUDIES", 6)
+    result = kneekit.train(tmp_path / "c", tmp_path / "q", labels=corpus / "truth.csv", fold="none", device="cpu")
+    assert "6 of its 8" in next(notice.detail for notice in result.notices if notice.code == Code.PARTLY_SOLVED)

@@ -16,7 +16,7 @@ REGION_SPREAD = 0.45  # of a region's width: regions overlap, so that a lesion n
 MAX_PARTS = 8  # along any axis
 OUTLIER = 10.0  # in spreads from the mean; a feature counts for no more, however unusual the image
 STEP_SIZE = 0.1  # the solution is good already, so the epochs move it ten times more slowly than other heads' weights
-MAX_SOLVED_STUDIES, MAX_SOLVED_BYTES = 2000, 2**30  # the solution holds the studies' regions, and tables of all pairs
+MAX_SOLVED_STUDIES, MAX_SOLVED_BYTES = 2000, 2**31  # the solution holds the studies' regions, and tables of all pairs
 _ABSENT = -1e4  # before a softmax. It is finite, so that an absent slot has means too, which then count for nothing
 
 
@@ -89,6 +89,11 @@ class LinearHead(Head):
         """``(rows, findings, regions)``: what each region adds to each logit."""
         return (standardised.transpose(0, 1) @ self.weight * self.scale[:, None]).permute(1, 2, 0)
 
+    @property
+    def most_studies(self) -> int:
+        """How many :meth:`solve` can hold. Of more, it takes that many, evenly spread."""
+        return min(MAX_SOLVED_STUDIES, max(2, MAX_SOLVED_BYTES // self.centre.nbytes))
+
     @torch.no_grad()
     def solve(self, encoded: Callable[[int], tuple[Tensor, Bag]], scores: Tensor, weights: Tensor) -> None:
         """Fit the head to some studies. What it has learned from others, as after ``--init``, is its starting point.
@@ -98,7 +103,7 @@ class LinearHead(Head):
             scores: ``(studies, findings)``, the labels.
             weights: Likewise, what each label counts.
         """
-        count = min(len(scores), MAX_SOLVED_STUDIES, max(2, MAX_SOLVED_BYTES // self.centre.nbytes))
+        count = min(len(scores), self.most_studies)
         rows = np.linspace(0, len(scores) - 1, count).round().astype(int).tolist()
         regions = self.centre.new_empty(count, *self.centre.shape)
         is_present = self.centre.new_empty(regions.shape[:2], dtype=torch.bool)

@@ -1,0 +1,50 @@
+"""What comes before a member's first epoch: encoding with a frozen encoder, and solving a linear head."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from torch import Tensor
+
+from kneekit.models.bag import Bag
+from kneekit.models.heads.linear import LinearHead
+from kneekit.models.network import KneeModel
+from kneekit.models.parts import augmentations_for
+from kneekit.notices import Code, Notice
+from kneekit.progress import Progress
+from kneekit.training.batches import Batches
+from kneekit.training.features import FeatureStore
+
+
+def with_kept_features(
+    batches: Batches, open_store: Callable[[KneeModel], FeatureStore], model: KneeModel, progress: Progress
+) -> tuple[Batches, list[Notice]]:
+    """The batches with a frozen encoder's features, unless pixels are augmented. The notices grow as those are read."""
+    if augmentations_for(model.recipe):
+        return batches, []
+    store = open_store(model)
+    has_room = store.fill(model.recipe.train.memory_share / batches.group.size, progress)
+    return replace(batches, store=store if has_room else None), store.notices
+
+
+def solve_head(model: KneeModel, batches: Batches) -> None:
+    """Fit a linear head to the training studies. Any other head is left to the epochs."""
+
+    def encoded(row: int) -> tuple[Tensor, Bag]:
+        study = batches.encoded(model, [batches.uids[row]])
+        return study.features, study.bag
+
+    if isinstance(model.head, LinearHead):
+        model.head.solve(encoded, *batches.targets.merged())
+
+
+def setting_notices(model: KneeModel, batches: Batches) -> list[Notice]:
+    """Where the run does less than its recipe asks."""
+    settings, head, notices = model.recipe.model, model.head, []
+    if settings.drop_path and (batches.store or not model.encoder.drops_paths):
+        why = "is frozen and runs only once" if model.encoder.drops_paths else "has no residual branches to drop"
+        detail = f"is not applied, as the encoder {settings.encoder} {why}"
+        notices.append(Notice(Code.UNUSED_SETTING, detail, "model.drop_path"))
+    if isinstance(head, LinearHead) and len(batches.uids) > head.most_studies:
+        detail = f"is solved for {head.most_studies} of its {len(batches.uids)} studies; another head can use them all"
+        notices.append(Notice(Code.PARTLY_SOLVED, detail, "model.head"))
+    return notices
