@@ -82,6 +82,7 @@ class Code(StrEnum):
     REDONE_IN_FP32 = "redone-in-fp32"
     MEMBERS_SKIPPED = "members-skipped"
     HURRIED = "hurried"
+    OUTDATED = "outdated"
     IN_SAMPLE = "in-sample"
     ADDENDUM = "addendum"
     UNUSED_COLUMN = "unused-column"
@@ -182,6 +183,7 @@ _DEGRADING = frozenset(
         Code.OTHER_BODY_PART,
         Code.MEMBERS_SKIPPED,
         Code.HURRIED,
+        Code.OUTDATED,
     }
 )
 

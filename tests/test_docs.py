@@ -3,10 +3,12 @@
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import click
 import pandas as pd
 import pytest
+from pydicom import dcmread
 
 import kneekit
 from kneekit import recipe
@@ -65,14 +67,24 @@ def test_the_hospital_walk_through_ends_in_predictions(workspace, corpus, packag
 
 
 @pytest.mark.slow
-def test_the_evaluation_walk_through_ends_in_a_report_and_results(workspace, corpus, cache_dir, cli):
-    shutil.copytree(cache_dir, "cache")
-    shutil.copy(corpus / "truth.csv", "truth.csv")
-    kneekit.labels(corpus / "train.csv", "labels.csv")
-    for command in commands("evaluation.md"):
+def test_the_tutorial_ends_in_a_report_and_a_second_days_results(workspace, corpus, cli):
+    shutil.copytree(corpus / "train_series", "pacs")
+    reports = pd.read_csv(corpus / "reports.csv", dtype=str).set_axis(["Accession", "Text"], axis=1)
+    reports.to_excel("reports.xlsx", index=False)
+    truth = pd.read_csv(corpus / "truth.csv", index_col=0)
+    numbers = {study.name: dcmread(next(study.rglob("*.dcm"))).AccessionNumber for study in Path("pacs").iterdir()}
+    truth.loc[list(numbers)].rename(numbers).rename_axis("Accession").to_excel("annotations.xlsx")
+    *first_day, update, results = commands("tutorial.md")
+    for command in first_day:
         cli(*command)
     assert rows_of("figures/flow.csv")[-1] == {"step": "Evaluated", "studies": "6"}
-    assert pd.read_excel("results.xlsx")["Accession number"].count() == 30
+    assert "Methods" in Path("report.html").read_text()
+
+    before = rows_of("predictions.csv")
+    shutil.copytree(corpus / "test_series", "pacs/second day")
+    assert "5 new rows" in cli(*update).stderr and rows_of("predictions.csv")[:30] == before
+    cli(*results)
+    assert pd.read_excel("results.xlsx")["Accession number"].nunique() == 35
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -10,6 +10,7 @@ from pathlib import Path
 from kneekit.files.overlap import overlap_waits
 
 SAMPLE_BYTES = 4096
+LEAST_BYTE_VALUES = 16  # any header has more, and a file that is empty or only reserved has one at most
 
 
 def source_digest(paths: list[str], rows: Sequence[tuple[object, ...]]) -> str:
@@ -18,9 +19,23 @@ def source_digest(paths: list[str], rows: Sequence[tuple[object, ...]]) -> str:
     Its key is a sample of the largest file, so a guess at a name or a date cannot be tested without that file.
     """
     stamps = overlap_waits(_size_and_time, paths)
-    text = repr((_relative_names(paths), stamps, list(rows)))
-    key = _sample(paths, [size for size, _ in stamps])
-    return hmac.new(key, text.encode(errors="backslashreplace"), "sha256").hexdigest()[:32]
+    return _keyed(_sample(paths, [size for size, _ in stamps]), (_relative_names(paths), stamps, list(rows)))
+
+
+def discreet_digest(paths: list[str], stamps: list[tuple[int, int]] | None, rows: Sequence[tuple[object, ...]]) -> str:
+    """Like :func:`source_digest`, for files that may hold nothing. ``stamps`` are their sizes and times, if known.
+
+    A sample that could be guessed protects nothing, so the names and times are then left out.
+    """
+    stamps = stamps or overlap_waits(_size_and_time, paths)
+    sizes = [size for size, _ in stamps]
+    key = _sample(paths, sizes) if max(sizes, default=0) > 0 else b""
+    is_secret = len(set(key)) >= LEAST_BYTE_VALUES
+    return _keyed(key, (_relative_names(paths), stamps, list(rows)) if is_secret else (sorted(sizes), list(rows)))
+
+
+def _keyed(key: bytes, facts: object) -> str:
+    return hmac.new(key, repr(facts).encode(errors="backslashreplace"), "sha256").hexdigest()[:32]
 
 
 def _size_and_time(path: str) -> tuple[int, int]:

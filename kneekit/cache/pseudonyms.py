@@ -41,6 +41,12 @@ def pseudonym_keys(studies: Sequence[StudyReader]) -> tuple[bytes, ...]:
     return keys or (secrets.token_bytes(32),)
 
 
+def own_key() -> bytes:
+    """The user's secret, which is created if need be; or a key for this run alone, if it cannot be."""
+    _create_secret()
+    return user_key() or secrets.token_bytes(32)
+
+
 def user_key() -> bytes | None:
     """The user's secret, if there is one that can be read."""
     try:

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from kneekit.dicom.reader import DicomReader
-from kneekit.dicom.tree import index_tree
+from kneekit.dicom.tree import Owners, index_tree
 from kneekit.errors import DataError, some_ids
 from kneekit.files.atomic import PathLike
 from kneekit.notices import Code, Notice
@@ -15,17 +15,25 @@ from kneekit.tables.competition import CompetitionLayout, Split
 
 
 def find_dicom_studies(
-    data: PathLike, split: Split = "train", *, workers: int | None = None, progress: Progress = no_progress
+    data: PathLike,
+    split: Split = "train",
+    *,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+    owners: Owners | None = None,
 ) -> Corpus[DicomReader]:
-    """The studies of one split of a competition root, in its table's order, or of any other tree, by UID."""
+    """The studies of one split of a competition root, in its table's order, or of any other tree, by UID.
+
+    With ``owners``, the data has been read before, and may have been emptied since.
+    """
     root = Path(data).absolute()
     if not root.is_dir():
         raise DataError(f"{data}: is not a folder. Give a competition root, or any folder of DICOM files.")
     if CompetitionLayout.is_root(root):
         corpus = _competition(CompetitionLayout(root, split))
     else:
-        corpus = index_tree(root, workers, progress)
-    if not corpus.studies:
+        corpus = index_tree(root, workers, progress, owners)
+    if not corpus.studies and owners is None:
         found = Counter(notice.code for notice in corpus.notices if notice.code != Code.STUDY_FAILED)
         seen = ", ".join(f"{count} {code}" for code, count in found.items())
         example = f" ({seen}; such as {corpus.notices[0]})" if found else ""

@@ -4,10 +4,10 @@ import marshal
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from kneekit.dicom.headers import read_stamped_frames, study_uid_of
 from kneekit.dicom.identity import MIN_LONE_FILES
@@ -24,6 +24,9 @@ from kneekit.stacks.reader import Corpus
 FILES_PER_TASK = 1000
 WORTH_WORKERS_S = 3.0  # less work than this is done about as soon as workers have started, and for far less CPU
 
+Owners: TypeAlias = Callable[[list[str]], list[str]]
+"""Gives the study of each file that is known from an earlier run, and the empty string for any other."""
+
 
 class _Part(NamedTuple):
     """What one task has found of one study."""
@@ -39,10 +42,15 @@ _Found = tuple[list[_Part], list[Notice]]
 """A task's studies, and its files that name none."""
 
 
-def index_tree(root: Path, workers: int | None, progress: Progress) -> Corpus[DicomReader]:
-    """The studies under ``root``, by UID. Memory grows with the studies and folders, and not with the files."""
+def index_tree(
+    root: Path, workers: int | None, progress: Progress, owners: Owners | None = None
+) -> Corpus[DicomReader]:
+    """The studies under ``root``, by UID. Memory grows with the studies and folders, and not with the files.
+
+    A file whose study ``owners`` knows is not opened until that study is read.
+    """
     spool = Spool()
-    tasks, total, notices = _list_in_tasks(root, spool)
+    tasks, total, notices = _list_in_tasks(root, spool, owners)
     batches: dict[str, list[Spooled]] = defaultdict(list)
     files: Counter[str] = Counter()
     frames: Counter[str] = Counter()
@@ -57,9 +65,10 @@ def index_tree(root: Path, workers: int | None, progress: Progress) -> Corpus[Di
             for folder in part.folders:
                 studies_in.setdefault(folder, set()).add(part.uid)
         progress("Indexing files", min(done * FILES_PER_TASK, total), total)
-    for folder, owners in list(studies_in.items()):
-        for parent in Path(folder).parents:
-            studies_in.setdefault(str(parent), set()).update(owners)
+    if any(notice.code == Code.BAD_FILE for notice in refused):
+        for folder, studies in list(studies_in.items()):
+            for parent in Path(folder).parents:
+                studies_in.setdefault(str(parent), set()).update(studies)
 
     # If several studies have one slice each, an anonymiser has given each file its own UID.
     lone = {uid for uid in batches if files[uid] == frames[uid] == 1}
@@ -74,13 +83,13 @@ def index_tree(root: Path, workers: int | None, progress: Progress) -> Corpus[Di
     return Corpus(readers, False, notices)
 
 
-def _list_in_tasks(root: Path, spool: Spool) -> tuple[list[Spooled], int, list[Notice]]:
-    """The paths, a task's worth at a time; how many there are; and notices for what could not be listed."""
+def _list_in_tasks(root: Path, spool: Spool, owners: Owners | None) -> tuple[list[Spooled], int, list[Notice]]:
+    """The paths and their known studies, a task's worth at a time; their number; and what could not be listed."""
     tasks, total = [], 0
     notices: list[Notice] = []
     walk = walk_files(root, notices.append)
     while paths := list(islice(walk, FILES_PER_TASK)):
-        tasks.append(spool.put(marshal.dumps(paths)))
+        tasks.append(spool.put(marshal.dumps((paths, owners(paths) if owners else [""] * len(paths)))))
         total += len(paths)
     return tasks, total, notices
 
@@ -97,7 +106,9 @@ def _run(tasks: list[Spooled], workers: int | None) -> Iterator[_Found]:
 def _index_files(task: Spooled | bytes) -> _Found:
     studies: dict[str, list[ReadFile]] = defaultdict(list)
     refused = []
-    for result in overlap_waits(_read_file, marshal.loads(bytes(task))):
+    for path, uid in zip(*marshal.loads(bytes(task)), strict=True):
+        studies[uid].append(ReadFile(path, None))
+    for result in overlap_waits(_read_file, [file.path for file in studies.pop("", [])]):
         if isinstance(result, Notice):
             refused.append(result)
         else:

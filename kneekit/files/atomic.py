@@ -4,7 +4,7 @@ import os
 import secrets
 import stat
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -95,6 +95,15 @@ def write_together(contents: Mapping[Path, bytes], widest_mode: int = ORDINARY_M
             undo.pop_all()
         for hidden in earlier.values():
             hidden.unlink()
+
+
+def replace_file(path: Path, content: bytes, widest_mode: int, before: Callable[[], None] = lambda: None) -> None:
+    """Write ``content`` atomically. ``before`` is called at the last moment, and may raise to leave ``path`` alone."""
+    with _partial_file(path, widest_mode) as file:
+        file.write(content)
+        finished = _finish(file)
+        before()
+        finished.replace(path)
 
 
 def valid_text(text: str) -> str:

@@ -8,12 +8,14 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import reduce
 from itertools import count
+from operator import and_
 from pathlib import Path
 
 from kneekit.errors import OutputError, unwritable
-from kneekit.files.atomic import ORDINARY_MODE, PathLike, hidden_sibling, write_together
+from kneekit.files.atomic import ORDINARY_MODE, PathLike, hidden_sibling, replace_file, write_together
 from kneekit.files.checksums import sha256_of
 from kneekit.files.seals import is_sealed, sealed
 from kneekit.notices import Code, Notice
@@ -91,9 +93,48 @@ def sidecar_path(table: PathLike) -> Path:
     return Path(f"{Path(table)}.json")
 
 
+def replace_in_place(table: Path, content: bytes, sidecar: bytes, before: Callable[[], None]) -> None:
+    """Replace a table and its sidecar so that the table is there at every moment, even if the process is killed.
+
+    Two files cannot be renamed at once. So the new sidecar waits under a hidden name, where it holds from the moment
+    that the table matches it. ``before`` is called just before the table is replaced, and may raise to prevent that.
+    """
+    settle_sidecar(table)
+    waiting = _waiting_sidecar(table)
+    modes = [stat.S_IMODE(path.stat().st_mode) for path in (table, sidecar_path(table)) if path.is_file()]
+    try:
+        before()
+        replace_file(waiting, sidecar, reduce(and_, modes, ORDINARY_MODE))
+        replace_file(table, content, ORDINARY_MODE, before)
+    finally:
+        settle_sidecar(table)
+
+
+def sidecar_in_force(table: PathLike) -> Path:
+    """The table's :func:`sidecar_path`, unless :func:`replace_in_place` is under way or was killed half way."""
+    waiting = _waiting_sidecar(Path(table))
+    checksum = _checksum_in(waiting)
+    return waiting if checksum and Path(table).is_file() and checksum == sha256_of(table) else sidecar_path(table)
+
+
+def settle_sidecar(table: Path) -> None:
+    """Finish or undo a :func:`replace_in_place` that was stopped."""
+    waiting = _waiting_sidecar(table)
+    if sidecar_in_force(table) == waiting:
+        waiting.replace(sidecar_path(table))
+    waiting.unlink(missing_ok=True)
+
+
+def _waiting_sidecar(table: Path) -> Path:
+    return table.with_name(f".{table.name[:200]}.json.next")
+
+
 def _recorded_checksum(table: Path) -> str | None:
     """The table's checksum as its sidecar has it; None if there is no sidecar of ours."""
-    path = sidecar_path(table)
+    return _checksum_in(sidecar_in_force(table))
+
+
+def _checksum_in(path: Path) -> str | None:
     try:
         return str(json.loads(path.read_bytes())["table_sha256"]) if path.is_file() else None
     except (ValueError, LookupError, TypeError, RecursionError):
@@ -116,6 +157,7 @@ def set_aside(path: PathLike, tag: str = "earlier") -> Path:
     old = Path(path)
     names = (old.with_name(f"{old.name}.{tag}" + (f"-{number}" if number > 1 else "")) for number in count(1))
     new = next(name for name in names if not os.path.lexists(name) and not os.path.lexists(sidecar_path(name)))
+    settle_sidecar(old)
     old.rename(new)
     if sidecar_path(old).is_file():
         sidecar_path(old).rename(sidecar_path(new))

@@ -52,12 +52,12 @@ class PredictionCollector:
             self._in_sample.append(uid)
         self.tally.add(uid, self._study_notices(study, full_workload))
 
-    def finish(self, data: object) -> None:
+    def finish(self, data: object, *, needs_result: bool = True) -> None:
         """Account for the studies that were never reached. A run that tried them all and scored none has no result."""
         unreached = self.uids[len(self.tally.status) :]
         for uid in unreached:
             self.tally.add(uid, [failure(uid, "the time budget ran out before it was read")])
-        if not unreached:
+        if needs_result and not unreached:
             self.tally.require_any(data)
         marked = "was trained on, so its row is marked and will not be evaluated or blended"
         self.tally.notices += [Notice(Code.IN_SAMPLE, marked, uid) for uid in self._in_sample]

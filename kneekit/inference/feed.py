@@ -6,8 +6,10 @@ from functools import partial
 
 from kneekit.cache.store import Cache
 from kneekit.errors import CacheError
+from kneekit.files.checksums import short_hash
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.study import StudyImages, prepare_study
+from kneekit.inference.traces import Trace, trace_of
 from kneekit.notices import Code, Notice, shows_another_part
 from kneekit.parallel import started_map
 from kneekit.recipe import ImageSettings
@@ -27,7 +29,10 @@ class Decoded:
     """One decode for each distinct need. Empty if the study failed."""
     notices: tuple[Notice, ...] = ()
     patient_keys: tuple[str, ...] = ()
-    """Studies of one patient share one of these. They are never stored."""
+    """Studies of one patient share one of these. They are never stored as they are."""
+    image_count: int = 0
+    """In all its stacks."""
+    trace: Trace = field(default_factory=Trace)
 
     @property
     def shows_another_part(self) -> bool:
@@ -41,7 +46,13 @@ def from_cache(cache: Cache, uids: Sequence[str]) -> Generator[Decoded, None, No
         except CacheError as error:
             yield Decoded(uid, notices=(Notice(Code.STUDY_FAILED, "its cached file is damaged", uid, str(error)),))
         else:
-            yield Decoded(uid, {cache.settings: study}, study.notices, cache.patient_keys(uid))
+            images, trace = cache.entries[uid].description.images, cached_trace(cache, uid)
+            yield Decoded(uid, {cache.settings: study}, study.notices, cache.patient_keys(uid), images, trace)
+
+
+def cached_trace(cache: Cache, uid: str) -> Trace:
+    facts = cache.facts(uid)
+    return Trace(short_hash(f"{cache.entries[uid].pixel_digest} {facts.side} {facts.status} {list(facts.slots)}"))
 
 
 def from_files(
@@ -50,17 +61,29 @@ def from_files(
     corrections: Mapping[str, Corrections],
     workers: int | None,
     deadline: float,
+    key: bytes | None = None,
 ) -> Generator[Decoded, None, None]:
-    """Decode in worker processes, which begin at once and run only a few studies ahead. Nothing is written."""
+    """Decode in worker processes, which begin at once and run only a few studies ahead. Nothing is written.
+
+    With a ``key``, each study comes with the trace of its files.
+    """
     distinct = tuple(dict.fromkeys(needs))
     study_bytes = sum(len(need.view_names) * need.slices * need.size**2 for need in distinct)
     head_start = min(HEAD_START_STUDIES, HEAD_START_BYTES // study_bytes)
     jobs = ((source, corrections.get(source.uid)) for source in sources)
-    return started_map(partial(_decode, distinct), jobs, workers, _crashed, deadline, head_start)
+    return started_map(partial(_traced, distinct, key), jobs, workers, _crashed, deadline, head_start)
 
 
 def _crashed(job: tuple[StudyReader, Corrections | None]) -> Decoded:
     return Decoded(job[0].uid, notices=(failure(job[0].uid),))
+
+
+def _traced(
+    needs: tuple[ImageSettings, ...], key: bytes | None, job: tuple[StudyReader, Corrections | None]
+) -> Decoded:
+    """The trace is taken first, so that a file which changes while it is read shows as changed next time."""
+    trace = Trace() if key is None else trace_of(job[0], key)
+    return replace(_decode(needs, job), trace=trace)
 
 
 def _decode(needs: tuple[ImageSettings, ...], job: tuple[StudyReader, Corrections | None]) -> Decoded:
@@ -79,4 +102,4 @@ def _decode(needs: tuple[ImageSettings, ...], job: tuple[StudyReader, Correction
     notices = [notice for prepared in images.values() for notice in prepared.notices]
     notices += [Notice(Code.MEMBERS_SKIPPED, f"for some members, {notice.detail}", source.uid) for notice in failures]
     patients = {stack.acquisition.patient_hash for stack in study.stacks} - {""}
-    return Decoded(source.uid, images, tuple(dict.fromkeys(notices)), tuple(patients))
+    return Decoded(source.uid, images, tuple(dict.fromkeys(notices)), tuple(patients), study.images)

@@ -8,7 +8,7 @@ from kneekit.inference.settings import InferenceSettings
 from kneekit.models.gpu_driver import gpus_asked_for, may_have_gpu
 from kneekit.notices import Code, Notice
 from kneekit.packages.checks import StoredMember, require_plugins_installed
-from kneekit.packages.export.files import StaleExportError, has_export, read_export
+from kneekit.packages.export.files import StaleExportError, has_export, int8_checksum, read_export
 from kneekit.packages.export.libraries import import_onnx
 
 
@@ -34,6 +34,15 @@ class RuntimeChoice:
                 raise PackageError(f"{each.folder}: {each.member.name} has no ONNX model. {remedy}")
             if settings.runtime == "torch" or not is_exported:
                 require_plugins_installed(each.folder, each.member)
+
+    def arithmetic(self) -> str:
+        """What is known, without loading a model, to move the scores by more than a rounding error."""
+        settings = self._settings
+        if settings.runtime != "onnx" and settings.device != "cpu" and may_have_gpu():
+            return "" if settings.precision == "auto" else settings.precision
+        if settings.runtime == "torch" or settings.precision == "fp32":
+            return ""
+        return " ".join(sorted(filter(None, (int8_checksum(each.folder, each.member) for each in self._stored))))
 
     def load(self) -> list[Replica]:
         """All the members, once for each device."""

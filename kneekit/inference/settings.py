@@ -26,6 +26,7 @@ OnStudy: TypeAlias = Callable[[str, Mapping[str, StudyPrediction]], None]
 class PredictOptions(TypedDict, total=False):
     """The keywords of :func:`kneekit.predict`, which explains them."""
 
+    update: bool
     split: Split
     only: StudyList | None
     corrections: TableLike | None
@@ -51,6 +52,7 @@ def _ignore_study(uid: str, predictions: Mapping[str, StudyPrediction]) -> None:
 class InferenceSettings:
     """The :class:`PredictOptions`, checked and with their defaults."""
 
+    update: bool = False
     split: Split = "test"
     only: StudyList | None = None
     corrections: TableLike | None = None
@@ -70,6 +72,8 @@ class InferenceSettings:
     def __post_init__(self) -> None:
         if self.time_budget is not None and math.isnan(self.time_budget):
             raise RecipeError("The time budget is not a number. Give it in seconds.")
+        if self.update and self.combine == "rank":
+            raise RecipeError("Ranks change with every study that is added. With --update, leave --combine rank out.")
         check_choice("combine", self.combine, get_args(Combine), optional=True)
         check_choice("groups", self.groups, get_args(Groups), optional=True)
         check_choice("average", self.average, get_args(Average), optional=True)

@@ -95,6 +95,12 @@ def unseen_cohort(table: LabelTable, name: str, truth: GroundTruth, folds: Folds
     leave_out(unlisted, "Not listed in the truth", Code.UNKNOWN_STUDY, "is in the table{} but not in the truth")
     leave_out(remaining - labelled, "No label in the truth")
     leave_out(remaining - rows, "No row of scores", Code.UNSCORED_STUDY, "has truth but no row in the table")
+    outdated = table.sidecar.outdated if table.sidecar else []
+    if outdated and remaining <= set(outdated):
+        raise TableError(f"{name}: has only an earlier package's scores for the studies that {truth.name} labels.")
+    leave_out(
+        outdated, "Scored by an earlier package", Code.OUTDATED, "an earlier package scored it, so it is left out"
+    )
     shared = len(remaining)
     leave_out(table.in_sample, "Trained on", Code.IN_SAMPLE, "its model was trained on it, so it is left out")
     related = "its model was trained on another study of its patient, so it is left out"

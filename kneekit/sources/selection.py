@@ -1,12 +1,13 @@
 """What ``scan``, ``cache`` and ``predict`` share: choosing the studies."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Set
 from dataclasses import replace
 from os import PathLike as OsPathLike
 from pathlib import Path
 from typing import TypeAlias, cast
 
 from kneekit.dicom.corpus import find_dicom_studies
+from kneekit.dicom.tree import Owners
 from kneekit.errors import DataError, TableError
 from kneekit.findings import STUDY_UID
 from kneekit.imaging.corrections import Corrections, read_corrections
@@ -38,13 +39,18 @@ def data_name(data: object) -> str:
 
 
 def find_studies(
-    data: TableLike, split: Split = "train", *, workers: int | None = None, progress: Progress = no_progress
+    data: TableLike,
+    split: Split = "train",
+    *,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+    owners: Owners | None = None,
 ) -> Corpus[StudyReader]:
     """Every study in ``data``, each with its reader. A folder holds DICOM, and a table is a volume list."""
     if isinstance(data, str | OsPathLike):
         path = Path(data)
         if path.is_dir():
-            return find_dicom_studies(data, split, workers=workers, progress=progress)
+            return find_dicom_studies(data, split, workers=workers, progress=progress, owners=owners)
         if not path.exists():
             raise DataError(
                 f"{data}: does not exist. Give a competition root, a folder of DICOM files or a volume list."
@@ -64,19 +70,27 @@ def select_studies(
     settings: Iterable[ImageSettings],
     workers: int | None,
     progress: Progress,
+    *,
+    known: Set[str] = frozenset(),
+    owners: Owners | None = None,
 ) -> tuple[Corpus[StudyReader], dict[str, Corrections]]:
-    """The studies to work on, and the user's corrections to them. Tables are checked before the slow indexing."""
+    """The studies to work on, and the user's corrections to them. Tables are checked before the slow indexing.
+
+    ``known`` are the studies of earlier runs, which a table may name though they have left the data, and ``owners``
+    knows their files.
+    """
     table = None if corrections is None else read_corrections(corrections, *settings)
     edits = {} if table is None else table.by_study
     wanted = None if only is None else study_list(only)
-    corpus = find_studies(data, split, workers=workers, progress=progress)
-    strangers = edits.keys() - {study.uid for study in corpus.studies}
+    corpus = find_studies(data, split, workers=workers, progress=progress, owners=owners)
+    present = {study.uid for study in corpus.studies}
+    strangers = edits.keys() - present - known
     if edits and strangers == edits.keys():
         raise TableError(
             f"{data_name(corrections)}: names none of the studies in {data_name(data)}. Check the table, and --split."
         )
     if wanted is not None:
-        corpus = corpus.only(wanted)
+        corpus = corpus.only([uid for uid in wanted if uid in present or uid not in known])
     unused = [
         Notice(Code.UNUSED_CORRECTION, "is in the corrections but not in the data", uid) for uid in sorted(strangers)
     ]

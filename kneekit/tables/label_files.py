@@ -69,9 +69,13 @@ def save_labels(
     path: PathLike, labels: LabelTable, *, id_column: str = STUDY_UID, sources: Iterable[object] = ()
 ) -> list[Notice]:
     """Write a command's label table with its sidecar, by the rule for outputs. Returns that rule's notices."""
+    return write_table_output(path, *as_output(labels, id_column), sources=sources)
+
+
+def as_output(labels: LabelTable, id_column: str = STUDY_UID) -> tuple[list[str], Iterable[Sequence[object]], Sidecar]:
+    """The header, the rows and the sidecar that a command writes."""
     columns = {"findings": list(labels.findings), "id_column": id_column, "written": record(labels)}
-    sidecar = (labels.sidecar or Sidecar(made_by="kneekit")).model_copy(update=columns)
-    return write_table_output(path, *_cells(labels, id_column), sidecar, sources=sources)
+    return *_cells(labels, id_column), (labels.sidecar or Sidecar(made_by="kneekit")).model_copy(update=columns)
 
 
 def _cells(labels: LabelTable, id_column: str) -> tuple[list[str], Iterable[Sequence[object]]]:

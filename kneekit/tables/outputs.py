@@ -72,7 +72,11 @@ def remove_output(table: Path) -> list[Notice]:
 def _studies_now_worse(table: Path, new: Sidecar) -> int:
     earlier = read_sidecar(table) if table.is_file() else None
     before = earlier.status if earlier else {}
-    return sum(status.is_worse_than(before.get(uid, Status.FAILED)) for uid, status in new.status.items())
+    # A table that updates have built may be the only record of studies that have left the data.
+    dropped = before.keys() - new.status.keys() if earlier and earlier.settings.get("update") else ()
+    return len(dropped) + sum(
+        status.is_worse_than(before.get(uid, Status.FAILED)) for uid, status in new.status.items()
+    )
 
 
 def _kept(table: Path, kept_as: Path, worse: int) -> Notice:

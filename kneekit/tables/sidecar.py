@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError, model_validat
 from kneekit.errors import TableError
 from kneekit.files.atomic import PathLike, valid_text
 from kneekit.files.checksums import check_seal, sealed_json, sha256_of
-from kneekit.files.outputs import sidecar_path
+from kneekit.files.outputs import sidecar_in_force
 from kneekit.findings import FINDINGS, STUDY_UID
 from kneekit.notices import Notice, Status
 from kneekit.version import __version__
@@ -39,6 +39,30 @@ class Decision(BaseModel):
     answer: Answer
     reviewers: list[str] = []
     """The names of those who gave it, where the corrections had them."""
+
+
+class StudyRecord(BaseModel):
+    """What ``predict --update`` needs to know of a study that is in the table."""
+
+    model: str
+    """A digest of the members, settings and calibration that gave its row."""
+    request: str = ""
+    """A digest of all but its files that decided its last try. That try gave the row, unless it fared worse."""
+    source: str = ""
+    """A keyed digest of its files at that try. Empty if the same files could give more on another."""
+    stamps: str = ""
+    """A keyed stamp of each of those files."""
+    corrections: dict[str, dict[str, str]] = {}
+    """The ``sides`` and ``slots`` that the user gave, by stack."""
+    images: int = 0
+    slots: int = 0
+    slices: int = 0
+    """How many images it had, how many slots it filled, and with how many slices."""
+    patients: list[str] = []
+    """Keyed pseudonyms."""
+    scans: list[str] = []
+    """Digests of its pixels."""
+    notices: list[Notice] = []
 
 
 class Sidecar(BaseModel):
@@ -77,6 +101,8 @@ class Sidecar(BaseModel):
     """Studies that a calibration behind the table, and its thresholds, were fitted on."""
     unscored: list[str] = []
     """Studies that got no scores. Their rows are blank or, as in a submission, only filled in."""
+    outdated: list[str] = []
+    """Studies whose rows an update has kept from another package, calibration or setting. They count as unscored."""
     unscored_findings: list[str] = []
     """Findings that no model had learned. Their columns are blank or, in a submission, filled in."""
     report_sides: dict[str, Literal["L", "R", "both"]] = {}
@@ -92,6 +118,10 @@ class Sidecar(BaseModel):
     """For a prediction: the knee of each study that was scored."""
     windows_read: dict[str, JsonValue] = {}
     """For a prediction, the receipt: how many windows of each study each member looked at."""
+    records: dict[str, StudyRecord] = {}
+    """For a prediction: by study, how its row came about."""
+    failed_folders: list[str] = []
+    """For a prediction: keyed digests of the folders that were too damaged to give a UID."""
     notices: list[Notice] = []
     written: dict[str, str] = {}
     """For a label table: each study's scores and then its confidences, as written. Edits and copies are told by it."""
@@ -136,17 +166,24 @@ def _joined(leaders: Iterable[dict[str, str]]) -> dict[str, str]:
 
 def sidecar_bytes(sidecar: Sidecar, table: bytes | None) -> bytes:
     """The file's content, tied by a checksum to the table's content if that is given. It holds nothing private."""
-    content = sidecar.model_dump(mode="json", exclude={"notices": True, "reasons": True})
+    content = sidecar.model_dump(mode="json", exclude={"notices": True, "reasons": True, "records": True})
+    content["records"] = {
+        uid: own.model_dump(mode="json", exclude={"notices"}, exclude_defaults=True) | {"notices": _stored(own.notices)}
+        for uid, own in sidecar.records.items()
+    }
     content["reasons"] = {uid: list(map(valid_text, own)) for uid, own in sidecar.reasons.items()}
     content |= {"format": SIDECAR_FORMAT, "table_sha256": "" if table is None else hashlib.sha256(table).hexdigest()}
-    shareable = (notice.shareable() for notice in sidecar.notices)
-    notices = [{"code": str(n.code), "detail": valid_text(n.detail), "where": valid_text(n.where)} for n in shareable]
-    return sealed_json(content | {"notices": notices}).encode()
+    return sealed_json(content | {"notices": _stored(sidecar.notices)}).encode()
+
+
+def _stored(notices: Iterable[Notice]) -> list[dict[str, str]]:
+    shareable = (notice.shareable() for notice in notices)
+    return [{"code": str(n.code), "detail": valid_text(n.detail), "where": valid_text(n.where)} for n in shareable]
 
 
 def read_sidecar(table: PathLike) -> Sidecar | None:
     """A table's sidecar, whether or not the table has changed since; None if it has none."""
-    path = sidecar_path(table)
+    path = sidecar_in_force(table)
     if not path.is_file():
         return None
     try:
@@ -159,7 +196,7 @@ def read_sidecar(table: PathLike) -> Sidecar | None:
 
 def sidecar_problems(table: Path) -> Iterator[str]:
     """What is wrong with a table and its sidecar, if both are there, down to a single bit of either."""
-    path = sidecar_path(table)
+    path = sidecar_in_force(table)
     if table.is_file() and path.is_file():
         try:
             stored = json.loads(path.read_bytes())

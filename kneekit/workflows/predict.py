@@ -1,27 +1,32 @@
 """``kneekit predict``: a probability for every study and finding, from DICOM or from a cache."""
 
+import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
 from kneekit.arguments import as_list
 from kneekit.cache.store import Cache
-from kneekit.errors import DataError, some_of
+from kneekit.errors import DataError, OutputError, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.inference.inputs import DataLike
 from kneekit.inference.job import PredictionJob
 from kneekit.inference.locations import LOCATION_COLUMNS, HotspotFinder, StudyHotspots
-from kneekit.inference.replica import Engine
+from kneekit.inference.replica import Engine, Predicted
 from kneekit.inference.settings import InferenceSettings, PredictOptions
+from kneekit.inference.updating.places import locations_sidecar
+from kneekit.inference.updating.update import Update
 from kneekit.notices import Notice
 from kneekit.scoring.ranks import Combine
+from kneekit.tables.growing import held_for_update
 from kneekit.tables.label_files import save_labels
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.outputs import earlier_table_hidden, write_table_output
-from kneekit.tables.sidecar import Sidecar
 from kneekit.tally import Tally
 
 
@@ -30,6 +35,7 @@ class PredictResult:
     table: LabelTable
     """Its sidecar says how the members were combined, and what each study got."""
     tally: Tally
+    """After an update, it has only the studies that got a new row."""
     members: int
     combine: Combine
     devices: list[str]
@@ -54,7 +60,9 @@ def predict(
         data: A competition root, a DICOM tree, a volume list or a cache.
         package: The folder that ``train`` wrote, or several, whose members are then used together.
         out: The table to write, if any.
-        **options: ``split`` is the half of a competition root (``"test"``), ``only`` lists the studies to score, and
+        **options: With ``update``, the table at ``out`` keeps its rows, and only the studies that are new, or whose
+            files or package have changed, are scored.
+            ``split`` is the half of a competition root (``"test"``), ``only`` lists the studies to score, and
             ``corrections`` is the edited table of ``scan``. ``combine`` is ``"rank"``, the default for several members
             on a competition's task, or ``"probability"``. ``groups`` and ``average`` overrule the members' recipes.
             Each study in ``explain`` gets a picture, beside ``out``, with each finding's heat maps.
@@ -70,45 +78,89 @@ def predict(
     Example:
         >>> result = kneekit.predict("data", "package", "predictions.csv")
         >>> result.table.scores["ACL"].nlargest(5)
+        >>> list(kneekit.predict("data", "package", "predictions.csv", update=True).tally.status)
+        []
     """
     settings, packages = InferenceSettings(**options), as_list(package)
     inputs = [*(data.folders if isinstance(data, Cache) else [data]), *packages, settings.only, settings.corrections]
     pictures = {uid: _picture_path(Path(out or "predictions"), uid) for uid in as_list(settings.explain)}
-    for path in filter(None, (out, *pictures.values())):
-        check_output(path, inputs)
+    for picture in pictures.values():
+        check_output(picture, inputs)
     if settings.locations is not None:
-        check_output(settings.locations, [*inputs, out, *pictures.values()])
-    job = PredictionJob(data, packages, settings)
-    unknown = sorted(pictures.keys() - job.input.uids)
-    if unknown:
-        raise DataError(f"{job.input.name}: has no study {some_of(unknown)} to explain. Give its StudyInstanceUID.")
-
-    locates = settings.locations is not None
-    finder = HotspotFinder(job.stored, settings.device, needs_cells=locates) if locates or pictures else None
-
-    figures: list[Path] = []
-    places: list[tuple[object, ...]] = []
+        check_output(settings.locations, [*inputs, out, *pictures.values()], appended=True)
+    if settings.update:
+        return _update(data, packages, out, settings, inputs, pictures)
+    for path in filter(None, (out, settings.locations)):
+        check_output(path, inputs)
+    job = PredictionJob(data, packages, settings, recorded=out is not None or settings.locations is not None)
+    evidence = _EvidenceWriter(job, pictures)
     with (
         job.running() as studies,
         earlier_table_hidden(out) as about_outputs,
         earlier_table_hidden(settings.locations) as about_locations,
     ):
-        for study in studies:
-            picture = pictures.get(study.decoded.uid)
-            evidence = finder.evidence(study) if finder and (locates or picture) else None
-            if evidence and locates:
-                places += evidence.location_rows()
-            if evidence and picture:
-                about_outputs += _explain(evidence, picture)
-                figures.append(picture)
+        places = [row for study in studies for row in evidence.places_in(study)]
         table = job.table()
         if out is not None:
             about_outputs += save_labels(out, table)
-        if settings.locations is not None:
-            sidecar = Sidecar(made_by="predict --locations", status=job.tally.status)
+        if settings.locations is not None and table.sidecar is not None:
+            sidecar = locations_sidecar(table.sidecar)
             about_locations += write_table_output(settings.locations, LOCATION_COLUMNS, places, sidecar)
-    job.tally.notices += about_outputs + about_locations
-    return PredictResult(table, job.tally, len(job.members), job.combine, job.devices, figures, job.engines)
+    job.tally.notices += evidence.notices + about_outputs + about_locations
+    return PredictResult(table, job.tally, len(job.members), job.combine, job.devices, evidence.figures, job.engines)
+
+
+def _update(
+    data: DataLike,
+    packages: Sequence[PathLike],
+    out: PathLike | None,
+    settings: InferenceSettings,
+    inputs: Sequence[object],
+    pictures: Mapping[str, Path],
+) -> PredictResult:
+    if out is None:
+        raise OutputError("update=True needs the table to update. Give it as `out`.")
+    deadline = time.monotonic() + (math.inf if settings.time_budget is None else settings.time_budget)
+    with ExitStack() as held:
+        table_file, locations_file = (
+            None if path is None else held.enter_context(held_for_update(path, inputs, deadline - time.monotonic()))
+            for path in (out, settings.locations)
+        )
+        assert table_file is not None
+        if settings.time_budget is not None:
+            settings = replace(settings, time_budget=deadline - time.monotonic())
+        update = Update(table_file, locations_file, data, packages, settings)
+        job = update.job
+        evidence = _EvidenceWriter(job, pictures)
+        if job.uids:
+            with update.running() as studies:
+                for study in studies:
+                    update.add_places(study.decoded.uid, evidence.places_in(study))
+        table, tally = update.finish()
+    tally.notices += evidence.notices
+    return PredictResult(table, tally, len(job.members), job.combine, job.devices, evidence.figures, job.engines)
+
+
+class _EvidenceWriter:
+    """Draws the pictures that were asked for, and finds the rows of ``--locations``."""
+
+    def __init__(self, job: PredictionJob, pictures: Mapping[str, Path]) -> None:
+        unknown = sorted(pictures.keys() - job.input.uids)
+        if unknown:
+            raise DataError(f"{job.input.name}: has no study {some_of(unknown)} to explain. Give its StudyInstanceUID.")
+        self._pictures, self._locates = pictures, job.settings.locations is not None
+        is_needed = job.uids and (self._locates or pictures)
+        self._finder = HotspotFinder(job.stored, job.settings.device, needs_cells=self._locates) if is_needed else None
+        self.figures: list[Path] = []
+        self.notices: list[Notice] = []
+
+    def places_in(self, study: Predicted) -> list[tuple[object, ...]]:
+        picture = self._pictures.get(study.decoded.uid)
+        evidence = self._finder.evidence(study) if self._finder and (self._locates or picture) else None
+        if evidence and picture:
+            self.notices += _explain(evidence, picture)
+            self.figures.append(picture)
+        return list(evidence.location_rows()) if evidence and self._locates else []
 
 
 def _explain(evidence: StudyHotspots, path: Path) -> list[Notice]:

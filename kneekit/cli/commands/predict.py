@@ -1,6 +1,6 @@
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -8,6 +8,10 @@ from kneekit.cli import options
 from kneekit.cli.console import progress_display, say
 from kneekit.cli.summary import finish, notice_log
 from kneekit.errors import count_of
+from kneekit.notices import Status
+
+if TYPE_CHECKING:
+    from kneekit.workflows.predict import PredictResult
 
 _ENGINES = {"torch": "torch", "onnx": "ONNX Runtime", "onnx-int8": "ONNX Runtime in INT8"}
 
@@ -22,6 +26,9 @@ _ENGINES = {"torch": "torch", "onnx": "ONNX Runtime", "onnx-int8": "ONNX Runtime
     help="The folder that `train` wrote. Repeat it to use the members of several.",
 )
 @click.option("--out", type=options.PATH, required=True, help="The table to write.")
+@click.option(
+    "--update", is_flag=True, help="Keep the table's rows, and score only the studies that are new or have changed."
+)
 @options.split("test")
 @click.option(
     "--combine",
@@ -83,11 +90,26 @@ def command(
     with notice_log(log, [data, *package, out, settings["locations"]]) as notices, progress_display() as progress:
         result = predict(data, package, out, time_budget=left, progress=progress, **settings)
         notices += result.tally.notices
-    for path in filter(None, [*result.figures, settings["locations"]]):
+    for path in filter(None, [*result.figures, settings["locations"] if result.engines else None]):
         say(f"Wrote {path}.")
     studies = count_of(len(result.table.uids), "study", "studies")
     values = "ranks" if result.combine == "rank" else "probabilities"
     members = f"the {result.combine} mean of {result.members} members" if result.members > 1 else "one member"
     engines = " and ".join(dict.fromkeys(_ENGINES[engine] for engine in result.engines.values()))
-    headline = f"Wrote {out}: {values} for {studies}, from {members} on {', '.join(result.devices)}, with {engines}."
+    source = f"from {members} on {', '.join(result.devices)}, with {engines}"
+    headline = (
+        _update_headline(out, result, source)
+        if settings["update"]
+        else f"Wrote {out}: {values} for {studies}, {source}."
+    )
     finish(headline, result.tally, max_failed, max_degraded)
+
+
+def _update_headline(out: Path, result: "PredictResult", source: str) -> str:
+    news, status = result.tally.status, result.table.sidecar.status if result.table.sidecar else {}
+    old_failures = sum(own is Status.FAILED and uid not in news for uid, own in status.items())
+    holds = f"It has {count_of(len(status), 'study', 'studies')}"
+    holds += f", of which {old_failures} failed earlier." if old_failures else "."
+    if not news:
+        return f"No new rows for {out}. {holds}"
+    return f"Updated {out}: {count_of(len(news), 'new row', 'new rows')}, {source}. {holds}"

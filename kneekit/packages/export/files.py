@@ -105,6 +105,14 @@ def read_export(folder: Path, member: Member) -> MemberExport:
     return MemberExport(record.sampler, graphs, record.int8_trial)
 
 
+def int8_checksum(folder: Path, member: Member) -> str:
+    """Of the INT8 encoder of these weights, or the empty string if they have none. No graph is read."""
+    if not has_export(folder, member):
+        return ""
+    record = _read_record(folder, member)
+    return record.graphs.get("encoder-int8", "") if record.weights_sha256 == member.sha256 else ""
+
+
 def _read_record(folder: Path, member: Member) -> ExportRecord:
     path = record_path(folder, member)
     try:
