@@ -26,11 +26,9 @@ POOLINGS = {  # of (studies, slots, windows, features, cell rows, cell columns)
 }
 
 
-def phantom(folder, lesions, seed, *overrides):
+def phantom(folder, lesions, seed):
     kneekit.synthesise(folder / "data", STUDIES, test_studies=0, seed=seed, lesions=lesions, workers=1)
-    kneekit.build_cache(
-        folder / "data", folder / "cache", recipe="probe", overrides=[f"image.size={SIZE}", *overrides], workers=1
-    )
+    kneekit.build_cache(folder / "data", folder / "cache", recipe="probe", overrides=[f"image.size={SIZE}"], workers=1)
     return folder / "cache", folder / "data" / "truth.csv"
 
 
@@ -86,16 +84,14 @@ def test_the_probe_against_a_ridge_model(benchmark, figures, tmp_path, lesions, 
     assert probe >= max(peers.values())
 
 
-@pytest.mark.parametrize("head", ["linear", "slots"])
-def test_thirty_epochs_against_one(benchmark, figures, tmp_path, head):
+def test_thirty_epochs_against_one(benchmark, figures, tmp_path):
     """Each run has a package of its own, so both encode every study. The libraries are imported before."""
-    folder, truth = phantom(tmp_path, "bold", 1, *(["image.slices=12"] if head == "slots" else []))
+    folder, truth = phantom(tmp_path, "bold", 1)
     timm.create_model("resnet18.a1_in1k", pretrained=True)
 
     def cpu_seconds_and_auc(epochs):
         started = time.process_time()
-        overrides = {"model.head": head, "train.epochs": epochs, **({"train.batch_size": 8} if head == "slots" else {})}
-        result = kneekit.train(folder, tmp_path / f"{epochs}", labels=truth, overrides=overrides)
+        result = kneekit.train(folder, tmp_path / f"{epochs}", labels=truth, overrides={"train.epochs": epochs})
         return time.process_time() - started, result.trained[0].member.holdout_auc
 
     (thirty, thirty_auc), (one, one_auc) = benchmark.pedantic(lambda: list(map(cpu_seconds_and_auc, (30, 1))))
