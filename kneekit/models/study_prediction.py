@@ -75,7 +75,8 @@ def mean_probabilities(by_look: ArrayLike, settings: PredictSettings) -> NDArray
 
 
 def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.reciprocal(1 + np.exp(-logits), dtype=np.float64)
+    probabilities: NDArray[np.float64] = 1 / (1 + np.exp(-logits))
+    return probabilities
 
 
 def _joined(attention: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
