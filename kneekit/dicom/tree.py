@@ -22,7 +22,7 @@ from kneekit.progress import Progress
 from kneekit.stacks.reader import Corpus
 
 FILES_PER_TASK = 1000
-WORTH_WORKERS_S = 3.0  # less work than this is done about as soon as workers have started, and for far less CPU
+WORTH_WORKERS_S = 10.0  # of CPU time; each worker takes most of a second to start, and saves little on less work
 
 Owners: TypeAlias = Callable[[list[str]], list[str]]
 """Gives the study of each file that is known from an earlier run, and the empty string for any other."""
@@ -95,10 +95,10 @@ def _list_in_tasks(root: Path, spool: Spool, owners: Owners | None) -> tuple[lis
 
 
 def _run(tasks: list[Spooled], workers: int | None) -> Iterator[_Found]:
-    """The first task is done here, and its time tells whether the others are worth workers."""
-    started = time.perf_counter()
+    """The first task is done here, and its CPU time tells whether the others are worth workers."""
+    started = time.process_time()
     first = [_index_files(task) for task in tasks[:1]]
-    left_s = (time.perf_counter() - started) * (len(tasks) - 1)
+    left_s = (time.process_time() - started) * (len(tasks) - 1)
     yield from first
     yield from ordered_map(_index_files, tasks[1:], workers if left_s > WORTH_WORKERS_S else 1)
 
