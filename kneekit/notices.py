@@ -83,6 +83,8 @@ class Code(StrEnum):
     MEMBERS_SKIPPED = "members-skipped"
     HURRIED = "hurried"
     OUTDATED = "outdated"
+    UNLIKE_TRAINING = "unlike-training"
+    SCANNER_SHIFT = "scanner-shift"
     IN_SAMPLE = "in-sample"
     ADDENDUM = "addendum"
     UNUSED_COLUMN = "unused-column"
@@ -184,6 +186,7 @@ _DEGRADING = frozenset(
         Code.MEMBERS_SKIPPED,
         Code.HURRIED,
         Code.OUTDATED,
+        Code.UNLIKE_TRAINING,
     }
 )
 
@@ -214,7 +217,7 @@ class Status(StrEnum):
     OK = "ok"
     SIDE_UNKNOWN = "side unknown"
     DEGRADED = "degraded"
-    """Used, but with a file, a stack, its geometry or some of the reading lost."""
+    """Used, but with a file, a stack, its geometry or some of the reading lost, or unlike a model's training set."""
     FAILED = "failed"
 
     def is_worse_than(self, other: "Status") -> bool:

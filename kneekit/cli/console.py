@@ -21,6 +21,7 @@ _ALWAYS_NAMED = (
     Code.STUDY_FAILED,
     Code.BAD_FILE,
     Code.STACK_LOST,
+    Code.SCANNER_SHIFT,
     Code.UNMATCHED_ROW,
     Code.UNMATCHED_STUDY,
     Code.AMBIGUOUS,

@@ -10,6 +10,7 @@ from kneekit.inference.budget import Workload
 from kneekit.inference.calibrating import RunCalibration
 from kneekit.inference.ensemble import combine_members
 from kneekit.inference.replica import Predicted
+from kneekit.inference.strangers import StrangerWatch
 from kneekit.notices import Code, Notice, Status
 from kneekit.packages.held_out import locked_among
 from kneekit.packages.manifest import Member, findings_of, study_hashes
@@ -34,6 +35,7 @@ class PredictionCollector:
         self._unlearned = [name for name in findings_of(members) if matching_name(name, learned) is None]
         self._seen = {member.name: member.seen_hashes() for member in members}
         self._in_sample: list[str] = []
+        self._strangers = StrangerWatch(members)
         self._sides: dict[str, Side] = {}
         self._patient_keys: dict[str, tuple[str, ...]] = {}
 
@@ -59,6 +61,7 @@ class PredictionCollector:
             self.tally.add(uid, [failure(uid, "the time budget ran out before it was read")])
         if needs_result and not unreached:
             self.tally.require_any(data)
+        self.tally.notices += self._strangers.batch_notices()
         marked = "was trained on, so its row is marked and will not be evaluated or blended"
         self.tally.notices += [Notice(Code.IN_SAMPLE, marked, uid) for uid in self._in_sample]
         unlearned = "the package has not learned it, so it gets no scores"
@@ -122,6 +125,8 @@ class PredictionCollector:
             yield failure(uid, no_memory if study.out_of_memory else "no member gave a finite answer for it")
         elif len(study.predictions) < len(asked):
             yield Notice(Code.MEMBERS_SKIPPED, "some members gave no finite answer for it", uid)
+        if study.predictions:
+            yield from self._strangers.study_notices(decoded)
         if study.workload != full_workload:
             yield Notice(Code.HURRIED, "was read by fewer windows or members, to keep to the time budget", uid)
         if study.out_of_memory and study.predictions:

@@ -9,6 +9,7 @@ from kneekit.errors import CacheError
 from kneekit.files.checksums import short_hash
 from kneekit.imaging.corrections import Corrections
 from kneekit.imaging.study import StudyImages, prepare_study
+from kneekit.imaging.traits import StudyTraits, study_traits
 from kneekit.inference.traces import Trace, trace_of
 from kneekit.notices import Code, Notice, shows_another_part
 from kneekit.parallel import started_map
@@ -33,6 +34,8 @@ class Decoded:
     image_count: int = 0
     """In all its stacks."""
     trace: Trace = field(default_factory=Trace)
+    traits: dict[ImageSettings, StudyTraits] = field(default_factory=dict)
+    """Of each of ``images``. The readers work them out, as they work side by side."""
 
     @property
     def shows_another_part(self) -> bool:
@@ -47,7 +50,8 @@ def from_cache(cache: Cache, uids: Sequence[str]) -> Generator[Decoded, None, No
             yield Decoded(uid, notices=(Notice(Code.STUDY_FAILED, "its cached file is damaged", uid, str(error)),))
         else:
             images, trace = cache.entries[uid].description.images, cached_trace(cache, uid)
-            yield Decoded(uid, {cache.settings: study}, study.notices, cache.patient_keys(uid), images, trace)
+            traits = {cache.settings: study_traits(study)}
+            yield Decoded(uid, {cache.settings: study}, study.notices, cache.patient_keys(uid), images, trace, traits)
 
 
 def cached_trace(cache: Cache, uid: str) -> Trace:
@@ -102,4 +106,5 @@ def _decode(needs: tuple[ImageSettings, ...], job: tuple[StudyReader, Correction
     notices = [notice for prepared in images.values() for notice in prepared.notices]
     notices += [Notice(Code.MEMBERS_SKIPPED, f"for some members, {notice.detail}", source.uid) for notice in failures]
     patients = {stack.acquisition.patient_hash for stack in study.stacks} - {""}
-    return Decoded(source.uid, images, tuple(dict.fromkeys(notices)), tuple(patients), study.images)
+    traits = {need: study_traits(prepared) for need, prepared in images.items()}
+    return Decoded(source.uid, images, tuple(dict.fromkeys(notices)), tuple(patients), study.images, traits=traits)

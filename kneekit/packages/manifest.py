@@ -13,6 +13,7 @@ from kneekit.files.checksums import check_seal, sealed_json, sha256_of, short_ha
 from kneekit.findings import FINDINGS
 from kneekit.imaging.fingerprint import PixelFingerprint
 from kneekit.models.registry import Plugin
+from kneekit.packages.summary import TrainingSummary
 from kneekit.recipe import SPEED_SETTINGS, Recipe
 from kneekit.tables.cells import matching_name
 from kneekit.version import __version__
@@ -49,6 +50,8 @@ class Member(BaseModel):
     """Hashes of those studies' pixels, by which a scan is known under another UID."""
     test_set: list[str] = []
     """Hashes of the UIDs of the locked test set that it was kept from."""
+    summaries: list[TrainingSummary] = []
+    """Of its training studies, and of those of the member that it started from. Too few studies give none."""
     unlearned: list[str] = []
     """The findings that it had no labels to learn from. Its outputs for them mean nothing, and are never shown."""
     attachments: dict[PlainName, str] = {}

@@ -40,6 +40,7 @@ from kneekit.training.fine_tuning import StartingPackage
 from kneekit.training.identity import digest_of
 from kneekit.training.loop import Fitted, MemberRun, fit
 from kneekit.training.objectives import Objective, SoftLabels
+from kneekit.training.summarising import Summariser
 from kneekit.training.training_set import TrainingSet
 
 
@@ -198,6 +199,10 @@ class Trainer:
         return [part for part in (*prediction_parts(self.recipe), *augmentation_parts(self.recipe)) if part.plugin]
 
     @cached_property
+    def _summariser(self) -> Summariser:
+        return Summariser(self.cache, self.data.patient_groups)
+
+    @cached_property
     def _objective_digest(self) -> str:
         return digest_of(self.objective)
 
@@ -234,6 +239,7 @@ class Trainer:
             trained_on=sorted({*map(uid_hash, run.batches.uids), *(plan.parent.trained_on if plan.parent else ())}),
             trained_on_pixels=sorted(pixels.union(plan.parent.trained_on_pixels if plan.parent else ())),
             test_set=sorted(map(uid_hash, self.data.test_set)),
+            summaries=self._summariser.summaries(run.batches.uids, plan.parent),
             unlearned=list(dict.fromkeys(plan.unlearned + fitted.objective.unlearned())),
             objective=fitted.objective.settings() | fitted.objective.learned(),
             objective_settings=list(fitted.objective.settings()),

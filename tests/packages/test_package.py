@@ -55,7 +55,8 @@ def test_verify_names_a_damaged_file_and_predict_refuses_it(own_package, corpus,
 
 def test_verify_finds_a_flipped_bit_in_any_file_of_a_package(own_package, cli):
     assert "sound (1 member)" in cli("verify", own_package).stdout
-    files = {path: path.read_bytes() for path in own_package.parent.glob("package*/*") if path.is_file()}
+    stored = [path for path in own_package.parent.glob("package*/*") if path.is_file()]
+    files = {path: path.read_bytes() for path in stored if path.suffix != ".html"}  # nothing reads a run's page back
     assert len(files) == 7
     for path, whole in files.items():
         for offset in (0, len(whole) // 3, len(whole) // 2, -5, -1):
