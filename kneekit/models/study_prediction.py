@@ -68,10 +68,10 @@ def average_looks(
 def mean_probabilities(by_look: ArrayLike, settings: PredictSettings) -> NDArray[np.float64]:
     """A study's probabilities, from ``(looks, findings)`` logits. They are NaN where a logit is not finite."""
     # In float64: in float32 a sigmoid gives every confident study exactly 1, and AUC counts ties against it.
-    logits = np.array(by_look, np.float64)
+    logits: NDArray[np.float64] = np.array(by_look, np.float64)
     logits[~np.isfinite(logits)] = np.nan
     with np.errstate(over="ignore"):
-        return _sigmoid(logits.mean(0)) if settings.average == "logits" else _sigmoid(logits).mean(0)
+        return np.asarray(_sigmoid(logits.mean(0)) if settings.average == "logits" else _sigmoid(logits).mean(0))
 
 
 def _sigmoid(logits: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -48,7 +48,7 @@ class TimmEncoder(Encoder):
 
     def __init__(self, spec: EncoderSpec) -> None:
         """A recipe's options never reach timm, since some of timm's own name files."""
-        from timm.layers import DropPath
+        from timm.layers.drop import DropPath
         from timm.models.vision_transformer import VisionTransformer
 
         backbone, notices = _create(spec)

@@ -72,7 +72,8 @@ def _kernel(region: Tensor) -> Tensor:
 
 def _combined(relevance: Tensor, kernels: Tensor) -> Tensor:
     """``(findings, studies, studies)``"""
-    return torch.tensordot(relevance.float(), kernels, 1).double()
+    combined: Tensor = torch.tensordot(relevance.float(), kernels, 1)
+    return combined.double()
 
 
 def _covariance(kernel: Tensor, noise: Tensor, weights: Tensor) -> Tensor:
