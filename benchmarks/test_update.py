@@ -61,7 +61,7 @@ def data(tmp_path, monkeypatch):
     shutil.rmtree(tmp_path / "pacs")
 
 
-def test_finding_new_studies(benchmark, figures, data, tmp_path, monkeypatch):
+def test_finding_new_studies(benchmark, data, figures, tmp_path, monkeypatch):
     package, out, options = tmp_path / "package", tmp_path / "scores.csv", {"device": "cpu", "workers": 1}
     add_model(package, "member", KneeModel(kneekit.load_recipe("tiny", MICRO)))
     slices = write_series(tmp_path / "one", offsets_mm=[4 * n for n in range(SLICES)])
