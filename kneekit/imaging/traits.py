@@ -56,7 +56,7 @@ def _by_brightness(blocks: NDArray[np.float64], roughness: NDArray[np.float64]) 
     order = order[blocks[order] > 0]  # what lies outside the field is black
     bands = np.split(order, (np.array(BAND_EDGES) * len(order)).astype(int))
     found = [(np.sort(roughness[own])[len(own) // 4], blocks[own].mean()) if len(own) else (0, 0) for own in bands]
-    return np.log(np.transpose(found) + GREY_LEVEL, dtype=np.float64)
+    return np.asarray(np.log(np.transpose(found) + GREY_LEVEL, dtype=np.float64))
 
 
 def _sharpness(before: NDArray[np.int16], centre: NDArray[np.int16], after: NDArray[np.int16]) -> float:

@@ -29,7 +29,7 @@ class SlotSummary(BaseModel):
 
     def deviations(self, traits: NDArray[np.float64]) -> NDArray[np.float64]:
         """From the mean, in spreads. Traits are along the last axis."""
-        return (traits - np.array(self.mean)) / np.array(self.spread)
+        return np.asarray((traits - np.array(self.mean)) / np.array(self.spread))
 
     def distances(self, traits: NDArray[np.float64]) -> NDArray[np.float64]:
         """The squared Mahalanobis distance of each row of ``traits``."""
@@ -40,7 +40,7 @@ class SlotSummary(BaseModel):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Likeness:
     differences: list[str]
     """The ways in which a study is unlike the training studies. It is like them if there are none."""
     is_unusual: bool
@@ -62,14 +62,14 @@ class TrainingSummary(BaseModel):
     batch_limit: Positive
     """Nine in ten training studies of each scanner lie within this distance."""
 
-    def compare(self, traits: StudyTraits) -> Comparison:
+    def compare(self, traits: StudyTraits) -> Likeness:
         """``traits`` has each slot that the study fills."""
         differences = self._slot_differences(list(traits))
         known = {slot: own for slot, own in traits.items() if slot in self.images}
         distance = np.mean([self.images[slot].distances(own) for slot, own in known.items()]) if known else 0.0
         if distance > self.limit:
             differences.append(f"its images differ in {self._striking_traits(known)}")
-        return Comparison(differences, bool(differences or distance > self.batch_limit))
+        return Likeness(differences, bool(differences or distance > self.batch_limit))
 
     def _slot_differences(self, slots: Sequence[str]) -> list[str]:
         at_most = np.cumsum(self.by_slot_count)
@@ -94,6 +94,6 @@ class TrainingSummary(BaseModel):
         return " and ".join(list(dict.fromkeys(TRAITS[place] for place in striking))[:2])
 
 
-def closest(comparisons: Sequence[Comparison]) -> Comparison:
+def closest(comparisons: Sequence[Likeness]) -> Likeness:
     """Of one study with several training sets: it is unlike them only if it is unlike each."""
     return min(comparisons, key=lambda each: (len(each.differences), each.is_unusual))
