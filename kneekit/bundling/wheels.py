@@ -23,8 +23,17 @@ from kneekit.progress import Progress
 PYTHONS = ("3.12", "3.13")
 SKIP_ALL = "all"
 
-FROM_IMAGE = ("huggingface-hub", "numpy", "opencv-python-headless", "pandas", "timm", "torch", "torchvision")
-"""What prediction imports, and the image is trusted to have. They are large, or tied to its GPU drivers."""
+FROM_IMAGE = (
+    "filelock",
+    "huggingface-hub",
+    "numpy",
+    "opencv-python-headless",
+    "pandas",
+    "timm",
+    "torch",
+    "torchvision",
+)
+"""What prediction imports, and the image is trusted to have. They are large, tied to its GPU, or torch's own."""
 CARRIED = (
     "click",
     "imagecodecs",

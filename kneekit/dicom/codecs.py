@@ -28,7 +28,7 @@ _REGISTERING = Lock()
 def decoder_for(syntax: str) -> Decoder:
     """pydicom's decoder for a compressed transfer syntax, with this plugin added."""
     with _REGISTERING:
-        return _registered(syntax)
+        return _registered(str(syntax))  # the cache would tell pydicom's UID from the same text
 
 
 @cache

@@ -40,7 +40,10 @@ def test_a_trained_member_answers_alike_in_both_runtimes(exported_dir, predict, 
     assert_runtimes_agree(predict, exported_dir, **options)
 
 
-def test_the_spatial_head_gives_its_cells_in_both_runtimes(cache_dir, predict, tmp_path):
+def test_the_spatial_head_gives_its_cells_in_both_runtimes(cache_dir, predict, tmp_path, request):
+    conv = torch.backends.cudnn.conv
+    request.addfinalizer(lambda before=conv.fp32_precision: setattr(conv, "fp32_precision", before))
+    conv.fp32_precision = "ieee"  # as a user's program may have set it
     add_model(tmp_path / "package", "spatial", model_with(cache_dir, "model.head=spatial"))
     kneekit.export(tmp_path / "package")
     assert assert_runtimes_agree(predict, tmp_path / "package", groups="sliding")[0].cells.shape[2:] == (4, 4)

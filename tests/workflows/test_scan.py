@@ -45,7 +45,8 @@ def test_an_edited_table_corrects_the_cache(cli, tmp_path):
 
     (row,) = rows_of(table)
     write_rows(table, [row, row | {"StudyInstanceUID": "1.2.4"}])
-    assert "1 unused-correction: 1.2.4" in cli(*build, "--corrections", table).stderr
+    said = " ".join(cli(*build, "--corrections", table).stderr.split())
+    assert "1 unused-correction 1.2.4: is in the corrections but not in the data" in said
     for column, value in (("slot", "COR_T2"), ("slot", "?"), ("side", "?")):
         write_rows(table, [row | {column: value}])
         assert f"line 2: '{column}' is '{value}'" in cli(*build, "--corrections", table, status=1).stderr

@@ -1,5 +1,7 @@
 """From a torch model to its two ONNX graphs, which must then answer as it does."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -66,10 +68,27 @@ def _sampler_name(sampler: WindowSampler) -> SamplerName:
     raise ModelError("its head chooses the windows with code of its own, which an export cannot hold")
 
 
+@contextmanager
+def _cudnn_as_the_exporter_expects() -> Iterator[None]:
+    """torch's exporter reads cuDNN's older TF32 flag, which raises an error once a caller has set the newer ones."""
+    cudnn: Any = torch.backends.cudnn
+    before = [(each, each.fp32_precision) for each in (cudnn.conv, cudnn.rnn)]
+    try:
+        _ = cudnn.allow_tf32
+        before = []
+    except RuntimeError:
+        cudnn.conv.fp32_precision = cudnn.rnn.fp32_precision = "tf32"
+    try:
+        yield
+    finally:
+        for each, precision in before:
+            each.fp32_precision = precision
+
+
 def _graph(part: str, module: nn.Module, inputs: dict[str, Tensor]) -> bytes:
     """The first axis of each input is the windows, and may have any length."""
     try:
-        with quiet_libraries():
+        with quiet_libraries(), _cudnn_as_the_exporter_expects():
             program = torch.onnx.export(
                 module,
                 tuple(inputs.values()),
