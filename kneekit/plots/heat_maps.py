@@ -48,9 +48,9 @@ def heat_maps(
     panels = figure.subfigures(rows, columns, squeeze=False, wspace=0.08).flat[:count]
     for panel, finding, probability in zip(panels, prediction.findings, prediction.probabilities, strict=True):
         if np.isnan(probability):
-            panel.suptitle(f"{finding}: not learned", parse_math=False)
+            panel.suptitle(f"{finding}: not learned", x=0.02, ha="left", parse_math=False)
             continue
-        panel.suptitle(f"{finding}: {probability:.2f}", fontweight="bold", parse_math=False)
+        panel.suptitle(f"{finding}: {probability:.2f}", fontweight="bold", x=0.02, ha="left", parse_math=False)
         for rank, axes in enumerate(panel.subplots(1, SLICES_A_FINDING)):
             axes.set_axis_off()
             if rank < len(hotspots[finding]):
