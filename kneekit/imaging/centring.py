@@ -75,18 +75,21 @@ def knee_centre(view: KneeView, study: Sequence[KneeView]) -> tuple[Offset, list
 
 def _seen_by_others(view: KneeView, others: Sequence[KneeView]) -> list[float | None]:
     """Along each of this stack's three directions, the median of where the others see the knee."""
-    votes: list[list[float]] = [[], [], []]
     own = _placement(view)
-    for other in others if own else ():
+    if own is None:
+        return [None, None, None]
+    middle, directions = own
+    mine = {axis: distance for axis, distance in enumerate(view.seen) if distance is not None}
+    votes: list[list[float]] = [[], [], []]
+    for other in others:
         theirs = _placement(other)
-        if own is None or theirs is None:
+        if theirs is None:
             continue
-        (middle, directions), (their_middle, their_directions) = own, theirs
+        their_middle, their_directions = theirs
         knee_lps_mm = their_middle + np.array([distance or 0 for distance in other.seen]) @ their_directions
         measured = their_directions[[distance is not None for distance in other.seen]]
         is_known = (np.abs(directions @ measured.T) > SAME_DIRECTION).any(axis=1)
         known = {axis: float(directions[axis] @ (knee_lps_mm - middle)) for axis in np.flatnonzero(is_known).tolist()}
-        mine = {axis: distance for axis, distance in enumerate(view.seen) if distance is not None}
         if all(abs(known[axis] - mine[axis]) <= SAME_KNEE_MM for axis in known.keys() & mine.keys()):
             for axis, distance in known.items():
                 votes[axis].append(distance)

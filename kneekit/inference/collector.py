@@ -9,6 +9,7 @@ from kneekit.findings import FINDINGS
 from kneekit.inference.budget import Workload
 from kneekit.inference.calibrating import RunCalibration
 from kneekit.inference.ensemble import combine_members
+from kneekit.inference.patients import patient_groups
 from kneekit.inference.replica import Predicted
 from kneekit.inference.strangers import StrangerWatch
 from kneekit.notices import Code, Notice, Status
@@ -85,7 +86,7 @@ class PredictionCollector:
             in_sample=self._in_sample,
             trained_on=sorted({study for member in self.members for study in member.trained_on}),
             test_set=locked_among(self.uids, self.members),
-            patient_groups=self._patient_groups(),
+            patient_groups=patient_groups(self._patient_keys),
             unscored=list(scores.index[scores.isna().all(axis=1)]),
             unscored_findings=self._unlearned,
             status=self.tally.status,
@@ -96,15 +97,6 @@ class PredictionCollector:
             **self._calibration.marks(self.uids),
         )
         return LabelTable(filled_in(scores) if is_submission else scores, sidecar=sidecar)
-
-    def _patient_groups(self) -> dict[str, str]:
-        keys = [key for own in self._patient_keys.values() for key in own]
-        if len(set(keys)) == len(keys):
-            return {}
-        from kneekit.scoring.groups import group_studies  # scipy takes long to import
-
-        known = [uid for uid, own in self._patient_keys.items() if own]
-        return group_studies(known, [{"patient": self._patient_keys}]).leaders
 
     def _was_trained_on(self, study: Predicted, content_keys: Mapping[ImageSettings, tuple[str, ...]]) -> bool:
         """By any member that scored it, under this UID or another."""

@@ -56,8 +56,8 @@ class PredictionJob:
         self.key = own_key() if recorded else b""
         self.input = open_input(data, self.members, settings, self._deadline, self.key or None, known)
         self.explained = set(as_list(settings.explain))
-        self.is_submission = self.input.is_whole_test_set and all(m.has_findings(FINDINGS) for m in self.members)
         has_the_twelve = all(member.has_findings(FINDINGS) for member in self.members)
+        self.is_submission = self.input.is_whole_test_set and has_the_twelve
         self._calibration = RunCalibration.of(packages, self.members, settings)
         by_rank = self.input.is_competition and has_the_twelve and len(self.members) > 1
         by_rank &= self._calibration.stored is None and not settings.update

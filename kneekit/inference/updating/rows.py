@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
+from kneekit.inference.patients import patient_groups
 from kneekit.inference.records import model_digest
 from kneekit.notices import Code, Notice, Status
 from kneekit.scoring.ranks import filled_in
@@ -89,7 +90,7 @@ def table_of(rows: Mapping[str, Row], findings: Sequence[str], about: Sidecar, *
         "in_sample": [uid for uid, row in rows.items() if row.in_sample],
         "test_set": [uid for uid, row in rows.items() if row.in_test_set],
         "calibrated_on": [uid for uid, row in rows.items() if row.calibrated_on],
-        "patient_groups": _patient_groups(rows),
+        "patient_groups": patient_groups({uid: (*row.record.patients, *row.record.scans) for uid, row in rows.items()}),
         "unscored": [uid for uid, row in rows.items() if uid in marks or not row.has_scores],
         "outdated": outdated,
         "status": tally.status,
@@ -104,13 +105,3 @@ def table_of(rows: Mapping[str, Row], findings: Sequence[str], about: Sidecar, *
         current = ~scores.index.isin(outdated)
         scores.loc[current] = filled_in(scores.loc[current])
     return LabelTable(scores, sidecar=about.model_copy(update=per_study))
-
-
-def _patient_groups(rows: Mapping[str, Row]) -> dict[str, str]:
-    links = {uid: (*row.record.patients, *row.record.scans) for uid, row in rows.items()}
-    keys = [key for own in links.values() for key in own]
-    if len(set(keys)) == len(keys):
-        return {}
-    from kneekit.scoring.groups import group_studies  # scipy takes long to import
-
-    return group_studies([uid for uid, own in links.items() if own], [{"patient": links}]).leaders
