@@ -1,6 +1,6 @@
 """Notices: every fallback has a stable code, is counted, and reaches the command's summary.
 
-``docs/notices.md`` explains each code.
+``docs/reference/notices.md`` explains each code.
 """
 
 from collections.abc import Iterable

@@ -361,7 +361,8 @@ def _assign(values: dict[str, Any], key: str, value: object, where: str) -> None
     if key not in known:
         same_name = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
         hint = f" Did you mean '{same_name[0]}'?" if same_name else did_you_mean(key, known)
-        raise RecipeError(f"{where}: there is no setting '{key}'.{hint or ' docs/recipes.md lists the settings.'}")
+        hint = hint or " docs/reference/recipes.md lists the settings."
+        raise RecipeError(f"{where}: there is no setting '{key}'.{hint}")
     if isinstance(value, bool) and not isinstance(known[key], bool):  # it would pass for 0 or 1
         raise RecipeError(f"{where}: {key} is {value}, but is no switch. Give a value like {known[key]!r}.")
     section, _, name = key.rpartition(".")

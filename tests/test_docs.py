@@ -17,7 +17,7 @@ from tests.series import write_series
 from tests.support import MICRO, REPOSITORY, rows_of
 from tests.test_silent_failures import MISTAKES
 
-PAGES = {page.name: page for page in (REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md")))}
+PAGES = {page.name: page for page in (REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md")))}
 
 
 def blocks(page, language):
@@ -117,4 +117,5 @@ def test_the_tables_of_notices_guards_and_pages_are_complete():
     elsewhere = set(re.findall(r"`([\w-]+)`", other_pages))
     assert first_column("notices.md") <= set(kneekit.Code) <= first_column("notices.md") | elsewhere
     assert re.findall(r"`test_(\w+)`", PAGES["silent-failures.md"].read_text()) == list(MISTAKES)
-    assert set(re.findall(r"\(docs/([\w-]+\.md)\)", PAGES["README.md"].read_text())) == PAGES.keys() - {"README.md"}
+    listed = re.findall(r"\(docs/[\w-]+/([\w-]+\.md)\)", PAGES["README.md"].read_text())
+    assert set(listed) == PAGES.keys() - {"README.md"}

@@ -149,9 +149,10 @@ assert not {"torch", "matplotlib"} & set(sys.modules)
 
 
 def test_the_manual_explains_every_warning_and_its_example_runs(capsys):
-    manual = (Path(__file__).parents[2] / "docs" / "lab.md").read_text(encoding="utf-8")
-    explained = manual + (Path(__file__).parents[2] / "docs" / "notices.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/how-to/lab.md").read_text(encoding="utf-8")
+    explained = manual + (Path(__file__).parents[2] / "docs/reference/notices.md").read_text(encoding="utf-8")
     source = "".join(path.read_text(encoding="utf-8") for path in Path(lab.__file__).parent.rglob("*.py"))
     assert [name for name in re.findall(r"Code\.([A-Z_]+)", source) if f"`{Code[name]}`" not in explained] == []
-    exec(manual.partition("```python")[2].partition("```")[0], {})
+    training = (Path(__file__).parents[2] / "docs/how-to/lab-train.md").read_text(encoding="utf-8")
+    exec(training.partition("```python")[2].partition("```")[0], {})
     assert capsys.readouterr().out.startswith("torch.Size([3, 12, 2])")

@@ -122,7 +122,7 @@ def test_accession_numbers_are_distinct_even_without_their_zeros(corpus):
 
 def test_the_documented_rehearsal_links_every_report_to_its_study(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    page = (REPOSITORY / "docs" / "phantom.md").read_text(encoding="utf-8")
+    page = (REPOSITORY / "docs/reference/phantom.md").read_text(encoding="utf-8")
     for line in re.search(r"## Rehearse.*?```sh\n(.*?)```", page, re.DOTALL)[1].splitlines():
         cli(*shlex.split(line.replace("--studies 40", "--studies 3"))[1:])
     train = {row["StudyInstanceUID"]: row["Report"] for row in rows_of("trial/train.csv")}
@@ -174,7 +174,7 @@ def test_the_help_and_the_docs_keep_up():
     options = {option.name: option for option in command.params}
     assert list(options["syntax"].type.choices) == list(SYNTAXES)
     assert all(f"default: {rate}]" in options[name].help for name, rate in vars(ReportNoise()).items())
-    page = (REPOSITORY / "docs" / "testing.md").read_text(encoding="utf-8")
+    page = (REPOSITORY / "docs/how-to/testing.md").read_text(encoding="utf-8")
     assert [name for name in QUIRKS if f"`{name}`" not in page] == []
 
 

@@ -113,7 +113,7 @@ def test_a_misspelt_quirk_or_none_at_all_is_refused_when_the_strategy_is_made():
 
 @pytest.mark.slow
 def test_the_examples_in_the_docs_run(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "testing.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/how-to/testing.md").read_text(encoding="utf-8")
     for name, code in re.findall(r"```python\n# (\S+\.py)\n(.*?)```", page, re.DOTALL):
         (tmp_path / name).write_text(code)
     wanted = "(test_my_loader and (shuffled-numbering or enhanced-split)) or test_any_order"

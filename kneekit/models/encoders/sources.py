@@ -12,7 +12,7 @@ from kneekit.models.registry import one_line
 HUB_PREFIX = "hf-hub:"
 USUAL_FILE = "model.safetensors"
 CONFIG_FILES = ("config.json", "preprocessor_config.json")  # timm gives the normalisation in one, transformers in two
-NO_PICKLE = "Pickled weights can run code, so convert them to safetensors first, as docs/weights.md shows."
+NO_PICKLE = "Pickled weights can run code, so convert them to safetensors first, as docs/how-to/weights.md shows."
 
 _ON_THE_HUB = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>\w[\w.-]*))?(?P<file>(?:/\w[\w.+-]*)*)")
 

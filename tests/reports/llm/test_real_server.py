@@ -1,4 +1,7 @@
-"""The protocol, against a real server. docs/llm-reader.md says how to start one. Nothing here measures accuracy."""
+"""The protocol, against a real server.
+
+docs/how-to/llm-reader.md says how to start one. Nothing here measures accuracy.
+"""
 
 import json
 import os

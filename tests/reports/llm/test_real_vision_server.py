@@ -1,4 +1,7 @@
-"""The protocol for images, against a real server. docs/llm-reader.md says how to start one. No accuracy is measured."""
+"""The protocol for images, against a real server.
+
+docs/how-to/llm-reader.md says how to start one. No accuracy is measured.
+"""
 
 import os
 
