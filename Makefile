@@ -6,7 +6,7 @@ READY := .venv/.ready
 # Two test processes with one thread each beat one process with two.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q
 
-.PHONY: demo test test-slow lint bench gpu install
+.PHONY: demo test test-slow lint docs bench gpu install
 
 demo: $(READY)
 	$(BIN)/kneekit demo
@@ -22,6 +22,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/mkdocs build --strict
 
 # All of them take over two hours on two cores; choose with K, as in `make bench K=test_cache`.
 bench: $(READY)
