@@ -33,22 +33,24 @@ plugins:
             show_source: false
 
 nav:
+  - index.md
   - Get started:
+      - get-started/install.md
       - get-started/tutorial.md
   - How-to guides:
       - how-to/competition.md
-      - how-to/bundle.md
       - how-to/hospital.md
-      - how-to/volumes.md
-      - how-to/evaluation.md
-      - how-to/daily.md
-      - how-to/export.md
+      - how-to/your-findings.md
       - how-to/your-model.md
-      - how-to/weights.md
-      - how-to/where.md
-      - how-to/reports.md
+      - how-to/labels.md
       - how-to/llm-reader.md
       - how-to/review.md
+      - how-to/evaluation.md
+      - how-to/daily.md
+      - how-to/weights.md
+      - how-to/locations.md
+      - how-to/export.md
+      - how-to/bundle.md
       - how-to/testing.md
   - The lab:
       - how-to/lab.md
@@ -59,11 +61,19 @@ nav:
       - reference/recipes.md
       - reference/formats.md
       - reference/notices.md
+      - reference/tables.md
       - reference/dicom.md
+      - reference/volume-lists.md
+      - reference/report-reader.md
+      - reference/lexicons.md
+      - reference/llm.md
+      - reference/quirks.md
       - reference/phantom.md
       - reference/performance.md
       - reference/glossary.md
   - Explanation:
       - explanation/architecture.md
       - explanation/silent-failures.md
+      - explanation/privacy.md
+      - explanation/statistics.md
       - explanation/trace-penalty.md

@@ -113,9 +113,9 @@ def test_the_tables_of_notices_guards_and_pages_are_complete():
         cells = re.findall(r"^\| (`[^|]*)\|", PAGES[page].read_text(), re.MULTILINE)
         return set(re.findall(r"`([\w-]+)`", " ".join(cells)))
 
-    other_pages = "".join(PAGES[page].read_text() for page in ("reports.md", "llm-reader.md", "lab.md"))
+    other_pages = "".join(page.read_text() for name, page in PAGES.items() if name != "notices.md")
     elsewhere = set(re.findall(r"`([\w-]+)`", other_pages))
     assert first_column("notices.md") <= set(kneekit.Code) <= first_column("notices.md") | elsewhere
     assert re.findall(r"`test_(\w+)`", PAGES["silent-failures.md"].read_text()) == list(MISTAKES)
-    listed = re.findall(r"\(docs/[\w-]+/([\w-]+\.md)\)", PAGES["README.md"].read_text())
-    assert set(listed) == PAGES.keys() - {"README.md"}
+    listed = re.findall(r"\([\w-]+/([\w-]+\.md)\)", PAGES["index.md"].read_text())
+    assert set(listed) == PAGES.keys() - {"README.md", "index.md"}

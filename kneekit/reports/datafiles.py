@@ -30,5 +30,5 @@ def read_toml(path: PathLike, model: type[Model], kind: str) -> Model:
         problem = fault["msg"].removeprefix("Value error, ").rstrip(".")
         raise ReportError(
             f"{path}{', ' + where if where else ''}: {problem}{'' if problem.endswith('?') else '.'} "
-            f"See docs/how-to/reports.md for the form of a {kind}."
+            f"See docs/reference/lexicons.md for the form of a {kind}."
         ) from error

@@ -10,7 +10,7 @@ from kneekit.reports.lexicons.patterns import spellings
 from kneekit.reports.lexicons.tags import TAGS
 from kneekit.reports.scores import BUILT_IN_SCORES
 
-MANUAL = (Path(__file__).parents[2] / "docs/how-to/reports.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/reference/lexicons.md").read_text(encoding="utf-8")
 
 
 def saved(tmp_path, text):

@@ -130,7 +130,7 @@ class Lexicon:
             for name in meaning.split() or [meaning]:
                 if name not in TAGS:
                     hint = did_you_mean(name.lower(), TAGS)
-                    raise ReportError(f"{path}: '{name}' is not a tag.{hint} docs/how-to/reports.md lists them.")
+                    raise ReportError(f"{path}: '{name}' is not a tag.{hint} docs/reference/lexicons.md lists them.")
             tags = tuple(TAGS[name] for name in meaning.split())
             try:
                 found = [words for term in terms for words in sorted(spellings(term, file.respell))]

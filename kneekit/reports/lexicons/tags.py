@@ -7,7 +7,7 @@ from typing import ClassVar, Final
 
 
 class Tag(str):
-    """Each is its own name in lower case, and ``docs/how-to/reports.md`` lists them.
+    """Each is its own name in lower case, and ``docs/reference/lexicons.md`` lists them.
 
     This is not an enum because the grammar looks members up millions of times, which Python 3.11 makes slow.
     """
@@ -148,7 +148,7 @@ class Tag(str):
 
     With a site, it takes the side of the one before: "the same compartment".
     """
-    # Cues for the steps in ``grammar/rewriting.py``, which ``docs/how-to/reports.md`` explains
+    # Cues for the steps in ``grammar/rewriting.py``, which ``docs/reference/lexicons.md`` explains
     DOUBT: ClassVar[Tag]
     CHANGE: ClassVar[Tag]
     HARD: ClassVar[Tag]
