@@ -10,11 +10,23 @@ import click
 
 from kneekit.cli import commands
 from kneekit.cli.console import plain, spell_out_unprintable_letters
+from kneekit.cli.help import write_sections
 from kneekit.cli.repeats import check_repeated_options
 from kneekit.errors import KneekitError
 from kneekit.version import __version__
 
 PLUGIN_GROUP = "kneekit.commands"
+
+# The commands by the user's job, in the order in which a project needs them.
+JOBS = {
+    "Try kneekit without any data": ("demo", "synth"),
+    "Prepare the images": ("scan", "cache", "qc", "bench"),
+    "Make labels from the reports": ("link", "labels", "explain", "coverage", "regress"),
+    "Train and measure a model": ("split", "train", "evaluate", "calibrate"),
+    "Improve the labels": ("review", "blend", "lab"),
+    "Use a trained model": ("predict", "results", "export", "bundle", "verify"),
+}
+OTHER_JOBS = "Commands from other packages"
 
 
 class _Commands(click.Group):
@@ -30,6 +42,19 @@ class _Commands(click.Group):
         elif plugins := entry_points(group=PLUGIN_GROUP, name=cmd_name):
             command = plugins[cmd_name].load()
         return command
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the commands by job, and only then the few options."""
+        summaries = {
+            name: command.get_short_help_str(limit=200)
+            for name in self.list_commands(ctx)
+            if (command := self.get_command(ctx, name)) and not command.hidden
+        }
+        jobs = {
+            job: [(name, summaries.pop(name)) for name in names if name in summaries] for job, names in JOBS.items()
+        }
+        write_sections(formatter, {**jobs, OTHER_JOBS: list(summaries.items())})
+        click.Command.format_options(self, ctx, formatter)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         spell_out_unprintable_letters()
@@ -74,10 +99,16 @@ def _built_in() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(commands.__path__)]
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="The exit status is 0 when a command is done, 1 when it failed, and 2 when it was called wrongly. It is 3 "
+    "when the output was written, but too many studies failed.",
+)
 @click.version_option(__version__, prog_name="kneekit")
 def main() -> None:
-    """Knee MRI studies and their reports in, a probability for each finding out.
+    """Train and run models that give a knee MRI study a probability for each finding, such as an ACL tear.
 
-    Start with `kneekit demo`. Exit status: 0 done, 1 failed, 2 wrong usage, 3 written but too many studies failed.
+    Start with `kneekit demo`, which runs every step on synthetic knees. On your own data, the usual order is labels,
+    cache, train, predict and evaluate. `kneekit COMMAND --help` explains a command and gives an example.
     """

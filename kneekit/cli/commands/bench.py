@@ -6,6 +6,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import print_json, print_table, progress_display, report_notices
+from kneekit.cli.help import SectionedCommand, option
 
 
 def _duration(seconds: float) -> str:
@@ -14,24 +15,49 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-@click.command("bench")
+@click.command("bench", cls=SectionedCommand)
 @click.argument("data", type=options.PATH)
-@click.option("--studies", type=click.IntRange(min=1), default=8, show_default=True, help="How many to time by stage.")
-@click.option("--scratch", type=options.PATH, help="A folder on the cache's disk.  [default: the temporary folder]")
-@click.option("--model", is_flag=True, help="Also time training and prediction, with random weights.")
+@option(
+    "--studies",
+    type=click.IntRange(min=1),
+    default=8,
+    metavar="N",
+    show_default=True,
+    help="How many studies to time stage by stage.",
+)
+@option(
+    "--scratch",
+    type=options.PATH,
+    metavar="DIR",
+    show_default="the temporary folder",
+    help="A folder for trial files, on the disk that will hold your cache.",
+)
+@option("--model", is_flag=True, help="Also time training and prediction, with a model that has random weights.")
 @options.split("train")
 @options.recipe
 @options.overrides
-@click.option("--workers", type=click.IntRange(min=1), help="Try only this many.  [default: several numbers]")
-@options.device
 @options.as_json
+@option(
+    "--workers",
+    type=click.IntRange(min=1),
+    metavar="N",
+    section=options.MACHINE,
+    show_default="try several numbers",
+    help="Try only this number of worker processes.",
+)
+@options.device
 def command(data: Path, as_json: bool, **settings: Any) -> None:
-    """Time the pipeline on your own data and disk.
+    """Measure how fast kneekit runs on your data and machine.
 
-    It says what limits caching, tries several numbers of workers and recommends one, and says how long the whole corpus
-    will take. Files that were read a moment ago come from memory, so the first run is the one to believe.
+    DATA is a folder in the competition's layout, any folder of DICOM files, or a table that lists NIfTI or .npy files.
+    The command prints what limits the speed of `kneekit cache`, how many workers to use, and how long all your studies
+    will take. It leaves no files behind.
 
-    Example: kneekit bench data --scratch /fast/disk --model
+    Trust the first run. A second one finds the files in memory, and so looks faster than it is.
+
+    \b
+    Example:
+      kneekit bench data --scratch /fast/disk --model
     """
     from kneekit.workflows.bench import benchmark
 

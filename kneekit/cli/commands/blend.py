@@ -5,6 +5,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import report_notices, say
+from kneekit.cli.help import SectionedCommand, option
 
 
 def _weights(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[dict[str, float]]:
@@ -20,26 +21,39 @@ def _weights(ctx: click.Context, parameter: click.Parameter, values: tuple[str, 
         ) from error
 
 
-@click.command("blend")
+@click.command("blend", cls=SectionedCommand)
 @click.argument("inputs", type=options.PATH, nargs=-1, required=True)
-@click.option("--out", type=options.PATH, required=True, help="The table to write.")
-@click.option(
+@option("--out", type=options.PATH, required=True, metavar="CSV", help="The table to write.")
+@option(
     "--weight",
     "weights",
     multiple=True,
     callback=_weights,
     metavar="W[,FINDING=W]...",
-    help="One for each input, in order.",
+    show_default="equal weights",
+    help="An input's weight. Give it once for each input, in their order. 0.5,ACL=0.3 means 0.3 for ACL and 0.5 for "
+    "the other findings.",
 )
-@click.option("--combine", type=click.Choice(["probability", "rank"]), default="probability", show_default=True)
+@option(
+    "--combine",
+    type=click.Choice(["probability", "rank"]),
+    default="probability",
+    show_default=True,
+    help="Average the scores themselves, or their ranks among the studies. Ranks suit a submission, and cannot be "
+    "trained on.",
+)
 @options.label_tables
 def command(inputs: tuple[Path, ...], out: Path, **settings: Any) -> None:
-    """Average label tables, out-of-fold predictions or submissions.
+    """Average several tables of labels or predictions into one.
 
-    A package stands for its out-of-fold predictions. Predictions for studies that their model was trained on are
-    refused. Use --combine rank for submissions, and never for a table that will be trained on.
+    INPUTS are two or more tables, or packages from `kneekit train`. A package stands for its out-of-fold predictions:
+    those that each of its models made for the studies that it was not trained on. Predictions for a model's own
+    training studies are refused, because they only repeat the labels.
 
-    Example: kneekit blend labels.csv package --weight 0.5 --weight 0.5,Synovitis=1.5 --out blended.csv
+    \b
+    Example:
+      kneekit blend labels.csv package --out blended.csv \\
+          --weight 0.5 --weight 0.5,Synovitis=1.5
     """
     from kneekit.workflows.blend import blend
 

@@ -6,38 +6,67 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display, report_notices, say
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.errors import count_of
 
+_WHEELS = "Libraries in the bundle"
 
-@click.command("bundle")
+
+@click.command("bundle", cls=SectionedCommand)
 @click.argument("package", type=options.PATH)
-@click.option("--out", type=options.PATH, required=True, metavar="DIR", help="The folder to write, and then upload.")
-@click.option(
+@option("--out", type=options.PATH, required=True, metavar="DIR", help="The folder to write, which you then upload.")
+@option(
+    "--kaggle-user",
+    metavar="NAME",
+    help="Your user name on Kaggle. It goes into the metadata files that the `kaggle` command uploads with.",
+)
+@option(
+    "--competition",
+    metavar="NAME",
+    help="The competition's name, as in the address of its page. It goes into the same files.",
+)
+@option(
+    "--time-budget",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    show_default="8 hours",
+    help="The time within which the notebook finishes.",
+)
+@option(
     "--python",
     "pythons",
     multiple=True,
     metavar="X.Y",
-    help="The notebook's Python. May be repeated.  [default: 3.12 and 3.13]",
+    section=_WHEELS,
+    show_default="3.12 and 3.13",
+    help="The version of Python that the notebook runs under. Repeat it for several.",
 )
-@click.option(
-    "--add-wheel", "add_wheels", multiple=True, metavar="WHEEL", help="A requirement or a .whl file to install too."
+@option(
+    "--add-wheel",
+    "add_wheels",
+    multiple=True,
+    metavar="WHEEL",
+    section=_WHEELS,
+    help="A further library to install, as a pip requirement or a .whl file. Repeat it for several.",
 )
-@click.option("--skip-wheel", "skip_wheels", multiple=True, metavar="NAME", help="Trust the image for this, or 'all'.")
-@click.option(
-    "--time-budget",
-    type=click.FloatRange(min=0, min_open=True),
-    metavar="SECONDS",
-    help="The notebook finishes within this.  [default: 8 hours]",
+@option(
+    "--skip-wheel",
+    "skip_wheels",
+    multiple=True,
+    metavar="NAME",
+    section=_WHEELS,
+    help="Leave this library out, and rely on Kaggle's own copy. 'all' leaves out all but kneekit.",
 )
-@click.option("--kaggle-user", metavar="NAME", help="Your name on Kaggle, for the files that its own tool needs.")
-@click.option("--competition", metavar="NAME", help="The competition's name in its page's address, for those too.")
 def command(package: Path, out: Path, **settings: Any) -> None:
-    """Write what an offline Kaggle notebook needs.
+    """Pack a trained package for an offline Kaggle notebook.
 
-    That is the package without its tables and logs, kneekit's wheel, the wheels that Kaggle's image may lack, and a
-    notebook that installs them and runs `predict`. pip fetches the wheels.
+    PACKAGE is the folder that `kneekit train` wrote. The bundle holds its models, kneekit itself, the libraries that
+    Kaggle may lack, and a notebook that installs them and runs `kneekit predict`. It holds nothing about your studies.
+    pip downloads the libraries, so this command needs a network.
 
-    Example: kneekit bundle package --out bundle
+    \b
+    Example:
+      kneekit bundle package --out bundle
     """
     from kneekit.workflows.bundle import bundle
 

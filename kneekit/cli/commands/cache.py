@@ -6,6 +6,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.cli.summary import finish, notice_log
 
 
@@ -16,34 +17,54 @@ def _shard(ctx: click.Context, parameter: click.Parameter, value: str) -> tuple[
     return int(match[1]), int(match[2])
 
 
-@click.command("cache")
+@click.command("cache", cls=SectionedCommand)
 @click.argument("data", type=options.PATH)
-@click.option("--out", type=options.PATH, required=True, help="The cache folder.")
-@click.option(
-    "--split", type=click.Choice(["train", "test"]), help="Of a competition root.  [default: the cache's, or train]"
-)
+@option("--out", type=options.PATH, required=True, metavar="DIR", help="The cache folder to write or bring up to date.")
 @options.recipe
 @options.overrides
+@option(
+    "--split",
+    type=click.Choice(["train", "test"]),
+    show_default="the cache's if there is one, otherwise train",
+    help="Which studies to read from a folder in the competition's layout.",
+)
 @options.only
 @options.corrections
 @options.workers
-@click.option("--shard", default="0/1", metavar="I/N", callback=_shard, help="Every N-th study, from the I-th.")
-@click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster, which must share the disk.")
+@option(
+    "--shard",
+    default="0/1",
+    metavar="I/N",
+    callback=_shard,
+    section=options.MACHINE,
+    show_default="all the studies",
+    help="Share the work among N jobs, of which this is number I, counting from 0.",
+)
+@option(
+    "--scheduler",
+    metavar="ADDRESS",
+    section=options.MACHINE,
+    help="Do the work on this Dask cluster. Its workers must see DATA and --out under the same paths.",
+)
 @options.log
 @options.max_failed
 @options.max_degraded
 def command(
     data: Path, out: Path, log: Path | None, max_failed: int, max_degraded: int | None, **settings: Any
 ) -> None:
-    """Decode every study once, into the canonical view.
+    """Prepare the images once, as a cache that training reads quickly.
 
-    DATA is a competition root, any folder tree of DICOM files, or a table that lists NIfTI or .npy files.
+    DATA is a folder in the competition's layout, any folder of DICOM files, or a table that lists NIfTI or .npy files.
+    The cache has one file for each study, with its chosen series cropped, scaled and turned to one standard view, in
+    which every knee looks like a left knee.
 
-    Running it again resumes: it builds only the studies that are new, whose files or settings have changed, whose
-    files could not all be opened, or whose cached pixels are damaged. The cache's own recipe and corrections hold
-    unless others are given, and a good study is never replaced by a worse one.
+    Run the command again to resume it or to add studies. It rebuilds a study only if its files or settings have
+    changed, some of its files could not be opened, or its cached file is damaged. The cache remembers its recipe and
+    corrections, and a good study is never replaced by a worse one.
 
-    Example: kneekit cache data --out cache --set image.size=224
+    \b
+    Example:
+      kneekit cache data --out cache --set image.size=224
     """
     from kneekit.workflows.cache import build_cache
 

@@ -6,29 +6,56 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table, report_notices, say
+from kneekit.cli.help import SectionedCommand, option
 
 _TITLES = ("Finding", "Positives", "Negatives", "Slope", "Intercept", "Threshold", "Brier before", "Brier after")
 
 
-@click.command("calibrate")
+@click.command("calibrate", cls=SectionedCommand)
 @click.argument("package", type=options.PATH)
-@click.option("--truth", type=options.PATH, required=True, help="Annotations of its held-out studies.")
-@click.option(
+@option(
+    "--truth",
+    type=options.PATH,
+    required=True,
+    metavar="TABLE",
+    help="The true labels of studies that the models were not trained on.",
+)
+@option(
     "--threshold",
     multiple=True,
     metavar="X",
-    help="youden, sensitivity=0.9, a number, or ACL=0.2 for one finding.  [default: youden]",
+    show_default="youden",
+    help="How to choose the score above which a finding is positive. 'youden' makes sensitivity plus specificity "
+    "largest, and sensitivity=0.9 finds that share of the positives. Or give a number, or ACL=0.2 for one "
+    "finding.",
 )
-@click.option("--predictions", type=options.PATH, help="Fit on this table from `predict`, not on the package's folds.")
-@click.option("--folds", type=options.PATH, metavar="FILE", help="Also leave out this folds file's test set.")
-@options.patient_column
+@option(
+    "--predictions",
+    type=options.PATH,
+    metavar="TABLE",
+    help="Use this table, which `kneekit predict` made with PACKAGE, in place of the out-of-fold predictions.",
+)
+@option(
+    "--folds",
+    type=options.PATH,
+    metavar="FILE",
+    help="Leave out the test set of this file from `kneekit split`, even if PACKAGE was not trained with it.",
+)
 @options.label_tables
+@options.patient_column
 def command(package: Path, truth: Path, **settings: Any) -> None:
-    """Calibrate a package on held-out predictions, and choose its thresholds.
+    """Calibrate a package's probabilities, and choose its thresholds.
 
-    `predict` then applies the calibration, and records the thresholds for `evaluate` and `results`.
+    PACKAGE is the folder that `kneekit train` wrote. Calibration adjusts its scores so that, of the studies that score
+    0.3, about 30% have the finding. It is fitted on the out-of-fold predictions: those that each model made for the
+    studies that it was not trained on.
 
-    Example: kneekit calibrate package --truth truth.csv --threshold sensitivity=0.9
+    The result is stored in the package. `kneekit predict` then applies it, and passes the thresholds on to `kneekit
+    evaluate` and `kneekit results`.
+
+    \b
+    Example:
+      kneekit calibrate package --truth truth.csv --threshold sensitivity=0.9
     """
     from kneekit.workflows.calibrate import calibrate
 

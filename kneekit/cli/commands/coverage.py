@@ -6,19 +6,27 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import plain, print_json, print_table, progress_display, report_notices, say
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.findings import FINDINGS
 
 
-@click.command("coverage")
+@click.command("coverage", cls=SectionedCommand)
 @click.argument("studies", type=options.PATH)
-@click.option("--plot", type=options.PATH, metavar="PNG", help="Draw the heat map.")
-@click.option("--out", type=options.PATH, metavar="CSV", help="Write the silence rates as a table.")
-@click.option("--top", type=click.IntRange(min=1), default=15, show_default=True, help="Unmatched words a language.")
+@option("--plot", type=options.PATH, metavar="PNG", help="Also draw the shares of silent reports as a heat map.")
+@option("--out", type=options.PATH, metavar="CSV", help="Also write the shares of silent reports as a table.")
+@option(
+    "--top",
+    type=click.IntRange(min=1),
+    default=15,
+    metavar="N",
+    show_default=True,
+    help="How many unknown words to list for each language.",
+)
 @options.lexicons
-@options.encoding
+@options.as_json
 @options.id_column
 @options.report_column
-@options.as_json
+@options.encoding
 def command(
     studies: Path,
     plot: Path | None,
@@ -30,7 +38,11 @@ def command(
     report_column: tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """Show how often reports are silent, by language and finding, and the words that the lexicon lacks.
+    """Show what the built-in report reader may miss in your reports.
+
+    STUDIES is a table with a report in each row. For each language and finding, the command prints the share of reports
+    that are silent, which means that the reader found nothing in them about that finding. It then lists common words
+    that the reader does not know. You can teach it those with --lexicon.
 
     \b
     Example:

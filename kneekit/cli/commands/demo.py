@@ -6,23 +6,42 @@ import click
 from kneekit.cli import options
 from kneekit.cli.commands.evaluate import print_scorecard
 from kneekit.cli.console import progress_display, say
+from kneekit.cli.help import SectionedCommand, option
 
 
-@click.command("demo")
+@click.command("demo", cls=SectionedCommand)
 @click.argument("folder", metavar="[DIR]", type=options.PATH, default="demo")
+@option(
+    "--studies",
+    type=click.IntRange(min=10),
+    default=600,
+    metavar="N",
+    show_default=True,
+    help="The number of studies to train on.",
+)
+@option(
+    "--test-studies",
+    type=click.IntRange(min=1),
+    default=150,
+    metavar="N",
+    show_default=True,
+    help="The number of further studies to score the model on.",
+)
 @options.seed
-@click.option("--studies", type=click.IntRange(min=10), default=600, show_default=True, help="Training studies.")
-@click.option("--test-studies", type=click.IntRange(min=1), default=150, show_default=True, help="Unseen studies.")
 @options.overrides
 @options.workers
 def command(folder: Path, **settings: Any) -> None:
-    """Run the whole pipeline on phantom knees.
+    """Run the whole pipeline on synthetic knees, to see how it works.
 
-    It takes a few minutes on two cores, and needs no network and no GPU. DIR, by default `demo`, gets the data,
-    labels, cache, package, submission and report.html. An earlier demo there is replaced; results that you have
-    changed are moved aside.
+    The demo makes studies and reports, labels and caches them, trains a small model, and scores it. It prints the
+    command for each step. It takes a few minutes on two cores, and needs no network and no GPU.
 
-    Example: kneekit demo
+    Everything is written to DIR, which is `demo` by default. Open report.html there when it has finished. An earlier
+    demo in DIR is replaced, and any result that you have changed is moved aside.
+
+    \b
+    Example:
+      kneekit demo
     """
     from kneekit.workflows.demo import CAVEAT, demo
 

@@ -5,6 +5,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import plain, print_json, print_table, report_notices, say
+from kneekit.cli.help import SectionedCommand, option
 
 if TYPE_CHECKING:
     from kneekit.scoring.auc import Estimate, Scorecard
@@ -60,31 +61,61 @@ def _print_evaluation(result: "Evaluation", by: str | None) -> None:
     say(f"The {studies} studies {whose}. {result.points.in_words}")
 
 
-@click.command("evaluate")
+@click.command("evaluate", cls=SectionedCommand)
 @click.argument("table", metavar="TABLE_OR_PACKAGE", type=options.PATH)
-@click.option("--truth", type=options.PATH, required=True, help="train.csv, or any label table.")
-@click.option(
+@option(
+    "--truth",
+    type=options.PATH,
+    required=True,
+    metavar="TABLE",
+    help="The true labels, with a column for each finding, as in the competition's train.csv.",
+)
+@option("--report", type=options.PATH, metavar="HTML", help="Also write a page with the tables, curves and methods.")
+@option(
+    "--figures",
+    type=options.PATH,
+    metavar="DIR",
+    help="Also write that page's figures as SVG and its tables as CSV, into this folder.",
+)
+@option("--by", metavar="COLUMN", help="Also score each subgroup that this column of --truth names, such as each site.")
+@option(
+    "--against",
+    type=options.PATH,
+    metavar="TABLE_OR_PACKAGE",
+    help="Also compare the AUCs with those of this table or package, on the same studies.",
+)
+@option("--folds", type=options.PATH, metavar="FILE", help="Score only the test set of this file from `kneekit split`.")
+@option(
     "--threshold",
     multiple=True,
     metavar="X",
-    help="A score above it is positive: 0.3, or ACL=0.2 for one finding. Or choose it on out-of-fold predictions: "
-    "youden, or sensitivity=0.9.  [default: the calibrated package's, or 0.5]",
+    show_default="the one from `kneekit calibrate`, otherwise 0.5",
+    help="A score above this is positive. Give a number, or ACL=0.2 for one finding. Or have it chosen on out-of-fold "
+    "predictions: 'youden' makes sensitivity plus specificity largest, and sensitivity=0.9 finds that share of "
+    "the positives.",
 )
-@click.option("--threshold-from", type=options.PATH, metavar="PACKAGE", help="Choose it on this package's folds.")
-@click.option("--by", metavar="COLUMN", help="Also score each subgroup in this column of the truth.")
-@click.option("--against", type=options.PATH, metavar="TABLE_OR_PACKAGE", help="Compare the AUCs with another's.")
-@click.option("--folds", type=options.PATH, metavar="FILE", help="Score only this folds file's test set.")
-@options.patient_column
-@click.option("--report", type=options.PATH, metavar="HTML", help="Write a page with tables, curves and methods.")
-@click.option("--figures", type=options.PATH, metavar="FOLDER", help="Write its figures as SVG, and tables as CSV.")
-@options.label_tables
+@option(
+    "--threshold-from",
+    type=options.PATH,
+    metavar="PACKAGE",
+    help="When a table is scored, the package whose out-of-fold predictions choose the threshold.",
+)
 @options.as_json
+@options.label_tables
+@options.patient_column
 def command(table: Path, truth: Path, as_json: bool, **settings: Any) -> None:
-    """Score predictions or labels: AUC, precision, calibration, sensitivity and more, with intervals.
+    """Measure how well predictions or labels agree with the truth.
 
-    A package stands for its out-of-fold predictions. Patients whom the model was trained on are left out.
+    For each finding, the command prints the AUC, average precision, Brier score, sensitivity, specificity and
+    predictive values, with 95% intervals. Patients whom the model was trained on are left out.
 
-    Example: kneekit evaluate predictions.csv --truth truth.csv --by Site --report report.html
+    Give a table from `kneekit predict` or `kneekit labels`, or a package from `kneekit train`. A package stands for its
+    out-of-fold predictions: those that each of its models made for the studies that it was not trained on.
+
+    \b
+    Examples:
+      kneekit evaluate labels.csv --truth train.csv
+      kneekit evaluate predictions.csv --truth truth.csv --report report.html
     """
     from kneekit.workflows.evaluate import evaluate
 

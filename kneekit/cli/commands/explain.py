@@ -7,24 +7,33 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import plain, print_json, print_table, report_notices
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.findings import State
 from kneekit.vocabulary import Side
 
 _COLOURS = {State.PRESENT: "red", State.UNCERTAIN: "magenta", State.MINOR: "yellow", State.ABSENT: "green"}
 
 
-@click.command("explain")
+@click.command("explain", cls=SectionedCommand)
 @click.argument("source", type=click.Path(path_type=Path, allow_dash=True), required=False)
-@click.option("--study", metavar="UID", help="The study whose report to show, if SOURCE is a table.")
-@click.option("--text", help="The report itself, in place of SOURCE.")
-@click.option("--side", type=click.Choice(["L", "R"], case_sensitive=False), help="The knee that was scanned.")
-@click.option("--terms", is_flag=True, help="Also list each word with its tags, to help in writing a lexicon.")
+@option("--study", metavar="UID", help="If SOURCE is a table, the study whose report to show.")
+@option("--text", help="The report itself, in place of SOURCE.")
+@option(
+    "--side",
+    type=click.Choice(["L", "R"], case_sensitive=False),
+    help="The knee that was scanned, for a report that describes both.",
+)
+@option(
+    "--terms",
+    is_flag=True,
+    help="Also list what the reader takes each word to mean. This helps when you write a lexicon.",
+)
 @options.lexicons
 @options.scores
-@options.encoding
+@options.as_json
 @options.id_column
 @options.report_column
-@options.as_json
+@options.encoding
 def command(
     source: Path | None,
     study: str | None,
@@ -38,14 +47,16 @@ def command(
     report_column: tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """Show a report with its evidence marked, and the rule behind each finding.
+    """Show why one report got its labels.
 
-    SOURCE is a table of reports, a text file, or - for standard input.
+    SOURCE is a table of reports, a text file, or - for standard input. The command prints the report with the words
+    that counted in brackets. It then gives each finding's state, score and confidence, and the rule and the words that
+    decided it.
 
     \b
     Examples:
       kneekit explain train.csv --study 1.2.826.0.1.3680043.8.498.1
-      kneekit explain --text "Medial meniscus torn, lateral intact. Trace effusion."
+      kneekit explain --text "Medial meniscus torn, lateral intact."
     """
     from kneekit.reports.sources import MAX_REPORT_BYTES, TABLE_SUFFIXES, decode_report, read_report_file
     from kneekit.workflows.explain import explain

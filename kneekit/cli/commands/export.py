@@ -5,27 +5,35 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display, report_notices, say
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.errors import count_of
 
 
-@click.command("export")
+@click.command("export", cls=SectionedCommand)
 @click.argument("package", type=options.PATH)
-@click.option(
+@option(
     "--check-on",
     type=options.PATH,
     metavar="DATA_OR_CACHE",
-    help="The studies on which INT8 must agree with fp32.  [default: the training cache, if it is beside the package]",
+    show_default="the training cache, if it lies beside the package",
+    help="The studies on which the 8-bit version is checked. Without any, it is not kept.",
 )
-@click.option("--int8/--no-int8", default=True, show_default=True, help="Whether to try the encoder in 8-bit integers.")
+@option("--int8/--no-int8", default=True, show_default=True, help="Whether to try the 8-bit version at all.")
 @options.split("train")
 @options.workers
 def command(package: Path, **settings: Any) -> None:
-    """Add ONNX models to a package, for prediction on a CPU.
+    """Make a package predict faster on a machine with no GPU.
 
-    `predict` then uses ONNX Runtime where there is no GPU, and does not import torch. An encoder is kept in INT8 only
-    if that is faster and agrees with fp32 on real studies.
+    PACKAGE is the folder that `kneekit train` wrote. The command adds an ONNX copy of each of its models. Where there
+    is no GPU, `kneekit predict` then runs those with ONNX Runtime, and does not load torch. This needs kneekit's `onnx`
+    extra.
 
-    Example: kneekit export package --check-on cache
+    It also tries a version that computes in 8-bit integers (INT8), and keeps it only if it is faster and agrees with
+    the original on your studies.
+
+    \b
+    Example:
+      kneekit export package --check-on cache
     """
     from kneekit.workflows.export import export
 

@@ -11,6 +11,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display, report_notices, say
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.cli.summary import enforce_limits
 from kneekit.errors import count_of
 from kneekit.findings import State
@@ -18,6 +19,9 @@ from kneekit.notices import Status
 
 if TYPE_CHECKING:
     from kneekit.tables.labels import LabelTable
+
+_LLM = "With a language model (--reader llm)"
+_IMAGES = "With a language model that also sees the images"
 
 
 def _request_fields(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, object] | None:
@@ -34,79 +38,163 @@ def _request_fields(ctx: click.Context, param: click.Parameter, given: tuple[str
     return fields or None
 
 
-@click.command("labels")
+@click.command("labels", cls=SectionedCommand)
 @click.argument("studies", type=options.PATH)
-@click.option("--out", type=options.PATH, help="The label table to write.  [required, but for a dry run]")
-@click.option("--sides", type=options.PATH, help="A table with a 'side' column, to pick the half of a two-knee report.")
-@click.option(
-    "--corrections", type=options.PATH, multiple=True, help="A person's answers, from `review`. Repeat it for several."
+@option("--out", type=options.PATH, metavar="CSV", help="The label table to write. Only a dry run can do without it.")
+@option(
+    "--reader",
+    type=click.Choice(["lexicon", "llm"]),
+    show_default="lexicon, or llm with --images",
+    help="What reads the reports: the built-in word lists and rules (lexicon), or a language model (llm).",
 )
-@options.lexicons
-@options.scores
-@options.encoding
-@options.id_column
-@options.report_column
-@click.option("--extractor", metavar="MODULE:FUNCTION", help="Read with this function of a report's text.")
-@click.option(
+@option(
+    "--extractor",
+    metavar="MODULE:FUNCTION",
+    help="Read with your own Python function, which takes a report's text and returns its findings.",
+)
+@option(
     "--finding",
     "findings",
     multiple=True,
     metavar="NAME",
-    help="A column to write. Repeat it for each.  [default: the twelve, or those that the extractor returns]",
+    show_default="the competition's twelve, or those that the extractor returns",
+    help="A finding to write a column for. Repeat it for each finding.",
 )
-@click.option(
-    "--reader", type=click.Choice(["lexicon", "llm"]), help="Who reads.  [default: lexicon; llm with --images]"
+@option(
+    "--sides",
+    type=options.PATH,
+    metavar="TABLE",
+    help="A table with each study's knee in a 'side' column, such as `kneekit scan` writes. It decides which part of "
+    "a report on both knees is read.",
 )
-@click.option(
+@option(
+    "--corrections",
+    type=options.PATH,
+    multiple=True,
+    metavar="TABLE",
+    help="A person's answers from `kneekit review`, which replace the reader's. Repeat it for several tables.",
+)
+@options.lexicons
+@options.scores
+@options.id_column
+@options.report_column
+@options.encoding
+@option("--endpoint", metavar="URL", section=_LLM, help="The OpenAI-compatible server that the reports are sent to.")
+@option("--model", metavar="NAME", section=_LLM, help="The model's name on that server.")
+@option(
+    "--key-env",
+    metavar="NAME",
+    section=_LLM,
+    help="The environment variable that holds the server's key. Without this no key is sent, except that "
+    "OPENAI_API_KEY is sent to OpenAI.",
+)
+@option(
+    "--dry-run",
+    type=options.PATH,
+    metavar="DIR",
+    section=_LLM,
+    help="Send nothing, and write the requests to this folder so that you can look at them.",
+)
+@option(
+    "--definitions",
+    type=options.PATH,
+    metavar="FILE",
+    section=_LLM,
+    help="A TOML file that defines your own findings, to ask about in place of the twelve.",
+)
+@option(
+    "--journal",
+    type=options.PATH,
+    metavar="FILE",
+    section=_LLM,
+    show_default="OUT.journal.jsonl",
+    help="Where the answers are saved, so that a second run does not ask for them again.",
+)
+@option(
+    "--concurrency", type=int, metavar="N", section=_LLM, show_default="4", help="How many requests are open at once."
+)
+@option(
+    "--timeout",
+    type=float,
+    metavar="SECONDS",
+    section=_LLM,
+    show_default="120",
+    help="How long to wait for one answer.",
+)
+@option(
+    "--retries",
+    type=int,
+    metavar="N",
+    section=_LLM,
+    show_default="3",
+    help="How often to try again after a temporary failure.",
+)
+@option(
+    "--proxy",
+    metavar="URL",
+    section=_LLM,
+    help="Send the requests through this proxy. Proxies that are set in the environment are ignored.",
+)
+@option(
+    "--request",
+    multiple=True,
+    callback=_request_fields,
+    metavar="KEY=JSON",
+    section=_LLM,
+    help="Set a field of every request, as in max_tokens=4000. Repeat it for several.",
+)
+@option(
     "--images",
     multiple=True,
     type=options.PATH,
     metavar="CACHE",
-    help="llm: send this cache's slices with each report.",
+    section=_IMAGES,
+    help="Send each study's slices from this cache with its report.",
 )
-@click.option(
-    "--preset", type=click.Choice(["cheap", "whole"]), help="images: send 24 slices, or all.  [default: cheap]"
+@option(
+    "--preset",
+    type=click.Choice(["cheap", "whole"]),
+    section=_IMAGES,
+    show_default="cheap",
+    help="Send 24 slices of each study (cheap), or all of them (whole).",
 )
-@click.option("--logit-scale", type=float, help="images: multiply the answers' logits by this.  [default: 0.77]")
-@click.option("--definitions", type=options.PATH, help="llm: a TOML file of findings, in place of the twelve.")
-@click.option("--dry-run", type=options.PATH, metavar="DIR", help="llm: write the requests here, and send nothing.")
-@click.option("--endpoint", metavar="URL", help="llm: the OpenAI-compatible server that the reports are sent to.")
-@click.option("--model", metavar="NAME", help="llm: the server's name for the model.")
-@click.option(
-    "--key-env",
-    metavar="NAME",
-    help="llm: the variable that holds the key. Without it, no key is sent, except OPENAI_API_KEY to OpenAI.",
-)
-@click.option("--concurrency", type=int, help="llm: calls in flight at once.  [default: 4]")
-@click.option("--timeout", type=float, metavar="SECONDS", help="llm: for one call.  [default: 120]")
-@click.option("--retries", type=int, help="llm: further tries after a passing fault.  [default: 3]")
-@click.option("--journal", type=options.PATH, help="llm: where answers are kept.  [default: OUT.journal.jsonl]")
-@click.option("--proxy", metavar="URL", help="llm: call through this proxy. Those in the environment are ignored.")
-@click.option(
-    "--request", multiple=True, callback=_request_fields, metavar="KEY=JSON", help="llm: set a field of the request."
+@option(
+    "--logit-scale",
+    type=float,
+    metavar="X",
+    section=_IMAGES,
+    show_default="0.77",
+    help="Multiply the log-odds of the model's answers by this. A number under 1 makes them less extreme.",
 )
 @options.max_failed
-@click.option(
+@option(
     "--max-degraded",
     type=click.IntRange(min=0),
-    help="Exit with 3 if more reports are unread or have a finding left blank.  [default: no limit]",
+    metavar="N",
+    section=options.FAILURES,
+    show_default="no limit",
+    help="Exit with status 3 if more than N reports are degraded, which means unread or with a finding left blank.",
 )
 def command(
     studies: Path, out: Path | None, dry_run: Path | None, max_failed: int, max_degraded: int | None, **settings: Any
 ) -> None:
-    """Read reports into a score, a confidence and a state for each finding.
+    """Turn radiology reports into labels to train on.
 
-    A report that is empty, garbled, in an unknown language, on the other knee or on none of the findings is degraded.
-    One fails if it has over 100,000 characters, if the language model gives no usable answer, or if the extractor
-    raises an error on it. Either way it is named, and its row is left blank.
+    STUDIES is a table with a study's ID and its report in each row. For each study and finding, the output has a score
+    from 0 to 1, a confidence, and a state: present, minor, uncertain, absent, or silent if the report says nothing
+    about it.
+
+    A report that cannot be read is named, and its row is left blank. It counts as degraded if it is empty, garbled, in
+    an unknown language, about the other knee or about none of the findings. It counts as failed if it has over 100,000
+    characters, if the language model gives no usable answer, or if your extractor raises an error.
 
     \b
     Examples:
       kneekit labels train.csv --out labels.csv
       kneekit labels train.csv --out mine.csv --extractor my_rules:extract
-      kneekit labels train.csv --out llm.csv --reader llm --endpoint http://127.0.0.1:8080/v1 --model NAME
+      kneekit labels train.csv --out llm.csv --reader llm \\
+          --endpoint http://127.0.0.1:8080/v1 --model NAME
       kneekit labels train.csv --images cache --dry-run preview
-      kneekit labels train.csv --out seen.csv --images cache --endpoint http://127.0.0.1:8080/v1 --model NAME
     """
     from kneekit.reports import ReportError
     from kneekit.reports.choice import ReaderChoice

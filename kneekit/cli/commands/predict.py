@@ -6,6 +6,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display, say
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.cli.summary import finish, notice_log
 from kneekit.errors import count_of
 from kneekit.notices import Status
@@ -14,53 +15,90 @@ if TYPE_CHECKING:
     from kneekit.workflows.predict import PredictResult
 
 _ENGINES = {"torch": "torch", "onnx": "ONNX Runtime", "onnx-int8": "ONNX Runtime in INT8"}
+_WHERE = "Showing where a finding is"
+_AVERAGING = "Averaging"
 
 
-@click.command("predict")
+@click.command("predict", cls=SectionedCommand)
 @click.argument("data", metavar="DATA_OR_CACHE", type=options.PATH)
-@click.option(
+@option(
     "--package",
     type=options.PATH,
     required=True,
     multiple=True,
-    help="The folder that `train` wrote. Repeat it to use the members of several.",
+    metavar="DIR",
+    help="The folder that `kneekit train` wrote. Repeat it to average the models of several packages.",
 )
-@click.option("--out", type=options.PATH, required=True, help="The table to write.")
-@click.option(
-    "--update", is_flag=True, help="Keep the table's rows, and score only the studies that are new or have changed."
+@option("--out", type=options.PATH, required=True, metavar="CSV", help="The table to write.")
+@option(
+    "--update",
+    is_flag=True,
+    help="Keep the rows that --out already has, and score only the studies that are new or have changed.",
 )
 @options.split("test")
-@click.option(
-    "--combine",
-    type=click.Choice(["rank", "probability"]),
-    help="How members are averaged.  [default: several on a competition root by rank, else by probability]",
-)
-@click.option("--groups", type=click.Choice(["middle", "disjoint", "sliding"]), help="Overrule predict.groups.")
-@click.option("--average", type=click.Choice(["logits", "probabilities"]), help="Overrule predict.average.")
 @options.only
 @options.corrections
-@click.option("--explain", metavar="UID", multiple=True, help="Draw this study's heat maps, in a picture beside --out.")
-@click.option(
+@option(
+    "--explain",
+    metavar="UID",
+    multiple=True,
+    section=_WHERE,
+    help="Draw heat maps of this study, in a picture beside --out. Repeat it for several studies.",
+)
+@option(
     "--locations",
     type=options.PATH,
-    help="Also write this table of each finding's strongest places in the patient. Needs model.head=spatial.",
+    metavar="CSV",
+    section=_WHERE,
+    help="Also write a table of each finding's strongest places, in the patient's coordinates. The package must have "
+    "been trained with model.head=spatial.",
 )
-@click.option(
-    "--time-budget", type=click.FloatRange(min=0, min_open=True), metavar="SECONDS", help="Finish within this."
+@option(
+    "--combine",
+    type=click.Choice(["rank", "probability"]),
+    section=_AVERAGING,
+    show_default="rank for several uncalibrated models on the competition's layout, otherwise probability",
+    help="Average the models' probabilities, or their ranks among the studies.",
+)
+@option(
+    "--groups",
+    type=click.Choice(["middle", "disjoint", "sliding"]),
+    section=_AVERAGING,
+    show_default="the package's predict.groups",
+    help="A model reads a series in windows of neighbouring slices. Read only the middle window, windows that do not "
+    "overlap, or every window.",
+)
+@option(
+    "--average",
+    type=click.Choice(["logits", "probabilities"]),
+    section=_AVERAGING,
+    show_default="the package's predict.average",
+    help="How a model with the head 'slots' averages its answers for those windows.",
+)
+@option(
+    "--time-budget",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    section=options.MACHINE,
+    show_default="no limit",
+    help="Finish within this time, by using fewer windows and models when it runs short.",
 )
 @options.device
-@click.option(
+@option(
     "--precision",
     type=click.Choice(["auto", "fp32", "fp16", "bf16"]),
     default="auto",
-    help="On a GPU. On a CPU, fp32 passes over an export's INT8 model.",
+    section=options.MACHINE,
+    show_default=True,
+    help="The number format on a GPU. On a CPU, fp32 avoids the 8-bit model from `kneekit export`.",
 )
-@click.option(
+@option(
     "--runtime",
     type=click.Choice(["auto", "torch", "onnx"]),
     default="auto",
+    section=options.MACHINE,
     show_default=True,
-    help="auto is torch on a GPU, and on a CPU ONNX Runtime for what `export` has made.",
+    help="What runs the models. auto uses ONNX Runtime for an exported package on a CPU, and otherwise torch.",
 )
 @options.workers
 @options.log
@@ -76,12 +114,19 @@ def command(
     max_degraded: int | None,
     **settings: Any,
 ) -> None:
-    """Write a probability for every study and finding.
+    """Give each study a probability for each finding.
 
-    Studies stream from DICOM, with no cache. A study that fails gets a blank row, and is named here and in the sidecar.
-    Only a submission, the whole test split of a competition root, has such rows filled in.
+    DATA_OR_CACHE is a folder in the competition's layout, any folder of DICOM files, a table that lists NIfTI or .npy
+    files, or a cache. You do not need to cache the studies first.
 
-    Example: kneekit predict data --package package --out submission.csv
+    The output has a row for each study and a column for each finding. A study that fails gets a blank row, and is named
+    here and in OUT.json. Such rows are filled in only in a submission, which is the whole test split of the
+    competition.
+
+    \b
+    Examples:
+      kneekit predict data --package package --out submission.csv
+      kneekit predict incoming --package package --out scores.csv --update
     """
     started = time.monotonic()
     from kneekit.workflows.predict import predict

@@ -9,31 +9,62 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import NAMED_AT_MOST, print_json, print_table, progress_display, report_notices, say
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.errors import some_of
 
 if TYPE_CHECKING:
     from kneekit.testing.regression import Figures, Regression
 
+_OTHER_TOOL = "Testing a tool that is no Python function"
 
-@click.command("regress")
+
+@click.command("regress", cls=SectionedCommand)
 @click.argument("golden", type=options.PATH, required=False)
-@click.option("--extractor", metavar="MODULE:FUNCTION", help="Score this function of a report's text.")
-@click.option("--table", type=options.PATH, help="Score this label table, made by another tool from --export.")
-@click.option("--baseline", type=options.PATH, help="Compare with this.  [default: for kneekit, GOLDEN/baseline.csv]")
-@click.option("--save", type=options.PATH, help="Save the answers as a baseline. Saving over the old accepts them.")
-@click.option("--export", type=options.PATH, help="Only write the golden reports as a table, for another tool.")
-@click.option(
+@option(
+    "--extractor",
+    metavar="MODULE:FUNCTION",
+    help="Test your own Python function, which takes a report's text and returns its findings.",
+)
+@option(
+    "--baseline",
+    type=options.PATH,
+    metavar="CSV",
+    show_default="for the built-in reader, GOLDEN/baseline.csv",
+    help="The earlier answers to compare with.",
+)
+@option(
+    "--save",
+    type=options.PATH,
+    metavar="CSV",
+    help="Save the answers as a baseline. Saving over the current baseline accepts the changes.",
+)
+@option(
     "--finding",
     "findings",
     multiple=True,
     metavar="NAME",
-    help="A finding to judge. Repeat it for each.  [default: the twelve, or your own that the golden reports list]",
+    show_default="the competition's twelve, or your own that the golden reports list",
+    help="A finding to test. Repeat it for each finding.",
 )
-@options.id_column
-@options.encoding
 @options.lexicons
 @options.scores
 @options.as_json
+@option(
+    "--export",
+    type=options.PATH,
+    metavar="CSV",
+    section=_OTHER_TOOL,
+    help="First, write the golden reports as a table for the tool to read. Nothing is tested.",
+)
+@option(
+    "--table",
+    type=options.PATH,
+    metavar="TABLE",
+    section=_OTHER_TOOL,
+    help="Then test the label table that the tool made from them.",
+)
+@options.id_column
+@options.encoding
 def command(
     golden: Path | None,
     extractor: str | None,
@@ -48,11 +79,13 @@ def command(
     scores: Path | None,
     as_json: bool,
 ) -> None:
-    """Run a report extractor against golden reports, and exit with 1 if it does worse than its baseline.
+    """Test a report reader on reports whose right answers are known.
 
-    With no baseline, it must do well above chance, or be saved as the first one.
+    GOLDEN is a TOML file of such golden reports, or a folder of them. The default is kneekit's own set, which is
+    model-written and model-labelled.
 
-    GOLDEN is a TOML file or a folder of them. The default is kneekit's own, which are model-written and model-labelled.
+    The exit status is 1 if the reader does worse than its baseline, which is a table of its earlier answers. With no
+    baseline it must do well above chance, unless you save its answers as the first baseline.
 
     \b
     Examples:

@@ -5,28 +5,40 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display, report_notices, say
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.errors import count_of
 
 
-@click.command("results")
+@click.command("results", cls=SectionedCommand)
 @click.argument("predictions", type=options.PATH)
-@click.option("--out", type=options.PATH, required=True, help="The workbook (.xlsx) or the page (.html) to write.")
-@click.option("--data", type=options.PATH, help="The DICOM files, or a table, for accession numbers and dates.")
-@click.option(
+@option(
+    "--out", type=options.PATH, required=True, metavar="FILE", help="The workbook (.xlsx) or the page (.html) to write."
+)
+@option(
+    "--data",
+    type=options.PATH,
+    help="Where to find the accession numbers and dates: the folder of DICOM files, or a table that has them.",
+)
+@option(
     "--threshold",
     multiple=True,
     metavar="X",
-    help="A number, or ACL=0.2 for one finding.  [default: the calibrated package's, or 0.5]",
+    show_default="the one from `kneekit calibrate`, otherwise 0.5",
+    help="A score above this is positive. Give a number, or ACL=0.2 for one finding.",
 )
 @options.findings
 @options.id_column
 @options.encoding
 def command(predictions: Path, out: Path, **settings: Any) -> None:
-    """List each study's findings for a colleague, for research only.
+    """Turn predictions into a list that a colleague can read.
 
-    A study has its accession number, date, side and status. One that failed has its reason, and no scores.
+    PREDICTIONS is the table that `kneekit predict` wrote. Each study is listed with its accession number, date, side
+    and status, and the findings that are over their thresholds. A study that failed is listed with the reason, and with
+    no scores. The list is for research only.
 
-    Example: kneekit results predictions.csv --data dicom --out results.xlsx
+    \b
+    Example:
+      kneekit results predictions.csv --data dicom --out results.xlsx
     """
     from kneekit.workflows.results import results
 

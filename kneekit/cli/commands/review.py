@@ -7,12 +7,13 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display, report_notices, say
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.errors import count_of
 
 AGAINST = "--against"
 
 
-class _SeveralAgainst(click.Command):
+class _SeveralAgainst(SectionedCommand):
     """Click gives an option a fixed number of values, so ``--against a b`` is spelled out as two options."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -25,38 +26,67 @@ class _SeveralAgainst(click.Command):
 
 @click.command("review", cls=_SeveralAgainst)
 @click.argument("labels", type=options.PATH)
-@click.option(
+@option(
+    "--out", type=options.PATH, required=True, metavar="FILE", help="The table (.csv) or the page (.html) to write."
+)
+@option(
     AGAINST,
     type=options.PATH,
     multiple=True,
     metavar="TABLE_OR_PACKAGE...",
-    help="The other opinions. A package stands for its out-of-fold predictions.",
+    help="One or more second opinions: other label tables, or packages. A package stands for its predictions for the "
+    "studies that its models were not trained on.",
 )
-@click.option("--out", type=options.PATH, required=True, help="The queue as a .csv table, or as an .html page.")
-@click.option("--studies", type=options.PATH, help="A table with the reports, to show and to quote.")
-@click.option("--cache", type=options.PATH, multiple=True, help="The studies' cache, for the page's slices.")
-@click.option("--blind", is_flag=True, help="Show no score, and nothing that betrays one.")
-@click.option(
+@option(
+    "--studies", type=options.PATH, metavar="TABLE", help="A table with the reports, which are shown beside the labels."
+)
+@option(
+    "--cache", type=options.PATH, multiple=True, metavar="DIR", help="The studies' cache, whose slices the page shows."
+)
+@option(
+    "--blind",
+    is_flag=True,
+    help="Hide the scores and anything that hints at them, so that they cannot sway the person.",
+)
+@option(
     "--limit",
     type=click.IntRange(min=1),
-    help="How many cells to take.  [default: 500 doubtful ones for a page or if blind, and otherwise all]",
+    metavar="N",
+    show_default="500 doubtful ones for a page or with --blind, otherwise all",
+    help="How many labels to list.",
 )
-@click.option("--max-mb", type=float, default=300, show_default=True, help="About how large the page may be.")
-@click.option("--definitions", type=options.PATH, help="A TOML file of findings, to say what a yes means.")
+@option(
+    "--max-mb",
+    type=float,
+    default=300,
+    metavar="MB",
+    show_default=True,
+    help="Roughly the largest size of the page, in megabytes.",
+)
+@option(
+    "--definitions",
+    type=options.PATH,
+    metavar="FILE",
+    help="A TOML file that defines your own findings, so that the page can say what a yes means.",
+)
 @options.lexicons
 @options.label_tables
 @options.report_column
 def command(labels: Path, against: tuple[Path, ...], out: Path, cache: tuple[Path, ...], **settings: Any) -> None:
-    """Queue the labels that are most likely wrong, for a person to answer.
+    """List the most doubtful labels, for a person to check.
 
-    The page is one offline file. Give what it exports, or the table with its answers filled in, to
-    `kneekit labels --corrections`. With --blind and no --against, LABELS is a worklist from `lab plan`, a queue,
-    or any table of studies to annotate.
+    LABELS is a label table. Its labels are compared with the second opinions in --against, and the most doubtful come
+    first. The person answers in the table, or on the page, which is one file that works offline. Give the filled-in
+    table, or the one that the page exports, to `kneekit labels --corrections`.
+
+    To have studies annotated from scratch, give --blind and no --against. LABELS is then a worklist from `kneekit lab
+    plan`, or any table of studies.
 
     \b
     Examples:
-      kneekit review labels.csv --against llm.csv folds --out queue.csv
-      kneekit review labels.csv --against folds --studies train.csv --cache cache --out review.html
+      kneekit review labels.csv --against llm.csv package --out queue.csv
+      kneekit review labels.csv --against package --out review.html \\
+          --studies train.csv --cache cache
       kneekit review worklist.csv --blind --cache cache --out annotate.html
     """
     from kneekit.workflows.review import review

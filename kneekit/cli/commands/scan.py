@@ -5,15 +5,16 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.cli.summary import finish, notice_log
 
 
-@click.command("scan")
+@click.command("scan", cls=SectionedCommand)
 @click.argument("data", type=options.PATH)
-@click.option("--out", type=options.PATH, required=True, help="The series table to write.")
-@options.split("train")
+@option("--out", type=options.PATH, required=True, metavar="CSV", help="The table to write.")
 @options.recipe
 @options.overrides
+@options.split("train")
 @options.only
 @options.corrections
 @options.workers
@@ -23,13 +24,20 @@ from kneekit.cli.summary import finish, notice_log
 def command(
     data: Path, out: Path, log: Path | None, max_failed: int, max_degraded: int | None, **settings: Any
 ) -> None:
-    """List every stack with its plane, contrast, side and slot.
+    """List the series in your data, and which ones a model would see.
 
-    DATA is a competition root or any folder tree of DICOM files, or a table that lists NIfTI or .npy files. The
-    headers are read, and the middle slice of each slot. To correct a side or a slot, edit the output and pass it to
-    `cache` or `predict` as --corrections.
+    DATA is a folder in the competition's layout, any folder of DICOM files, or a table that lists NIfTI or .npy files.
+    The scan is quick, because it reads the headers and only a few slices.
 
-    Example: kneekit scan data --out series.csv
+    The output has a row for each stack, which is a set of parallel slices from one series. The row gives its plane,
+    contrast, side and slot. A slot is one of the model's inputs, such as the sagittal T1 series, and a stack with no
+    slot is not used.
+
+    To correct a side or a slot, edit the table and give it to `kneekit cache` or `kneekit predict` as --corrections.
+
+    \b
+    Example:
+      kneekit scan data --out series.csv
     """
     from kneekit.workflows.scan import scan
 

@@ -5,33 +5,74 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table, report_notices, say
+from kneekit.cli.help import SectionedCommand, option
 
 
-@click.command("split")
+@click.command("split", cls=SectionedCommand)
 @click.argument("cache", type=options.PATH, nargs=-1, required=True)
-@click.option("--out", type=options.PATH, required=True, help="The folds file. If it exists, new studies join it.")
-@click.option("--labels", type=options.PATH, multiple=True, help="The labels to balance. May be repeated.")
-@click.option("--studies", type=options.PATH, help="Reports, annotations and other columns, as in train.csv.")
-@click.option("--test", type=float, metavar="SHARE", help="The share of the studies to lock away.  [default: 0.2]")
-@click.option("--folds", type=int, metavar="K", help="The number of folds.  [default: the recipe's train.folds]")
-@click.option(
+@option(
+    "--out",
+    type=options.PATH,
+    required=True,
+    metavar="CSV",
+    help="The table of each study's fold. If it exists, new studies are added to it.",
+)
+@option(
+    "--labels",
+    type=options.PATH,
+    multiple=True,
+    metavar="TABLE",
+    help="The label table whose findings are balanced. Repeat it for several.",
+)
+@option(
+    "--studies",
+    type=options.PATH,
+    metavar="TABLE",
+    help="A table with the studies' reports, annotations or other columns, such as the competition's train.csv.",
+)
+@option(
+    "--test",
+    type=float,
+    metavar="SHARE",
+    show_default="0.2",
+    help="The share of the studies that goes into the test set.",
+)
+@option("--folds", type=int, metavar="K", show_default="train.folds in the cache's recipe", help="The number of folds.")
+@option(
     "--hold-out",
     multiple=True,
     metavar="COLUMN=VALUE",
-    help="Lock away a site, as in Site=North, or a scanner, as in scanner=NAME. May be repeated.",
+    help="In place of a share, make one site the test set, as in Site=North, or one scanner, as in scanner=NAME. "
+    "Repeat it for several.",
 )
-@click.option("--group-by", metavar="COLUMN", help="Also keep this column's groups whole, or each 'scanner'.")
-@click.option("--keep", type=options.PATH, metavar="FOLDS", help="Another folds file, whose studies stay as they are.")
+@option(
+    "--group-by",
+    metavar="COLUMN",
+    help="Also keep together the studies that share a value in this column of --studies. 'scanner' keeps each "
+    "scanner's studies together.",
+)
+@option(
+    "--keep",
+    type=options.PATH,
+    metavar="FILE",
+    help="Another table of folds. The studies in it keep the folds that it gives them.",
+)
 @options.seed
 @options.label_tables
 @options.report_column
 def command(cache: tuple[Path, ...], out: Path, **settings: Any) -> None:
-    """Make folds and a locked test set, balanced over the findings.
+    """Divide the studies into folds for training, and a test set.
 
-    Studies of one patient, with one report or with the same pixels stay together. Run it again when more studies
-    arrive: it places those, and moves no other.
+    CACHE is the folder that `kneekit cache` wrote, or several such folders. A fold is a part of the studies that one
+    model is scored on and the others are trained on. The test set is never trained on, once you give the output to
+    `kneekit train --folds`.
 
-    Example: kneekit split cache --labels labels.csv --test 0.2 --out folds.csv
+    Each part gets its share of every finding. Studies with the same patient, report or pixels stay together. Run the
+    command again when more studies arrive: it places the new ones, and moves no other.
+
+    \b
+    Example:
+      kneekit split cache --labels labels.csv --test 0.2 --out folds.csv
     """
     if not settings["labels"] and settings["studies"] is None:
         raise click.UsageError("Give --labels, --studies or both.")

@@ -5,10 +5,13 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table, progress_display, say
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.errors import count_of
 
 _RATE = click.FloatRange(0, 1)
 _SYNTAXES = ("explicit", "implicit", "big-endian", "deflated", "rle", "jpeg-lossless", "jpeg-ls", "jpeg-2000")
+_IMAGES = "The images"
+_REPORTS = "Mistakes in the reports"
 
 
 def _list_quirks(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -19,38 +22,97 @@ def _list_quirks(context: click.Context, _: click.Parameter, wanted: bool) -> No
         context.exit()
 
 
-@click.command("synth")
+@click.command("synth", cls=SectionedCommand)
 @click.argument("out", type=options.PATH)
-@click.option("--studies", type=click.IntRange(min=1), required=True, help="Training studies.")
-@click.option("--test-studies", type=click.IntRange(min=0), help="Test studies.  [default: a quarter as many]")
-@click.option("--annotated", type=click.IntRange(min=0), help="Studies labelled in train.csv.  [default: one in 12]")
-@options.seed
-@click.option(
-    "--size", type=click.Choice(["small", "real"]), help="1 MB a study, or a scanner's 80 MB.  [default: small]"
+@option("--studies", type=click.IntRange(min=1), required=True, metavar="N", help="The number of training studies.")
+@option(
+    "--test-studies",
+    type=click.IntRange(min=0),
+    metavar="N",
+    show_default="a quarter as many",
+    help="The number of test studies.",
 )
-@click.option(
+@option(
+    "--annotated",
+    type=click.IntRange(min=0),
+    metavar="N",
+    show_default="one in 12",
+    help="The number of training studies whose true labels are in train.csv.",
+)
+@options.seed
+@option(
+    "--size",
+    type=click.Choice(["small", "real"]),
+    section=_IMAGES,
+    show_default="small",
+    help="A study takes about 1 MB (small), or 80 MB as it does from a scanner (real).",
+)
+@option(
     "--lesions",
     type=click.Choice(["bold", "focal", "hard"]),
-    help="Easy to see; on two or three slices; or small, off centre and among look-alikes.  [default: bold]",
+    section=_IMAGES,
+    show_default="bold",
+    help="The findings are easy to see (bold), lie on two or three slices (focal), or are small, off centre and among "
+    "look-alikes (hard).",
 )
-@click.option("--syntax", type=click.Choice(_SYNTAXES), help="The transfer syntax of every file.  [default: explicit]")
-@click.option(
-    "--quirk", "quirks", multiple=True, metavar="NAME", help="Something that real scanners do. May be repeated."
+@option(
+    "--syntax",
+    type=click.Choice(_SYNTAXES),
+    metavar="NAME",
+    section=_IMAGES,
+    show_default="explicit",
+    help=f"How every DICOM file is encoded, which DICOM calls its transfer syntax: {', '.join(_SYNTAXES)}.",
 )
-@click.option(
-    "--list-quirks", is_flag=True, is_eager=True, expose_value=False, callback=_list_quirks, help="List them and exit."
+@option(
+    "--quirk",
+    "quirks",
+    multiple=True,
+    metavar="NAME",
+    section=_IMAGES,
+    help="Add an oddity that real scanners or exports have. Repeat it for several.",
 )
-@click.option("--omit-rate", type=_RATE, help="Findings that a report leaves out.  [default: 0.04]")
-@click.option("--overcall-rate", type=_RATE, help="Negatives that a report calls positive.  [default: 0.02]")
-@click.option("--duplicate-rate", type=_RATE, help="Studies reported with a normal template.  [default: 0.02]")
+@option(
+    "--list-quirks",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_list_quirks,
+    section=_IMAGES,
+    help="List the quirks, and exit.",
+)
+@option(
+    "--omit-rate",
+    type=_RATE,
+    metavar="SHARE",
+    section=_REPORTS,
+    show_default="0.04",
+    help="The share of the findings that a report leaves out.",
+)
+@option(
+    "--overcall-rate",
+    type=_RATE,
+    metavar="SHARE",
+    section=_REPORTS,
+    show_default="0.02",
+    help="The share of the absent findings that a report calls present.",
+)
+@option(
+    "--duplicate-rate",
+    type=_RATE,
+    metavar="SHARE",
+    section=_REPORTS,
+    show_default="0.02",
+    help="The share of the studies that get one standard normal report.",
+)
 @options.workers
 def command(out: Path, studies: int, **settings: Any) -> None:
-    """Write phantom knee studies, with reports and known findings.
+    """Make synthetic knee studies and reports with known findings.
 
-    OUT gets the competition's layout, truth.csv with the planted findings, reports.csv with the reports by accession
-    number (for `link`), and a manifest with the right answer for every stack. With focal or hard lesions, lesions.csv
-    and joints.csv say where each lesion and joint lies. An earlier synthetic corpus in OUT is replaced, unless you have
-    edited its files or added to a study.
+    The folder OUT gets DICOM files and tables in the competition's layout. It also gets truth.csv with the true
+    findings, reports.csv for trying `kneekit link`, and a manifest that says how every series should be read. With
+    focal or hard lesions, lesions.csv and joints.csv say where each lesion and joint lies.
+
+    Synthetic data that is already in OUT is replaced, unless you have edited its files or added files to a study.
 
     \b
     Examples:

@@ -7,6 +7,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import print_json, progress_display, report_notices, say
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.errors import count_of
 from kneekit.progress import no_progress
 
@@ -67,21 +68,49 @@ def show_result(result: "TrainResult", out: Path, as_json: bool = False) -> None
         say(f"Open {result.page} for each finding's score, the curves and the studies.")
 
 
-@click.command("train")
+@click.command("train", cls=SectionedCommand)
 @click.argument("cache", type=options.PATH, nargs=-1, required=True)
-@click.option("--out", type=options.PATH, required=True, help="The package. If it exists, the new members join it.")
-@click.option("--labels", type=options.PATH, multiple=True, help="A label table to learn from. May be repeated.")
-@click.option("--studies", type=options.PATH, help="Reports, which group the folds, and annotations, as in train.csv.")
+@option(
+    "--out",
+    type=options.PATH,
+    required=True,
+    metavar="DIR",
+    help="The package to write. If it exists, the new models are added to it.",
+)
+@option(
+    "--labels",
+    type=options.PATH,
+    multiple=True,
+    metavar="TABLE",
+    help="A label table to learn from, such as `kneekit labels` writes. Repeat it for several.",
+)
+@option(
+    "--studies",
+    type=options.PATH,
+    metavar="TABLE",
+    help="A table of reports and any annotations (labels that were read from the images), such as the competition's "
+    "train.csv. Studies with the same report stay in one fold. Without --labels, the reports are labelled first.",
+)
 @options.training
 @options.as_json
 def command(cache: tuple[Path, ...], out: Path, as_json: bool, **settings: Any) -> None:
-    """Train on one or more caches, and write a package.
+    """Train a model on cached images and their labels.
 
-    The recipe defaults to the cache's. With --studies alone, its reports are labelled on the spot. Running an
-    interrupted command again resumes it. A page about the run is written to OUT.runs/report.html.
-    For several GPUs: torchrun --nproc-per-node N -m kneekit train ...
+    CACHE is the folder that `kneekit cache` wrote, or several such folders. Give --labels, --studies or both. The
+    output is a package: a folder of trained models, called its members, with all that `kneekit predict` needs. Logs and
+    a page about the run, report.html, go to the folder OUT.runs.
 
-    Example: kneekit train cache --labels labels.csv --studies data/train.csv --out package --fold all
+    If the command is interrupted, run it again and it resumes.
+
+    \b
+    Examples:
+      kneekit train cache --labels labels.csv --out package
+      kneekit train cache --labels labels.csv --studies data/train.csv \\
+          --out package --fold all
+
+    \b
+    On several GPUs:
+      torchrun --nproc-per-node 2 -m kneekit train ...
     """
     if not settings["labels"] and settings["studies"] is None:
         raise click.UsageError("Give --labels, --studies or both.")

@@ -10,11 +10,15 @@ from kneekit.errors import count_of
 @click.command("verify")
 @click.argument("path", metavar="CACHE_OR_PACKAGE", type=options.PATH)
 def command(path: Path) -> None:
-    """Check every byte of a cache or a package.
+    """Check that a cache or a package is undamaged.
 
-    A flipped bit or a truncated file is named, and the exit status is then 1.
+    Run it after you have copied one to another disk or machine. Every file is compared with its checksum, and a
+    package's models must also answer a fixed test as they did when they were trained. Whatever is wrong is named, and
+    the exit status is then 1.
 
-    Example: kneekit verify package
+    \b
+    Example:
+      kneekit verify package
     """
     from kneekit.workflows.verify import verify
 
