@@ -117,6 +117,16 @@ def test_regress_gives_a_verdict(tmp_path):
     assert kneekit.regress(tmp_path, extractor=lambda text: {"ACL": 0.1}, baseline=tmp_path / "baseline.csv").regressed
 
 
+def test_a_baseline_of_the_golden_reports_still_holds_every_one_of_them():
+    """The release saved this baseline, with the first extractor below. It is keyed by the golden reports' ids."""
+    saved = Path(__file__).with_name("golden-baseline.csv")
+    same = kneekit.regress(extractor=lambda text: {"ACL": "ACL" in text}, baseline=saved)
+    assert (same.changes, same.auc_change, same.got_worse) == ([], 0, False)
+    assert same.reports - len(same.new) == len(rows_of(saved)) == 1520
+    worse = kneekit.regress(extractor=lambda text: {"ACL": "ACL" in text and "Netball" not in text}, baseline=saved)
+    assert worse.got_worse and "en-r1-01" in [change.report for change in worse.changes if change.worse]
+
+
 def test_the_testing_kit(tmp_path, corpus):
     names = {}
     exec(PAGES["testing"]["python"][1], names)
