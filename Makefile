@@ -23,8 +23,10 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# When a command's --help changes, `.venv/bin/python scripts/commands_page.py` writes its page again.
 docs: $(READY)
-	$(BIN)/mkdocs build --strict
+	$(BIN)/python scripts/commands_page.py --check
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # All of them take over two hours on two cores; choose with K, as in `make bench K=test_cache`.
 bench: $(READY)

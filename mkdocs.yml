@@ -16,8 +16,9 @@ theme:
 
 markdown_extensions:
   - admonition
+  - pymdownx.highlight
   - pymdownx.superfences
-  - toc: { permalink: true }
+  - toc: { permalink: true, toc_depth: 3 }
 
 plugins:
   - search
@@ -25,9 +26,17 @@ plugins:
       handlers:
         python:
           options:
+            docstring_options: { returns_multiple_items: false, warn_missing_types: false }
             docstring_section_style: list
+            extensions: [scripts/docstrings.py]
             heading_level: 3
+            line_length: 88
+            members: false  # a class shows only the members that api.md lists
+            merge_init_into_class: true
             separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_labels: false
             show_root_heading: true
             show_signature_annotations: true
             show_source: false
@@ -58,6 +67,8 @@ nav:
       - how-to/lab-fuse.md
       - how-to/lab-train.md
   - Reference:
+      - reference/commands.md
+      - reference/api.md
       - reference/recipes.md
       - reference/formats.md
       - reference/notices.md

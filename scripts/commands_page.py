@@ -1,0 +1,96 @@
+"""Write the manual's page of commands from their ``--help``, or with ``--check`` fail if that page is out of date.
+
+The page is committed, so that it can be read as plain Markdown too.
+"""
+
+import inspect
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from kneekit.cli.main import main as kneekit
+
+PAGE = Path(__file__).parents[1] / "docs/reference/commands.md"
+REFRESH = "python scripts/commands_page.py"
+HEADER = f"""<!-- Generated from the commands' --help by `{REFRESH}`. Do not edit it by hand. -->
+
+# Commands
+
+Each command prints the same text with `--help`, and is also a [Python function](api.md). The [glossary](glossary.md)
+defines the terms."""
+KEEP_LINES = "\b\n"  # click's mark on a paragraph that must not be wrapped again
+
+
+def commands_under(context: click.Context) -> Iterator[click.Context]:
+    """The context of a command, and then those of all its subcommands, in the order of ``--help``."""
+    yield context
+    if isinstance(context.command, click.Group):
+        for name in context.command.list_commands(context):
+            command = context.command.get_command(context, name)
+            if command is not None and not command.hidden:
+                yield from commands_under(click.Context(command, parent=context, info_name=name))
+
+
+def prose(text: str) -> str:
+    """Help text on one line, with whatever Markdown would take for markup escaped. Code in backticks stays as it is."""
+    pieces = re.split(r"(`[^`]*`)", " ".join(text.split()))
+    pieces[::2] = [re.sub(r"([*\[\]\\])", r"\\\1", piece).replace("<", "&lt;") for piece in pieces[::2]]
+    return "".join(pieces)
+
+
+def paragraph(text: str) -> str:
+    """One paragraph of a command's help. An example, or lines that click keeps as they are, become a code block."""
+    if text.startswith(KEEP_LINES):
+        return f"```text\n{text.removeprefix(KEEP_LINES)}\n```"
+    if text.startswith("Example: "):
+        return f"Example:\n\n```shell\n{' '.join(text.split()[1:])}\n```"
+    return prose(text)
+
+
+def option_lines(context: click.Context) -> list[str]:
+    """A list item for each option. A table would not do, since many options have a ``|`` between their choices."""
+    lines = []
+    for option in context.command.params:
+        if isinstance(option, click.Option) and (record := option.get_help_record(context)):
+            spelling, meaning = record
+            meaning = re.sub(r"(?:^|\s\s)\[(.*)\]$", r" (\1)", meaning.replace("]  [", "; "))
+            lines.append(f"- `{spelling}`: {prose(meaning)}".removesuffix(": "))
+    return lines
+
+
+def section(context: click.Context) -> list[str]:
+    """The blocks of Markdown for one command."""
+    command = context.command
+    texts = [inspect.cleandoc(text) for text in (command.help, command.epilog) if text]
+    summary, *rest = "\n\n".join(texts).split("\n\n")
+    usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
+    blocks = [f"## {context.command_path}", prose(summary), f"```text\n{usage}\n```", *map(paragraph, rest)]
+    if options := option_lines(context):
+        blocks += ["Options:", "\n".join(options)]
+    return blocks
+
+
+def page() -> str:
+    """The whole page: a table of the commands, and a section for each."""
+    contexts = list(commands_under(click.Context(kneekit, info_name="kneekit")))
+    table = ["| Command | What it does |", "|---|---|"]
+    for context in contexts[1:]:
+        name, summary = context.command_path, context.command.get_short_help_str(limit=200)
+        table.append(f"| [`{name}`](#{name.replace(' ', '-')}) | {prose(summary)} |")
+    return "\n\n".join([HEADER, "\n".join(table), *(block for each in contexts for block in section(each))]) + "\n"
+
+
+@click.command()
+@click.option("--check", is_flag=True, help="Write nothing, and fail if the page is out of date.")
+def main(check: bool) -> None:
+    """Write docs/reference/commands.md."""
+    if not check:
+        PAGE.write_text(page(), encoding="utf-8")
+    elif PAGE.read_text(encoding="utf-8") != page():
+        raise click.ClickException(f"{PAGE.name} no longer matches the commands' --help. Run `{REFRESH}`.")
+
+
+if __name__ == "__main__":
+    main()
