@@ -5,11 +5,13 @@ The page is committed, so that it can be read as plain Markdown too.
 
 import inspect
 import re
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
+from kneekit.cli.help import USUAL
 from kneekit.cli.main import main as kneekit
 
 PAGE = Path(__file__).parents[1] / "docs/reference/commands.md"
@@ -41,23 +43,25 @@ def prose(text: str) -> str:
 
 
 def paragraph(text: str) -> str:
-    """One paragraph of a command's help. An example, or lines that click keeps as they are, become a code block."""
-    if text.startswith(KEEP_LINES):
-        return f"```text\n{text.removeprefix(KEEP_LINES)}\n```"
-    if text.startswith("Example: "):
-        return f"Example:\n\n```shell\n{' '.join(text.split()[1:])}\n```"
-    return prose(text)
+    """One paragraph of a command's help. Examples, and lines that click keeps as they are, become a code block."""
+    lines = text.removeprefix(KEEP_LINES)
+    title, _, commands = lines.partition(":")
+    if title in ("Example", "Examples"):
+        commands = textwrap.dedent(commands) if text.startswith(KEEP_LINES) else " ".join(commands.split())
+        return f"{title}:\n\n```shell\n{commands.strip()}\n```"
+    return f"```text\n{lines}\n```" if text.startswith(KEEP_LINES) else prose(text)
 
 
-def option_lines(context: click.Context) -> list[str]:
-    """A list item for each option. A table would not do, since many options have a ``|`` between their choices."""
-    lines = []
+def option_lists(context: click.Context) -> list[str]:
+    """The options under their titles. They are lists and not tables, since many have a ``|`` between their choices."""
+    sections: dict[str, list[str]] = {USUAL: []}
     for option in context.command.params:
         if isinstance(option, click.Option) and (record := option.get_help_record(context)):
             spelling, meaning = record
             meaning = re.sub(r"(?:^|\s\s)\[(.*)\]$", r" (\1)", meaning.replace("]  [", "; "))
-            lines.append(f"- `{spelling}`: {prose(meaning)}".removesuffix(": "))
-    return lines
+            line = f"- `{spelling}`: {prose(meaning)}".removesuffix(": ")
+            sections.setdefault(getattr(option, "section", USUAL), []).append(line)
+    return [f"**{title}**\n\n" + "\n".join(lines) for title, lines in sections.items() if lines]
 
 
 def section(context: click.Context) -> list[str]:
@@ -67,9 +71,7 @@ def section(context: click.Context) -> list[str]:
     summary, *rest = "\n\n".join(texts).split("\n\n")
     usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
     blocks = [f"## {context.command_path}", prose(summary), f"```text\n{usage}\n```", *map(paragraph, rest)]
-    if options := option_lines(context):
-        blocks += ["Options:", "\n".join(options)]
-    return blocks
+    return blocks + option_lists(context)
 
 
 def page() -> str:
