@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable
-from difflib import get_close_matches
+
+from kneekit.spelling import nearest
 
 _ONE_VALUE = re.compile(r"\S{0,64}( [\d.,%]{1,8})?")  # as in 1.2.840.1, moderate or grade 2
 
@@ -49,8 +50,8 @@ def unwritable(path: object, error: OSError) -> OutputError:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, with a leading space, or nothing when none is near."""
-    nearest = get_close_matches(word, list(choices), n=1, cutoff=0.5)
-    return f" Did you mean '{nearest[0]}'?" if nearest else ""
+    meant = nearest(word, choices)
+    return f" Did you mean '{meant}'?" if meant else ""
 
 
 def check_choice(name: str, value: object, choices: Collection[str], *, optional: bool = False) -> None:

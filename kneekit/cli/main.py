@@ -12,7 +12,7 @@ from kneekit.cli import commands
 from kneekit.cli.console import plain, spell_out_unprintable_letters
 from kneekit.cli.help import write_sections
 from kneekit.cli.repeats import check_repeated_options
-from kneekit.errors import KneekitError
+from kneekit.errors import KneekitError, did_you_mean
 from kneekit.version import __version__
 
 PLUGIN_GROUP = "kneekit.commands"
@@ -80,7 +80,7 @@ def _as_one_plain_message() -> Iterator[None]:
     try:
         yield
     except click.ClickException as error:
-        message = plain(error.format_message())
+        message = plain(_with_our_suggestion(error))
         if message == error.format_message():
             raise
         if isinstance(error, click.UsageError):
@@ -93,6 +93,18 @@ def _as_one_plain_message() -> Iterator[None]:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         raise click.ClickException(plain(f"{where}{error.strerror or error}. Check the path and the disk.")) from error
+
+
+def _with_our_suggestion(error: click.ClickException) -> str:
+    """The error's text. Click's own suggestions are far-fetched, and it knows no command that is loaded on demand."""
+    if isinstance(error, click.NoSuchOption) and error.ctx:
+        parameters = error.ctx.command.get_params(error.ctx)
+        flags = [flag for each in parameters for flag in (*each.opts, *each.secondary_opts) if flag.startswith("--")]
+        return f"No such option '{error.option_name}'.{did_you_mean(error.option_name, flags)}"
+    unknown = getattr(error, "command_name", None)  # click.NoSuchCommand, which is new in click 8.4
+    if unknown and isinstance(error, click.UsageError) and error.ctx and isinstance(error.ctx.command, click.Group):
+        return f"No such command '{unknown}'.{did_you_mean(unknown, error.ctx.command.list_commands(error.ctx))}"
+    return error.format_message()
 
 
 def _built_in() -> list[str]:

@@ -3,11 +3,10 @@
 import os
 import re
 from dataclasses import replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
-from kneekit.errors import TableError, count_of, some_of
+from kneekit.errors import TableError, count_of, did_you_mean, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import sidecar_path
 from kneekit.notices import Code, Notice
@@ -25,7 +24,6 @@ TableLike: TypeAlias = Union[PathLike, "pd.DataFrame"]  # so that `cache` need n
 DATAFRAME = "The DataFrame"
 
 MAX_TABLE_BYTES = 512 * 2**20  # a hundred times the competition's largest table
-NEAR_MISS = 0.6  # the likeness of StudyUID to StudyInstanceUID is 0.67
 _TOP_CHARACTERS = 2**16  # that are searched for a header
 
 _WORKBOOK_MAGIC, _PARQUET_MAGIC = b"PK\x03\x04", b"PAR1"
@@ -122,8 +120,8 @@ def _likely_cause(text: str, key: str, encoding_advice: str) -> str:
 
 
 def _advice_on_header(cells: list[str], key: str) -> str:
-    near = get_close_matches(key, [cell.strip(f'{INVISIBLE}"') for cell in cells], n=1, cutoff=NEAR_MISS)
-    return f"Did you mean '{near[0]}'? {_RENAME}" if near else f"{_RENAME} If it has no header row, add one."
+    hint = did_you_mean(key, [cell.strip(f'{INVISIBLE}"') for cell in cells])
+    return f"{hint.strip()} {_RENAME}" if hint else f"{_RENAME} If it has no header row, add one."
 
 
 def _table_of(layout: TableLayout, keep_unnamed: bool) -> Table:
