@@ -1,6 +1,6 @@
 """Notices: every fallback has a stable code, is counted, and reaches the command's summary.
 
-``docs/reference/notices.md`` explains each code.
+``docs/reference/notices.md`` explains each code, and ``kneekit.cli.advice`` says what to do about it.
 """
 
 from collections.abc import Iterable

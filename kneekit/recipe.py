@@ -276,7 +276,10 @@ def parse_overrides(overrides: Overrides) -> dict[str, object]:
 
 def _parse_toml(text: str, where: str) -> dict[str, Any]:
     """Raises ValueError if ``text`` is not TOML. Whatever handles the values afterwards may recurse into them."""
-    too_deep = RecipeError(f"{where}: is nested more than {MAX_NESTING} deep, as no setting is. Mend it.")
+    too_deep = RecipeError(
+        f"{where}: is nested more than {MAX_NESTING} deep, and no setting is that deep. Remove the extra brackets or "
+        "dots."
+    )
     try:
         values = tomllib.loads(text)
     except RecursionError:
@@ -311,12 +314,16 @@ def _read(source: str | Path) -> dict[str, Any]:
         text, _ = webencodings.decode(file.read_bytes(), "utf-8", errors="strict")
         given = _parse_toml(text, str(source))
     except ValueError as error:
-        raise RecipeError(f"{source}: is not valid TOML in UTF-8 ({error}). Mend it.") from error
+        raise RecipeError(
+            f"{source}: is not valid TOML in UTF-8 ({error}). Correct the file and save it again."
+        ) from error
     given.setdefault("name", Path(source).stem)
     if built_in and source == DEFAULT_RECIPE:
         return given
     if (parent := given.pop("extends", DEFAULT_RECIPE)) not in names:
-        raise RecipeError(f"{source}: extends {parent!r}. Name one of {', '.join(names)}.")
+        raise RecipeError(
+            f"{source}: extends {parent!r}, which is not a built-in recipe. Name one of {', '.join(names)}."
+        )
     values = _read(parent)
     _change(values, _flatten(given), str(source))
     return values
@@ -364,6 +371,8 @@ def _assign(values: dict[str, Any], key: str, value: object, where: str) -> None
         hint = hint or " docs/reference/recipes.md lists the settings."
         raise RecipeError(f"{where}: there is no setting '{key}'.{hint}")
     if isinstance(value, bool) and not isinstance(known[key], bool):  # it would pass for 0 or 1
-        raise RecipeError(f"{where}: {key} is {value}, but is no switch. Give a value like {known[key]!r}.")
+        raise RecipeError(
+            f"{where}: {key} is {value}, but is not a setting that is true or false. Give a value like {known[key]!r}."
+        )
     section, _, name = key.rpartition(".")
     (values[section] if section else values)[name] = value

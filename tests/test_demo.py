@@ -94,7 +94,7 @@ def test_edited_data_is_refused_before_any_result_is_touched(folder):
 def test_a_demo_of_the_first_release_is_moved_aside_since_it_recorded_nothing(cli, folder):
     (folder / ".kneekit-demo").write_text("")
     result = cli("demo", folder, "--studies", 12, "--test-studies", 4, "--workers", 1, *flags(MICRO))
-    assert result.stderr.count("set-aside") == 5
+    assert "  5 set-aside\n" in result.stderr
     assert names_in(folder) >= LEFT_BEHIND | {"cache.earlier", "package.earlier"}
 
 

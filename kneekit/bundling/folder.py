@@ -20,8 +20,8 @@ def check_replaceable(folder: Path) -> None:
     changed = [name for name in carried_files(folder) if not _matches(folder / name, listed.get(name))]
     if changed:
         raise OutputError(
-            f"{folder}: {some_of(changed)} came or changed after it was bundled, and would be lost. "
-            "Move that away, or choose a new folder."
+            f"{folder}: {some_of(changed)} was added or changed after the bundle was written, and would be lost. Move "
+            "that away, or choose a new folder."
         )
 
 

@@ -153,7 +153,11 @@ def _added_name(item: str) -> str:
         raise BundleError(f"--add-wheel {item}: is not understood. Give a .whl file, or a name as in timm>=1.0.30.")
     name = canonicalize_name(requirement.name)
     if name in _NEVER_CARRIED:
-        owner = "the bundle has the running kneekit" if name == "kneekit" else f"the image's {name} is never replaced"
+        owner = (
+            "the bundle already carries the running kneekit"
+            if name == "kneekit"
+            else f"Kaggle's own {name} is never replaced"
+        )
         raise BundleError(f"--add-wheel {item}: is refused, as {owner}. Leave it out.")
     return name
 

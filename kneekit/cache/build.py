@@ -74,7 +74,7 @@ def settle_failed(jobs: Iterable[CacheJob], failures: Mapping[str, Sequence[Noti
         uid = job.source.uid
         record_failures(job.folder, uid, failures.get(uid, ()))
         if uid in failures:
-            unchanged = Notice(Code.EARLIER_KEPT, "keeps its cached file, as it was asked for earlier", uid)
+            unchanged = Notice(Code.EARLIER_KEPT, "could not be built again, so it keeps its earlier cached file", uid)
             refused = any(isinstance(notice, Contradiction) for notice in failures[uid])
             notices += settle(job.path, job.aside, job.settings, job.keys, kept=unchanged, refused=refused)
     return notices

@@ -276,7 +276,8 @@ def _unreadable(path: Path, error: OSError) -> CacheError:
     """The system's refusal says nothing against the file, so nobody is told to rebuild it."""
     reason = os.strerror(error.errno) if error.errno else error
     return CacheError(
-        f"{path}: cannot be read ({reason}). Mend that, or run `kneekit cache` again if the file is gone."
+        f"{path}: cannot be read ({reason}). Check the file's permissions and its disk, or run `kneekit cache` again "
+        "if the file is gone."
     )
 
 

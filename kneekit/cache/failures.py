@@ -38,7 +38,11 @@ def read_failures(folders: Sequence[Path]) -> Iterator[Notice]:
             try:
                 yield from _NOTICES.validate_json(path.read_bytes())
             except (OSError, ValidationError):
-                yield Notice(Code.STUDY_FAILED, "the record of why is damaged", path.name.removesuffix(FAILED_SUFFIX))
+                yield Notice(
+                    Code.STUDY_FAILED,
+                    "it could not be cached, and the file that gave the reason is damaged",
+                    path.name.removesuffix(FAILED_SUFFIX),
+                )
 
 
 def _files(folder: Path) -> list[Path]:

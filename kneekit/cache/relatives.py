@@ -69,7 +69,12 @@ def missing_reports(labels: Sequence[LabelTable], table: StudyTable) -> list[Not
     marks = inherited_marks(source.sidecar for source in labels)
     if any(map(str.strip, table.reports.values())) or marks["report_sides"] or marks["report_groups"]:
         return []
-    return [Notice(Code.NO_REPORTS, "without the reports (--studies), two of the same can fall in different folds")]
+    return [
+        Notice(
+            Code.NO_REPORTS,
+            "the reports are not known, so two studies with the same report can fall in different folds",
+        )
+    ]
 
 
 def refuse_straddling(groups: StudyGroups, folds: FoldsFile, remedy: str) -> None:
@@ -81,6 +86,6 @@ def refuse_straddling(groups: StudyGroups, folds: FoldsFile, remedy: str) -> Non
         raise TableError(
             f"{folds.name}: {some_ids([first])} is in fold {parts[first]} and {some_ids([second])} in fold "
             f"{parts[second]}, but they have the same {name}, so a model would be scored on what it has learned. "
-            + (f"{others} more groups straddle folds. " if others else "")
+            + (f"{others} more groups straddle folds in this way. " if others else "")
             + remedy
         )

@@ -86,5 +86,8 @@ def _doubt(cache: Cache, uid: str, pairs: list[tuple[float, float]], usual_liken
     if mirrored > straight + MIRROR_MARGIN:
         reasons.append("looks more like the others when mirrored")
     elif usual_likeness > MIN_USUAL_LIKENESS and straight < UNLIKE_SHARE * usual_likeness:
-        reasons.append(f"looks unlike the others: its likeness is {straight:.2f}, and {usual_likeness:.2f} is usual")
+        reasons.append(
+            f"looks unlike the others: its likeness to their mean image is {straight:.2f}, and {usual_likeness:.2f} "
+            "is usual"
+        )
     return Doubt(uid, float(straight), reasons)

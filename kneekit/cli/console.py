@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import click
 
+from kneekit.cli.advice import ADVICE, ADVISE_THEMSELVES, NOTHING
 from kneekit.cli.tracker import ProgressRow, ProgressTracker
 from kneekit.notices import Code, Notice, by_code
 from kneekit.progress import Progress
@@ -78,16 +79,37 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], *, left: i
 
 
 def report_notices(notices: Iterable[Notice], lost: Container[str] = ()) -> None:
-    """Count the notices by code, with an example. Lost files and studies are named, as are those in ``lost``."""
-    for code, group in by_code(notices).items():
-        if code in _ALWAYS_NAMED or group[0].where in lost:
-            say(f"  {len(group):>5} {code}")
-            for notice in group[:NAMED_AT_MOST]:
-                say(f"          {notice}")
-            if len(group) > NAMED_AT_MOST:
-                say(f"          and {len(group) - NAMED_AT_MOST} more")
-        else:
-            say(f"  {len(group):>5} {code}: {'such as ' if len(group) > 1 else ''}{group[0]}")
+    """Count the notices by code, each with an example, and say what to do. Those that call for nothing come last.
+
+    Lost files and studies are named one by one, as are those in ``lost``.
+    """
+    groups = by_code(notices)
+    codes_by_advice: dict[str | None, list[str]] = {}
+    for code in groups:
+        # A cache or a sidecar of a later release can hold a code that has no advice here.
+        codes_by_advice.setdefault(None if code in ADVISE_THEMSELVES else ADVICE.get(code), []).append(code)
+    harmless = codes_by_advice.pop(NOTHING, [])
+    for advice, codes in codes_by_advice.items():
+        for code in codes:
+            _report_code(code, groups[code], lost)
+        if advice is not None:
+            about = f" about these {len(codes)} kinds" if len(codes) > 1 else ""
+            say(f"        What to do{about}: {advice}")
+    if harmless:
+        say("  For your information, with nothing to do:")
+    for code in harmless:
+        _report_code(code, groups[code], lost)
+
+
+def _report_code(code: str, group: Sequence[Notice], lost: Container[str]) -> None:
+    if code in _ALWAYS_NAMED or group[0].where in lost:
+        say(f"  {len(group):>5} {code}")
+        for notice in group[:NAMED_AT_MOST]:
+            say(f"          {notice}")
+        if len(group) > NAMED_AT_MOST:
+            say(f"          and {len(group) - NAMED_AT_MOST} more")
+    else:
+        say(f"  {len(group):>5} {code}: {'such as ' if len(group) > 1 else ''}{group[0]}")
 
 
 @contextmanager

@@ -44,5 +44,8 @@ def finish(headline: str, tally: "Tally", max_failed: int, max_degraded: int | N
 def enforce_limits(counts: Mapping[Status, int], max_failed: int, max_degraded: int | None) -> None:
     for status, limit in ((Status.FAILED, max_failed), (Status.DEGRADED, max_degraded)):
         if limit is not None and counts[status] > limit:
-            say(f"The output is written, but {counts[status]} {status} is more than --max-{status} {limit} allows.")
+            say(
+                f"The output is written, but {counts[status]} {status} is more than --max-{status} {limit} allows. "
+                "Fix the causes above, or raise that limit."
+            )
             raise click.exceptions.Exit(TOO_MANY_FAILED)

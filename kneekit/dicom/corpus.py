@@ -28,7 +28,9 @@ def find_dicom_studies(
     """
     root = Path(data).absolute()
     if not root.is_dir():
-        raise DataError(f"{data}: is not a folder. Give a competition root, or any folder of DICOM files.")
+        raise DataError(
+            f"{data}: is not a folder. Give a folder in the competition's layout, or any folder of DICOM files."
+        )
     if CompetitionLayout.is_root(root):
         corpus = _competition(CompetitionLayout(root, split))
     else:
@@ -51,7 +53,9 @@ def _competition(layout: CompetitionLayout) -> Corpus[DicomReader]:
     listed = layout.listed_studies()
     uids = folders if listed is None else listed
     if unsafe := [uid for uid in uids if Path(uid).name != uid or uid == ".."]:
-        raise DataError(f"{layout.study_table}: {some_ids(unsafe)} cannot be a study's folder. Mend the row.")
+        raise DataError(
+            f"{layout.study_table}: {some_ids(unsafe)} cannot be the name of a study's folder. Correct that row."
+        )
     hints = layout.series_hints()
     detail = f"has a folder but no row in {layout.study_table.name}, and is left out"
     notices = [Notice(Code.UNLISTED_STUDY, detail, str(layout.images / name)) for name in sorted({*folders} - {*uids})]

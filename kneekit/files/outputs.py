@@ -52,12 +52,15 @@ def _check_apart(out: Path, source: Path) -> None:
         relation = "is" if target == origin else "lies inside"
         raise OutputError(f"{out}: this output {relation} the input {source}. Choose a path outside it.")
     if sidecar_path(out).resolve() == origin or target == sidecar_path(source).resolve():
-        raise OutputError(f"{out}: it or its sidecar would replace {source} or its sidecar. Choose another name.")
+        raise OutputError(
+            f"{out}: it or its sidecar (the .json file beside a table) would replace {source} or its sidecar. Choose "
+            "another name."
+        )
 
 
 def _check_kind(out: Path, folder: bool) -> None:
     if out.exists() and not out.is_dir() and not out.is_file():
-        raise OutputError(f"{out}: is a device or a pipe, and outputs are renamed into place. Give a file's name.")
+        raise OutputError(f"{out}: is a device or a pipe, which kneekit cannot write safely. Give a file's name.")
     if out.exists() and out.is_dir() != folder:
         found, wanted = ("file", "folder") if folder else ("folder", "file")
         raise OutputError(f"{out}: is a {found}, but the output is a {wanted}. Choose another path.")
@@ -67,7 +70,8 @@ def _check_replaceable(out: Path) -> None:
     has_sidecar = _recorded_checksum(out) is not None
     if not has_sidecar and os.path.lexists(sidecar_path(out)):
         raise OutputError(
-            f"{sidecar_path(out)}: is no sidecar of kneekit's, and would be lost. Move it, or choose another name."
+            f"{sidecar_path(out)}: is not a sidecar of kneekit's (the record that it keeps beside each table), and "
+            "would be lost. Move it, or choose another name."
         )
     if out.is_symlink():
         raise OutputError(f"{out}: is a link, which would be lost. Give the file's own name, or delete the link.")

@@ -100,7 +100,7 @@ def _notices(
 ) -> Iterator[Notice]:
     yield from knee.notices
     if len(study.knees) > 1:
-        yield Notice(Code.TWO_KNEES, f"holds both knees; only {knee.side} is used (image.knee chooses)", study.uid)
+        yield Notice(Code.TWO_KNEES, f"holds both knees; only {knee.side} is used", study.uid)
     if knee.side is Side.UNKNOWN:
         yield Notice(Code.SIDE_UNKNOWN, "nothing says which knee it is, so it is not mirrored", study.uid)
     for slot in settings.slots:

@@ -126,8 +126,8 @@ def settings_notices(settings: ImageSettings) -> Iterator[Notice]:
     if settings.pitch_mm > FINEST_TEAR_MM / 2:
         yield Notice(
             Code.COARSE_PITCH,
-            f"the pitch is {settings.pitch_mm:.2f} mm a pixel, coarser than {FINEST_TEAR_MM / 2} mm, "
-            f"so a {FINEST_TEAR_MM:g} mm tear is lost; raise image.size or lower image.crop_mm",
+            f"the pixel pitch is {settings.pitch_mm:.2f} mm, coarser than {FINEST_TEAR_MM / 2} mm, so a "
+            f"{FINEST_TEAR_MM:g} mm tear is lost; raise image.size or lower image.crop_mm",
         )
 
 

@@ -169,7 +169,7 @@ def _remarks(
     if (thickest := max(map(len, slabs))) > 1:
         yield Code.SLABS, f"has thin slices, averaged {thickest} to a slab"
     if (distinct := len({slab[0] for slab in slabs})) < len(slabs):
-        yield Code.SLICES_REPEATED, f"has {distinct} slices for {len(slabs)} places, so some repeat"
+        yield Code.SLICES_REPEATED, f"has {distinct} slices where the recipe keeps {len(slabs)}, so some repeat"
     if blank := sum(map(_is_blank, pixels)):
         yield Code.BLANK_SLICE, f"has {blank} blank slices among those kept"
 

@@ -29,9 +29,9 @@ class RunCalibration:
             return cls(None, notices)
         fitted = _reading(members, stored.reading.get("groups"), stored.reading.get("average"))
         if settings.combine == "rank":
-            why = "ranks are no probabilities"
+            why = "ranks are not probabilities"
         elif fitted != _reading(members, settings.groups, settings.average):
-            why = "they were fitted for other groups of windows, or another average"
+            why = "they were fitted with another --groups or --average"
         else:
             return cls(stored, [], {uid for package in packages for uid in calibration_studies(package)})
         return cls(None, [Notice(Code.UNCALIBRATED, f"the calibration and thresholds are not applied, as {why}")])

@@ -114,7 +114,9 @@ class PredictionCollector:
         ]
         if not study.predictions:
             no_memory = "the device ran out of memory on it, even a window at a time"
-            yield failure(uid, no_memory if study.out_of_memory else "no member gave a finite answer for it")
+            yield failure(
+                uid, no_memory if study.out_of_memory else "no member of the package gave a finite answer for it"
+            )
         elif len(study.predictions) < len(asked):
             yield Notice(Code.MEMBERS_SKIPPED, "some members gave no finite answer for it", uid)
         if study.predictions:

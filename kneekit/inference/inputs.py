@@ -116,7 +116,8 @@ def _from_cache(
     name = str(cache.folders[0])
     if settings.corrections is not None:
         raise DataError(
-            f"{name}: is a cache, whose sides and slots are settled. Give --corrections to `kneekit cache`."
+            f"{name}: is a cache, whose sides and slots were fixed when it was built. Give --corrections to `kneekit "
+            "cache`."
         )
     for member in members:
         require_cache_for(cache, member)

@@ -24,7 +24,9 @@ class RuntimeChoice:
         gpus_asked_for(settings.device)
         insists_on_gpu = settings.device not in ("auto", "cpu")
         if settings.runtime == "onnx" and insists_on_gpu:
-            raise ModelError(f"--runtime onnx: runs on the CPU only. Leave it out, or --device {settings.device}.")
+            raise ModelError(
+                f"--runtime onnx: runs on the CPU only. Leave out either that or --device {settings.device}."
+            )
         if insists_on_gpu and not may_have_gpu():
             self._devices()  # which says what is wrong, before the studies are indexed
         for each in stored:
@@ -82,7 +84,11 @@ class RuntimeChoice:
                 if self._settings.runtime == "onnx":
                     raise
                 is_stale = isinstance(error, StaleExportError)
-                problem = "has an export of other weights" if is_stale else "has an export, but ONNX Runtime is missing"
+                problem = (
+                    "has an export of other weights than it has now"
+                    if is_stale
+                    else "has an export, but ONNX Runtime is missing"
+                )
                 self._leave_to_torch(each, problem, private=str(error))
         return loaded
 

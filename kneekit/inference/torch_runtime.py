@@ -38,7 +38,7 @@ class TorchLoader:
         elif (half_copy := _faithful_half_copy(model, self._half, stored.member.model_fingerprint)) is not None:
             scorer = TorchScorer(model, half_copy=half_copy, uploads=self._uploads)
         else:
-            detail = "does not keep its answers with half-precision weights, so it runs in mixed precision"
+            detail = "gives other answers with half-precision weights, so it runs in mixed precision, which is slower"
             self.notices.append(Notice(Code.MIXED_PRECISION, detail, stored.name))
             scorer = TorchScorer(model, self._mixed, uploads=self._uploads)
         return RunningMember(stored.renamed, scorer)

@@ -74,10 +74,12 @@ def _check_head(model: KneeModel, shape: tuple[int, ...]) -> None:
         alone = model.decide(features[:1], make_bag([[window]]))
         shapes = [tuple(together.logits.shape), tuple(together.attention.shape), tuple(together.context.shape[:-1])]
     except Exception as error:  # a plug-in can raise anything
-        raise ModelError(f"{part} fails on a trial batch ({one_line(error)}). Mend it.") from error
+        raise ModelError(
+            f"{part} fails on a trial batch ({one_line(error)}). Fix its code, or check its options in the recipe."
+        ) from error
     cells_fit = together.cells is None or together.cells.shape == (2, findings, 2, *shape[:-1])
     if shapes != [(2, findings), (2, findings, 2), (2, findings)] or not cells_fit:
-        raise ModelError(f"{part} does not give the shapes that kneekit.Output describes. Mend it.")
+        raise ModelError(f"{part} does not give the shapes that kneekit.Output describes. Make it return those.")
     if not torch.allclose(together.logits[0], alone.logits[0], _PADDING_TOLERANCE, _PADDING_TOLERANCE):
         raise ModelError(f"{part} lets a study's answer depend on the rest of its batch. Mask with bag.present.")
 
@@ -90,6 +92,11 @@ def _check_augmentations(recipe: Recipe) -> None:
             draws = torch.tensor(augmentation.draw(2, np.random.default_rng(0)), dtype=torch.float32)
             shape = augmented(images, [augmentation], [draws]).shape
         except Exception as error:  # a plug-in can raise anything
-            raise ModelError(f"The augmentation {name} fails on a trial batch ({one_line(error)}). Mend it.") from error
+            raise ModelError(
+                f"The augmentation {name} fails on a trial batch ({one_line(error)}). Fix its code, or check its "
+                "options in the recipe."
+            ) from error
         if shape != images.shape:
-            raise ModelError(f"The augmentation {name} changes the images' shape. Mend it.")
+            raise ModelError(
+                f"The augmentation {name} changes the images' shape. Make it return the shape that it is given."
+            )

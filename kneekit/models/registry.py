@@ -198,8 +198,8 @@ def _load(kind: Kind, name: str, entry: EntryPoint) -> ModelPart:
         part = ModelPart(kind, name, entry.load(), _plugin(kind, name, entry))
     except (Exception, SystemExit) as error:  # importing a plug-in can raise anything
         raise ModelError(
-            f"The {kind} '{name}', from {_source(kind, name, entry)}, cannot be imported ({one_line(error)}). "
-            "Mend it, or install it again."
+            f"The {kind} '{name}', from {_source(kind, name, entry)}, cannot be imported ({one_line(error)}). Fix its "
+            "code, or install it again."
         ) from error
     _check_class(part)
     return part

@@ -86,7 +86,10 @@ def calibration_for(packages: Sequence[PathLike], members: Sequence[Member]) -> 
     if fitting is not None or not stored:
         return fitting, []
     remedy = "use one package alone" if len(packages) > 1 else "run `kneekit calibrate` again"
-    detail = f"the calibration and thresholds were fitted for other members than these, and are not applied; {remedy}"
+    detail = (
+        "the calibration and thresholds were fitted for other members (models) than these, and are not applied; "
+        f"{remedy}"
+    )
     return None, [Notice(Code.UNCALIBRATED, detail)]
 
 

@@ -45,7 +45,7 @@ def check_member(folder: Path, member: Member) -> None:
         raise PackageError(f"{problem}. Restore the package from a copy, or train again.")
     if not member.pixel_fingerprint.matches(pixel_fingerprint(member.recipe.image)):
         raise PackageError(
-            f"{folder}: {member.name} was trained on other pixels than this preprocessing makes. "
+            f"{folder}: {member.name} was trained on other pixels than this installation's preprocessing makes. "
             + version_remedy(member)
         )
 
@@ -56,7 +56,11 @@ def require_plugins_installed(folder: Path, member: Member) -> None:
     missing = [plugin for plugin in needed if plugin.name not in part_names(plugin.kind)]
     if missing:
         named = " and ".join(f"the {plugin.kind} '{plugin.name}', from {plugin.source}" for plugin in missing)
-        remedy = "Install that, if you trust it" if missing[0].distribution else "Make the same call first"
+        remedy = (
+            "Install that, if you trust it"
+            if missing[0].distribution
+            else "It was registered by a call in Python, so make the same call first"
+        )
         raise PackageError(f"{folder}: {member.name} needs {named}. {remedy}.")
 
 

@@ -51,7 +51,10 @@ def build_model(folder: Path, member: Member, device: torch.device | str) -> Kne
         problem = " ".join(str(error).split())[:200]
         raise PackageError(f"{folder}: {member.name} does not fit its own recipe ({problem}). {remedy}") from error
     if not same_answer(model_fingerprint(model.place(torch.device(device))), member.model_fingerprint):
-        raise PackageError(f"{folder}: {member.name} does not answer its fingerprint as it did when trained. {remedy}")
+        raise PackageError(
+            f"{folder}: {member.name} does not answer its fingerprint, a fixed test input, as it did when trained. "
+            f"{remedy}"
+        )
     return model
 
 

@@ -77,7 +77,8 @@ def out_of_fold_table(package: PathLike) -> Path:
     members, path = read_members(package), run_file(package, OUT_OF_FOLD)
     if all(member.fold is None for member in members):
         raise TableError(
-            f"{package}: has no out-of-fold predictions, as no member held anything out. Train it with --fold all."
+            f"{package}: has no out-of-fold predictions, as its models were trained on every study. Train it with "
+            "--fold all."
         )
     sidecar = read_sidecar(path)
     if sidecar is None or not path.is_file():

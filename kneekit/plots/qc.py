@@ -101,11 +101,17 @@ def _overview(cache: Cache, survey: Survey) -> list[Section]:
         ),
         Section(
             "Notices",
-            "Every fallback that was taken." if notices else "There are none: no fallback was taken.",
+            "Each notice is something that kneekit had to assume, leave out or doubt."
+            if notices
+            else "There are none: kneekit had nothing to assume, leave out or doubt.",
             header=("Code", "Notices", "Studies", "Example"),
             rows=[(code, len(group), affected[code], group[0].detail) for code, group in notices.items()],
         ),
-        Section("Fields and spacings", "Of the stacks in slots, before cropping and resampling.", _histograms(cache)),
+        Section(
+            "Fields and spacings",
+            "These are measured on the stacks in slots, before cropping and resampling.",
+            _histograms(cache),
+        ),
         Section(
             "Mean images",
             "The middle slice of each slot. Means are sharp, and both sides look alike, only if alignment worked.",

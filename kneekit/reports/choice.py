@@ -148,8 +148,8 @@ def _check_are_defined(findings: Iterable[str], definitions: Definitions, file: 
         if name not in definitions.findings:
             known = "the twelve that kneekit reads" if file is None else f"the findings in {file}"
             raise ReportError(
-                f"--finding {name}: is none of {known}.{did_you_mean(name, definitions.findings)} "
-                "A finding of your own needs an --extractor, or a language model and a place in its --definitions."
+                f"--finding {name}: is none of {known}.{did_you_mean(name, definitions.findings)} A finding of your "
+                "own needs an --extractor, or --reader llm with a --definitions file that defines it."
             )
 
 
@@ -176,7 +176,10 @@ def _llm_settings(options: Mapping[str, Any], *, has_images: bool, dry_run: bool
     given = _given(options, LlmOptions.__annotations__)
     if reader == "lexicon":
         if has_images:
-            raise LlmError("--images: are read by a vision model, and not by the lexicon. Leave --reader out.")
+            raise LlmError(
+                "--images: needs a language model that sees images, and the lexicon reads only text. Leave --reader "
+                "out."
+            )
         misplaced = [*given, *_given(options, ("journal", "definitions")), *(["dry_run"] if dry_run else [])]
         if misplaced:
             raise LlmError(
@@ -205,5 +208,5 @@ def check_journal_is_apart(journal: Path, out: PathLike) -> None:
     tables = (Path(out), evidence_path(out))
     if journal.resolve() in [path.resolve() for table in tables for path in (table, sidecar_path(table))]:
         raise LlmError(
-            f"{journal}: is where the table or its sidecar goes, or its evidence. Give --journal another path."
+            f"{journal}: is where the table or its sidecar or evidence is written. Give --journal another path."
         )

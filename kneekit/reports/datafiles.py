@@ -23,7 +23,7 @@ def read_toml(path: PathLike, model: type[Model], kind: str) -> Model:
     except OSError as error:
         raise ReportError(f"{path}: cannot be read ({error.strerror}). Check the path of the {kind}.") from error
     except (UnicodeError, tomllib.TOMLDecodeError) as error:
-        raise ReportError(f"{path}: is not TOML in UTF-8 ({error}). Mend the {kind} and save it again.") from error
+        raise ReportError(f"{path}: is not TOML in UTF-8 ({error}). Correct the {kind} and save it again.") from error
     except ValidationError as error:
         fault = error.errors()[0]
         where = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).strip(".")

@@ -41,7 +41,7 @@ class ExtractorRaisedError(ReportError):
         frame = traceback.extract_tb(error.__traceback__)[-1]
         self.problem = f"the extractor raised {type(error).__name__}"
         self.place = f"in {Path(frame.filename).name}, line {frame.lineno}"
-        super().__init__(f"{where}: {self.problem} {self.place}. Mend it and run again.")
+        super().__init__(f"{where}: {self.problem} {self.place}. Fix the extractor and run again.")
 
 
 @dataclass(frozen=True, slots=True)

@@ -62,7 +62,7 @@ class Group(_Strict):
     def _known_rules(self) -> Self:
         names = {rule.name for rule in self.rules}
         for name in (name for rule in self.rules for name in rule.yields_to if name not in names):
-            raise ValueError(f"'{name}' in yields_to is no rule of this group.{did_you_mean(name, names)}")
+            raise ValueError(f"'{name}' in yields_to is not a rule of this group.{did_you_mean(name, names)}")
         return self
 
 

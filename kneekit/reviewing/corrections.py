@@ -135,5 +135,7 @@ def _unused(cell: AnsweredCell, lacking: str) -> Notice:
 def _unnamed(cells: list[AnsweredCell]) -> list[Notice]:
     """Free text may be about a patient, so it is never stored."""
     wordy = [cell for cell in cells if cell.reviewer and not _A_NAME.fullmatch(cell.reviewer)]
-    detail = f"the reviewer of {count_of(len(wordy), 'answer')} is not recorded, as it is no name of up to four words"
+    detail = (
+        f"the reviewer of {count_of(len(wordy), 'answer')} is not recorded, as it is not a name of up to four words"
+    )
     return [Notice(Code.UNUSED_COLUMN, detail, private=wordy[0].place)] if wordy else []

@@ -85,7 +85,10 @@ def cell_frame(id_column: str, uids: list[str], columns: Mapping[str, object]) -
     """The ids, these columns, and blank ones for the answer and its author unless they are among them."""
     columns = {**columns, ANSWER: columns.get(ANSWER, ""), REVIEWER: columns.get(REVIEWER, "")}
     if id_column.casefold() in (*columns, EVIDENCE):
-        raise TableError(f"The id column is '{id_column}', as is a column of the queue. Rename yours.")
+        raise TableError(
+            f"The id column is called '{id_column}', and so is a column of the queue that this command writes. Rename "
+            "yours."
+        )
     return pd.DataFrame({id_column: uids, **columns})
 
 

@@ -30,7 +30,7 @@ def _by_finding(weight: Weight, findings: Sequence[str]) -> pd.Series:
     named = dict(weight) if isinstance(weight, Mapping) else {"*": weight}
     for name, value in named.items():
         if name != "*" and name not in findings:
-            raise TableError(f"A weight names '{name}', which is no finding.{did_you_mean(name, findings)}")
+            raise TableError(f"A weight names '{name}', which is not a finding.{did_you_mean(name, findings)}")
         if not 0 <= value < math.inf:
             raise TableError(f"A weight is {value}. Give a number from 0 up.")
     return pd.Series({finding: named.get(finding, named.get("*", 1.0)) for finding in findings}, dtype=float)

@@ -80,7 +80,7 @@ def _named_number(text: str, findings: Sequence[str]) -> tuple[str, float]:
         raise RecipeError(f"--threshold is '{text}'. {_FORMS}")
     known = matching_name(name or EVERY_FINDING, [*findings, SENSITIVITY, EVERY_FINDING])
     if known is None:
-        raise RecipeError(f"--threshold names '{name}', which is no finding.{did_you_mean(name, findings)} {_FORMS}")
+        raise RecipeError(f"--threshold names '{name}', which is not a finding.{did_you_mean(name, findings)} {_FORMS}")
     return known, value
 
 

@@ -53,7 +53,8 @@ def find_studies(
             return find_dicom_studies(data, split, workers=workers, progress=progress, owners=owners)
         if not path.exists():
             raise DataError(
-                f"{data}: does not exist. Give a competition root, a folder of DICOM files or a volume list."
+                f"{data}: does not exist. Give a folder of DICOM files, such as the competition's, or a volume list: "
+                "a table that names NIfTI or .npy files."
             )
         if path.name.lower().endswith(SUFFIXES):
             raise DataError(f"{data}: is one volume. Name it in a table of {STUDY_UID} and path, and give that table.")

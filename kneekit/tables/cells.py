@@ -183,7 +183,7 @@ class Table:
             if not key:
                 raise self.error(row, f"'{column}' is blank. Fill it in or remove the row.")
             if row == len(keys) - 1 and column_key(key) in ("total", "totals", "grandtotal", "sum"):
-                raise self.error(row, f"'{key}' looks like a row of totals, which is no record. Remove it.")
+                raise self.error(row, f"'{key}' looks like a row of totals, and not like a study. Remove it.")
             if not key.isprintable():
                 raise self.error(row, f"'{column}' is {quoted(key)}, which holds an invisible character. Retype it.")
             if first.setdefault(key, row) != row and unique:

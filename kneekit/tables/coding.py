@@ -140,7 +140,7 @@ def _grade_rule(text: str, tables: list[Path], findings: Sequence[str]) -> _Grad
     finding = matching_name(name, findings)
     if finding is None:
         hint = did_you_mean(name, [*findings, *(path.name for path in tables)])
-        raise TableError(f"--grades {text}: '{name}' is no finding, and none of this command's tables.{hint}")
+        raise TableError(f"--grades {text}: '{name}' is not a finding, and is none of this command's tables.{hint}")
     return _GradeRule(table, finding, scores)
 
 

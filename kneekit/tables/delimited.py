@@ -81,7 +81,8 @@ def _quoted_rows(path: Path, text: str, lines: Sequence[str], delimiter: str) ->
             line = reader.line_num + 1
     except csv.Error as error:
         raise _QuoteError(
-            f"{path}, line {line}: a quoted cell is not closed properly ({error}). Mend its quotes, or save it again."
+            f"{path}, line {line}: a quoted cell is not closed properly ({error}). Correct its quotes, or save it "
+            "again."
         ) from error
 
 
@@ -104,7 +105,8 @@ def _refuse_swallowed_rows(layout: TableLayout, lines: Sequence[str], delimiter:
     for row in layout.rows:
         if delimiter == "\t" and row.width < width and any("\t" in cell for cell in row.cells):
             raise _QuoteError(
-                f"{layout.path}, line {row.line}: quotes join cells of it. Remove them, or save it again."
+                f"{layout.path}, line {row.line}: quotes join several of its cells into one. Remove them, or save it "
+                "again."
             )
         breaks = [cell.count("\n") for cell in row.cells]
         line_of_id = row.line + sum(breaks[: layout.key_place])

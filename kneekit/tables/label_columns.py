@@ -28,12 +28,15 @@ def check_finding_names(findings: Sequence[str], id_column: str) -> None:
     taken = {name.casefold() for name in (STUDY_UID, id_column)}
     for name in findings:
         if not name.strip() or name != name.strip() or not name.isprintable():
-            raise TableError(f"--finding {name!r}: is no name. Give a column's header, without spaces around it.")
+            raise TableError(
+                f"--finding {name!r}: is not a usable name. Give a column's header, without spaces around it."
+            )
         if name.casefold() in taken:
             raise TableError(f"--finding {name}: is given twice, or is the id column. Name each label column once.")
         if name.endswith((CONFIDENCE_SUFFIX, STATE_SUFFIX)):
             raise TableError(
-                f"--finding {name}: such a column belongs to a finding, and is none. Leave its ending off."
+                f"--finding {name}: such a column belongs to a finding, as its confidence or its state. Name the "
+                "finding, without that ending."
             )
         taken.add(name.casefold())
 

@@ -150,7 +150,8 @@ class TableLayout:
             if len(places) == len(theirs) and sorted(ours) == sorted(theirs):
                 return [places[name] for name in ours]
         raise self.error(
-            header, f"is a second header, with other columns than line {self.header.line}. Give both parts the same."
+            header,
+            f"is a second header, with other columns than line {self.header.line}. Give both parts the same columns.",
         )
 
     def could_be_row(self, record: Record) -> bool:
@@ -203,7 +204,7 @@ class TableLayout:
         width = max([len(self.names), *(len(row.cells) for row in self.rows)])
         if sum(width - len(row.cells) for row in self.rows) > MAX_CELLS:
             raise TableError(
-                f"{self.path}: is {width} columns wide, nearly all of them empty. Remove what stands in the last."
+                f"{self.path}: is {width} columns wide, nearly all of them empty. Clear the cells in its last column."
             )
         rows = [row.cells + [""] * (width - len(row.cells)) for row in self.rows]
         return Table(self.path, self.names + [""] * (width - len(self.names)), rows, [row.line for row in self.rows])

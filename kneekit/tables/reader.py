@@ -210,6 +210,8 @@ def _with_sidecar(path: Path, labels: LabelTable) -> LabelTable:
     original = original_of(path, labels)
     if original is None:
         return labels
-    detail = "has the scores of another table in its folder, and so takes that table's marks"
+    detail = (
+        "has the scores of another table in its folder, so what kneekit recorded about that table applies to it too"
+    )
     notice = Notice(Code.COPIED_TABLE, detail, private=f"{path.name} from {original[0].name}")
     return replace(labels, sidecar=original[1], notices=(*labels.notices, notice))

@@ -96,7 +96,9 @@ def _text(sheet: Any, formula: str | None, **fields: Any) -> str:
         return FaultyCell("=", "is a formula with no stored value. Open the workbook in a spreadsheet and save it.")
     text = cell_text(unescape(value) if isinstance(value, str) else value, cell.number_format or "")
     if cell.data_type == "e":
-        return FaultyCell(text, f"is the error {text} in the workbook. Mend it, or clear the cell.", can_be_copied=True)
+        return FaultyCell(
+            text, f"is the error {text} in the workbook. Correct it, or clear the cell.", can_be_copied=True
+        )
     if isinstance(value, int | float) and value >= 10**SPREADSHEET_DIGITS and text.endswith("0"):
         return FaultyCell(
             text,

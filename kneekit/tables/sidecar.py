@@ -190,7 +190,7 @@ def read_sidecar(table: PathLike) -> Sidecar | None:
         return Sidecar.model_validate_json(path.read_bytes())
     except ValidationError as error:
         raise TableError(
-            f"{path}: is not a sidecar that kneekit {__version__} can read. Upgrade, or move it away."
+            f"{path}: is not a sidecar that kneekit {__version__} can read. Upgrade kneekit, or move that file away."
         ) from error
 
 

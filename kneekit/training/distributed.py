@@ -58,7 +58,7 @@ def _world_size() -> int:
         return dist.get_world_size()
     size = os.environ.get("WORLD_SIZE", "").strip() or "1"
     if not size.isdecimal() or int(size) < 1:
-        raise TrainingError(f"The variable WORLD_SIZE is {size!r}, which is no number of processes. Unset it.")
+        raise TrainingError(f"The variable WORLD_SIZE is {size!r}, which is not a number of processes. Unset it.")
     unset = [name for name in ("RANK", "MASTER_ADDR", "MASTER_PORT") if not os.environ.get(name)]
     if int(size) > 1 and unset:
         raise TrainingError(

@@ -83,7 +83,10 @@ class FeatureStore:
         sizes = {file.path: len(file.rows) * window_bytes for file in self._files.values()}
         to_write = sum(size for path, size in sizes.items() if not path.exists())
         if to_write > DISK_SHARE * shutil.disk_usage(self._folder.parent.parent).free:
-            detail = f"they would take {size_of(to_write)}, too much of the disk, so the encoder runs in every epoch"
+            detail = (
+                f"the encoder's saved features would take {size_of(to_write)}, too much of the disk, so the encoder "
+                "runs in every epoch"
+            )
             self.notices.append(Notice(Code.FEATURES_NOT_REUSED, detail, FEATURES_FOLDER))
             return False
         holds = sum(sizes.values()) <= memory_share * free_memory_bytes()
@@ -137,7 +140,9 @@ class FeatureStore:
         except (OSError, SafetensorError):
             pass
         if path.exists():
-            self.notices.append(Notice(Code.FEATURES_NOT_REUSED, "its kept features were damaged, and are redone", uid))
+            self.notices.append(
+                Notice(Code.FEATURES_NOT_REUSED, "its saved features were damaged, and are computed again", uid)
+            )
         tensors = {"features": encode_windows(self._model, self._windows(uid))}
         write_bytes(path, tensors_to_bytes(tensors, {"xxh3": tensor_checksum(name, tensors)}))
         return tensors["features"]

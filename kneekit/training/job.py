@@ -218,8 +218,8 @@ class TrainingJob:
         if others and not self.settings.replace:
             raise TrainingError(
                 f"{self.folder}: predicts {some_of(others[0].findings, 12)}, and this run would learn "
-                f"{some_of(findings, 12)}. A package has one list of findings. Name its own with --finding, choose "
-                "another --out, or pass --replace to set its members aside."
+                f"{some_of(findings, 12)}. A package has one list of findings. Name the package's with --finding, "
+                "choose another --out, or pass --replace to set its members aside."
             )
 
 
@@ -243,7 +243,7 @@ def _folds(fold: int | str, data: TrainingSet, recipe: Recipe) -> list[int | Non
     if len(used) == 1 and (recipe.train.group_by or used <= set(folds)):
         raise TrainingError(
             f"All {len(data.uids)} studies fall in one fold, so they cannot be split. Pass --fold none"
-            + (", or group by something else than train.group_by does." if recipe.train.group_by else ".")
+            + (", or change train.group_by." if recipe.train.group_by else ".")
         )
     if recipe.train.group_by and not set(folds) <= used:
         raise TrainingError(

@@ -39,7 +39,10 @@ def write_run_page(package: Path, run: RunSummary, notices: Sequence[Notice]) ->
         with suppress(OSError, OutputError):  # an earlier run's page must not pass for this one's
             moved += make_room(latest)
             latest.unlink(missing_ok=True)
-        detail = "could not be written; the members are whole, and the same command tries again without training"
+        detail = (
+            "could not be written; the models are unharmed, and running the same command again writes the page "
+            "without training"
+        )
         return None, [*moved, Notice(Code.NO_PAGE, detail, LATEST_PAGE, f"{type(error).__name__}: {error}")]
     return latest, moved
 

@@ -45,6 +45,9 @@ def setting_notices(model: KneeModel, batches: Batches) -> list[Notice]:
         detail = f"is not applied, as the encoder {settings.encoder} {why}"
         notices.append(Notice(Code.UNUSED_SETTING, detail, "model.drop_path"))
     if isinstance(head, LinearHead) and len(batches.uids) > head.most_studies:
-        detail = f"is solved for {head.most_studies} of its {len(batches.uids)} studies; another head can use them all"
+        detail = (
+            f"is solved for only {head.most_studies} of its {len(batches.uids)} studies; set another head to learn "
+            "from them all"
+        )
         notices.append(Notice(Code.PARTLY_SOLVED, detail, "model.head"))
     return notices

@@ -42,8 +42,8 @@ def read_training_tables(
     for source, given in zip(sources, labels, strict=True):
         if holds_ranks(source):
             raise TrainingError(
-                f"{name_of(given, 'A label table')}: holds ranks, which would teach that half of all knees "
-                "have every finding. Make it with --combine probability."
+                f"{name_of(given, 'A label table')}: holds ranks, which would teach that half of all knees have every "
+                "finding. Make the table again with --combine probability."
             )
     sources = sources or [_from_study_table(table, read_reports)]
     reader.check_named_findings([table.annotations, *(source.scores for source in sources)])

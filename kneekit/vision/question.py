@@ -90,7 +90,7 @@ class StudyQuestion:
             else:
                 rejected[finding] = Code.SLICE_NOT_SENT
         if not seen:
-            raise NoAnswerError(f"none of the answer's claims stands ({Code.SLICE_NOT_SENT})")
+            raise NoAnswerError(f"every finding in the answer was rejected ({Code.SLICE_NOT_SENT})")
         return ImageAnswer(seen=seen, rejected=rejected, served_by=served_by)
 
     def fits(self, answer: CheckedAnswer) -> bool:

@@ -49,8 +49,8 @@ def blend(
     check_choice("combine", combine, get_args(Combine))
     if len(inputs) < 2 or (weights and len(weights) != len(inputs)):
         raise TableError(
-            f"There are {len(inputs)} inputs and {len(weights or ())} weights. "
-            "Give two or more, with one weight each or none."
+            f"There are {len(inputs)} inputs and {len(weights or ())} weights. Give two or more inputs, and either "
+            "one --weight for each or none at all."
         )
     if out is not None:
         check_output(out, inputs)

@@ -78,7 +78,7 @@ def bundle(
     source, folder = Path(package), Path(out)
     check_output(folder, [source], folder=True)
     if source.resolve().is_relative_to(folder.resolve()):
-        raise OutputError(f"{out}: this output holds the input {package}. Choose another folder.")
+        raise OutputError(f"{out}: this output holds the input {package}, which would be lost. Choose another folder.")
     check_replaceable(folder)
     if not 0 < time_budget < math.inf:
         raise BundleError(f"--time-budget: is {time_budget}. Give a positive number of seconds.")

@@ -129,8 +129,8 @@ def _out_of_fold(package: PathLike, members: Sequence[Member]) -> Path:
 def _check_predictions(table: LabelTable, name: str, package: PathLike, members: Sequence[Member]) -> None:
     if not was_predicted_by(table.sidecar, members):
         raise TableError(
-            f"{name}: is not known to be by the members that {package} has now. Give the table that `kneekit predict` "
-            "writes with this package alone, and keep its sidecar beside it."
+            f"{name}: is not known to come from the models that {package} has now. Give the table that `kneekit "
+            "predict` writes with this package alone, and keep its sidecar (the .json file) beside it."
         )
     if holds_ranks(table):
         raise TableError(f"{name}: holds ranks, which cannot be calibrated. Predict with --combine probability.")

@@ -49,7 +49,7 @@ def clear_results(root: Path) -> list[Notice]:
         for name in RESULTS:
             paths = [path for path in _with_companion(root / name) if os.path.lexists(path)]
             if unrecorded((file for path in paths for file in files_at(path)), root, ledger):
-                detail = "is not known to be as a demo left it, so it has been moved aside"
+                detail = "may have been changed since the last demo, so it has been moved aside"
                 notices.append(Notice(Code.SET_ASIDE, detail, name, private=f"to {_move_aside(*paths)}"))
             else:
                 for path in paths:

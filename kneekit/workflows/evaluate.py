@@ -179,7 +179,10 @@ def _compared(
             f"{name}: shares {comparison.studies} unseen studies with the first table, and no finding that both score "
             "has both classes among them. Compare tables of the same studies and findings."
         )
-    too_few = f"has under {FEWEST_FOR_A_VERDICT} patients of a class, so the comparison gives no verdict on it"
+    too_few = (
+        f"has under {FEWEST_FOR_A_VERDICT} patients of a class (positive or negative), so the comparison gives no "
+        "verdict on it"
+    )
     notices = [
         Notice(Code.RARE_CLASS, too_few, finding) for finding, gap in comparison.findings.items() if gap.p is None
     ]

@@ -84,7 +84,8 @@ def _other_studies(table: LabelTable, scores: pd.DataFrame, truth: GroundTruth, 
     if table.sidecar is None or not was_predicted_by(table.sidecar, members):
         raise TableError(
             f"{source.package}: is not known to have made the scores, and one model's threshold means nothing for "
-            "another. Evaluate the table that `kneekit predict` writes with it, and keep its sidecar beside it."
+            "another. Evaluate the table that `kneekit predict` writes with it, and keep its sidecar (the .json "
+            "file) beside it."
         )
     if holds_ranks(table):
         raise TableError(

@@ -118,11 +118,16 @@ def review(
 
 def _check_options(has_purpose: bool, limit: int | None, max_mb: float, has_use_for_cache: bool) -> None:
     if not has_purpose:
-        raise TableError("Give --against, with a table or a package to judge the labels by; or --blind to annotate.")
+        raise TableError(
+            "Give --against, with a table or a package to judge the labels by. To annotate studies from scratch, "
+            "give --blind."
+        )
     if limit is not None and limit < 1:
         raise TableError(f"--limit is {limit}. Give 1 or more.")
     if not 0 < max_mb <= MOST_PAGE_MB:
-        raise OutputError(f"--max-mb is {max_mb:g}. Give up to {MOST_PAGE_MB}, as a browser opens no more.")
+        raise OutputError(
+            f"--max-mb is {max_mb:g}. Give up to {MOST_PAGE_MB}, because a browser cannot open a larger page."
+        )
     if not has_use_for_cache:
         raise OutputError("--cache gives slices, which only a page shows. Give an --out that ends in .html.")
 

@@ -129,8 +129,8 @@ def split(
     if not counts.iloc[0].all():
         raise TableError(
             f"The {len(uids)} studies make {count_of(len(related.groups), 'group')} of related studies, which cannot "
-            f"fill {count_of(len(shares.keys() - {TEST}), 'fold')}{' and a test set' * (TEST in counts)}. "
-            "Lower --folds, or change what is locked away."
+            f"fill {count_of(len(shares.keys() - {TEST}), 'fold')}{' and a test set' * (TEST in counts)}. Lower "
+            "--folds, or change --test, --hold-out or --group-by."
         )
 
     notices = [*(notice for table in tables for notice in table.notices), *study_table.notices, *earlier.notices]
@@ -177,7 +177,10 @@ def _earlier_split(
     if out is not None and sidecar is not None and sidecar.made_by == MADE_BY_SPLIT:
         earlier = read_folds(out, options)
         if keep is not None and not read_folds(keep, options).parts.items() <= earlier.parts.items():
-            raise TableError(f"{out}: holds another split than --keep does, and is locked. Choose another --out.")
+            raise TableError(
+                f"{out}: holds another split than --keep does, and a split is locked once it is made. Choose another "
+                "--out."
+            )
         return earlier, SplitSettings.model_validate(sidecar.settings)
     if keep is None:
         return FoldsFile("", {}, frozenset()), None

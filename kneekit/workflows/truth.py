@@ -26,7 +26,10 @@ def read_truth(
         except TableError as error:
             if patient_column is not None:
                 raise
-            detail = "the truth's column of patients cannot be read, and groups nothing"
+            detail = (
+                "the truth's column of patients cannot be read, so it is not used to tell which studies are of one "
+                "patient"
+            )
             table = replace(table, notices=(*table.notices, Notice(Code.GROUP_IGNORED, detail, private=str(error))))
     return ground_truth(table, name_of(truth, "the truth"), patient_ids, scored)
 

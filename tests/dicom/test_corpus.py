@@ -27,7 +27,7 @@ def test_a_missing_split_names_the_other(own_corpus):
 
 def test_a_row_cannot_name_a_folder_outside_the_root(own_corpus):
     write_rows(own_corpus / "test.csv", [{"StudyInstanceUID": "../elsewhere"}])
-    with pytest.raises(DataError, match="cannot be a study's folder"):
+    with pytest.raises(DataError, match="cannot be the name of a study's folder"):
         find_dicom_studies(own_corpus, "test")
 
 

@@ -58,7 +58,7 @@ def test_a_table_of_other_findings_is_refused_with_the_option_to_pass(truth):
         (["PCL", "pcl"], "given twice"),
         (["Case"], "the id column"),
         (["PCL__conf"], "belongs to a finding"),
-        ([" "], "is no name"),
+        ([" "], "is not a usable name"),
     ],
 )
 def test_a_finding_that_cannot_be_meant_is_refused(truth, findings, said):

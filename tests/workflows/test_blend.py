@@ -62,7 +62,7 @@ def test_in_sample_predictions_are_refused(corpus, cache_dir, package_dir, tmp_p
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ({"weights": [1]}, "one weight each"),
+        ({"weights": [1]}, "one --weight for each"),
         ({"weights": [-1, 1]}, "from 0 up"),
         ({"weights": [{"ALC": 1}, 1]}, "Did you mean 'ACL'"),
         ({"weights": [{"ACL": 0}, 0]}, "Every weight for ACL is 0"),

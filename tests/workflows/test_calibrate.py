@@ -87,7 +87,7 @@ def test_it_is_not_applied_to_ranks_other_windows_or_other_members(package, pack
     assert Code.UNCALIBRATED in codes(result.notices) and not is_applied()
     with pytest.raises(kneekit.KneekitError, match="no out-of-fold predictions to calibrate on"):
         kneekit.calibrate(package, corpus / "truth.csv")
-    with pytest.raises(kneekit.KneekitError, match="not known to be by the members"):
+    with pytest.raises(kneekit.KneekitError, match="not known to come from the models"):
         kneekit.calibrate(package, corpus / "truth.csv", predictions=tmp_path / "raw.csv")
 
 

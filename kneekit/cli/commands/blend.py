@@ -17,7 +17,7 @@ def _weights(ctx: click.Context, parameter: click.Parameter, values: tuple[str, 
         return weights
     except ValueError as error:
         raise click.BadParameter(
-            "write one number with a decimal point, and any exceptions after it, as in 0.5,ACL=0.3"
+            "write one number with a decimal point, followed by any findings that differ, as in 0.5,ACL=0.3."
         ) from error
 
 

@@ -76,7 +76,10 @@ def command(package: Path, out: Path, **settings: Any) -> None:
     members, wheels = count_of(result.members, "member"), count_of(len(result.wheels), "wheel")
     say(f"Wrote {out}: {members} and {wheels}, {result.size_bytes / 1e6:,.1f} MB.")
     if not (settings["kaggle_user"] and settings["competition"]):
-        say(f"Fill in any capitals in {out}/*-metadata.json, or bundle again with --kaggle-user and --competition.")
+        say(
+            f"Replace the words in capitals in {out}/*-metadata.json, or bundle again with --kaggle-user and "
+            "--competition."
+        )
     folder = shlex.quote(str(out))
     say(f'To upload it, and run {result.notebook.name} on "GPU T4 x2" with the internet off:')
     say(f"  kaggle datasets create -p {folder} --dir-mode zip\n  kaggle kernels push -p {folder}")

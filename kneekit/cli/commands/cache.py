@@ -13,7 +13,7 @@ from kneekit.cli.summary import finish, notice_log
 def _shard(ctx: click.Context, parameter: click.Parameter, value: str) -> tuple[int, int]:
     match = re.fullmatch(r"(\d+)/(\d+)", value)
     if not match or int(match[1]) >= int(match[2]):
-        raise click.BadParameter("write I/N with I counting from 0, as in 0/4 to 3/4")
+        raise click.BadParameter("write it as I/N, with I counting from 0. Four jobs are 0/4, 1/4, 2/4 and 3/4.")
     return int(match[1]), int(match[2])
 
 

@@ -65,5 +65,8 @@ def command(package: Path, truth: Path, **settings: Any) -> None:
         for finding, positives, negatives, *figures in result.table.itertuples(name=None)
     ]
     print_table(_TITLES, rows)
-    say(f"Calibrated {package} on {result.studies} held-out studies. The Brier score after it is cross-validated.")
+    say(
+        f"Calibrated {package} on {result.studies} held-out studies. The Brier score is the mean squared error of the "
+        "probabilities, so lower is better. 'Brier after' is cross-validated."
+    )
     report_notices(result.notices)

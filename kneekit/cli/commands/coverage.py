@@ -69,7 +69,10 @@ def command(
         rows.append(["Mean", *(f"{share:.0%}" for share in result.silence.mean(axis=1))])
         print_table(["Silent on", *result.reports], [*rows, ["Reports", *map("{:,}".format, result.reports.values())]])
         if result.unmatched:
-            click.echo("\nUnmatched words near knee anatomy, with the number of reports that have each:")
+            click.echo(
+                "\nUnmatched words, which stand near knee anatomy and are unknown to the reader, with the number of "
+                "reports that have each:"
+            )
         for language, words in result.unmatched.items():
             click.echo(plain(f"  {language}  " + ", ".join(f"{word} {count}" for word, count in words)))
     for path in filter(None, (out, plot)):

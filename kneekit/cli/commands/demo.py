@@ -5,7 +5,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.commands.evaluate import print_scorecard
-from kneekit.cli.console import progress_display, say
+from kneekit.cli.console import progress_display, report_notices, say
 from kneekit.cli.help import SectionedCommand, option
 
 
@@ -48,6 +48,5 @@ def command(folder: Path, **settings: Any) -> None:
     with progress_display() as progress:
         result = demo(folder, progress=progress, on_step=lambda step: say(f"kneekit {step}"), **settings)
     print_scorecard(result.card)
-    for notice in result.notices:
-        say(f"{notice.code}: {notice}")
+    report_notices(result.notices)
     say(f"{CAVEAT}\nDone in {result.seconds:.0f} s. Open {result.report}.")

@@ -15,7 +15,7 @@ from kneekit.errors import some_of
 if TYPE_CHECKING:
     from kneekit.testing.regression import Figures, Regression
 
-_OTHER_TOOL = "Testing a tool that is no Python function"
+_OTHER_TOOL = "Testing a tool that is not a Python function"
 
 
 @click.command("regress", cls=SectionedCommand)
@@ -125,7 +125,7 @@ def command(
     else:
         _print(regression)
     if golden is None and extractor is None and table is None:
-        say("kneekit's lexicon was mended against these reports, so its figures on them are not its accuracy.")
+        say("kneekit's own reader was developed on these reports, so its figures on them are not its accuracy.")
     if regression.unanswered:
         say(f"{table}: lacks {some_of(regression.unanswered)}, which count as silent.")
     if regression.new:

@@ -92,7 +92,10 @@ def command(labels: Path, against: tuple[Path, ...], out: Path, cache: tuple[Pat
     from kneekit.workflows.review import review
 
     if not against and not settings["blind"]:
-        raise click.UsageError("Give --against, with a table or a package to judge the labels by; or --blind.")
+        raise click.UsageError(
+            "Give --against, with a table or a package to judge the labels by. To annotate studies from scratch, "
+            "give --blind."
+        )
     with progress_display() as progress:
         queue = review(labels, against, out, cache=cache or None, progress=progress, **settings)
     part = f"{len(queue.cells):,} of " if len(queue.cells) < queue.total else ""

@@ -47,8 +47,8 @@ def _show_scores(result: "TrainResult") -> None:
         if card and card.macro:
             low, high = card.macro.interval
             click.echo(
-                f"  {card.studies} annotated studies in the holdout: macro AUC {card.macro.auc:.3f}, "
-                f"95% interval {low:.3f} to {high:.3f} (Hanley-McNeil). This decides nothing."
+                f"  {card.studies} annotated studies in the holdout: macro AUC {card.macro.auc:.3f}, 95% interval "
+                f"{low:.3f} to {high:.3f} (Hanley-McNeil). This figure is not used to choose the model."
             )
         elif card:
             click.echo(f"  {card.studies} annotated studies in the holdout: too few for an AUC.")

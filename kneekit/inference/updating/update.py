@@ -210,7 +210,10 @@ class Update:
         patients = (row.record.patients for row in self._rows.values() if row.record.patients)
         if self._counted and (unlinked := sum(not made_with_any(own, [self.job.key]) for own in patients)):
             studies = count_of(unlinked, "study was", "studies were")
-            detail = f"{studies} scored under another secret, so new studies cannot be matched with those patients"
+            detail = (
+                f"{studies} scored under another secret key for patients' pseudonyms, so new studies cannot be "
+                "matched with those patients"
+            )
             tally.notices.append(Notice(Code.GROUP_IGNORED, detail))
         return tally
 

@@ -105,7 +105,9 @@ def read_normalisation(file: Path) -> Normalisation:
             found = Normalisation.model_validate_json(config.read_bytes())
         except ValidationError as error:
             problem = error.errors()[0]["msg"]
-            raise ModelError(f"{config}: gives no usable mean and std ({problem}). Mend it, or move it.") from error
+            raise ModelError(
+                f"{config}: gives no usable mean and std ({problem}). Correct that file, or move it away."
+            ) from error
         if found.mean or found.std:
             return found
     return Normalisation()

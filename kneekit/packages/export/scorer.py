@@ -97,9 +97,15 @@ def checked_scorer(folder: Path, member: Member, export: MemberExport, *, int8: 
         scorer = OnnxScorer(member, export, int8=int8)
         distance = scorer.fingerprint_distance()
     except Exception as error:  # ONNX Runtime's errors have no common base
-        raise PackageError(unusable(folder, where, f"has a model that is not run ({one_line(error)})")) from error
+        raise PackageError(unusable(folder, where, f"has a model that cannot be run ({one_line(error)})")) from error
     if distance > tolerance:
-        raise PackageError(unusable(folder, where, f"does not answer the fingerprint of {member.name}"))
+        raise PackageError(
+            unusable(
+                folder,
+                where,
+                f"does not answer the fingerprint of {member.name}, a fixed test input, as that member does",
+            )
+        )
     return scorer
 
 

@@ -88,7 +88,7 @@ def check_answer(content: str, report: str, served_by: str = "", findings: Seque
         else:
             stated[finding] = Evidence(state=claim.state, percent=claim.percent, span=span)
     if rejected and not stated:  # then its silences cannot be trusted either
-        raise NoAnswerError(f"none of the answer's claims stands ({some_of(sorted(set(rejected.values())))})")
+        raise NoAnswerError(f"every finding in the answer was rejected ({some_of(sorted(set(rejected.values())))})")
     return ReportAnswer(stated=stated, rejected=rejected, served_by=served_by)
 
 

@@ -67,7 +67,9 @@ def _parts_of(endpoint: str) -> tuple[str, str | None]:
     except ValueError:
         usable = False
     if not usable or not endpoint.strip().isprintable():
-        raise LlmError("--endpoint: is no http or https URL. Give the server's base, as in http://127.0.0.1:8080/v1.")
+        raise LlmError(
+            "--endpoint: is not an http or https URL. Give the server's base, as in http://127.0.0.1:8080/v1."
+        )
     version = _API_VERSION.fullmatch(parts.query)
     if "@" in parts.netloc or (parts.query and not version) or parts.fragment:
         raise LlmError(

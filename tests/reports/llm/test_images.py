@@ -204,7 +204,9 @@ def test_a_finding_that_cites_a_slice_that_was_not_sent_is_blank(stub, scans, lo
 FAULTS = {
     "too large for the server": lambda call: error(413),
     "HTTP 400": lambda call: error(400, "At most 2 images may be provided"),
-    "none of the answer's claims": lambda call: sightings(call, {name: {"slices": [99]} for name in FINDINGS}),
+    "every finding in the answer was rejected": lambda call: sightings(
+        call, {name: {"slices": [99]} for name in FINDINGS}
+    ),
     "ACL.probability": lambda call: sightings(call, {"ACL": {"probability": 90}}),
     "MCL.probability": lambda call: sightings(call, {"MCL": {"probability": float("nan")}}),
     "ACL.slices.0": lambda call: sightings(call, {"ACL": {"slices": ["two"]}}),
