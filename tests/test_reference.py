@@ -96,8 +96,7 @@ def test_a_commands_help_becomes_markdown():
         "Go on two lines.",
         "```text\ngo [OPTIONS]\n```",
         "Example:\n\n```shell\ntool go \\\n    --fold 1\n```",
-        "**Options**\n\n- `--fold K|all`: A \\*.csv in &lt;folder>, or `a*b`. (default: 0)\n"
-        "- `--help`: Show this message and exit.",
+        "**Options**\n\n- `--fold K|all`: A \\*.csv in &lt;folder>, or `a*b`. (default: 0)",
     ]
 
 
