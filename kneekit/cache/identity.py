@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kneekit.files.overlap import overlap_waits
+from kneekit.files.stamps import current_stamp
 
 SAMPLE_BYTES = 4096
 LEAST_BYTE_VALUES = 16  # any header has more, and a file that is empty or only reserved has one at most
@@ -39,11 +40,8 @@ def _keyed(key: bytes, facts: object) -> str:
 
 
 def _size_and_time(path: str) -> tuple[int, int]:
-    try:
-        status = os.stat(path)  # noqa: PTH116 - a Path for each file would cost more than the call
-    except OSError:
-        return -1, -1
-    return status.st_size, status.st_mtime_ns
+    """Without the time at which its entry changed, since moving the data changes that."""
+    return current_stamp(path)[:2]
 
 
 def _relative_names(paths: list[str]) -> list[str]:

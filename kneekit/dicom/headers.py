@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePath
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 from kneekit.dicom import tags
 from kneekit.dicom.payload import checked_encoding
@@ -15,6 +15,7 @@ from kneekit.dicom.siblings import MAX_SERIES, SiblingScanner
 from kneekit.dicom.tags import Elements, RawFile
 from kneekit.dicom.values import ascii_text, decimal, number, numbers, text, tokens
 from kneekit.files.checksums import short_hash
+from kneekit.files.stamps import Stamp, stamp_of
 from kneekit.notices import Code, Notice
 from kneekit.stacks.errors import FileError, bad_file
 from kneekit.stacks.geometry import cross
@@ -40,8 +41,6 @@ _SCANNER = SiblingScanner()
 _RECORDS_BY_KIN: dict[Hashable, tuple[Acquisition, Encoding, Grid]] = {}
 
 Record = TypeVar("Record")
-Stamp: TypeAlias = tuple[int, int, int]
-"""A file's size and times. Writing to it changes them, even if the writer sets the time of modification back."""
 
 
 class _NotMrError(FileError):
@@ -62,10 +61,6 @@ def read_stamped_frames(path: str) -> tuple[Stamp | None, list[Frame] | Notice]:
         return None, Notice(Code.NOT_MR, error.detail, path, error.private)
     except (FileError, OSError) as error:
         return None, bad_file(path, error)
-
-
-def stamp_of(status: os.stat_result) -> Stamp:
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def study_uid_of(path: str) -> str:

@@ -5,17 +5,17 @@ a header is read. The bytes never outlive the command.
 """
 
 import marshal
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple, SupportsBytes
 
-from kneekit.dicom.headers import Stamp, read_frames, stamp_of
+from kneekit.dicom.headers import read_frames
 from kneekit.dicom.pixels import Encoding, StoredFrame
 from kneekit.dicom.tags import LookupTable
 from kneekit.files.overlap import overlap_waits
+from kneekit.files.stamps import Stamp, current_stamp
 from kneekit.notices import Notice
 from kneekit.stacks.records import Acquisition, Frame, Grid
 
@@ -88,7 +88,7 @@ class IndexedFiles:
 
         def frames_in(path: str) -> list[Frame] | Notice:
             stamp, own, records = known[path]
-            if stamp is None or stamp != _stamp_now(path):
+            if stamp is None or stamp != current_stamp(path):
                 return read_frames(path)
             frames = []  # made without their classes' own constructors, which would take twice as long
             for index, (number, offset, values) in enumerate(own):
@@ -98,10 +98,3 @@ class IndexedFiles:
             return frames
 
         return overlap_waits(frames_in, paths)
-
-
-def _stamp_now(path: str) -> Stamp | None:
-    try:
-        return stamp_of(os.stat(path))  # noqa: PTH116 - a Path for each file would cost more than the call
-    except OSError:
-        return None

@@ -6,7 +6,6 @@ only save time: the digest alone decides that a study has changed.
 """
 
 import hashlib
-import os
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,14 +15,12 @@ import numpy as np
 
 from kneekit.cache.identity import discreet_digest
 from kneekit.files.overlap import overlap_waits
+from kneekit.files.stamps import Stamp, current_stamp
 from kneekit.stacks.errors import StudyError
 from kneekit.stacks.reader import StudyReader
 
 STAMP_BYTES = 6  # two files that share a stamp by chance only cost a reading of their headers
 STAMP_LETTERS = 8  # in base 64
-
-_Status = tuple[int, int, int]
-"""A file's size, and when its content and its entry last changed."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ def trace_of(source: StudyReader, key: bytes, earlier: Trace | None = None) -> T
     except StudyError:
         paths, unlisted = [], []
     paths, rows = [*paths, *(notice.where for notice in unlisted)], source.table_rows()
-    statuses = overlap_waits(_status, paths)
+    statuses = overlap_waits(current_stamp, paths)
     stamps = _stamps(paths, statuses, key) + (_stamps([repr(rows)], [(0, 0, 0)], key) if rows else "")
     if earlier is not None and earlier.stamps == stamps:
         return earlier
@@ -67,7 +64,7 @@ class KnownFiles:
         """The study of each file, or the empty string for a file that is new or has changed."""
         if not self._counts:
             return [""] * len(paths)
-        numbers = np.frombuffer(_stamps(paths, overlap_waits(_status, paths), self._key).encode(), np.uint64)
+        numbers = np.frombuffer(_stamps(paths, overlap_waits(current_stamp, paths), self._key).encode(), np.uint64)
         places = self._numbers.searchsorted(numbers) % len(self._numbers)
         owners: list[str] = np.where(self._numbers[places] == numbers, self._uids[self._studies[places]], "").tolist()
         self._met.update(owners)
@@ -79,15 +76,7 @@ class KnownFiles:
         return met == self._counts.get(source.uid) and met == len(source.list_files()[0])
 
 
-def _status(path: str) -> _Status:
-    try:
-        status = os.stat(path)  # noqa: PTH116 - a Path for each file would cost more than the call
-    except OSError:
-        return -1, -1, -1
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _stamps(paths: Sequence[str], statuses: Sequence[_Status], key: bytes) -> str:
+def _stamps(paths: Sequence[str], statuses: Sequence[Stamp], key: bytes) -> str:
     """Keyed, so that a guess at a name or a date cannot be tested without the user's secret."""
     keyed = hashlib.blake2s(key=hashlib.sha256(key).digest(), digest_size=STAMP_BYTES)
     digests = []

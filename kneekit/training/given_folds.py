@@ -6,6 +6,7 @@ from kneekit.cache.relatives import missing_reports, refuse_straddling, related_
 from kneekit.cache.store import Cache
 from kneekit.errors import TrainingError, count_of, some_ids, some_of
 from kneekit.notices import Code, Notice
+from kneekit.packages.held_out import locked_among
 from kneekit.packages.manifest import Member, pixel_hashes, uid_hash
 from kneekit.tables.folds_file import FoldsFile
 from kneekit.tables.labels import LabelTable
@@ -87,9 +88,9 @@ def refuse_members_that_saw(cache: Cache, folds: FoldsFile, members: Sequence[Me
 
 def refuse_locked(uids: Sequence[str], members: Sequence[Member], sources: Sequence[LabelTable]) -> None:
     """Refuse to learn from the test set of these members or these labels' models, as when ``--folds`` is forgotten."""
-    hashes = {each for member in members for each in member.test_set}
-    named = {uid for source in sources if source.sidecar for uid in source.sidecar.test_set}
-    locked = [uid for uid in uids if uid in named or uid_hash(uid) in hashes]
+    of_members = set(locked_among(uids, members))
+    of_labels = {uid for source in sources if source.sidecar for uid in source.sidecar.test_set}
+    locked = [uid for uid in uids if uid in of_members or uid in of_labels]
     if locked:
         raise TrainingError(
             f"{len(locked)} of the studies to train on, such as {some_ids(locked, 1)}, are in the locked test set of "

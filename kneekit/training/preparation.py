@@ -1,4 +1,4 @@
-"""What comes before a member's first epoch: encoding with a frozen encoder, and solving a linear head."""
+"""What comes before a member's first epoch: encoding with a frozen encoder, and solving the head."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,7 +6,6 @@ from dataclasses import replace
 from torch import Tensor
 
 from kneekit.models.bag import Bag
-from kneekit.models.heads.linear import LinearHead
 from kneekit.models.network import KneeModel
 from kneekit.models.parts import augmentations_for
 from kneekit.notices import Code, Notice
@@ -27,26 +26,26 @@ def with_kept_features(
 
 
 def solve_head(model: KneeModel, batches: Batches) -> None:
-    """Fit a linear head to the training studies. Any other head is left to the epochs."""
+    """Let the head fit itself to the training studies, if it can do so without the epochs."""
 
     def encoded(row: int) -> tuple[Tensor, Bag]:
         study = batches.encoded(model, [batches.uids[row]])
         return study.features, study.bag
 
-    if isinstance(model.head, LinearHead):
-        model.head.solve(encoded, *batches.targets.merged())
+    model.head.solve(encoded, *batches.targets.merged())
 
 
 def setting_notices(model: KneeModel, batches: Batches) -> list[Notice]:
     """Where the run does less than its recipe asks."""
-    settings, head, notices = model.recipe.model, model.head, []
+    settings, notices = model.recipe.model, []
     if settings.drop_path and (batches.store or not model.encoder.drops_paths):
         why = "is frozen and runs only once" if model.encoder.drops_paths else "has no residual branches to drop"
         detail = f"is not applied, as the encoder {settings.encoder} {why}"
         notices.append(Notice(Code.UNUSED_SETTING, detail, "model.drop_path"))
-    if isinstance(head, LinearHead) and len(batches.uids) > head.most_studies:
+    most_studies = model.head.most_studies()
+    if most_studies is not None and len(batches.uids) > most_studies:
         detail = (
-            f"is solved for only {head.most_studies} of its {len(batches.uids)} studies; set another head to learn "
+            f"is solved for only {most_studies} of its {len(batches.uids)} studies; set another head to learn "
             "from them all"
         )
         notices.append(Notice(Code.PARTLY_SOLVED, detail, "model.head"))

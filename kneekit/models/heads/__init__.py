@@ -1,5 +1,6 @@
 """Heads: from the features of a study's windows to a logit for each finding."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -50,6 +51,19 @@ class Head(nn.Module):
     def locates(cls) -> bool:
         """Whether its attention is fine enough for ``--locations``. If it can do without cells, it is not."""
         return cls.reads_cells and cls.needs_cells
+
+    def most_studies(self) -> int | None:
+        """How many training studies :meth:`solve` can use, or None if there is no limit."""
+        return None
+
+    def solve(self, encoded: Callable[[int], tuple[Tensor, Bag]], scores: Tensor, weights: Tensor) -> None:
+        """Fit the head to the training studies, before the first epoch. Most heads leave everything to the epochs.
+
+        Args:
+            encoded: Gives the features and the bag of the study with this number.
+            scores: ``(studies, findings)``, the labels.
+            weights: Likewise, what each label counts.
+        """
 
     def forward(self, features: Tensor, bag: Bag) -> Output:
         """``features`` is ``(windows, features)``. ``bag.padded`` sorts it into rows, which ``bag.present`` masks."""

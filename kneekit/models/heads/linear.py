@@ -89,21 +89,14 @@ class LinearHead(Head):
         """``(rows, findings, regions)``: what each region adds to each logit."""
         return (standardised.transpose(0, 1) @ self.weight * self.scale[:, None]).permute(1, 2, 0)
 
-    @property
     def most_studies(self) -> int:
         """How many :meth:`solve` can hold. Of more, it takes that many, evenly spread."""
         return min(MAX_SOLVED_STUDIES, max(2, MAX_SOLVED_BYTES // self.centre.nbytes))
 
     @torch.no_grad()
     def solve(self, encoded: Callable[[int], tuple[Tensor, Bag]], scores: Tensor, weights: Tensor) -> None:
-        """Fit the head to some studies. What it has learned from others, as after ``--init``, is its starting point.
-
-        Args:
-            encoded: Gives the features and the bag of the study with this number.
-            scores: ``(studies, findings)``, the labels.
-            weights: Likewise, what each label counts.
-        """
-        count = min(len(scores), self.most_studies)
+        """What the head has learned from other studies, as after ``--init``, is its starting point."""
+        count = min(len(scores), self.most_studies())
         rows = np.linspace(0, len(scores) - 1, count).round().astype(int).tolist()
         regions = self.centre.new_empty(count, *self.centre.shape)
         is_present = self.centre.new_empty(regions.shape[:2], dtype=torch.bool)
