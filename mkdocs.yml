@@ -14,6 +14,8 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections]
 
+extra_css: [manual.css]
+
 markdown_extensions:
   - admonition
   - pymdownx.highlight
