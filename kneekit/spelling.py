@@ -39,8 +39,7 @@ def _is_slip(typed: str, name: str) -> bool:
     wrong_letters = sum(max(end - start, other_end - other_start) for _, start, end, other_start, other_end in changes)
     if wrong_letters == 2 and sorted(one) == sorted(other):  # two letters have changed places
         return True
-    length = max(len(one), len(other))
-    allowed = 2 if length >= SHORTEST_WITH_TWO_SLIPS else 1 if length >= SHORTEST_WITH_A_SLIP else 0
+    allowed = 2 if len(one) >= SHORTEST_WITH_TWO_SLIPS else 1 if len(one) >= SHORTEST_WITH_A_SLIP else 0
     return bool(one and other) and wrong_letters <= allowed
 
 

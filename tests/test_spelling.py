@@ -24,6 +24,7 @@ COLUMNS = ("StudyInstanceUID", "Report", "AccessionNumber", "PatientID", "Site")
         ("StudyUID", COLUMNS, "StudyInstanceUID"),
         ("Accession", COLUMNS, "AccessionNumber"),
         ("Reprot", COLUMNS, "Report"),
+        ("resnet", ["tresnet_m", "resnet101"], "resnet101"),
         ("base", built_in_recipes(), "baseline"),
         ("window", built_in_recipes(), "windows"),
     ],

@@ -24,7 +24,7 @@ STALE = "stale"
 _PLAIN_DETAILS: dict[str, str] = {
     Code.BAD_FILE: "has a damaged or unreadable file",
     Code.NOT_DICOM: "has a file that is not DICOM",
-    Code.NOT_MR: "has a file that is no MR image",
+    Code.NOT_MR: "has a file that is not an MR image",
     Code.FOREIGN_FILE: "has a file of another study",
     Code.STRAY_SLICE: "has a slice that does not fit its series",
     Code.NOT_A_KNEE: "may not be a knee",

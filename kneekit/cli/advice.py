@@ -130,7 +130,7 @@ ADVICE: dict[str, str] = {
     Code.BLANK_SCORE: _FIND_WHY_BLANK,
     Code.FILLED_ROW: _FIND_WHY_BLANK,
     Code.PARTIAL_INPUT: (
-        "Check that the inputs are complete, and that they were made for the same studies and findings."
+        "Check that the inputs have the same studies and findings. A package has every study only with --fold all."
     ),
     Code.TAUGHT_HOLDOUT: "Measure this package on a test set that none of the models has seen.",
     Code.PARTIAL_WEIGHTS: "Check that model.weights was made for the architecture in model.encoder.",

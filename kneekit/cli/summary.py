@@ -37,6 +37,8 @@ def finish(headline: str, tally: "Tally", max_failed: int, max_degraded: int | N
     counts = {status: tally.count(status) for status in Status} | {Status.FAILED: tally.failed}
     say(headline)
     say(f"Studies: {', '.join(f'{count} {status}' for status, count in counts.items() if count) or 'none'}.")
+    if counts[Status.DEGRADED]:
+        say("A degraded study has something missing or doubtful, which its notices name.")
     report_notices(tally.notices)
     enforce_limits(counts, max_failed, max_degraded)
 

@@ -176,9 +176,9 @@ def _acquisition(elements: Elements) -> Acquisition:
     modality = ascii_text(elements, "Modality")
     if kind and kind not in _MR_CLASSES and not (kind.startswith(_CAPTURE_CLASS) and modality == "MR"):
         if not any(known.startswith(kind) for known in _MR_CLASSES):  # else the file is cut short inside this UID
-            raise _NotMrError("is no MR image", f"SOP class {kind}")
+            raise _NotMrError("is not an MR image", f"SOP class {kind}")
     elif not kind and modality not in ("", "MR"):
-        raise _NotMrError("is no MR image", f"modality {modality}")
+        raise _NotMrError("is not an MR image", f"modality {modality}")
     options = {table.get(ascii_text(elements, keyword), "") for keyword, table in _ENHANCED_OPTIONS.items()} - {""}
     maker = ascii_text(elements, "Manufacturer").upper()
     if not maker.startswith(("GE", "PHILIPS", "CANON", "TOSHIBA")):  # an anonymiser may have emptied the name

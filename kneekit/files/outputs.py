@@ -50,7 +50,7 @@ def _check_apart(out: Path, source: Path) -> None:
     target, origin = out.resolve(), source.resolve()
     if target.is_relative_to(origin):
         relation = "is" if target == origin else "lies inside"
-        raise OutputError(f"{out}: this output {relation} the input {source}. Choose a path outside it.")
+        raise OutputError(f"{out}: this output {relation} the input {source}. Choose another path, outside it.")
     if sidecar_path(out).resolve() == origin or target == sidecar_path(source).resolve():
         raise OutputError(
             f"{out}: it or its sidecar (the .json file beside a table) would replace {source} or its sidecar. Choose "

@@ -20,7 +20,7 @@ def encoder_part(recipe: Recipe) -> ModelPart:
         return part
     if not is_timm_name(name):
         raise MissingPartError(
-            f"model.encoder: '{name}' is no timm model, and no installed plug-in has it."
+            f"model.encoder: '{name}' is not a timm model, and no installed plug-in has it."
             f"{did_you_mean(name.rpartition('/')[2], [*known, *timm_names()])}"
             + (" Name the architecture here, and a repository in model.weights." if "/" in name else "")
         )

@@ -97,7 +97,10 @@ def unseen_cohort(table: LabelTable, name: str, truth: GroundTruth, folds: Folds
     leave_out(remaining - rows, "No row of scores", Code.UNSCORED_STUDY, "has truth but no row in the table")
     outdated = table.sidecar.outdated if table.sidecar else []
     if outdated and remaining <= set(outdated):
-        raise TableError(f"{name}: has only an earlier package's scores for the studies that {truth.name} labels.")
+        raise TableError(
+            f"{name}: has only an earlier package's scores for the studies that {truth.name} labels. Predict them "
+            "again."
+        )
     leave_out(
         outdated, "Scored by an earlier package", Code.OUTDATED, "an earlier package scored it, so it is left out"
     )
@@ -113,5 +116,8 @@ def unseen_cohort(table: LabelTable, name: str, truth: GroundTruth, folds: Folds
         )
     scores = table.without_fillers().loc[sorted(remaining)]
     if scores.isna().all(axis=None):
-        raise TableError(f"{name}: has no score for any of the {len(scores)} studies that {truth.name} labels.")
+        raise TableError(
+            f"{name}: has no score for any of the {len(scores)} studies that {truth.name} labels. The notices of the "
+            "command that made it say why."
+        )
     return Cohort(scores, left_out, notices)

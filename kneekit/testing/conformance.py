@@ -179,8 +179,8 @@ def _rows_of(study: ExpectedStudy, found: Iterable[Row]) -> list[Row]:
     for row in found:
         if not isinstance(row, Mapping):
             raise TypeError(
-                f"The stacks hold {row!r:.60}, which is no mapping. "
-                "Give a list with one dict a stack; for a DataFrame, that is .to_dict('records')."
+                f"The stacks hold {row!r:.60}, which is not a mapping. Give a list with one dict a stack; for a "
+                "DataFrame, that is .to_dict('records')."
             )
         if row.get(STUDY_UID, study.study_uid) in (study.study_uid, *study.other_study_uids):
             _check_keys(row)

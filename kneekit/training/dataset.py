@@ -128,7 +128,8 @@ class StudyDataset(Dataset[StudySample]):
         missing = [uid for uid in listed if uid not in self.cache]
         if missing:
             raise DataError(
-                f"{self.cache.folders[0]}: lacks {len(missing)} of the listed studies: {some_ids(missing)}."
+                f"{self.cache.folders[0]}: lacks {len(missing)} of the listed studies: {some_ids(missing)}. Check the "
+                "list."
             )
         return [uid for uid in listed if uid in self._row]
 

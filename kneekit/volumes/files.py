@@ -77,7 +77,7 @@ def _read_npy(file: io.BufferedIOBase) -> VolumeFile:
         read_header = np.lib.format.read_array_header_1_0 if is_version_1 else np.lib.format.read_array_header_2_0
         shape, is_fortran, dtype = read_header(file)
     except ValueError as error:
-        raise FileError("has no sound .npy header", str(error)) from error
+        raise FileError("has no valid .npy header", str(error)) from error
     voxels = _read_array(file, shape, dtype, is_fortran)
     if voxels.ndim > 3:
         voxels = voxels.squeeze()
@@ -109,7 +109,7 @@ def _read_nifti(file: io.BufferedIOBase) -> VolumeFile:
     if offset > MAX_VOLUME_BYTES:
         raise FileError("has a damaged NIfTI header")
     if len(shape) < 3:
-        raise FileError(f"has the shape {shape}, which is no volume")
+        raise FileError(f"has the shape {shape}, which is not that of a volume")
     file.seek(max(offset, kind.single_vox_offset))
     volumes = _read_array(file, shape, dtype, is_fortran=True).reshape((*shape[:3], -1), order="F")
     voxels, remarks = _plain_voxels(volumes[..., 0], rising=(slope or 1) > 0)

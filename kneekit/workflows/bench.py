@@ -70,21 +70,23 @@ def benchmark(
     device: str = "auto",
     progress: Progress = no_progress,
 ) -> BenchResult:
-    """Time each stage on a sample of the studies, and try caching with several numbers of workers.
+    """Measure how fast kneekit runs on your data and machine.
 
-    Nothing is left behind.
+    It times each stage on a sample of the studies, and tries caching with several numbers of workers. It leaves no
+    files behind.
 
     Args:
-        data: A competition root, a folder tree of DICOM files, or a volume list as a file or a DataFrame.
-        studies: How many to time stage by stage.
+        data: A folder in the competition's layout, any folder of DICOM files, or a table that lists NIfTI or .npy
+            files, as a file or a DataFrame.
+        studies: How many studies to time stage by stage.
         scratch: A folder on the disk that the cache will be on. The default is the temporary folder.
         model: Also time training and prediction, with random weights.
-        split: ``train`` or ``test``, of a competition root.
-        recipe: A built-in recipe's name, a TOML file or a ``Recipe``.
+        split: Which studies to read from a folder in the competition's layout: ``"train"`` or ``"test"``.
+        recipe: The settings: a built-in recipe's name, a TOML file or a ``Recipe``.
         overrides: Changes to the recipe, as in ``["image.size=224"]``.
         workers: The one number of workers to try. The default is several, from one to twice the cores.
         device: Where to time the model: ``auto``, ``cpu``, ``cuda`` or ``cuda:N``.
-        progress: Called with a task's name, how much of it is done, and its total.
+        progress: Called with a task's name, the steps done and the steps in all.
 
     Returns:
         A study's cost at each stage, what limits caching, how many workers to use, and forecasts for the whole corpus.

@@ -27,21 +27,24 @@ def blend(
     combine: Combine = "probability",
     **options: Unpack[LabelOptions],
 ) -> LabelTable:
-    """Average tables: each cell is the weighted mean of the inputs that have an opinion on it.
+    """Average several tables of labels or predictions into one.
 
-    Predictions for studies that their own model was trained on are refused: they repeat the labels, not the images.
-    A cell that a person decided, through ``labels --corrections``, keeps their answer.
+    Each cell is the weighted mean of the inputs in which it is not blank. A cell that a person answered, through
+    ``labels --corrections``, keeps their answer. Predictions for a model's own training studies are refused, because
+    they only repeat the labels.
 
     Args:
-        inputs: Two or more files, DataFrames or packages. A package stands for its out-of-fold predictions.
+        inputs: Two or more files, DataFrames or packages. A package stands for its out-of-fold predictions: those that
+            each of its models made for the studies that it was not trained on.
         out: The table to write, if any.
-        weights: One for each input: a number, or numbers by finding with ``"*"`` for the rest.
-        combine: ``"probability"``, or ``"rank"`` for submissions.
+        weights: One for each input: a number, or a dict by finding in which ``"*"`` stands for the other findings.
+        combine: ``"probability"`` averages the scores. ``"rank"`` averages their ranks among the studies, which suits a
+            submission and cannot be trained on.
         **options: ``findings``, ``id_column``, ``encoding``, ``blank``, ``grades`` and ``empty_rows`` say how to read
-            the inputs.
+            the tables, as the command's options of those names do.
 
     Returns:
-        The blended table. Its notices are in its sidecar.
+        The blended table. Its notices are in ``.sidecar.notices``.
 
     Example:
         >>> kneekit.blend(["labels.csv", "folds"], "blended.csv", weights=[1, {"*": 1, "Synovitis": 3}])

@@ -52,21 +52,21 @@ def bundle(
     competition: str | None = None,
     progress: Progress = no_progress,
 ) -> BundleResult:
-    """Write everything that a Kaggle notebook needs to score with a package while the internet is off.
+    """Pack a trained package for a Kaggle notebook that runs with the internet off.
 
-    An older bundle at ``out`` is replaced only when the new one is complete. If its notebook was edited, that is moved
-    aside; changed weights or wheels are refused.
+    An older bundle at ``out`` is replaced only when the new one is complete. If you have edited its notebook, that is
+    moved aside. If you have changed its weights or wheels, the call is refused.
 
     Args:
         package: The folder that ``train`` wrote.
-        out: The folder to write: the weights and any exports, kneekit's wheel, the wheels that Kaggle's image may
-            lack, and a notebook.
+        out: The folder to write. It gets the models, kneekit itself, the libraries that Kaggle may lack, and a
+            notebook.
         pythons: The versions of Python that the notebook may run under.
-        add_wheels: Requirements or ``.whl`` files to install too, such as a plug-in's.
-        skip_wheels: Libraries to trust the image for, or ``"all"``.
+        add_wheels: Further libraries to install, such as a plug-in, as pip requirements or ``.whl`` files.
+        skip_wheels: Libraries to leave out, relying on Kaggle's own copies. ``"all"`` leaves out all but kneekit.
         time_budget: The seconds within which the notebook finishes.
-        kaggle_user: Your name on Kaggle, for the files that its command-line tool needs.
-        competition: The competition's name in its page's address, for those files too.
+        kaggle_user: Your user name on Kaggle. It goes into the metadata files that the ``kaggle`` command uploads with.
+        competition: The competition's name, as in the address of its page. It goes into the same files.
         progress: Called with a task's name, the steps done and the steps in all.
 
     Returns:

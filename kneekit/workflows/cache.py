@@ -48,26 +48,28 @@ def build_cache(
     scheduler: str | None = None,
     progress: Progress = no_progress,
 ) -> CacheResult:
-    """Write a file for each study under ``data`` that has none in ``out``, or whose source or settings have changed.
+    """Prepare the images once, as a cache that training reads quickly.
 
-    A ``recipe``, ``split`` or ``corrections`` that is left out is as the cache in ``out`` has it, and ``overrides``
-    apply on top. A good file is never replaced by a worse one.
+    The cache has one file for each study. A study is built only if it is new, if its files or settings have changed, or
+    if its cached file is damaged, and a good file is never replaced by a worse one. An existing cache remembers its
+    ``recipe``, ``split`` and ``corrections``, so you can leave those out.
 
     Args:
-        data: A competition root, a folder tree of DICOM files, or a volume list as a file or a DataFrame.
+        data: A folder in the competition's layout, any folder of DICOM files, or a table that lists NIfTI or .npy
+            files, as a file or a DataFrame.
         out: The cache folder.
-        split: ``train`` or ``test``, of a competition root.
-        recipe: A built-in recipe's name, a TOML file or a ``Recipe``.
+        split: Which studies to read from a folder in the competition's layout: ``"train"`` or ``"test"``.
+        recipe: The settings: a built-in recipe's name, a TOML file or a ``Recipe``.
         overrides: Changes to the recipe, as in ``["image.size=224"]``.
-        only: Study UIDs, or a file of them.
-        corrections: The table that ``scan`` wrote, with your edits.
-        shard: ``(i, n)`` takes every n-th study from the i-th, for jobs that write to one folder at once.
-        workers: Worker processes. 1 works in this process, and the default is one a core.
+        only: The studies to cache, as a list of UIDs or a file of them. The default is all.
+        corrections: The table that ``scan`` wrote, after you have corrected its sides or slots.
+        shard: ``(i, n)`` shares the work among n jobs, of which this is number i, counting from 0.
+        workers: The number of worker processes. The default is one for each core, and 1 works in this process.
         scheduler: The address of a Dask cluster whose workers see ``data`` and ``out`` under the same paths.
-        progress: Called with a task's name, how much of it is done, and its total.
+        progress: Called with a task's name, the steps done and the steps in all.
 
     Returns:
-        What became of each study, and every notice.
+        Each study's status and every notice, in ``.tally``.
 
     Example:
         >>> result = kneekit.build_cache("volumes.csv", "cache", overrides=["image.size=224"])

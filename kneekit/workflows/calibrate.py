@@ -48,22 +48,28 @@ def calibrate(
     patient_column: str | None = None,
     **options: Unpack[LabelOptions],
 ) -> CalibrateResult:
-    """Fit a calibration and thresholds on held-out predictions, and store them in the package for ``predict``.
+    """Calibrate a package's probabilities, choose its thresholds, and store both in it for ``predict``.
 
-    It replaces any earlier calibration. Patients that the package was trained on, and its test set, are left out.
+    Calibration adjusts the scores so that, of the studies that score 0.3, about 30% have the finding. It is fitted on
+    studies that the models were not trained on, leaving out the package's test set, and it replaces any earlier
+    calibration.
 
     Args:
         package: The folder that ``train`` wrote.
-        truth: The annotations, as a file or a DataFrame.
-        threshold: ``"youden"``, the default, or ``"sensitivity=0.9"``; or a number, or numbers by finding.
-        predictions: In place of the out-of-fold predictions, a table that ``predict`` made with this package.
-        folds: A folds file, whose test set is left out even if the package does not know it.
+        truth: The true labels, as a file or a DataFrame.
+        threshold: How to choose the score above which a finding is positive. ``"youden"``, the default, makes
+            sensitivity plus specificity largest, and ``"sensitivity=0.9"`` finds that share of the positives. You can
+            also give a number, or a dict of numbers by finding.
+        predictions: A table that ``predict`` made with this package. The default is the package's out-of-fold
+            predictions, which each of its models made for the studies that it was not trained on.
+        folds: A table from ``split``. Its test set is left out, even if the package was not trained with it.
         patient_column: The truth's column of patients, if it has no usual name such as ``PatientID``.
         **options: ``findings``, ``id_column``, ``encoding``, ``blank``, ``grades`` and ``empty_rows``, as for
             :func:`kneekit.evaluate`.
 
     Returns:
-        Each finding's line, threshold and Brier scores in ``table``, the number of ``studies``, and the ``notices``.
+        Each finding's slope, intercept, threshold and Brier scores in ``.table``, the number of ``.studies``, and the
+        ``.notices``.
 
     Example:
         >>> kneekit.calibrate("package", "truth.csv", threshold="sensitivity=0.9").table["threshold"]

@@ -30,19 +30,23 @@ def coverage(
     progress: Progress = no_progress,
     **options: Unpack[ReportOptions],
 ) -> Coverage:
-    """Measure how often reports are silent, by language and finding, and list the words that the lexicon lacks.
+    """Show what the built-in report reader may miss in your reports.
+
+    For each language and finding, it measures the share of reports that are silent, which means that the reader found
+    nothing in them about that finding. It also lists common words that the reader does not know.
 
     Args:
         studies: A file or a DataFrame of reports.
-        out: Where to write the rates, as CSV.
-        plot: Where to draw them, as a PNG heat map.
-        top: How many unmatched words to list for each language.
-        lexicons: TOML files of further terms.
-        progress: Called with a task's name, the reports done and their total.
-        **options: ``id_column``, ``report_column`` and ``encoding``, as the command's options of those names.
+        out: The CSV file to write the shares to, if any.
+        plot: The PNG file to draw them in as a heat map, if any.
+        top: How many unknown words to list for each language.
+        lexicons: TOML files of further words for the built-in report reader.
+        progress: Called with a task's name, the steps done and the steps in all.
+        **options: ``id_column``, ``report_column`` and ``encoding`` say how to read the tables, as the command's
+            options of those names do.
 
     Returns:
-        The rates in ``silence``, the words in ``unmatched``, and the notices.
+        The shares in ``.silence``, the unknown words in ``.unmatched``, and the ``.notices``.
 
     Example:
         >>> kneekit.coverage("train.csv").silence.loc["all", "Synovitis"]

@@ -53,19 +53,20 @@ def demo(
     progress: Progress = no_progress,
     on_step: Callable[[str], None] = lambda command: None,
 ) -> DemoResult:
-    """Make studies, read their reports, cache, train, predict and score. An earlier demo in ``folder`` is replaced.
+    """Run the whole pipeline on synthetic knees: make studies, label and cache them, train, predict and score.
 
-    A result that has changed since that demo is moved aside, and changed data is refused as by ``synthesise``.
+    An earlier demo in ``folder`` is replaced. A result that you have changed is moved aside, and if you have changed
+    the data, the call is refused.
 
     Args:
         folder: Where everything is written.
-        seed: Of the studies and of the training.
-        studies: How many to train on.
-        test_studies: How many to predict.
+        seed: The seed of the random numbers, for both the studies and the training.
+        studies: The number of studies to train on.
+        test_studies: The number of further studies to score the model on.
         overrides: Changes to the recipe ``tiny``.
-        workers: Processes that make and read the studies; by default, one a core.
+        workers: The number of worker processes. The default is one for each core, and 1 works in this process.
         progress: Called with a task's name, the steps done and the steps in all.
-        on_step: Called with the command that does each step by itself.
+        on_step: Called before each step, with the command line that would do the same.
 
     Returns:
         The unseen studies' AUCs, in ``.card``, and the path of the page that shows them, in ``.report``.

@@ -47,28 +47,39 @@ def evaluate(
     figures: PathLike | None = None,
     **options: Unpack[LabelOptions],
 ) -> Evaluation:
-    """Score predictions or labels against the truth, with 95% intervals that respect patients.
+    """Measure how well predictions or labels agree with the truth.
 
-    Each finding gets its AUC, average precision and Brier score, and its sensitivity, specificity, PPV and NPV at a
-    threshold. Patients whom the model was trained on are left out, as is truth that is blank or silent. A blank score
-    counts as 0.5, unless its whole column is blank, and is never called positive.
+    Each finding gets its AUC, average precision and Brier score, and its sensitivity, specificity and predictive values
+    at a threshold. The 95% intervals allow for patients with several studies.
+
+    Patients whom the model was trained on are left out, and so are cells in which the truth is blank or silent. A blank
+    score counts as 0.5, unless its whole column is blank, and is never called positive.
 
     Args:
-        table: The scores: a file, a DataFrame, or a package, which stands for its out-of-fold predictions.
-        truth: The annotations, such as ``train.csv``, as a file or a DataFrame.
-        threshold: A score above it is positive. It is a number, or numbers by finding, or a rule that chooses them on
-            out-of-fold predictions: ``"youden"`` or ``"sensitivity=0.9"``. The default is the one that ``calibrate``
-            stored, or else 0.5.
-        threshold_from: For a rule, the package that made ``table``. If ``table`` is a package, each fold's threshold is
-            chosen on its other folds.
-        by: A column of the truth, whose values are subgroups.
+        table: The scores, as a file, a DataFrame or a package. A package stands for its out-of-fold predictions: those
+            that each of its models made for the studies that it was not trained on.
+        truth: The true labels, such as the competition's ``train.csv``, as a file or a DataFrame.
+        threshold: A score above it is positive. Give a number or a dict of numbers by finding. Or have it chosen on
+            out-of-fold predictions: ``"youden"`` makes sensitivity plus specificity largest, and ``"sensitivity=0.9"``
+            finds that share of the positives. The default is the one that ``calibrate`` stored, or else 0.5.
+        threshold_from: To have the threshold chosen for a table, the package that made it. If ``table`` is itself a
+            package, each fold's threshold is chosen on its other folds.
+        by: A column of the truth. Each of its values, such as each site, is also scored as a subgroup.
         against: A second table or package, whose AUCs are compared with those of ``table`` on the same studies.
-        folds: A folds file. Only its test set is scored.
+        folds: A table from ``split``. Only its test set is scored.
         patient_column: The truth's column of patients, if it has no usual name such as ``PatientID``.
         report: The HTML page to write, if any.
         figures: A folder for the report's figures as SVG and its tables as CSV.
-        **options: ``findings``, ``id_column`` and ``encoding`` say how to read the tables, and ``blank``, ``grades``
-            and ``empty_rows`` what the truth's blanks and grades mean.
+        **options: How to read the tables.
+
+            - ``findings``: the columns to score. The default is those that kneekit wrote the table with, or else the
+              competition's twelve.
+            - ``id_column``: the column that identifies each study, if it is not ``StudyInstanceUID``.
+            - ``encoding``: the text encoding of a file that is not UTF-8, such as ``"cp1253"``.
+            - ``blank``: what a blank in the truth means: a score such as 0, or ``"unknown"`` to leave the cell out.
+            - ``empty_rows``: with ``blank``, whether a row that has no label at all gets that score too (``"fill"``) or
+              is left out (``"skip"``).
+            - ``grades``: for truth that is graded, the score of each grade, as in ``["0=0,1=0,2=1,3=1"]``.
 
     Returns:
         The ``macro_auc``, each finding's ``auc``, all the figures as a DataFrame in ``table``, the subgroups in ``by``,

@@ -27,15 +27,17 @@ def explain(
     scores: PathLike | None = None,
     **options: Unpack[ReportOptions],
 ) -> Explanation:
-    """Read one report as ``labels`` would, and keep what led to each answer.
+    """Show why one report gets its labels: read it as ``labels`` would, and keep what led to each answer.
 
     Args:
-        text: The report. Or a table of reports: a DataFrame, a ``Path``, or with ``study`` any file's name.
+        text: The report's text, or a table of reports. A table is a DataFrame or a ``Path``; with ``study``, a plain
+            string is taken for a file's name too.
         side: The knee that was scanned: ``"L"``, ``"R"`` or ``"unknown"``.
         study: Which row of the table to read, if it has several.
-        lexicons: TOML files of further terms.
-        scores: A score table in place of the built-in one.
-        **options: ``id_column``, ``report_column`` and ``encoding``, as the command's options of those names.
+        lexicons: TOML files of further words for the built-in report reader.
+        scores: A TOML file of the rules that turn what a report says into a score, in place of the built-in rules.
+        **options: ``id_column``, ``report_column`` and ``encoding`` say how to read the tables, as the command's
+            options of those names do.
 
     Returns:
         The ``text``, its ``reading`` with the mentions and rules, and the ``terms`` that the lexicon matched.

@@ -47,22 +47,23 @@ def export(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> ExportResult:
-    """Add an ONNX model of each member to a package. The weights and the manifest stay as they are.
+    """Make a package predict faster without a GPU, by adding an ONNX copy of each of its models.
 
-    The encoder is also kept in INT8 if, on real studies, that is faster and agrees with fp32. A sound export that is
-    already there is kept, and so is the outcome of its trial unless ``check_on`` is given.
+    The original weights stay as they are. A version of the encoder that computes in 8-bit integers (INT8) is tried too,
+    and kept only if it is faster and agrees with the original on your studies. An undamaged export that is already
+    there is kept, and its INT8 version is tried again only if you give ``check_on``.
 
     Args:
         package: The folder that ``train`` wrote.
-        check_on: The studies for that trial: a cache, a competition root, a DICOM tree or a volume list. By default,
-            the cache that a member was trained on, if it lies beside the package. Without any, the export is in fp32.
-        int8: False keeps fp32 only.
-        split: The half of a competition root to check on.
+        check_on: The studies on which INT8 is checked: a cache, or any data that ``predict`` takes. The default is the
+            training cache, if it lies beside the package. Without any studies, no INT8 version is kept.
+        int8: Whether to try the INT8 version at all.
+        split: Which studies to read from a folder in the competition's layout: ``"train"`` or ``"test"``.
         workers: The processes that read DICOM.
         progress: Called with a task's name, the steps done and the steps in all.
 
     Returns:
-        What became of each member, in ``.members``, and a notice for each that cannot be exported.
+        What became of each model, in ``.members``, and a notice for each that cannot be exported.
 
     Example:
         >>> for member in kneekit.export("package", check_on="cache").members:
@@ -96,7 +97,9 @@ def export(
         exported.append(ExportedMember(each.name, made.has_int8, reason, made.int8_trial))
     progress("Exporting", len(stored), len(stored))
     if not exported:
-        raise PackageError(f"{package}: no member can be exported. {notices[0]}.")
+        raise PackageError(
+            f"{package}: no member can be exported. {notices[0]}. `kneekit predict` still runs the package, with torch."
+        )
     return ExportResult(exported, notices)
 
 

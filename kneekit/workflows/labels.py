@@ -35,29 +35,37 @@ def labels(
     progress: Progress = no_progress,
     **options: Unpack[LabelsOptions],
 ) -> LabelTable:
-    """Read each report in a table into a score, a confidence and a state for each finding.
+    """Turn radiology reports into labels: a score, a confidence and a state for each study and finding.
 
-    A report that is empty, garbled, in an unknown language, on the other knee or on none of the findings has a blank
-    row and the status ``degraded``. One that the export has cut is ``degraded`` too, and blank where it is silent.
-    If no report can be read, :class:`~kneekit.reports.ReportError` is raised.
+    A report that is empty, garbled, in an unknown language, about the other knee or about none of the findings gets a
+    blank row and the status ``degraded``. A report that was cut short is ``degraded`` too, and only the findings that
+    it does not mention are blank. If no report can be read, :class:`~kneekit.reports.ReportError` is raised.
 
     Args:
         studies: A file or a DataFrame. Only its ids and reports are read, so annotations never reach the result.
-        out: Where to write the table and its sidecar. With None, nothing is written.
-        sides: A table with the id column and ``side``, such as the one that ``scan`` writes.
+        out: The table to write, if any.
+        sides: A table with each study's knee in a ``side`` column, such as ``scan`` writes. It decides which part of a
+            report on both knees is read.
         corrections: One or more tables of a person's answers, from ``review``. They take the place of the reader's.
-        progress: Called with a task's name, the reports done and their total.
-        **options: The command's options. ``id_column``, ``report_column`` and ``encoding`` say how to read the tables.
-            ``lexicons`` and ``scores`` are files that change the built-in reader. ``extractor`` is your own reader, as
-            a function or as ``"module:function"``, and ``findings`` names the columns. ``reader="llm"`` sends the
-            reports to ``model`` at ``endpoint``, with ``key_env``, ``concurrency``, ``timeout``, ``retries``, ``proxy``
-            and ``request``, and keeps the answers in ``journal``, which lies beside ``out`` by default.
-            ``definitions`` is a TOML file of the findings to ask it about. ``images`` is a cache, whose slices are
-            then sent with each report, as ``preset`` (``"cheap"`` or ``"whole"``) says; ``logit_scale`` tempers the
-            answers. A model's evidence is written beside ``out``, as in ``labels.evidence.csv``.
+        progress: Called with a task's name, the steps done and the steps in all.
+        **options: The other options of ``kneekit labels``.
+
+            - ``id_column``, ``report_column`` and ``encoding`` say how to read the tables.
+            - ``lexicons`` are TOML files of further words for the built-in reader, and ``scores`` is one that replaces
+              its rules for scoring.
+            - ``extractor`` is your own reader, as a function of a report's text or as ``"module:function"``.
+            - ``findings`` names the findings to write columns for.
+            - ``reader="llm"`` sends the reports to the language model ``model`` on the server ``endpoint``.
+              ``key_env``, ``concurrency``, ``timeout``, ``retries``, ``proxy`` and ``request`` say how. The model's
+              evidence is written beside ``out``, as in ``labels.evidence.csv``.
+            - ``journal`` is the file in which the model's answers are saved, so that none is asked for twice. By
+              default it lies beside ``out``.
+            - ``definitions`` is a TOML file that defines your own findings for the model.
+            - ``images`` is a cache whose slices are sent with each report. ``preset`` sends 24 of them (``"cheap"``) or
+              all (``"whole"``), and ``logit_scale`` multiplies the log-odds of the answers.
 
     Returns:
-        The table. Its ``sidecar`` has each study's status, and the notices.
+        The label table. Its ``.sidecar`` has each study's ``status``, and the ``notices``.
 
     Example:
         >>> kneekit.labels("train.csv", "labels.csv").scores["ACL"].mean()

@@ -42,21 +42,22 @@ def link(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> LinkResult:
-    """Give each row of a table its ``StudyInstanceUID``, where exactly one row and one study share an accession number.
+    """Match the rows of a hospital's table to their DICOM studies, and give each row its ``StudyInstanceUID``.
 
-    Any patient ID, name, birth date, study date or study UID that the table has must agree with the study's headers.
+    A row is kept only if it and exactly one study share an accession number, and any patient ID, name, birth date,
+    study date or study UID in it agrees with that study's headers.
 
     Args:
-        data: A folder of DICOM files, or a competition root.
+        data: A folder of DICOM files.
         table: The hospital's table, as a file or a DataFrame.
         out: Where to write the linked table, if anywhere.
-        id_column: The column of accession numbers. With one of patients' IDs, rows are joined on patient and date.
+        id_column: The column of accession numbers. Or name a column of patient IDs, to match by patient and study date.
         report_column: The column to rename to ``Report``, ready for ``labels`` and ``train``. Several are joined.
-        ignore_leading_zeros: Let 123 match 000123.
-        split: Which half of a competition root to read.
-        encoding: The code page of a file that is not UTF-8, such as ``cp1253``.
-        workers: The number of worker processes. The default is one a core.
-        progress: Called with a task's name, how much of it is done, and its total.
+        ignore_leading_zeros: Let 123 match 000123, for a spreadsheet that has lost the zeros.
+        split: Which studies to read from a folder in the competition's layout: ``"train"`` or ``"test"``.
+        encoding: The text encoding of a file that is not UTF-8, such as ``"cp1253"``.
+        workers: The number of worker processes. The default is one for each core, and 1 works in this process.
+        progress: Called with a task's name, the steps done and the steps in all.
 
     Returns:
         The linked table's ``header`` and ``rows``, and ``notices`` for the rows and studies that are left out.

@@ -52,25 +52,33 @@ def predict(
 ) -> PredictResult:
     """Give every study a probability for each of the package's findings.
 
-    A study that fails, and a finding that the package has not learned, are blank. Only a submission is filled in: the
-    twelve findings for the whole test split of a competition root. A package's calibration is applied, if it was fitted
-    for just these members.
+    A study that fails gets a blank row, and a finding that the package has not learned gets a blank column. Blanks are
+    filled in only in a submission, which is the twelve findings for the competition's whole test split. A package's
+    calibration is applied if it was fitted for exactly the models that are used.
 
     Args:
-        data: A competition root, a DICOM tree, a volume list or a cache.
-        package: The folder that ``train`` wrote, or several, whose members are then used together.
+        data: A folder in the competition's layout, any folder of DICOM files, a table that lists NIfTI or .npy files,
+            or a cache.
+        package: The folder that ``train`` wrote, or several, whose models (their members) are then averaged.
         out: The table to write, if any.
-        **options: With ``update``, the table at ``out`` keeps its rows, and only the studies that are new, or whose
-            files or package have changed, are scored.
-            ``split`` is the half of a competition root (``"test"``), ``only`` lists the studies to score, and
-            ``corrections`` is the edited table of ``scan``. ``combine`` is ``"rank"``, the default for several members
-            on a competition's task, or ``"probability"``. ``groups`` and ``average`` overrule the members' recipes.
-            Each study in ``explain`` gets a picture, beside ``out``, with each finding's heat maps.
-            ``locations`` is a table to write, of each finding's strongest places in the patient.
-            With ``time_budget``, in seconds, less is done for each study as time runs short. ``device``,
-            ``precision`` and ``workers`` say where the work is done. ``runtime`` is ``"torch"``, ``"onnx"`` or
-            ``"auto"``, which on a CPU uses what :func:`kneekit.export` has made. ``progress`` is called as it goes on,
-            and ``on_study`` with each study's UID and, by member, its probabilities, attention and embedding.
+        **options: The other options of ``kneekit predict``.
+
+            - ``update=True`` keeps the rows that ``out`` already has, and scores only the studies that are new, or
+              whose files or package have changed.
+            - ``split`` says which studies to read from a folder in the competition's layout: ``"test"``, the default,
+              or ``"train"``.
+            - ``only`` lists the studies to score, and ``corrections`` is the table from ``scan`` with your edits.
+            - ``explain`` lists studies whose heat maps are drawn, in pictures beside ``out``.
+            - ``locations`` is a table to write, of each finding's strongest places in the patient.
+            - ``combine`` averages the models by ``"rank"`` or by ``"probability"``. The default is by rank for several
+              uncalibrated models on the competition's task.
+            - ``groups`` and ``average`` replace the recipe's ``predict.groups`` and ``predict.average``.
+            - ``time_budget`` is the seconds within which to finish. Less is done for each study as time runs short.
+            - ``device``, ``precision`` and ``workers`` say where the work is done.
+            - ``runtime`` is ``"torch"``, ``"onnx"`` or ``"auto"``, which on a CPU uses what :func:`kneekit.export` has
+              made.
+            - ``progress`` is called with a task's name, the steps done and the steps in all.
+            - ``on_study`` is called with each study's UID and, by member, its probabilities, attention and embedding.
 
     Returns:
         The scores, in ``.table.scores``, and each study's status and the notices, in ``.tally``.

@@ -23,18 +23,21 @@ def qc(
     sheets: int = 6,
     progress: Progress = no_progress,
 ) -> list[Doubt]:
-    """Write the page: the studies that failed or are in doubt, each with its reason, and then an overview.
+    """Write a page for checking a cache by eye before you train.
+
+    The quality-control page names the studies that failed or are in doubt, each with its reason, and then gives an
+    overview of the cache.
 
     Args:
         cache: A cache folder, several that form one cache, or an open ``Cache``.
         out: The HTML file to write.
-        studies: The UIDs to draw contact sheets of, in place of the most doubtful.
-        sheets: How many of the studies in doubt to draw.
-        progress: Called with a task's name, how much of it is done, and its total.
+        studies: The UIDs of the studies whose slices are shown. The default is the most doubtful ones.
+        sheets: Without ``studies``, how many of the most doubtful studies to show.
+        progress: Called with a task's name, the steps done and the steps in all.
 
     Returns:
-        Every cached study, the most doubtful first. A sound one has no ``reasons``. The studies that failed are in
-        ``Cache.failures``.
+        Every cached study, the most doubtful first. One that is not in doubt has no ``reasons``. The studies that
+        failed are in ``Cache.failures``.
 
     Example:
         >>> doubts = kneekit.qc("cache", "qc.html")

@@ -31,21 +31,27 @@ def regress(
     progress: Progress = no_progress,
     **options: Unpack[RegressionOptions],
 ) -> Regression:
-    """Score a reader on golden reports, whose right states are known, and compare it with a baseline.
+    """Test a report reader on golden reports, whose right answers are known, and compare it with its baseline.
 
-    Without a sound baseline, only answers that are well above chance pass, unless they are saved as the first one.
+    The baseline is a table of the reader's earlier answers. Without a usable one, the reader must do well above chance,
+    unless you save its answers as the first baseline.
 
     Args:
         golden: A TOML file of golden reports, or a folder of them. The default is kneekit's own.
         save: Where to write the answers, as a baseline for later runs.
-        progress: Called with a task's name, the reports done and their total.
-        **options: The command's options. The answers are those of ``extractor`` (a function or ``"module:function"``),
-            of another tool's ``table``, or of kneekit's reader with ``lexicons`` and ``scores``. ``baseline`` is a
-            table such as ``save`` writes; for kneekit's reader it defaults to the golden folder's own. Tables may be
-            DataFrames, and are read with ``id_column`` and ``encoding``. ``findings`` are those to judge.
+        progress: Called with a task's name, the steps done and the steps in all.
+        **options: The other options of ``kneekit regress``. Any table may be a DataFrame.
+
+            - ``extractor`` is your own reader to test, as a function or as ``"module:function"``.
+            - ``table`` is a label table to test, which another tool made from the golden reports.
+            - ``lexicons`` and ``scores`` change the built-in reader, which is tested if neither of those is given.
+            - ``baseline`` is a table that ``save`` wrote. For the built-in reader, the default is the one in the golden
+              folder.
+            - ``findings`` names the findings to test.
+            - ``id_column`` and ``encoding`` say how to read the tables.
 
     Returns:
-        The figures and the changes. Its ``regressed`` is the verdict.
+        The figures and the changes. Its ``.regressed`` is true if the reader has failed the test.
 
     Example:
         >>> kneekit.regress(extractor="my_rules:extract", baseline="before.csv").regressed

@@ -45,17 +45,20 @@ def results(
     progress: Progress = no_progress,
     **options: Unpack[FindingOptions],
 ) -> ResultsList:
-    """List each study with its accession number, date, side, status and the findings that are over their thresholds.
+    """Turn predictions into a list that a colleague can read, for research only.
 
-    A failed study is listed with its reason, and with no scores.
+    Each study is listed with its accession number, date, side and status, and the findings that are over their
+    thresholds. A study that failed is listed with the reason, and with no scores.
 
     Args:
         predictions: The table that ``predict`` wrote.
         out: The workbook (``.xlsx``) or the page (``.html``) to write, if any.
-        data: The DICOM files, for the accession numbers and dates; or a table that has them, such as ``link``'s.
-        threshold: A number, or numbers by finding. The default is the one that ``calibrate`` stored, or else 0.5.
-        progress: Called with a task's name, how much of it is done, and its total.
-        **options: ``findings``, ``id_column`` and ``encoding`` say how to read the tables.
+        data: Where to find the accession numbers and dates: the folder of DICOM files, or a table that has them.
+        threshold: A score above it is positive. Give a number or a dict of numbers by finding. The default is the one
+            that ``calibrate`` stored, or else 0.5.
+        progress: Called with a task's name, the steps done and the steps in all.
+        **options: ``findings``, ``id_column`` and ``encoding`` say how to read the tables, as the command's options of
+            those names do.
 
     Returns:
         The list as a DataFrame in ``table``, the ``thresholds``, and the ``notices``.

@@ -50,23 +50,25 @@ def review(
     progress: Progress = no_progress,
     **options: Unpack[TableOptions],
 ) -> ReviewQueue:
-    """Rank a label table's cells by how likely the label is wrong, and write them as a table or as a review page.
+    """List the labels that are most likely wrong, as a table or a page in which a person can answer them.
 
-    Predictions that are marked as in-sample are left out, and so are cells that a person has answered.
+    Predictions for a model's own training studies are left out, and so are labels that a person has already answered.
 
     Args:
-        labels: The label table, as a file or a DataFrame. With ``blind`` and nothing ``against`` it: a worklist from
-            ``lab plan``, a queue, or any table of studies.
-        against: The other opinions: files, DataFrames or packages. A package stands for its out-of-fold predictions.
+        labels: The label table, as a file or a DataFrame. To have studies annotated from scratch, with ``blind`` and no
+            ``against``, it can be a worklist from ``lab.plan`` or any table of studies.
+        against: The second opinions: files, DataFrames or packages. A package stands for its out-of-fold predictions:
+            those that each of its models made for the studies that it was not trained on.
         out: A page if its name ends in ``.html``, and otherwise a CSV table. With None, nothing is written.
         studies: A table with the reports, to show and to quote.
         cache: The studies' cache, for the page's slices.
-        blind: Leave out the scores and the marks in the reports, and shuffle the studies.
-        limit: How many cells to take. By default, 500 of the doubtful ones if blind or for a page, and otherwise all.
+        blind: Hide the scores and the marks in the reports, and shuffle the studies, so that nothing sways the person.
+        limit: How many labels to list. The default is 500 doubtful ones for a page or with ``blind``, and otherwise
+            all.
         max_mb: About how large the page's pictures may be in all, in megabytes.
         lexicons: TOML files of further terms, for marking the reports.
-        definitions: A TOML file of findings, as for ``labels``. The page says by it what a yes means.
-        progress: Called with a task's name, how much of it is done, and its total.
+        definitions: A TOML file that defines your own findings, so that the page can say what a yes means.
+        progress: Called with a task's name, the steps done and the steps in all.
         **options: ``findings``, ``id_column``, ``report_column`` and ``encoding`` say how to read the tables, and
             ``blank``, ``grades`` and ``empty_rows`` what the blanks and grades in ``labels`` mean.
 

@@ -74,23 +74,27 @@ def scan(
     workers: int | None = None,
     progress: Progress = no_progress,
 ) -> ScanResult:
-    """Read the headers under ``data``, and write the series table to ``out`` if it is given.
+    """List the series in your data, and which ones a model would see.
 
-    Of the pixels, it reads the middle slice of each slot, and the rest only if that slice looks wrong.
+    The table has a row for each stack, which is a set of parallel slices from one series. The row gives its plane,
+    contrast, side and slot. A slot is one of the model's inputs, such as the sagittal T1 series. The scan is quick,
+    because it reads the headers and only a few slices.
 
     Args:
-        data: A competition root, a folder tree of DICOM files, or a volume list as a file or a DataFrame.
-        out: Where to write the series table, which you can edit and give back as ``corrections``.
-        split: ``train`` or ``test``, of a competition root.
-        recipe: A built-in recipe's name, a TOML file or a ``Recipe``. It says which slots there are.
+        data: A folder in the competition's layout, any folder of DICOM files, or a table that lists NIfTI or .npy
+            files, as a file or a DataFrame.
+        out: The table to write, if any. You can edit it, and give it to ``build_cache`` or ``predict`` as
+            ``corrections``.
+        split: Which studies to read from a folder in the competition's layout: ``"train"`` or ``"test"``.
+        recipe: The settings: a built-in recipe's name, a TOML file or a ``Recipe``.
         overrides: Changes to the recipe, as in ``["image.size=224"]``.
-        only: Study UIDs, or a file of them.
-        corrections: An earlier series table, with your edits.
-        workers: Worker processes. 1 works in this process, and the default is one a core.
-        progress: Called with a task's name, how much of it is done, and its total.
+        only: The studies to scan, as a list of UIDs or a file of them. The default is all.
+        corrections: A table from an earlier scan, after you have corrected its sides or slots.
+        workers: The number of worker processes. The default is one for each core, and 1 works in this process.
+        progress: Called with a task's name, the steps done and the steps in all.
 
     Returns:
-        A row for each stack, what became of each study, and every notice.
+        A row for each stack in ``.stacks``, and each study's status and every notice in ``.tally``.
 
     Example:
         >>> result = kneekit.scan("export", "series.csv")

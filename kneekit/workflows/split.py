@@ -75,24 +75,27 @@ def split(
     seed: int = 0,
     **options: Unpack[TableOptions],
 ) -> SplitResult:
-    """Divide a cache's studies into folds and a locked test set, each with its share of every finding.
+    """Divide a cache's studies into folds for training, and a test set that is never trained on.
 
-    Studies of one patient, with one report or with the same pixels stay together. If ``out`` is there already, its
-    studies stay where they are, and only new ones are placed.
+    A fold is a part of the studies that one model is scored on and the others are trained on. Each part gets its share
+    of every finding, and studies with the same patient, report or pixels stay together. If ``out`` exists, its studies
+    stay where they are, and only new ones are placed.
 
     Args:
         cache: One cache, or several.
-        out: The folds file to write, if any.
+        out: The table of each study's fold to write, if any.
         labels: The table, or tables, whose findings are balanced.
         studies: A table of reports, annotations and other columns, such as ``train.csv``.
-        test: The share of the studies to lock away, from 0 to under 1. The default is 0.2.
+        test: The share of the studies that goes into the test set, from 0 to under 1. The default is 0.2.
         folds: The number of folds. The default is ``train.folds`` of the cache's recipe.
-        hold_out: In place of a share, the studies to lock away, as in ``"Site=North"`` or ``"scanner=..."``.
-        group_by: ``"scanner"`` or a column whose groups also stay whole. The default is the recipe's.
-        keep: An earlier folds file, of anyone's, whose studies stay where they are.
+        hold_out: In place of a share, the site or the scanner that is the test set, as in ``"Site=North"`` or
+            ``"scanner=NAME"``.
+        group_by: Also keep together the studies of one ``"scanner"``, or those that share a value in this column of
+            ``studies``. The default is the recipe's ``train.group_by``.
+        keep: Another table of folds. The studies in it keep the folds that it gives them.
         seed: Another seed gives another split.
         **options: ``findings``, ``id_column``, ``report_column``, ``encoding``, ``blank``, ``grades`` and
-            ``empty_rows`` say how to read the tables.
+            ``empty_rows`` say how to read the tables, as the command's options of those names do.
 
     Returns:
         Each study's ``fold``, the ``test`` studies, the ``counts`` of studies and positives, and the ``notices``.

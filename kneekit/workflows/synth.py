@@ -21,22 +21,32 @@ def synthesise(
     progress: Progress = no_progress,
     **options: Unpack[CorpusOptions],
 ) -> list[ExpectedStudy]:
-    """Write phantom studies with their tables, ``truth.csv``, ``reports.csv`` and ``synth-manifest.json``.
+    """Make synthetic knee studies and reports with known findings, in the competition's layout.
 
-    Focal and hard studies also get ``lesions.csv`` and ``joints.csv``, which say where each lesion and joint lies.
+    The folder also gets ``truth.csv`` with the true findings, ``reports.csv`` for trying ``link``, and
+    ``synth-manifest.json``, which says how every series should be read. With focal or hard lesions, ``lesions.csv`` and
+    ``joints.csv`` say where each lesion and joint lies.
+
     A study's bytes depend on the seed and its number, never on the workers or on how many studies there are.
 
     Args:
-        out: The folder. A corpus written there earlier is replaced once the new one is whole, unless one of its files
-            was edited or a study has gained one. That is refused, as is any other folder that holds files.
+        out: The folder to write. Synthetic data that is already there is replaced once the new data is complete. A
+            folder that holds other files, or edited ones, is refused.
         studies: The number of training studies.
         workers: The number of processes. By default there is one for each core, or just one for a few studies.
-        progress: Called with a title, the studies written and their total.
-        **options: ``test_studies`` (a quarter as many by default), and ``annotated``, the training studies that have
-            labels in ``train.csv`` (one in twelve). ``seed`` (0), ``size`` (``small`` or ``real``) and ``lesions``
-            (``bold``, ``focal`` or ``hard``) decide the knees. ``quirks`` are names from ``kneekit.testing.QUIRKS``,
-            and ``syntax`` is every file's transfer syntax. ``omit_rate`` (0.04), ``overcall_rate`` (0.02) and
-            ``duplicate_rate`` (0.02) say how often a report leaves a finding out, invents one, or is a normal template.
+        progress: Called with a task's name, the steps done and the steps in all.
+        **options: The other options of ``kneekit synth``.
+
+            - ``test_studies`` is the number of test studies. The default is a quarter of ``studies``.
+            - ``annotated`` is the number of training studies whose true labels are in ``train.csv``. The default is one
+              in twelve.
+            - ``seed`` is the seed of the random numbers. The default is 0.
+            - ``size`` is ``"small"``, the default, or ``"real"`` for images as large as a scanner's.
+            - ``lesions`` is ``"bold"``, the default, or ``"focal"`` or ``"hard"`` for findings that are harder to see.
+            - ``quirks`` are oddities of real scanners to add, by their names in ``kneekit.testing.QUIRKS``.
+            - ``syntax`` is the DICOM transfer syntax of every file.
+            - ``omit_rate`` (0.04), ``overcall_rate`` (0.02) and ``duplicate_rate`` (0.02) say how often a report leaves
+              a finding out, invents one, or is a standard normal report.
 
     Returns:
         The right answers, as in the manifest, the training studies first.

@@ -25,26 +25,32 @@ def train(
     objective: Objective | None = None,
     **options: Unpack[TrainingOptions],
 ) -> TrainResult:
-    """Train members on a cache, and add them to a package.
+    """Train models on cached images and their labels, and add them to a package.
 
-    An interrupted run resumes. A new member supersedes one with the same recipe, fold and seed, which is set aside in
-    ``<out>.runs``.
+    A package is a folder of trained models, called its members. An interrupted run resumes when you call this again. A
+    new member replaces one with the same recipe, fold and seed, which is moved to the folder ``<out>.runs``.
 
     Args:
         cache: One cache, or several with the same image settings.
         out: The package. If it exists, the new members join it, and must have its findings.
         labels: The table to learn from, or several: files or DataFrames.
-        studies: A table of annotations, and of the reports that group the folds. Without ``labels``, its reports are
-            labelled on the spot.
+        studies: A table of reports and any annotations (labels that were read from the images). Studies with the same
+            report stay in one fold. Without ``labels``, the reports are labelled first.
         objective: The loss, in place of cross-entropy.
-        **options: ``recipe`` defaults to the cache's, and ``overrides`` changes some of its keys. ``fold`` is the one
-            to hold out (0), ``"all"`` for a member a fold, or ``"none"``. ``folds`` is a table of each study's fold,
-            as :func:`kneekit.split` writes one; its ``test`` studies are never read. ``init`` is a package to
-            fine-tune, whose recipe and findings are then the defaults.
-            ``device`` is ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
-            ``restart`` drops an unfinished run, and ``replace`` sets aside all of the package's other members.
-            ``progress`` and ``on_epoch`` are called as the run goes on. ``findings``, ``id_column``,
-            ``report_column``, ``encoding``, ``blank``, ``grades`` and ``empty_rows`` say how to read the tables.
+        **options: The other options of ``kneekit train``.
+
+            - ``recipe`` holds the settings. The default is the cache's, and ``overrides`` changes some of its keys.
+            - ``fold`` is the part of the studies that the model is scored on and not trained on. The default is 0.
+              ``"all"`` trains one model for each fold, and ``"none"`` trains one on all the folds.
+            - ``folds`` is a table of each study's fold, such as :func:`kneekit.split` writes. Its test studies are
+              never read.
+            - ``init`` is a package to fine-tune, whose recipe and findings are then the defaults.
+            - ``restart=True`` starts an unfinished run again, and ``replace=True`` sets aside all of the package's
+              other members.
+            - ``device`` is ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
+            - ``progress`` and ``on_epoch`` are called as the run goes on.
+            - ``findings``, ``id_column``, ``report_column``, ``encoding``, ``blank``, ``grades`` and ``empty_rows`` say
+              how to read the tables, as the command's options of those names do.
 
     Returns:
         The members of this run, in ``.trained``; one score over all its folds, in ``.out_of_fold``; the path of the

@@ -33,7 +33,10 @@ class Verification:
 
 
 def verify(path: PathLike, *, progress: Progress = no_progress) -> Verification:
-    """Check a cache's checksums and settings, or a package's checksums, fingerprints, exports and runs folder.
+    """Check that a cache or a package is undamaged.
+
+    Every file is compared with its checksum. A package's models, and any ONNX copies of them, must also answer a fixed
+    test as they did when they were trained.
 
     Args:
         path: The cache or the package.

@@ -139,8 +139,8 @@ def test_a_timm_encoder_takes_a_local_weights_file_and_any_window(tmp_path):
     ("overrides", "said"),
     [
         (["model.encoder=resnet81"], "Did you mean 'resnet"),
-        (["model.encoder=hf-hub:someone/something"], "is no timm model"),
-        (["model.encoder=local-dir:/somewhere"], "is no timm model"),
+        (["model.encoder=hf-hub:someone/something"], "is not a timm model"),
+        (["model.encoder=local-dir:/somewhere"], "is not a timm model"),
         (["model.encoder=test_resnet", "model.weights=/no/such.safetensors"], "names no file"),
         (["model.encoder=test_resnet", f"model.weights={__file__}"], "is not a safetensors file"),
         (

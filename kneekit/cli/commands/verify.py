@@ -28,7 +28,9 @@ def command(path: Path) -> None:
         say(problem)
     report_notices(result.notices)
     if result.problems:
-        raise click.ClickException(plain(f"{path}: the {result.kind} is not sound; see above."))
+        raise click.ClickException(
+            plain(f"{path}: the {result.kind} is not sound. Copy it again, or fix what is named above.")
+        )
     checked = (
         count_of(result.checked, "study", "studies") if result.kind == "cache" else count_of(result.checked, "member")
     )
