@@ -23,9 +23,9 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# When a command's --help changes, `.venv/bin/python scripts/commands_page.py` writes its page again.
+# When a command's --help or a notice's advice changes, `.venv/bin/python scripts/reference_pages.py` updates the manual.
 docs: $(READY)
-	$(BIN)/python scripts/commands_page.py --check
+	$(BIN)/python scripts/reference_pages.py --check
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # All of them take over two hours on two cores; choose with K, as in `make bench K=test_cache`.

@@ -9,10 +9,11 @@ import click
 import pytest
 
 import kneekit
+from kneekit.cli.advice import ADVICE
 from kneekit.models.augmentations.intensity import Intensity
 from kneekit.models.registry import _BUILT_IN
 from kneekit.recipe import built_in_recipes
-from scripts import commands_page
+from scripts import reference_pages
 from tests.support import REPOSITORY
 
 
@@ -56,13 +57,10 @@ def test_the_recipes_heads_and_intensity_options_are_listed():
     assert {name: value_of(cell) for name, cell in listed.items()} == {each.name: each.default for each in options}
 
 
-def test_a_notice_says_what_to_do_and_is_starred_if_it_degrades_its_study():
-    rows = [row.split(" | ") for row in text_of("notices.md").splitlines() if row.startswith("| `")]
-    assert len(rows) > 50
-    for code, happened, remedy in rows:
-        status = kneekit.Status.of([kneekit.Notice(code.strip("| `*"), "")])
-        assert code.endswith("*") == (status == "degraded"), code
-        assert happened.endswith(".") and remedy.endswith(". |"), code
+def test_a_notice_is_starred_if_it_degrades_its_study():
+    rows = re.findall(r"^\| `([\w-]+)`( \*)? \|", text_of("notices.md"), re.MULTILINE)
+    degrading = {code for code in kneekit.Code if kneekit.Status.of([kneekit.Notice(code, "")]) == "degraded"}
+    assert {code for code, star in rows if star} == degrading
 
 
 def test_the_api_page_lists_what_it_renders_and_all_of_it_exists():
@@ -91,7 +89,7 @@ def test_a_commands_help_becomes_markdown():
         """Go on
         two lines."""
 
-    assert commands_page.section(click.Context(go, info_name="go")) == [
+    assert reference_pages.section(click.Context(go, info_name="go")) == [
         "## go",
         "Go on two lines.",
         "```text\ngo [OPTIONS]\n```",
@@ -100,15 +98,27 @@ def test_a_commands_help_becomes_markdown():
     ]
 
 
-def test_a_stale_page_of_commands_is_found_and_refreshed(tmp_path, monkeypatch):
-    page = tmp_path / "commands.md"
-    page.write_text("# Commands\n")
-    monkeypatch.setattr(commands_page, "PAGE", page)
-    with pytest.raises(click.ClickException, match="no longer matches"):
-        commands_page.main(["--check"], standalone_mode=False)
-    commands_page.main([], standalone_mode=False)
-    commands_page.main(["--check"], standalone_mode=False)
-    assert "\n## kneekit lab fuse\n" in page.read_text(encoding="utf-8")
+@pytest.mark.parametrize(
+    ("name", "stale", "fresh"),
+    [
+        ("commands.md", "# Commands\n", "\n## kneekit lab fuse\n"),
+        ("notices.md", "| `gap` * | A gap. | Old. |\n", f"| `gap` * | A gap. | {ADVICE['gap']} |\n"),
+    ],
+    ids=["commands", "notices"],
+)
+def test_a_stale_page_is_found_and_refreshed(tmp_path, monkeypatch, name, stale, fresh):
+    def run(*arguments):
+        reference_pages.main(arguments, standalone_mode=False)
+
+    monkeypatch.setattr(reference_pages, "FOLDER", tmp_path)
+    (tmp_path / "notices.md").touch()
+    run()
+    (tmp_path / name).write_text(stale)
+    with pytest.raises(click.ClickException, match=f"{name} no longer matches"):
+        run("--check")
+    run()
+    run("--check")
+    assert fresh in (tmp_path / name).read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", ["CONTRIBUTING.md", "CHANGELOG.md", "docs/explanation/architecture.md"])

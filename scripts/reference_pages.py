@@ -1,6 +1,6 @@
-"""Write the manual's page of commands from their ``--help``, or with ``--check`` fail if that page is out of date.
+"""Copy the program's own words into the manual: each command's ``--help``, and the advice for each notice.
 
-The page is committed, so that it can be read as plain Markdown too.
+The pages are committed, so that they can be read as plain Markdown too. ``--check`` fails if one is out of date.
 """
 
 import inspect
@@ -11,11 +11,12 @@ from pathlib import Path
 
 import click
 
+from kneekit.cli.advice import ADVICE, NOTHING
 from kneekit.cli.help import USUAL
 from kneekit.cli.main import main as kneekit
 
-PAGE = Path(__file__).parents[1] / "docs/reference/commands.md"
-REFRESH = "python scripts/commands_page.py"
+FOLDER = Path(__file__).parents[1] / "docs/reference"
+REFRESH = "python scripts/reference_pages.py"
 HEADER = f"""<!-- Generated from the commands' --help by `{REFRESH}`. Do not edit it by hand. -->
 
 # Commands
@@ -23,6 +24,7 @@ HEADER = f"""<!-- Generated from the commands' --help by `{REFRESH}`. Do not edi
 Each command prints the same text with `--help`, and is also a [Python function](api.md). The [glossary](glossary.md)
 defines the terms."""
 KEEP_LINES = "\b\n"  # click's mark on a paragraph that must not be wrapped again
+NOTICE_ROW = re.compile(r"^(\| `(?P<code>[\w-]+)`[^|]*\|[^|]*\|).*$", re.MULTILINE)
 
 
 def commands_under(context: click.Context) -> Iterator[click.Context]:
@@ -74,7 +76,7 @@ def section(context: click.Context) -> list[str]:
     return blocks + option_lists(context)
 
 
-def page() -> str:
+def commands_page() -> str:
     """The whole page: a table of the commands, and a section for each."""
     contexts = list(commands_under(click.Context(kneekit, info_name="kneekit")))
     table = ["| Command | What it does |", "|---|---|"]
@@ -84,14 +86,26 @@ def page() -> str:
     return "\n\n".join([HEADER, "\n".join(table), *(block for each in contexts for block in section(each))]) + "\n"
 
 
+def with_advice(notices_page: str) -> str:
+    """The page of notices, in which each row keeps its first two cells and gets the advice that the commands print."""
+
+    def row(match: re.Match[str]) -> str:
+        advice = ADVICE[match["code"]]
+        return f"{match[1]} {'Nothing.' if advice == NOTHING else prose(advice)} |"
+
+    return NOTICE_ROW.sub(row, notices_page)
+
+
 @click.command()
-@click.option("--check", is_flag=True, help="Write nothing, and fail if the page is out of date.")
+@click.option("--check", is_flag=True, help="Write nothing, and fail if a page is out of date.")
 def main(check: bool) -> None:
-    """Write docs/reference/commands.md."""
-    if not check:
-        PAGE.write_text(page(), encoding="utf-8")
-    elif PAGE.read_text(encoding="utf-8") != page():
-        raise click.ClickException(f"{PAGE.name} no longer matches the commands' --help. Run `{REFRESH}`.")
+    """Write docs/reference/commands.md, and the last column of docs/reference/notices.md."""
+    commands, notices = FOLDER / "commands.md", FOLDER / "notices.md"
+    for page, text in ((commands, commands_page()), (notices, with_advice(notices.read_text(encoding="utf-8")))):
+        if not check:
+            page.write_text(text, encoding="utf-8")
+        elif page.read_text(encoding="utf-8") != text:
+            raise click.ClickException(f"{page.name} no longer matches the code. Run `{REFRESH}`.")
 
 
 if __name__ == "__main__":
