@@ -159,6 +159,7 @@ class Code(StrEnum):
     SIMILAR_NAMES = "similar-names"
     NO_OPINION = "no-opinion"
     TIE = "tie"
+    UNUSED_TRUTH = "unused-truth"
     COPIED_ANNOTATIONS = "copied-annotations"
     UNFILLED_CELLS = "unfilled-cells"
     ALREADY_ANNOTATED = "already-annotated"

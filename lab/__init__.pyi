@@ -9,6 +9,7 @@ from .errors import LabError as LabError
 from .explorer.pixel import pixel_minimum as pixel_minimum
 from .explorer.toy import sweep_toy as sweep_toy
 from .explorer.toy import train_toy as train_toy
+from .fusion.bwa import BayesianWeightedAverage as BayesianWeightedAverage
 from .fusion.dawid_skene import DawidSkene as DawidSkene
 from .fusion.votes import Votes as Votes
 from .learning.loss import ConfusionLoss as ConfusionLoss

@@ -58,6 +58,6 @@ def command(tables: tuple[Path, ...], out: Path | None, plot: Path | None, as_js
 
     shared.report(as_json, result.as_json(), show, result.notices)
     if plot:
-        from lab.plots.sources import kappa_figure
+        from lab.plots.agreement import kappa_figure
 
         shared.save_plot(kappa_figure(result), plot)

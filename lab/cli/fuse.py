@@ -1,47 +1,86 @@
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kneekit.cli import options
-from kneekit.cli.console import print_table
+from kneekit.cli.console import print_table, say
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.errors import count_of
 from lab.cli import shared
 
+if TYPE_CHECKING:
+    from lab.fusion.fused import Fused
 
-@click.command("fuse")
+METHODS = ("auto", "mean", "majority", "bwa", "dawid-skene", "stack")
+
+
+@click.command("fuse", cls=SectionedCommand)
 @shared.tables
-@click.option("--method", type=click.Choice(["mean", "majority", "dawid-skene"]), default="mean", show_default=True)
-@click.option("--out", type=options.PATH, required=True, help="The fused table.")
+@option("--out", type=options.PATH, required=True, metavar="CSV", help="Write the combined labels to this table.")
+@option(
+    "--method",
+    type=click.Choice(METHODS),
+    default="auto",
+    metavar="NAME",
+    show_default=True,
+    help="How to combine the sources; the methods are listed above.",
+)
+@shared.optional_truth
+@shared.folds
 @shared.plot
 @options.label_tables
 @options.as_json
 @shared.unused_seed
 def command(tables: tuple[Path, ...], out: Path, plot: Path | None, as_json: bool, **settings: Any) -> None:
-    """Fuse several sources' labels into one table.
+    """Combine the labels of several sources into one table.
 
-    TABLES are label tables, or one long table with the columns item, source, label and optionally finding. Blank and
-    silent cells are abstentions. Dawid-Skene learns whom to trust, but is misled by sources that share their errors.
+    A source is anyone or anything that labels studies, such as a reader, a rule set or a model. TABLES are two or
+    more label tables, one for each source, or one long table with the columns item, source, label and optionally
+    finding. A blank, a silent cell and a score of 0.5 are no vote.
 
-    Example: kneekit lab fuse a.csv b.csv c.csv --method dawid-skene --out fused.csv
+    \b
+    auto         Choose one of the methods below, and say which and why.
+    mean         Average the scores. The safe choice if sources copy each other.
+    majority     Take the label with the most votes.
+    bwa          Learn a weight for each source. For crowds that give few labels each.
+    dawid-skene  Learn each source's error rates. For independent sources with many labels.
+    stack        Learn what each source is worth from the annotated studies in --truth.
+
+    Example: kneekit lab fuse a.csv b.csv c.csv --truth data/train.csv --out fused.csv
     """
     from lab.workflows.fuse import fuse
 
-    shared.check_plot(plot, [*tables, out])
+    shared.check_plot(plot, [*tables, settings["truth"], settings["folds"], out])
     fused = fuse(tables, out, **settings)
-
-    def show() -> None:
-        shared.line(f"{out}: {count_of(fused.items, 'item')} from {len(fused.sources)} sources, by {fused.method}.")
-        if fused.rates:
-            shared.line()
-            shared.show_rates(fused.rates)
-        elif fused.models:
-            shared.line()
-            rows = ([name or "all", *map(shared.number, model.priors_)] for name, model in fused.models.items())
-            print_table(["prior", *fused.classes], rows)
-
-    shared.report(as_json, fused.as_json() | {"rates": shared.rates_as_json(fused.rates)}, show, fused.notices)
+    if fused.reason:
+        say(f"Chose {fused.method}. {fused.reason}")
+    result = fused.as_json() | {"rates": shared.rates_as_json(fused.rates)}
+    shared.report(as_json, result, lambda: _show(fused, out), fused.notices)
     if plot:
-        from lab.plots.sources import fusion_figure
+        from lab.plots.fusion import fusion_figure
 
         shared.save_plot(fusion_figure(fused), plot)
+
+
+def _show(fused: "Fused", out: Path) -> None:
+    shared.line(f"{out}: {count_of(fused.items, 'item')} from {len(fused.sources)} sources, by {fused.method}.")
+    if fused.gain and fused.method == "stack":
+        aucs = fused.gain.aucs
+        shared.line(
+            f"\nMacro AUC on the {fused.gain.studies} annotated studies: {aucs.first:.3f} for the stack, "
+            f"cross-validated, and {aucs.second:.3f} for the mean.\nThe gain is {fused.gain.shown()}.\n"
+            "Those studies' rows are out of fold, so `kneekit lab compare` can judge the table by the same truth."
+        )
+    elif len(fused.sources) > shared.MOST_SOURCES_SHOWN and (fused.weights or fused.models):
+        shared.line("--json gives what was learned about each source.")
+    elif fused.weights:
+        shared.line()
+        print_table(["source", "weight"], ([name, f"{weight:.2f}"] for name, weight in fused.weights.items()))
+    elif fused.rates:
+        shared.line()
+        shared.show_rates(fused.rates)
+    elif fused.models:
+        shared.line("\nThe estimated share of each class:")
+        rows = ([name or "all", *map(shared.number, model.priors_)] for name, model in fused.models.items())
+        print_table(["finding", *fused.classes], rows)

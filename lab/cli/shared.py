@@ -11,6 +11,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import plain, print_json, print_table, say
+from kneekit.cli.help import option
 from kneekit.errors import OutputError
 from kneekit.notices import Notice
 
@@ -18,23 +19,43 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lab.confusion import Rates
+    from lab.fusion.fused import FittedRates
 
 # Each with the metadata to leave out, so that the same result gives the same bytes.
 FIGURE_FORMATS = {".png": "Software", ".svg": "Date", ".pdf": "CreationDate"}
+MOST_SOURCES_SHOWN = 20
 
-plot = click.option("--plot", type=options.PATH, metavar="FILE", help="Draw a figure: .png, .svg or .pdf.")
+plot = option("--plot", type=options.PATH, metavar="FILE", help="Draw the result, as a .png, .svg or .pdf file.")
 tables = click.argument("tables", type=options.PATH, nargs=-1, required=True)
-truth = click.option("--truth", type=options.PATH, required=True, help="The annotations, as in train.csv.")
-truth_blank = click.option(
+_TRUTH = "The annotations: a table of labels that you trust, for some of the studies, such as train.csv."
+truth = option("--truth", type=options.PATH, required=True, metavar="TABLE", help=_TRUTH)
+optional_truth = option("--truth", type=options.PATH, metavar="TABLE", help=_TRUTH)
+folds = option(
+    "--folds",
+    type=options.PATH,
+    metavar="FILE",
+    help="A table of each study's fold, such as `kneekit split` writes. Its test set's annotations are not used.",
+)
+truth_blank = option(
     "--blank",
     multiple=True,
     metavar="[TABLE:]SCORE",
-    help="What a blank means in the truth, or in the table that is named.  [default: not annotated]",
+    section=options.TABLES,
+    show_default="not annotated",
+    help="What a blank means in the truth, such as 0 for negative. Put a table's file name in front to mean that one.",
 )
-blank_score = click.option(
-    "--blank-score", type=click.FloatRange(0, 1), default=0.5, show_default=True, help="The score of a table's blank."
+blank_score = option(
+    "--blank-score",
+    type=click.FloatRange(0, 1),
+    default=0.5,
+    metavar="SCORE",
+    section=options.TABLES,
+    show_default=True,
+    help="The score, from 0 to 1, that a blank cell of a compared table counts as.",
 )
-unused_seed = click.option("--seed", type=int, expose_value=False, help="Changes nothing: no chance is involved.")
+unused_seed = option(
+    "--seed", type=int, metavar="N", expose_value=False, help="Has no effect, as this command draws no random numbers."
+)
 
 
 class Numbers(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -103,19 +124,26 @@ def _warn(notices: Iterable[Notice]) -> None:
         say(f"Warning ({notice.code}): {notice}.")
 
 
-def rates_as_json(rates: Mapping[str, Mapping[str, "Rates"]]) -> dict[str, dict[str, Any]]:
-    """By source: the mean over findings, and each finding's own. A source with no known rate has None."""
+def rates_as_json(rates: Mapping[str, Mapping[str, "Rates | FittedRates"]]) -> dict[str, dict[str, Any]]:
+    """By source: the mean over the findings whose rate is known, and each finding's own. None is unknown."""
+
+    def mean(values: Iterable[float | None]) -> float | None:
+        known = [value for value in values if value is not None]
+        return fmean(known) if known else None
+
     return {
         source: {
-            "fpr": fmean(each.fpr for each in own.values()) if own else None,
-            "fnr": fmean(each.fnr for each in own.values()) if own else None,
+            "fpr": mean(each.fpr for each in own.values()),
+            "fnr": mean(each.fnr for each in own.values()),
             "findings": {finding: asdict(each) for finding, each in own.items()},
         }
         for source, own in rates.items()
     }
 
 
-def show_rates(rates: Mapping[str, Mapping[str, "Rates"]]) -> None:
-    means = rates_as_json(rates).items()
-    rows = ([source, number(own["fpr"]), number(own["fnr"])] for source, own in means)
+def show_rates(rates: Mapping[str, Mapping[str, "Rates | FittedRates"]]) -> None:
+    rows = (
+        [source, *("unknown" if own[rate] is None else number(own[rate]) for rate in ("fpr", "fnr"))]
+        for source, own in rates_as_json(rates).items()
+    )
     print_table(["source", "false-positive rate", "false-negative rate"], rows)

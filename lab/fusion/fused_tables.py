@@ -1,53 +1,79 @@
 """Fused probabilities as a table: a label table if the sources were such, and otherwise a long one."""
 
-from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
 from kneekit.findings import POSITIVE_ABOVE, SILENT_CONFIDENCE
 from kneekit.notices import Notice, Status
+from kneekit.packages.manifest import uid_hash
 from kneekit.scoring.ranks import weighted_mean
 from kneekit.tables.labels import LabelTable, findings_frame
 from kneekit.tables.sidecar import Sidecar, inherited_marks
 from lab.fusion.long_table import FINDING, LABEL
+from lab.fusion.methods import Probabilities
 from lab.fusion.source_votes import SourceVotes
 from lab.fusion.votes import tied
 from lab.inputs.provenance import MADE_BY_FUSE
 
-Probabilities: TypeAlias = dict[str, NDArray[np.float64]]
-"""By finding, ``(items, classes)``; NaN where no source spoke."""
 
+def fused_sidecar(read: SourceVotes, method: str, notices: Sequence[Notice], fitted_on: Sequence[str] = ()) -> Sidecar:
+    """The sources' marks carry on. ``fitted_on`` are the studies whose annotations a stack has learned from.
 
-def fused_sidecar(read: SourceVotes, method: str, notices: Sequence[Notice]) -> Sidecar:
-    """The sources' marks carry on."""
+    Those are not in-sample, since their rows are out of fold. But they have set the table's scale, and have shaped
+    its other rows, so no model that is to be tested on them may learn from it.
+    """
     marks = inherited_marks(table.sidecar for table in read.tables.values())
+    marks["calibrated_on"] = sorted({*marks["calibrated_on"], *fitted_on})
+    marks["trained_on"] = sorted({*marks["trained_on"], *map(uid_hash, fitted_on)})
     return read.sidecar(MADE_BY_FUSE, notices, method=method).model_copy(update={"values": "probabilities", **marks})
+
+
+def with_silent_scores(read: SourceVotes, probabilities: Probabilities) -> Probabilities:
+    """Where no label table votes but some are silent, the mean of the scores that they give to silence."""
+    if not read.tables:
+        return probabilities
+    silence = _mean_scores(read)
+    scores = {name: silence[name].to_numpy(float) for name in probabilities}
+    return {
+        name: np.where(np.isnan(own), np.column_stack([1 - scores[name], scores[name]]), own)
+        for name, own in probabilities.items()
+    }
+
+
+def _mean_scores(read: SourceVotes) -> pd.DataFrame:
+    uids = list(next(iter(read.votes.values())).items)
+    return weighted_mean([table.scores for table in read.tables.values()]).reindex(uids)
 
 
 def long_cells(read: SourceVotes, probabilities: Probabilities) -> tuple[list[str], Iterable[Sequence[object]]]:
     """The header, and a row for each item and finding. A tie has a blank label."""
-    named, classes = bool(read.findings), next(iter(read.votes.values())).classes
+    named, classes = bool(read.findings), read.classes
     header = [read.id_column, *[FINDING] * named, LABEL, *(f"p_{name}" for name in classes)]
-    rows = (
-        [item, *[finding] * named, None if is_tied or np.isnan(row[0]) else classes[row.argmax()], *row]
-        for finding, each in probabilities.items()
-        for item, row, is_tied in zip(read.votes[finding].items, each, tied(each), strict=True)
-    )
-    return header, rows
+
+    def rows() -> Iterator[Sequence[object]]:
+        for finding, each in probabilities.items():
+            labels = np.where(tied(each) | np.isnan(each[:, 0]), -1, each.argmax(1)).tolist()
+            for item, label, row in zip(read.votes[finding].items, labels, each.tolist(), strict=True):
+                yield [item, *[finding] * named, None if label < 0 else classes[label], *row]
+
+    return header, rows()
 
 
 def label_table(read: SourceVotes, probabilities: Probabilities, sidecar: Sidecar) -> LabelTable:
-    """A tie is no opinion, so it gets the confidence of silence, as does the mean of sources that are all silent."""
+    """A tie is no opinion, so it gets the confidence of silence, as does any score of a cell that has no vote."""
     uids, findings = next(iter(read.votes.values())).items, read.findings
     blank = np.full((len(uids), 2), np.nan)
     by_finding = [probabilities.get(name, blank) for name in findings]
     ties = np.column_stack([tied(each) for each in by_finding])
     positive = np.column_stack([each[:, 1] for each in by_finding])
     spoken = findings_frame(uids, np.where(ties, POSITIVE_ABOVE, positive), findings)
-    scores = spoken.fillna(weighted_mean([table.scores for table in read.tables.values()]))
-    silent = ties | (spoken.isna() & scores.notna()).to_numpy()
+    scores = spoken.fillna(_mean_scores(read))
+    voted = np.zeros(scores.shape, bool)
+    for name, votes in read.votes.items():
+        voted[votes.item, findings.index(name)] = True
+    silent = ties | (~voted & scores.notna().to_numpy())
     confidence = findings_frame(uids, np.where(silent, SILENT_CONFIDENCE, 1.0), findings) if silent.any() else None
 
     failed = {uid for table in read.tables.values() for uid in table.failed}

@@ -4,7 +4,7 @@ With three sources and two classes, Dawid and Skene's model fits almost any vote
 shared silence can show. From four on, so can agreement that the fitted model fails to explain.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,68 +19,107 @@ from lab.fusion.votes import ABSTAINED, Votes
 BUSIEST_SOURCES = 100  # the pairs of a large crowd's other members share too few items to tell anything
 ENOUGH_ITEMS = 30
 SOURCES_TO_IDENTIFY = 3  # two sources give three numbers, and the model has five unknowns
-COPY_KAPPA = 0.97
+COPY_KAPPA = 0.93  # two independent sources that each err on 2% of the items reach about 0.9
 SHARED_SILENCE = 0.5  # the correlation between two sources' abstentions
 FALSE_ALARMS = 0.001  # over all pairs, for sources that are independent
 PLAIN_EXCESS = 0.01  # of the items: with very many items, less would be significant and still do no harm
 
+ADVICE_ON_COPIES = (
+    "Keep one source of each kind, or give annotated studies with --truth, which show what each source is worth"
+)
+"""What every command advises where sources copy each other."""
+
 
 @dataclass(frozen=True)
-class _Pairs:
-    """``(sources, sources)`` counts, summed over the findings."""
+class SourcePairs:
+    """How the busiest sources behave two at a time. Each array is ``(pairs,)``, over all findings."""
 
+    places: NDArray[np.intp]
+    """``(pairs, 2)``: the two sources. Pairs that share too few items to tell anything are left out."""
     shared: NDArray[np.float64]
-    agreed: NDArray[np.float64]
-    by_chance: NDArray[np.float64]
-    by_model: NDArray[np.float64]
-    variance: NDArray[np.float64]
+    """How many items both labelled."""
+    kappa: NDArray[np.float64]
+    excess: NDArray[np.float64]
+    """The share of those items on which they agree, less the share that the fitted model expects."""
+    surprise: NDArray[np.float64]
+    """The excess, in standard deviations."""
+    silence: NDArray[np.float64]
+    """The correlation between their abstentions."""
+
+    @property
+    def copies(self) -> NDArray[np.bool_]:
+        return self.kappa > COPY_KAPPA
+
+    @property
+    def unexplained(self) -> NDArray[np.bool_]:
+        significant = self.surprise > -ndtri(FALSE_ALARMS / max(len(self.places), 1))
+        return np.asarray(significant & (self.excess > PLAIN_EXCESS))
+
+    @property
+    def silent_together(self) -> NDArray[np.bool_]:
+        return self.silence > SHARED_SILENCE
+
+    @property
+    def look_dependent(self) -> bool:
+        return bool((self.copies | self.unexplained | self.silent_together).any())
+
+    def notices(self, names: Sequence[str], more_advice: str = "") -> list[Notice]:
+        signs = {
+            "agree almost always, so they are flawless or one copies the other": self.copies,
+            "agree more than the fitted model can explain; the shared errors may be another pair's, which the model "
+            "has taken for the truth": self.unexplained,
+            "are silent on the same items, as readers of one report are": self.silent_together,
+        }
+        found, named = [], set[int]()
+        for sign, flagged in signs.items():
+            places = self.places[flagged].tolist()
+            if places:
+                found.append(f"sources {some_of(f'{i + 1} and {j + 1}' for i, j in places)} {sign}")
+                named.update(*places[:3])
+        detail = (
+            f"the sources' errors do not look independent: {'. Also, '.join(found)}. A vote counts a shared error "
+            f"twice, and Dawid-Skene takes it for the truth. {'. '.join(filter(None, [ADVICE_ON_COPIES, more_advice]))}"
+        )
+        key = ", ".join(f"{place + 1} is {names[place]}" for place in sorted(named))
+        return [Notice(Code.DEPENDENT_SOURCES, detail, private=key)] if found else []
 
 
-def dependence_notices(votes: Mapping[str, Votes], models: Mapping[str, DawidSkene], advice: str) -> list[Notice]:
+def compare_pairs(votes: Mapping[str, Votes], models: Mapping[str, DawidSkene]) -> SourcePairs:
     """``votes`` is by finding, all with the same sources, and ``models`` holds the fit of each."""
-    names = next(iter(votes.values())).sources
-    activity = np.sum([np.bincount(each.source, minlength=len(names)) for each in votes.values()], axis=0)
+    count = len(next(iter(votes.values())).sources)
+    activity = np.sum([np.bincount(each.source, minlength=count) for each in votes.values()], axis=0)
     chosen = sorted(np.argsort(-activity, kind="stable")[:BUSIEST_SOURCES].tolist())
-    if len(chosen) < 2:
-        return []
     grids = {finding: each.grid(chosen) for finding, each in votes.items()}
-    pairs = _Pairs(*np.sum([_pair_counts(grid, models[finding], chosen) for finding, grid in grids.items()], axis=0))
-    testable = np.triu(pairs.shared >= ENOUGH_ITEMS, 1)
+    counts = np.sum([_pair_counts(grid, models[finding], chosen) for finding, grid in grids.items()], axis=0)
+    testable = np.triu(counts[0] >= ENOUGH_ITEMS, 1)
+    shared, agreed, by_chance, by_model, variance = counts[:, testable]
     with np.errstate(divide="ignore", invalid="ignore"):
-        kappa = (pairs.agreed - pairs.by_chance) / (pairs.shared - pairs.by_chance)
-        excess = pairs.agreed - pairs.by_model
-        significant = excess / np.sqrt(pairs.variance) > -ndtri(FALSE_ALARMS / max(testable.sum(), 1))
-        silence = _silence_correlation(list(grids.values()))
-    signs = {
-        "agree almost always, so they are flawless or one copies the other": kappa > COPY_KAPPA,
-        "agree more than the fitted model can explain; the shared errors may be another pair's, which the model has "
-        "taken for the truth": significant & (excess > PLAIN_EXCESS * pairs.shared),
-        "are silent on the same items, as readers of one report are": silence > SHARED_SILENCE,
-    }
-    found, named = [], set[int]()
-    for sign, flagged in signs.items():
-        places = [(chosen[i], chosen[j]) for i, j in np.argwhere(flagged & testable)]
-        if places:
-            found.append(f"sources {some_of(f'{i + 1} and {j + 1}' for i, j in places)} {sign}")
-            named.update(*places[:3])
-    detail = (
-        f"the sources' errors do not look independent: {'. Also, '.join(found)}. A vote counts a shared error twice, "
-        f"and Dawid-Skene takes it for the truth. {advice}"
-    )
-    key = ", ".join(f"{place + 1} is {names[place]}" for place in sorted(named))
-    return [Notice(Code.DEPENDENT_SOURCES, detail, private=key)] if found else []
+        return SourcePairs(
+            places=np.array(chosen)[np.argwhere(testable)],
+            shared=shared,
+            kappa=(agreed - by_chance) / (shared - by_chance),
+            excess=(agreed - by_model) / shared,
+            surprise=(agreed - by_model) / np.sqrt(variance),
+            silence=_silence_correlation(list(grids.values()))[testable],
+        )
+
+
+def dependence_notices(votes: Mapping[str, Votes], models: Mapping[str, DawidSkene], advice: str = "") -> list[Notice]:
+    """A notice if the sources seem to share errors. ``advice`` follows the advice that all commands give."""
+    return compare_pairs(votes, models).notices(next(iter(votes.values())).sources, advice)
 
 
 def _pair_counts(grid: NDArray[np.int8], model: DawidSkene, chosen: list[int]) -> NDArray[np.float64]:
-    spoke = (grid != ABSTAINED).astype(float)
-    shared = spoke.T @ spoke
+    """``(5, sources, sources)``: the items shared; those agreed on, in fact, by chance and by the model; a variance."""
+    spoke = (grid != ABSTAINED).astype(np.float32)  # twice as fast, and it counts exactly to 16 million
+    shared = (spoke.T @ spoke).astype(float)
     agreed, by_chance = np.zeros((2, *shared.shape))
     for label in range(len(model.priors_)):
-        said = (grid == label).astype(float)
+        said = (grid == label).astype(np.float32)
         agreed += said.T @ said
-        margins = said.T @ spoke
+        margins = (said.T @ spoke).astype(float)
         by_chance += margins * margins.T / np.maximum(shared, 1)
-    matrices = model.confusion_[chosen]
+    matrices = model.assumed_confusion_[chosen]
     expected = np.einsum("awt,bwt,t->ab", matrices, matrices, model.priors_)
     return np.array([shared, agreed, by_chance, shared * expected, shared * expected * (1 - expected)])
 
@@ -95,15 +134,20 @@ def _silence_correlation(grids: list[NDArray[np.int8]]) -> NDArray[np.float64]:
     return np.where(enough, covariance / np.outer(spread, spread), 0.0)
 
 
+def items_that_identify(votes: Votes) -> int:
+    """How many items were labelled by three or more sources whose labels vary. Only those tell the error rates."""
+    kinds = np.unique(votes.source * len(votes.classes) + votes.label) // len(votes.classes)
+    informative = np.bincount(kinds, minlength=len(votes.sources))[votes.source] > 1
+    voices = np.unique((votes.item * len(votes.sources) + votes.source)[informative]) // len(votes.sources)
+    return int((np.bincount(voices) >= SOURCES_TO_IDENTIFY).sum())
+
+
 def identification_notices(votes: Mapping[str, Votes], advice: str) -> Iterator[Notice]:
     """Findings whose votes cannot pin down the sources' error rates."""
     few_sources: list[str] = []
     few_items: list[str] = []
     for finding, each in votes.items():
-        kinds = np.unique(each.source * len(each.classes) + each.label) // len(each.classes)
-        informative = np.bincount(kinds, minlength=len(each.sources))[each.source] > 1
-        voices = np.unique((each.item * len(each.sources) + each.source)[informative]) // len(each.sources)
-        covered = int((np.bincount(voices) >= SOURCES_TO_IDENTIFY).sum())
+        covered = items_that_identify(each)
         if covered < ENOUGH_ITEMS:
             (few_items if covered else few_sources).append(finding)
     advice = f"to identify the error rates, so the result depends on where the fit starts. {advice}"

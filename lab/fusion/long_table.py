@@ -15,7 +15,7 @@ from kneekit.findings import FINDINGS, POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
 from kneekit.tables.cells import Table, matching_name
 from lab.errors import NAMED_FINDINGS
-from lab.fusion.votes import BINARY, MAX_CLASSES, Votes
+from lab.fusion.votes import BINARY, MAX_CLASSES, Votes, is_a_vote
 from lab.inputs.columns import unread_parts
 from lab.inputs.label_words import MISSING_OR_A_NAME, NO, YES, is_number, label_words, spelling, word_scores
 
@@ -39,7 +39,7 @@ def long_votes(table: Table, key: str = ITEM, chosen: Sequence[str] = ()) -> tup
         kept = [row for row, finding in enumerate(row_findings) if finding in chosen]
         table = replace(table, rows=[table.rows[row] for row in kept], lines=[table.lines[row] for row in kept])
         row_findings = [row_findings[row] for row in kept]
-    item_names, source_names = _names(table, key), _names(table, SOURCE)
+    item_names, source_names = names_in(table, key), names_in(table, SOURCE)
     notices += [*_twins(table, key, item_names, source_names), *_twins(table, SOURCE, source_names, item_names)]
     items = np.array(item_names, dtype=object)
     source, sources = pd.factorize(np.array(source_names, dtype=object))
@@ -69,7 +69,7 @@ def long_votes(table: Table, key: str = ITEM, chosen: Sequence[str] = ()) -> tup
     return votes, notices
 
 
-def _names(table: Table, column: str) -> list[str]:
+def names_in(table: Table, column: str) -> list[str]:
     return [" ".join(key.split()) for key in table.keys(column, unique=False)]
 
 
@@ -79,7 +79,7 @@ def _findings(table: Table, chosen: Sequence[str]) -> tuple[list[str], list[Noti
         if chosen:
             raise TableError(f"{table.path}: has no column '{FINDING}' for --finding to choose from. Leave it out.")
         return [""] * len(table), []
-    names = _names(table, FINDING)
+    names = names_in(table, FINDING)
     spelt = {name.casefold(): name for name in reversed(names)}  # the first spelling is written last
     present = list(spelt.values())
     if chosen:
@@ -146,8 +146,8 @@ def _labels(table: Table, words: list[str]) -> tuple[Sequence[str], NDArray[np.i
         if any(map(_FRACTION.fullmatch, set(words))):  # scores with a mistake among them, not names of classes
             raise
     else:
-        return BINARY, np.where(np.isnan(score), -1, score > POSITIVE_ABOVE), score
-    words = list(map(_class_name, words))
+        return BINARY, np.where(is_a_vote(score), score > POSITIVE_ABOVE, -1), score
+    words = list(map(class_name, words))
     classes = sorted(set(words) - {""}, key=lambda word: (_value(word), word))
     if len(classes) > MAX_CLASSES:
         raise TableError(
@@ -163,7 +163,7 @@ def _value(word: str) -> float:
     return float(word.replace(",", ".")) if is_number(word) else math.inf
 
 
-def _class_name(word: str) -> str:
+def class_name(word: str) -> str:
     """A number has one spelling: ``02``, ``2.0`` and ``2e+00`` are ``2``. Any other word stays as it is."""
     value = _value(word) + 0.0  # the sum has no negative zero
     return f"{value:.15g}" if abs(value) < EXACT_BELOW else word

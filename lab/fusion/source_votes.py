@@ -38,6 +38,10 @@ class SourceVotes:
     def sources(self) -> Sequence[str]:
         return next(iter(self.votes.values())).sources
 
+    @property
+    def classes(self) -> Sequence[str]:
+        return next(iter(self.votes.values())).classes
+
     def sidecar(self, made_by: str, notices: Sequence[Notice], **settings: str) -> Sidecar:
         """For a table made from these votes."""
         return Sidecar(
@@ -53,7 +57,7 @@ def read_votes(given: Sequence[GivenTable], reader: TableReader) -> SourceVotes:
     """Several tables are label tables, a source each. One is a long table."""
     read = _from_label_tables(given, reader) if len(given) > 1 else _from_long_table(given[0], reader)
     if not read.votes:
-        raise LabError(f"{some_of(given)}: every label is blank or silent. Give sources that have opinions.")
+        raise LabError(f"{some_of(given)}: every label is blank, silent or 0.5. Give sources that have opinions.")
     if len(read.tables) == 1:
         raise LabError(f"{given[0]}: is given more than once, and is still one source. Give two or more tables.")
     if len(read.sources) < 2:

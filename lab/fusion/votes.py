@@ -1,10 +1,11 @@
 """Who gave which label to which item, for one question."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from kneekit.findings import POSITIVE_ABOVE
@@ -56,7 +57,7 @@ class Votes:
     def from_scores(
         cls, scores: ArrayLike, *, items: Sequence[str] | None = None, sources: Sequence[str] | None = None
     ) -> Self:
-        """From ``(items, sources)`` scores between 0 and 1. Above 0.5 is positive, and NaN is an abstention."""
+        """From ``(items, sources)`` scores from 0 to 1. Above 0.5 is positive. NaN and 0.5 itself are abstentions."""
         values = np.asarray(scores, dtype=float)
         if values.ndim != 2 or ((values < 0) | (values > 1)).any():
             raise LabError("Give the scores as (items, sources), from 0 to 1, with NaN where a source abstains.")
@@ -64,9 +65,27 @@ class Votes:
         sources = _numbered(values.shape[1]) if sources is None else sources
         if (len(items), len(sources)) != values.shape:
             raise LabError(f"The scores have the shape {values.shape}. Name that many items and sources.")
-        item, source = np.nonzero(~np.isnan(values))
+        item, source = np.nonzero(is_a_vote(values))
         score = values[item, source]
         return cls(items, sources, BINARY, item, source, (score > POSITIVE_ABOVE).astype(np.intp), score)
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether any source says how sure it is, by giving more than two different scores."""
+        if self.score is None:
+            return False
+        return bool((pd.Series(self.score).groupby(self.source).nunique() > 2).any())
+
+    def only(self, kept: NDArray[np.bool_]) -> Self:
+        """With some of the votes, and all of the items and sources."""
+        score = None if self.score is None else self.score[kept]
+        return replace(self, item=self.item[kept], source=self.source[kept], label=self.label[kept], score=score)
+
+    def shares_for(self, label: int) -> NDArray[np.float64]:
+        """``(votes,)``: how far each vote is for this class, from 0 to 1."""
+        if self.score is None:
+            return np.asarray(self.label == label, dtype=float)
+        return self.score if label else 1 - self.score
 
     def weights(self) -> NDArray[np.float64]:
         """``(votes,)``: 1, or an equal share of it where a source has labelled an item more than once."""
@@ -90,6 +109,11 @@ class Votes:
         labels = np.full((len(self.items), len(sources)), ABSTAINED, np.int8)
         labels[self.item[first], column[self.source[first]]] = self.label[first]
         return labels
+
+
+def is_a_vote(scores: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """A blank is none, and neither is a score of 0.5, which leans to neither class."""
+    return np.asarray(abs(scores - POSITIVE_ABOVE) > TIED_WITHIN)
 
 
 def normalised(counts: NDArray[np.float64]) -> NDArray[np.float64]:

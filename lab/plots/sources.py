@@ -1,4 +1,4 @@
-"""Figures of sources: their agreement, their error rates, and what each method makes of them."""
+"""Figures of sources: their error rates, and what each method makes of them."""
 
 from collections.abc import Mapping
 
@@ -7,31 +7,10 @@ from matplotlib.figure import Figure
 
 from kneekit.plots.figures import BLUE, GREY, ORANGE, new_figure, tidy
 from lab.confusion import Rates
-from lab.fusion.agreement import Agreement
-from lab.fusion.fused import Fused
 from lab.plots.rows import literal, name_rows
 from lab.simulation.methods import MethodScores
 
 NAMED_SOURCES = 10  # the colours that matplotlib tells apart
-MOST_ROWS = 60
-
-
-def kappa_figure(result: Agreement) -> Figure:
-    findings = list(result.pairs)[:MOST_ROWS]
-    figure = new_figure(6.5, 1.4 + 0.3 * len(findings))
-    axes, means = name_rows(figure.subplots(), findings), result.kappa
-    for row, finding in enumerate(findings):
-        values = [pair.kappa for pair in result.pairs[finding].values() if pair.kappa is not None]
-        axes.plot(values, [row] * len(values), "|", color=GREY, ms=10)
-        mean = means[finding]
-        if mean is not None:
-            axes.plot(mean, row, "o", color=BLUE)
-    axes.axvline(0, color=GREY, lw=0.8)
-    axes.set(xlim=(None, 1.03))
-    figure.supxlabel("Cohen's kappa: each pair of sources, and their mean", fontsize=10)
-    if len(findings) < len(result.pairs):
-        axes.set_title(f"The first {len(findings)} of {len(result.pairs)} findings")
-    return figure
 
 
 def rates_figure(rates: Mapping[str, Mapping[str, Rates]]) -> Figure:
@@ -51,18 +30,6 @@ def rates_figure(rates: Mapping[str, Mapping[str, Rates]]) -> Figure:
         legend = figure.legend(marks, ["source"] * len(marks), loc="outside lower center", ncols=2, frameon=False)
         for text, name in zip(legend.get_texts(), rates, strict=True):
             text.set_text(literal(name))  # given as a label, a name that starts with _ would be hidden
-    return figure
-
-
-def fusion_figure(fused: Fused) -> Figure:
-    """The sources' rates, where they were fitted. Otherwise, how sure the fused labels are."""
-    if fused.rates:
-        return rates_figure(fused.rates)
-    figure = new_figure(6.5, 4)
-    axes = tidy(figure.subplots())
-    surest = np.concatenate([each.max(1) for each in fused.probabilities.values()])
-    axes.hist(surest[~np.isnan(surest)], bins=20, range=(0, 1), color=BLUE)
-    axes.set(xlabel="fused probability of the likeliest class", ylabel="cells")
     return figure
 
 

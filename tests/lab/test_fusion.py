@@ -284,7 +284,7 @@ def votes_on_one_item(labels):
     ],
 )
 def test_words_for_absent_are_votes(long_table, labels, shares):
-    fused = fuse(long_table(votes_on_one_item(labels)))
+    fused = fuse(long_table(votes_on_one_item(labels)), method="mean")
     assert dict(zip(fused.classes, fused.probabilities[""][0], strict=True)) == pytest.approx(shares)
     assert fused.votes[""].items == ["NA"]
 

@@ -74,7 +74,7 @@ def test_each_finding_gets_its_own_figures_and_its_name_stays_text(cli):
 
 def test_sidecars_give_the_findings_and_the_id_column():
     paths = [each.path for each in lab.write_sources(TRUTH, "sources", **OWN)]
-    lab.fuse(paths, "fused.csv")
+    lab.fuse(paths, "fused.csv", method="mean")
     fused = read_labels("fused.csv")
     assert (list(fused.findings), fused.id_column) == (FINDINGS, "Case")
     mean = pd.concat([read_labels(path).scores for path in paths]).groupby(level=0).mean()
