@@ -202,6 +202,7 @@ ADVICE: dict[str, str] = {
     Code.SIMILAR_NAMES: "If these names mean the same thing, spell them alike.",
     Code.NO_OPINION: "To fill these cells, add a source that labels them.",
     Code.TIE: "To settle these cells, add another source, or have a person label them.",
+    Code.UNUSED_TRUTH: "To learn from the annotations, fuse with --method stack, and give enough of both classes.",
     Code.COPIED_ANNOTATIONS: "Make the table again without the annotations, or judge it on other studies.",
     Code.UNFILLED_CELLS: "Fill in the rest of the worklist, and compare again.",
     Code.ALREADY_ANNOTATED: NOTHING,
