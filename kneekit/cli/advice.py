@@ -192,7 +192,7 @@ ADVICE: dict[str, str] = {
     Code.COLLAPSED: "Do not use this model. Train for longer, or with a lower --lam.",
     Code.RATE_AT_LIMIT: "Check whether this source is any better than chance, and leave it out if it is not.",
     Code.RATES_NOT_LEARNED: "For the sources' error rates, train for more epochs.",
-    Code.DEPENDENT_SOURCES: "Keep only one of the sources that share their errors, or fuse them with --method mean.",
+    Code.DEPENDENT_SOURCES: "Keep one source of each kind, or give annotated studies to `kneekit lab fuse --truth`.",
     Code.TOO_FEW: _MORE_VOTES,
     Code.NOT_CONVERGED: _MORE_VOTES,
     Code.MISMATCHED_STUDIES: "Check that the tables were made for the same studies, and write their IDs alike.",

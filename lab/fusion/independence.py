@@ -24,9 +24,7 @@ SHARED_SILENCE = 0.5  # the correlation between two sources' abstentions
 FALSE_ALARMS = 0.001  # over all pairs, for sources that are independent
 PLAIN_EXCESS = 0.01  # of the items: with very many items, less would be significant and still do no harm
 
-ADVICE_ON_COPIES = (
-    "Keep one source of each kind, or give annotated studies with --truth, which show what each source is worth"
-)
+ADVICE_ON_COPIES = "Keep one source of each kind, or give annotated studies to `kneekit lab fuse --truth`"
 """What every command advises where sources copy each other."""
 
 

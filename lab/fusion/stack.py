@@ -20,7 +20,7 @@ WIDEST_Z = 3  # standard deviations, so that one extreme score cannot outvote ev
 
 
 @dataclass(kw_only=True)
-class Stack:
+class LogisticStack:
     """Learn from annotated items what each source's vote is worth, and what its silence is.
 
     A source's weight on a finding is the sum of three parts: one that all sources have, its own, and its own on that

@@ -14,7 +14,7 @@ from kneekit.scoring.performance import ScoredStudies
 from lab.fusion.annotations import Annotations
 from lab.fusion.methods import Fit, Probabilities
 from lab.fusion.source_votes import SourceVotes
-from lab.fusion.stack import NO_FOLD, Stack
+from lab.fusion.stack import NO_FOLD, LogisticStack
 from lab.fusion.votes import ABSTAINED
 
 FOLDS = 5
@@ -71,7 +71,7 @@ def why_no_stack(read: SourceVotes, annotations: Annotations, baseline: Probabil
 
 
 def fit_stack(read: SourceVotes, annotations: Annotations, baseline: Probabilities) -> Fit:
-    model = Stack().fit(read.votes, baseline, annotations.truth, deal_folds(read, annotations))
+    model = LogisticStack().fit(read.votes, baseline, annotations.truth, deal_folds(read, annotations))
     return Fit("stack", model.probabilities_)
 
 
