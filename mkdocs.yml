@@ -72,6 +72,7 @@ nav:
       - reference/commands.md
       - reference/api.md
       - reference/recipes.md
+      - reference/results.md
       - reference/formats.md
       - reference/notices.md
       - reference/tables.md

@@ -19,8 +19,8 @@ from kneekit.training.distributed import DistributedGroup
 from kneekit.training.objectives import SoftLabels
 from kneekit.training.tables import read_training_tables
 from kneekit.training.training_set import training_set
+from tests.docs.pages import blocks
 from tests.support import REPOSITORY, batches_from, flip_bit
-from tests.test_docs import blocks
 
 RANDOM = ["model.head=windows", "train.windows=4", "augment.zoom=0.1"]
 
@@ -123,7 +123,7 @@ def test_damaged_pixels_are_refused(cache_dir, tmp_path):
 
 def test_the_manuals_loop(cache_dir, package_dir, monkeypatch, capsys):
     monkeypatch.chdir(package_dir.parent)
-    exec(blocks("your-model.md", "python")[0])
+    exec(blocks("your-model.md", "python")[-1])
     assert capsys.readouterr().out.count("torch.Size([8, 192])") == 3
 
 

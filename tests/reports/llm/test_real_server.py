@@ -1,6 +1,13 @@
 """The protocol, against a real server.
 
-docs/how-to/llm-reader.md says how to start one. Nothing here measures accuracy.
+Nothing here measures accuracy. The tests skip unless KNEEKIT_TEST_ENDPOINT is set, and KNEEKIT_TEST_MODEL names
+another model. With llama.cpp and SmolLM2-135M-Instruct:
+
+    pip install gguf
+    python tests/reports/llm/smollm_to_gguf.py smollm.gguf
+    llama-server -m smollm.gguf --host 127.0.0.1 --port 8080 -t 1 -c 4096 -np 1 --api-key local &
+    export KNEEKIT_TEST_ENDPOINT=http://127.0.0.1:8080/v1 KNEEKIT_TEST_KEY=local
+    pytest -m slow tests/reports/llm/test_real_server.py
 """
 
 import json

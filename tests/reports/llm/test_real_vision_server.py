@@ -1,6 +1,11 @@
 """The protocol for images, against a real server.
 
-docs/how-to/llm-reader.md says how to start one. No accuracy is measured.
+No accuracy is measured. With llama.cpp, the gguf package and SmolVLM-256M-Instruct:
+
+    python tests/reports/llm/smollm_to_gguf.py smolvlm.gguf projector.gguf
+    llama-server -m smolvlm.gguf --mmproj projector.gguf --no-jinja --chat-template smolvlm \\
+        --host 127.0.0.1 --port 8081 -t 1 -c 8192 -np 1 &
+    KNEEKIT_TEST_VISION_ENDPOINT=http://127.0.0.1:8081/v1 pytest -m slow tests/reports/llm/test_real_vision_server.py
 """
 
 import os
