@@ -9,16 +9,29 @@ from lab.cli import shared
 
 
 @click.command("explore")
-@click.option("--out", type=options.PATH, default="explorer.html", show_default=True, help="The page.")
-@click.option("--lam", type=float, multiple=True, help="A lambda to offer. Repeat it.  [default: 0, 0.2, 0.55, 1]")
-@click.option("--steps", type=int, default=8000, show_default=True, help="Of Adam, in each run.")
-@click.option("--seed", type=click.IntRange(min=0), default=11, show_default=True, help="Draws the labels.")
+@click.option("--out", type=options.PATH, default="explorer.html", show_default=True, help="The web page to write.")
+@click.option(
+    "--lam",
+    type=float,
+    multiple=True,
+    help="A weight of the trace penalty (lambda) for the page to offer. Repeat the option for several.  "
+    "[default: 0, 0.2, 0.55, 1]",
+)
+@click.option("--steps", type=int, default=8000, show_default=True, help="The number of training steps in each run.")
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=11,
+    show_default=True,
+    help="The seed of the annotators' random errors.",
+)
 @options.workers
 @options.as_json
 def command(out: Path, lam: tuple[float, ...], as_json: bool, **settings: Any) -> None:
-    """Write pixel, toy and hsic as one interactive page.
+    """Write an interactive web page that teaches the trace penalty.
 
-    It holds a training run for every preset, lambda and start, and needs no network.
+    The trace penalty is a way to train on labels from several unreliable annotators. The page explains it from the
+    beginning, with the experiments of the pixel, toy and hsic commands. It is one file, and needs no network.
 
     Example: kneekit lab explore --out explorer.html
     """
@@ -26,5 +39,5 @@ def command(out: Path, lam: tuple[float, ...], as_json: bool, **settings: Any) -
 
     with progress_display() as progress:
         page = explore(out, lams=lam or LAMBDAS, progress=progress, **settings)
-    summary = f"{out}: a page of {page.runs} runs."
+    summary = f"Wrote {out}, with {page.runs} training runs. Open it in a web browser."
     shared.report(as_json, {"out": str(out), "runs": page.runs}, lambda: shared.line(summary), page.notices)

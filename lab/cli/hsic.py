@@ -8,17 +8,23 @@ from lab.cli import shared
 
 
 @click.command("hsic")
-@click.option("--fpr", type=float, default=0.1, show_default=True, help="The annotator's false-positive rate.")
-@click.option("--fnr", type=float, default=0.2, show_default=True, help="The annotator's false-negative rate.")
-@click.option("--prevalence", type=float, default=0.5, show_default=True, help="The share of cases with a lesion.")
-@click.option("--swap", is_flag=True, help="Swap the labels that the annotator writes.")
+@click.option(
+    "--fpr", type=float, default=0.1, show_default=True, help="False-positive rate: the share of background marked."
+)
+@click.option(
+    "--fnr", type=float, default=0.2, show_default=True, help="False-negative rate: the share of lesion missed."
+)
+@click.option("--prevalence", type=float, default=0.5, show_default=True, help="The share of pixels that are lesion.")
+@click.option("--swap", is_flag=True, help="Also measure an annotator who always writes the opposite of this one.")
 @shared.plot
 @options.as_json
 @shared.unused_seed
 def command(fpr: float, fnr: float, prevalence: float, swap: bool, plot: Path | None, as_json: bool) -> None:
-    """Set one annotator's trace beside its HSIC.
+    """Compare two measures of an annotator: the trace and HSIC.
 
-    The trace measures agreement with the truth, and HSIC dependence on it, so a swap moves only the trace.
+    The trace, 2 - FPR - FNR, measures how well the labels agree with the truth. HSIC (the Hilbert-Schmidt independence
+    criterion) measures how much they depend on the truth, whether they agree with it or not. So swapping "lesion" and
+    "background" changes the trace, and leaves HSIC as it was.
 
     Example: kneekit lab hsic --fpr 0.1 --fnr 0.2 --prevalence 0.5 --swap
     """
@@ -35,11 +41,13 @@ def command(fpr: float, fnr: float, prevalence: float, swap: bool, plot: Path | 
             [case, f"{cases[case].fpr:g}", f"{cases[case].fnr:g}", f"{own.trace:.2f}", f"{own.hsic:.4f}"]
             for case, own in measured.items()
         )
-        print_table(["labels", "FPR", "FNR", "trace", "HSIC"], rows)
+        print_table(["labels", "false-positive rate", "false-negative rate", "trace", "HSIC"], rows)
+        shared.line("\nThe trace is 2 for an annotator who is always right, and 0 for one who is always wrong.")
+        shared.line("An annotator who ignores the truth has a trace of 1 and an HSIC of 0.")
 
     settings = {"fpr": rates.fpr, "fnr": rates.fnr, "prevalence": prevalence, "swapped": swap}
     shared.report(as_json, settings | measured[name].as_json(), show)
     if plot:
         from lab.plots.explorer import hsic_figure
 
-        shared.save_plot(hsic_figure(rates, prevalence), plot)
+        shared.save_plot(hsic_figure(given, prevalence), plot)

@@ -9,16 +9,26 @@ from lab.cli import shared
 
 
 @click.command("pixel")
-@click.option("--t", type=float, default=0.8, show_default=True, help='How often the annotator writes "lesion".')
-@click.option("--constraint", type=click.Choice(["none", "row", "column"]), default="none", show_default=True)
+@click.option(
+    "--t", type=float, default=0.8, show_default=True, help='The chance that the annotator writes "lesion" here.'
+)
+@click.option(
+    "--constraint",
+    type=click.Choice(["none", "row", "column"]),
+    default="none",
+    show_default=True,
+    help="Which error rates are allowed. row (row dominance): their sum is at most 1. column (column dominance): "
+    "each is at most 1/2.",
+)
 @shared.plot
 @options.as_json
 @shared.unused_seed
 def command(t: float, constraint: Any, plot: Path | None, as_json: bool) -> None:
-    """Find the trace's minimum among one pixel's perfect fits.
+    """Show what the trace penalty makes of one pixel's label.
 
-    The model says "lesion" with probability s, and gives the annotator two error rates. A constraint makes each
-    diagonal entry of the confusion matrix the largest of its row, or of its column.
+    A model gives the pixel a probability s of being lesion, and gives its annotator a false-positive rate (FPR) and a
+    false-negative rate (FNR). Many such models predict the annotator's label perfectly. This command finds the one
+    that the penalty prefers, which has the lowest trace. The trace is 2 - FPR - FNR.
 
     Example: kneekit lab pixel --t 0.8 --constraint column --plot band.png
     """
@@ -33,9 +43,9 @@ def command(t: float, constraint: Any, plot: Path | None, as_json: bool) -> None
             low, high = band(t, s, constraint)
             fits = [f"{low:.3f} to {high:.3f}", f"{trace_on_band(t, s, high):.3f}"] if low <= high else ["none", "-"]
             rows.append([f"{s:g}", *fits])
-        print_table(["s", "false-positive rates that fit", "lowest trace"], rows)
-        place = "at any s" if not best.unique else f"at s = {best.s:g}" if best.attained else "as s approaches 0"
-        shared.line(f"\nLowest trace: {best.trace:.3f}, {place}, with FPR {best.fpr:g} and FNR {best.fnr:g}.")
+        print_table(["probability of lesion, s", "false-positive rates that fit", "lowest trace"], rows)
+        rates = f"a false-positive rate of {best.fpr:g} and a false-negative rate of {best.fnr:g}"
+        shared.line(f"\nLowest trace: {best.trace:.3f}, {best.place}, with {rates}.")
         shared.line(best.meaning)
 
     shared.report(as_json, best.as_json(), show)

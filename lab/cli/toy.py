@@ -14,20 +14,66 @@ if TYPE_CHECKING:
     from lab.explorer.toy import ToyRun, ToySummary
 
 MEASURES = ("dice", "peak_dice", "majority_dice", "weighted_dice", "rate_error")
+SWEEP_KEY = """\
+last, best: the model's Dice (overlap with the truth, from 0 to 1) at its last step, and at its best.
+majority, weighted: the Dice of the majority vote, and of a vote that knows the true error rates.
+rate error: the mean distance between the learned error rates and the true ones.
+swapped, collapsed: how many runs ended with lesion and background exchanged, or told no pixels apart."""
 
 
 @click.command("toy")
-@click.option("--preset", type=click.Choice(["sloppy", "blank", "equal"]), help="The annotators.  [default: sloppy]")
 @click.option(
-    "--annotator", type=shared.Numbers(2, 2), multiple=True, metavar="FPR,FNR", help="One of your own. Repeat it."
+    "--preset",
+    type=click.Choice(["sloppy", "blank", "equal"]),
+    help="Three ready-made annotators. sloppy: one is careful, and two mark far too much. blank: one is careful, one "
+    "marks far too much, and one marks nothing. equal: each is wrong on one pixel in ten.  [default: sloppy]",
 )
-@click.option("--lam", type=float, multiple=True, help="The penalty's weight. Repeat it to sweep.  [default: 0.55]")
-@click.option("--start", type=click.Choice(["warmup", "identity", "uniform"]), default="warmup", show_default=True)
-@click.option("--objective", type=click.Choice(["trace", "hsic", "joint"]), default="trace", show_default=True)
-@click.option("--column-dominant", is_flag=True, help="Hold every rate under 1/2.")
-@click.option("--steps", type=int, default=8000, show_default=True, help="Of Adam, in each run.")
-@click.option("--seed", type=click.IntRange(min=0), default=11, show_default=True, help="Draws the labels.")
-@click.option("--seeds", type=click.IntRange(1, 1000), default=1, show_default=True, help="Sweep so many, from --seed.")
+@click.option(
+    "--annotator",
+    type=shared.Numbers(2, 2),
+    multiple=True,
+    metavar="FPR,FNR",
+    help="An annotator's false-positive and false-negative rates, such as 0.4,0.05. Repeat the option for each "
+    "annotator, in place of a preset.",
+)
+@click.option(
+    "--lam",
+    type=float,
+    multiple=True,
+    help="The penalty's weight (lambda); 0 turns it off. Repeat the option to compare weights.  [default: 0.55]",
+)
+@click.option(
+    "--start",
+    type=click.Choice(["warmup", "identity", "uniform"]),
+    default="warmup",
+    show_default=True,
+    help="What the model first assumes of the annotators. identity: they are almost always right. warmup: the same, "
+    "and a high trace is rewarded for 300 steps. uniform: they toss a coin.",
+)
+@click.option(
+    "--objective",
+    type=click.Choice(["trace", "hsic", "joint"]),
+    default="trace",
+    show_default=True,
+    help="What to train with. trace: a penalty on agreement with the truth. hsic: a penalty on dependence on the "
+    "truth. joint: Dawid and Skene's model, which explains a pixel's labels together and has no penalty.",
+)
+@click.option("--column-dominant", is_flag=True, help="Keep every learned error rate under 1/2, which prevents a swap.")
+@click.option("--steps", type=int, default=8000, show_default=True, help="The number of training steps in each run.")
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=11,
+    show_default=True,
+    help="The seed of the annotators' random errors.",
+)
+@click.option(
+    "--seeds",
+    type=click.IntRange(1, 1000),
+    default=1,
+    show_default=True,
+    help="Train with this many seeds, counting up from --seed, and report the means.",
+)
 @shared.plot
 @options.as_json
 def command(
@@ -40,10 +86,12 @@ def command(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Train on a 48 x 48 image that noisy annotators have labelled.
+    """Train on a small image that simulated annotators have labelled.
 
-    Each pixel has a free logit and each annotator a confusion matrix. The result is scored by Dice against the
-    truth, beside the majority vote and the vote weighted by the true rates.
+    The model learns which of 48 x 48 pixels are lesion, and each annotator's false-positive rate (FPR) and
+    false-negative rate (FNR), without seeing the truth. Its mask is scored by Dice, the overlap with the truth from 0
+    to 1, beside the majority vote and a vote that knows the true rates. The defaults show the trace penalty failing:
+    it finds the lesion, and then swaps lesion and background.
 
     Example: kneekit lab toy --preset sloppy --lam 0.55 --start warmup --plot run.png
     """
@@ -80,6 +128,8 @@ def _report_run(run: "ToyRun", plot: Path | None, as_json: bool) -> None:
         pairs = enumerate(zip(planted, learned, strict=True), 1)
         rows = ([str(n), *(f"{rate:.2f}" for rate in (*true, *own))] for n, (true, own) in pairs)
         print_table(["annotator", "true FPR", "true FNR", "learned FPR", "learned FNR"], rows)
+        shared.line("\nDice is the overlap with the truth, from 0 to 1.")
+        shared.line("FPR is the share of background that is marked, and FNR the share of lesion that is missed.")
 
     history = {"step": run.model.steps_.tolist(), "dice": run.dice_curve.tolist(), "trace": run.trace_curve.tolist()}
     result = asdict(summary) | {"true_rates": planted, "learned_rates": learned, "history": history}
@@ -104,8 +154,9 @@ def _report_sweep(runs: list["ToySummary"], plot: Path | None, as_json: bool) ->
             [f"{lam:g}", *(f"{own[name]:.3f}" for name in MEASURES), str(own["swapped"]), str(own["collapsed"])]
             for lam, own in by_lam.items()
         )
-        print_table(["lambda", "Dice", "peak", "majority", "weighted", "rate error", "swapped", "collapsed"], rows)
-        shared.line(f"\nSeeds for each lambda: {len(runs) // len(by_lam)}.")
+        print_table(["lambda", "last", "best", "majority", "weighted", "rate error", "swapped", "collapsed"], rows)
+        shared.line(f"\nSeeds for each lambda: {len(runs) // len(by_lam)}. The scores are means over them.")
+        shared.line(SWEEP_KEY)
 
     sweep = [{"lam": lam} | own for lam, own in by_lam.items()]
     shared.report(as_json, {**_means(runs), "sweep": sweep, "runs": [asdict(run) for run in runs]}, show)

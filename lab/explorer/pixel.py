@@ -15,6 +15,7 @@ from lab.errors import LabError
 
 Constraint: TypeAlias = Literal["none", "row", "column"]
 CONSTRAINTS: tuple[Constraint, ...] = get_args(Constraint)
+CONSTRAINT_NAMES = {"none": "no constraint", "row": "row dominance", "column": "column dominance"}
 
 ROUNDING = 1e-12
 
@@ -34,6 +35,13 @@ class PixelMinimum:
     attained: bool
     """False where the minimum is a limit, as s approaches 0."""
     meaning: str
+
+    @property
+    def place(self) -> str:
+        """Where the minimum lies, in words."""
+        if not self.unique:
+            return "at any s"
+        return f"at s = {self.s:g}" if self.attained else "as s approaches 0"
 
     def as_json(self) -> dict[str, object]:
         s = np.linspace(0.05, 1, 20)
@@ -62,7 +70,8 @@ def pixel_minimum(t: float = 0.8, *, constraint: Constraint = "none") -> PixelMi
 
     Args:
         t: How often the annotator writes "lesion", between 0 and 1.
-        constraint: Under ``"row"``, each diagonal entry is the largest of its row; under ``"column"``, of its column.
+        constraint: Which confusion matrices are allowed. ``"none"`` allows all. ``"row"`` (row dominance) keeps the sum
+            of the two error rates at 1 or less. ``"column"`` (column dominance) keeps each rate at 1/2 or less.
 
     Returns:
         The ``trace``, the model's probability ``s`` and the rates ``fpr`` and ``fnr`` there, and their ``meaning``.
@@ -72,18 +81,18 @@ def pixel_minimum(t: float = 0.8, *, constraint: Constraint = "none") -> PixelMi
     """
     check_choice("constraint", constraint, CONSTRAINTS)
     if not 0 < t < 1:
-        raise LabError(f"t is {t:g}. It is a probability: give a number above 0 and below 1.")
+        raise LabError(f"t, the annotator's chance of writing 'lesion', is {t:g}. Give a number above 0 and below 1.")
     if constraint == "none":
-        meaning = "The annotator is taken to write the opposite of the truth, and the segmentation is inverted."
+        meaning = "The model takes the annotator to be always wrong, and believes the opposite of the labels."
         return PixelMinimum(t, constraint, 0.0, 1 - t, 1.0, 1.0, True, True, meaning)
     if constraint == "row":
-        meaning = "The annotator is taken to ignore the truth, so every s is as good as any other."
+        meaning = "The model takes the annotator to ignore the truth, so every s is as good as any other."
         return PixelMinimum(t, constraint, 1.0, t, t, 1 - t, False, True, meaning)
     if t > 0.5:
-        meaning = "The pixel is called lesion, as a majority vote would call it."
+        meaning = "The model calls the pixel lesion, which is the label that is written more often."
         return PixelMinimum(t, constraint, 0.5 + t, 1.0, 0.5, 1 - t, True, True, meaning)
     if t == 0.5:
-        meaning = "The vote is tied, so every s is as good as any other."
+        meaning = "Both labels are written equally often, so every s is as good as any other."
         return PixelMinimum(t, constraint, 1.0, 0.5, 0.5, 0.5, False, True, meaning)
-    meaning = "The pixel is called background, as a majority vote would call it."
+    meaning = "The model calls the pixel background, which is the label that is written more often."
     return PixelMinimum(t, constraint, 1.5 - t, 0.0, t, 0.5, True, False, meaning)

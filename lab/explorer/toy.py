@@ -85,16 +85,18 @@ def train_toy(
     steps: int = 8000,
     seed: int = DEFAULT_SEED,
 ) -> ToyRun:
-    """Draw noisy annotators' masks of a 48 x 48 image, and train a free logit for each pixel on them.
+    """Draw noisy annotators' masks of a 48 x 48 image, and learn the image and their error rates from them.
 
     Args:
         annotators: A preset (``"sloppy"``, ``"blank"`` or ``"equal"``), or each annotator's :class:`lab.Rates`.
         lam: The penalty's weight; by default, 0.55.
-        start: The matrices at the start: ``"warmup"``, ``"identity"`` or ``"uniform"``.
-        objective: ``"trace"``, ``"hsic"``, or ``"joint"``, which has no penalty and takes no lambda.
-        column_dominant: Hold every rate under 1/2.
-        steps: Of Adam.
-        seed: Draws the masks.
+        start: What the model first assumes of the annotators: that they are almost always right (``"identity"``), the
+            same with 300 steps that reward a high trace (``"warmup"``), or that they toss a coin (``"uniform"``).
+        objective: The penalty, ``"trace"`` or ``"hsic"``; or ``"joint"``, Dawid and Skene's model, which has no penalty
+            and takes no lambda.
+        column_dominant: Keep every learned error rate under 1/2, which prevents a swap of the two classes.
+        steps: The number of training steps, made by the Adam optimiser.
+        seed: The seed of the annotators' random errors.
 
     Returns:
         The run. Its ``summary`` has the Dice of the model and of the votes, and ``dice_curve`` the model's over time.
@@ -117,7 +119,7 @@ def _weight(lam: float | None, objective: ToyObjective) -> float:
     if objective != "joint":
         return FreeLogits.lam if lam is None else lam
     if lam:
-        raise LabError(f"Lambda is {lam:g}, but the joint objective has no penalty. Leave it out.")
+        raise LabError(f"Lambda is {lam:g}, but the joint objective has no penalty. Leave lambda out.")
     return 0.0
 
 
@@ -137,11 +139,13 @@ def sweep_toy(
     Args:
         annotators: A preset (``"sloppy"``, ``"blank"`` or ``"equal"``), or each annotator's :class:`lab.Rates`.
         lams: The penalty's weights; by default, 0.55 alone.
-        seeds: Each draws its own masks.
-        start: The matrices at the start: ``"warmup"``, ``"identity"`` or ``"uniform"``.
-        objective: ``"trace"``, ``"hsic"``, or ``"joint"``, which has no penalty and takes no lambda.
-        column_dominant: Hold every rate under 1/2.
-        steps: Of Adam.
+        seeds: The seeds of the annotators' random errors. Each gives other masks.
+        start: What the model first assumes of the annotators: that they are almost always right (``"identity"``), the
+            same with 300 steps that reward a high trace (``"warmup"``), or that they toss a coin (``"uniform"``).
+        objective: The penalty, ``"trace"`` or ``"hsic"``; or ``"joint"``, Dawid and Skene's model, which has no penalty
+            and takes no lambda.
+        column_dominant: Keep every learned error rate under 1/2, which prevents a swap of the two classes.
+        steps: The number of training steps, made by the Adam optimiser.
         progress: Called with the task, the number of runs done, and their total.
 
     Returns:

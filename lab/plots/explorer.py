@@ -5,51 +5,73 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from kneekit.plots.figures import BLUE, GREY, ORANGE, new_figure, tidy
 from lab.confusion import Rates, binary_dependence
-from lab.explorer.pixel import PixelMinimum, band, trace_on_band
+from lab.explorer.free_logits import WARMUP_STEPS
+from lab.explorer.pixel import CONSTRAINT_NAMES, PixelMinimum, band
 from lab.explorer.scene import SIDE
 from lab.explorer.toy import ToyRun, ToySummary
 
 ANNOTATORS_SHOWN = 4
+TRACE_LEVELS = (0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 1.75)
+SHORTEST_LABELLED = 60  # of a line's 500 points; shorter lines lie too close together for labels
+LABEL_BOX = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+ALLOWED, RULED_OUT = "#c5daf2", "#e6e7ea"
+MASK_KINDS = ("background", "background marked as lesion", "lesion missed", "lesion found")
 MASK_COLOURS = np.array([[244, 245, 247], [217, 115, 13], [150, 156, 165], [37, 99, 168]], np.uint8)
 
 
 def pixel_figure(best: PixelMinimum) -> Figure:
-    figure = new_figure(6.5, 4.8)
-    axes = figure.subplots()
-    s, fpr = np.linspace(0.002, 1, 500), np.linspace(0, 1, 500)[:, None]
-    for constraint, alpha in (("none", 0.2), (best.constraint, 1.0)):
-        low, high = band(best.t, s, "none" if constraint == "none" else best.constraint)
-        traces = np.where((low <= fpr) & (fpr <= high), trace_on_band(best.t, s, fpr), np.nan)
-        image = axes.imshow(traces, origin="lower", extent=(0, 1, 0, 1), aspect="auto", vmin=0, vmax=2, alpha=alpha)
+    """The perfect fits of one pixel, the lines of equal trace across them, and the lowest trace."""
+    figure = new_figure(6.5, 5.2)
+    axes = tidy(figure.subplots())
+    s = np.linspace(0.002, 1, 500)
+    low, high = band(best.t, s)
+    if best.constraint != "none":
+        axes.fill_between(s, low, high, color=RULED_OUT, label="perfect fits that are ruled out")
+    for level in TRACE_LEVELS:
+        fpr = best.t + (1 - level) * s
+        fits = np.flatnonzero((low <= fpr) & (fpr <= high))
+        axes.plot(s[fits], fpr[fits], color=GREY, lw=0.8, label="equal trace, with its value" if level == 1 else None)
+        if len(fits) >= SHORTEST_LABELLED:
+            at = fits[len(fits) * 3 // 4]
+            axes.text(s[at], fpr[at], f"{level:g}", ha="center", va="center", fontsize=9, bbox=LABEL_BOX, zorder=6)
+    low, high = band(best.t, s, best.constraint)
+    axes.fill_between(s, low, high, where=(low <= high).tolist(), color=ALLOWED, label="perfect fits")
     where = [best.s] if best.unique else [0, 1]
-    style = "o" if best.unique else "-"
-    axes.plot(where, [best.fpr] * len(where), style, color=ORANGE, ms=11, lw=3, clip_on=False, zorder=5)
+    style, label = "o" if best.unique else "-", f"lowest trace: {best.trace:.2f}, {best.place}"
+    axes.plot(where, [best.fpr] * len(where), style, color=ORANGE, ms=11, lw=3, clip_on=False, zorder=5, label=label)
     axes.set(xlabel="s, the model's probability of lesion", ylabel="the annotator's false-positive rate")
-    axes.set_title(
-        f"Perfect fits at t = {best.t:g}, constraint {best.constraint}: lowest trace {best.trace:.2f}", pad=12
-    )
-    figure.colorbar(image, label="trace")
+    axes.set(xlim=(0, 1), ylim=(0, 1))
+    axes.set_title(f"Models that fit one pixel at t = {best.t:g}, with {CONSTRAINT_NAMES[best.constraint]}", pad=12)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure
 
 
 def hsic_figure(rates: Rates, prevalence: float) -> Figure:
-    """Both measures along the straight path from this annotator to its swapped twin."""
-    figure = new_figure(8, 3.4)
-    shares, twin = np.linspace(0, 1, 101), rates.swapped()
-    path = [
-        Rates(*np.clip([rates.fpr + x * (twin.fpr - rates.fpr), rates.fnr + x * (twin.fnr - rates.fnr)], 0, 1))
-        for x in shares
-    ]
-    measured = [binary_dependence(each, prevalence) for each in path]
-    curves = {"trace": [each.trace for each in measured], "HSIC": [each.hsic for each in measured]}
-    for axes, (name, values) in zip(figure.subplots(1, 2), curves.items(), strict=True):
-        tidy(axes).plot(shares, values, color=BLUE, marker="o", markevery=100)
-        axes.set_xticks([0, 0.5, 1], ["this annotator", "a coin", "swapped"])
-        axes.set_title(f"{name}: {values[0]:.4g}, and {values[-1]:.4g} when swapped")
+    """Both measures by Youden's J, with this annotator and its swapped twin marked."""
+    figure = new_figure(8, 3.8)
+    # The measures depend on the rates only through J, so annotators with two equal rates stand for all.
+    everyone = [Rates(rate, rate) for rate in np.linspace(0, 1, 101)]
+    marks = {
+        "all annotators": (everyone, "-", BLUE),
+        f"this annotator (FPR {rates.fpr:g}, FNR {rates.fnr:g})": ([rates], "o", ORANGE),
+        "with its labels swapped": ([rates.swapped()], "x", "black"),
+    }
+    panels = figure.subplots(1, 2)
+    for axes, name in zip(panels, ("trace", "HSIC"), strict=True):
+        values = []
+        for label, (annotators, style, colour) in marks.items():
+            values.append([getattr(binary_dependence(each, prevalence), name.lower()) for each in annotators])
+            tidy(axes).plot([each.youden for each in annotators], values[-1], style, color=colour, ms=8, label=label)
+        axes.set_xticks([-1, 0, 1], ["−1\nalways wrong", "0\nignores the truth", "1\nalways right"])
+        axes.set(xlabel="Youden's J = 1 − FPR − FNR", ylabel=name)
+        axes.set_title(f"{name}: {values[1][0]:.4f}; swapped: {values[2][0]:.4f}")
+    panels[1].set(ylabel=f"HSIC at a prevalence of {prevalence:g}")
+    figure.legend(handles=panels[0].get_lines(), loc="outside lower center", ncols=len(marks), frameon=False)
     return figure
 
 
@@ -58,23 +80,27 @@ def toy_figure(run: ToyRun) -> Figure:
     masks = {"truth": scene.truth}
     masks |= {f"annotator {n}": mask for n, mask in enumerate(scene.labels[:ANNOTATORS_SHOWN], 1)}
     masks |= {
-        "majority": scene.majority,
-        f"model, step {summary.peak_step:,}": model.probabilities_[run.dice_curve.argmax()] > 0.5,
-        "model, at the end": model.probabilities_[-1] > 0.5,
+        "majority vote": scene.majority,
+        f"model at its best\n(step {summary.peak_step:,})": model.probabilities_[run.dice_curve.argmax()] > 0.5,
+        f"model at the end\n(step {model.steps:,})": model.probabilities_[-1] > 0.5,
     }
-    figure = new_figure(11, 5.4)
-    top, bottom = figure.subfigures(2, 1, height_ratios=[1, 1.5], squeeze=False)[:, 0]
+    figure = new_figure(11, 6.2)
+    top, bottom = figure.subfigures(2, 1, height_ratios=[1, 1.2], squeeze=False)[:, 0]
     for axes, (name, mask) in zip(top.subplots(1, len(masks)), masks.items(), strict=True):
         _show_mask(axes, mask, scene.truth)
         axes.set_title(name, fontsize=10)
-    top.supxlabel("blue: lesion found; orange: background marked as lesion; grey: lesion missed", fontsize=9)
+    kinds = [Patch(color=colour / 255, label=kind) for colour, kind in zip(MASK_COLOURS, MASK_KINDS, strict=True)]
+    top.legend(handles=kinds[::-1], loc="outside lower center", ncols=len(kinds), frameon=False)
     dice, trace = (tidy(axes) for axes in bottom.subplots(1, 2))
+    if model.start == "warmup":
+        for axes in (dice, trace):
+            axes.axvspan(0, min(WARMUP_STEPS, model.steps), color=RULED_OUT, label="warm-up")
     dice.plot(model.steps_, run.dice_curve, color=BLUE, label="model")
     _votes(dice, summary.majority_dice, summary.weighted_dice)
-    dice.set(xlabel="step")
+    dice.set(xlabel="training step")
     trace.plot(model.steps_, run.trace_curve, color=BLUE, label="learned")
     trace.axhline(sum(1 + rates.youden for rates in scene.annotators), color=GREY, ls="--", label="true")
-    trace.set(xlabel="step", ylabel="sum of the traces")
+    trace.set(xlabel="training step", ylabel="sum of the annotators' traces")
     trace.legend(frameon=False)
     return figure
 
@@ -83,19 +109,21 @@ def sweep_figure(runs: Sequence[ToySummary]) -> Figure:
     figure = new_figure(6.5, 4.2)
     axes = tidy(figure.subplots())
     lams = sorted({run.lam for run in runs})
-    axes.plot([run.lam for run in runs], [run.dice for run in runs], "o", color=BLUE, alpha=0.3)
+    axes.plot(
+        [run.lam for run in runs], [run.dice for run in runs], "o", color=BLUE, alpha=0.3, label="one run, at the end"
+    )
     for name, style, label in (("dice", "-", "model, at the end"), ("peak_dice", ":", "model, at its best")):
         means = [np.mean([getattr(run, name) for run in runs if run.lam == lam]) for lam in lams]
         axes.plot(lams, means, style, marker="_", color=BLUE, label=label)
     _votes(axes, float(np.mean([r.majority_dice for r in runs])), float(np.mean([r.weighted_dice for r in runs])))
-    axes.set(xlabel="lambda")
+    axes.set(xlabel="lambda, the penalty's weight", title="Lines are means over the seeds")
     return figure
 
 
 def _votes(axes: Axes, majority: float, weighted: float) -> None:
     axes.axhline(weighted, color=ORANGE, ls="--", label="weighted vote")
     axes.axhline(majority, color=GREY, ls="--", label="majority vote")
-    axes.set(ylabel="Dice", ylim=(-0.03, 1.03))
+    axes.set(ylabel="Dice (overlap with the truth)", ylim=(-0.03, 1.03))
     axes.legend(frameon=False)
 
 

@@ -34,10 +34,10 @@ def explore(
     """Write the pixel, toy and HSIC experiments as one interactive page.
 
     Args:
-        out: The page, ending in ``.html``.
+        out: The file to write. Its name ends in ``.html``.
         lams: The weights of the trace penalty to offer. Every preset is trained from every start at each.
-        steps: Of Adam, in each run.
-        seed: Draws the annotators' labels.
+        steps: The number of training steps in each run.
+        seed: The seed of the annotators' random errors.
         workers: The number of processes; by default, one a core.
         progress: Called with the task, the number of runs done, and their total.
 
@@ -48,7 +48,7 @@ def explore(
         >>> lab.explore("explorer.html", lams=[0, 0.55]).runs
     """
     if Path(out).suffix.lower() not in (".html", ".htm"):
-        raise OutputError(f"{out}: is no name for a page. End it in .html.")
+        raise OutputError(f"{out}: is no name for a page. Give a file name that ends in .html.")
     check_output(out, [])
     page, runs = explorer_html(lams, steps, seed, workers, progress)
     return ExplorerPage(Path(out), runs, write_page(out, page.encode()))

@@ -1,11 +1,10 @@
-"""The three experiments on the trace, against their reference values."""
+"""The three experiments on the trace, against their reference values.
 
-from functools import cache
+The default run has all its 8,000 steps. The others stop once their result has settled.
+"""
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from kneekit.errors import KneekitError
 from lab import Rates, dependence, pixel_minimum, sweep_toy, train_toy
@@ -13,8 +12,6 @@ from lab.confusion import binary_dependence
 from lab.explorer.free_logits import FreeLogits
 from lab.explorer.pixel import band
 from lab.health import failure
-
-toy = cache(train_toy)
 
 
 def three_places(value):
@@ -53,7 +50,7 @@ def test_the_band_and_its_minimum_match_a_search(t, constraint):
 
 
 def test_without_a_penalty_the_model_is_the_majority_though_not_every_annotator_is_perfect():
-    run = toy(lam=0)
+    run = train_toy(lam=0, steps=1000)
     assert run.scene.truth.sum() == 514
     assert np.array_equal(run.model.probabilities_[-1] > 0.5, run.scene.majority)
     assert (run.summary.dice, run.summary.weighted_dice) == three_places((0.786, 0.974))
@@ -61,12 +58,12 @@ def test_without_a_penalty_the_model_is_the_majority_though_not_every_annotator_
 
 
 def test_a_blank_annotator_drags_the_model_under_the_majority():
-    summary = toy("blank", lam=0).summary
+    summary = train_toy("blank", lam=0, steps=2500).summary
     assert (summary.dice, summary.majority_dice) == three_places((0.572, 0.959))
 
 
 def test_the_warmed_up_trace_passes_through_the_answer_and_then_swaps():
-    run = toy()
+    run = train_toy()
     steps, dice = run.model.steps_, run.dice_curve
     assert dice[(steps >= 2300) & (steps <= 3775)] == three_places(0.965)
     assert dice[steps >= 4000].max() < 0.1
@@ -76,22 +73,22 @@ def test_the_warmed_up_trace_passes_through_the_answer_and_then_swaps():
 
 @pytest.mark.parametrize(("start", "step"), [("identity", 175), ("uniform", 25)])
 def test_without_the_warm_up_it_swaps_sooner(start, step):
-    run = toy(start=start, steps=300)
+    run = train_toy(start=start, steps=300)
     assert run.model.steps_[run.dice_curve < 0.1][0] == step
 
 
 def test_with_equal_annotators_the_trace_only_harms():
-    assert toy("equal", lam=0, steps=1000).summary.dice == three_places(0.932)
-    assert toy("equal").summary.dice == three_places(0.684)
+    assert train_toy("equal", lam=0, steps=1000).summary.dice == three_places(0.932)
+    assert train_toy("equal", steps=1500).summary.dice == three_places(0.684)
 
 
 def test_column_dominance_keeps_the_answer():
-    summary = toy(column_dominant=True).summary
+    summary = train_toy(column_dominant=True, steps=4500).summary  # the free run has swapped by then
     assert (summary.dice, summary.outcome) == (three_places(0.965), "ok")
 
 
 def test_hsic_neither_swaps_nor_beats_the_majority():
-    summary = toy(objective="hsic", start="identity", steps=3000).summary
+    summary = train_toy(objective="hsic", start="identity", steps=3000).summary
     assert 0.7 < summary.dice <= summary.majority_dice
 
 
@@ -121,7 +118,7 @@ def test_the_unconstrained_trace_swaps_on_real_crowd_labels(real_labels):
 
     labels = pd.read_csv(real_labels / "bluebirds_labels.csv").pivot(index="source", columns="item", values="label")
     truth = pd.read_csv(real_labels / "bluebirds_truth.csv", index_col="item").truth[labels.columns]
-    model = FreeLogits().fit(labels.to_numpy(bool), np.random.default_rng(0))
+    model = FreeLogits(steps=4000).fit(labels.to_numpy(bool), np.random.default_rng(0))
     assert ((model.probabilities_[-1] > 0.5) == truth).mean() == pytest.approx(0.25, abs=0.01)
 
 
@@ -149,20 +146,34 @@ def test_an_annotator_who_ignores_the_truth_has_no_hsic_and_a_trace_of_one():
     assert (measured.trace, measured.hsic) == pytest.approx((1, 0))
 
 
-@given(st.integers(2, 6), st.integers(0, 1000))
-def test_for_any_number_of_classes(classes, seed):
-    rng = np.random.default_rng(seed)
-    matrix, shares = rng.dirichlet(np.ones(classes), classes).T, rng.dirichlet(np.ones(classes))
-    uniform = dependence(matrix)
-    assert uniform.trace == pytest.approx(1 + classes * np.trace(uniform.covariance))
-    assert dependence(rng.permutation(matrix), class_shares=shares).hsic == pytest.approx(
-        dependence(matrix, class_shares=shares).hsic
-    )
+def test_for_any_number_of_classes():
+    rng = np.random.default_rng(0)
+    for classes in [2, 3, 4, 5, 6] * 20:
+        matrix, shares = rng.dirichlet(np.ones(classes), classes).T, rng.dirichlet(np.ones(classes))
+        uniform = dependence(matrix)
+        assert uniform.trace == pytest.approx(1 + classes * np.trace(uniform.covariance))
+        renamed = dependence(rng.permutation(matrix), class_shares=shares)
+        assert renamed.hsic == pytest.approx(dependence(matrix, class_shares=shares).hsic)
 
 
 def test_the_link_between_the_two_needs_equal_classes():
     measured = binary_dependence(Rates(0.1, 0.2), 0.2)
     assert 1 + 2 * np.trace(measured.covariance) == pytest.approx(1 + 4 * 0.16 * 0.7)  # and the trace is 1.7
+
+
+def test_the_figures_label_their_axes_and_marks():
+    from lab.plots.explorer import hsic_figure, pixel_figure, sweep_figure, toy_figure
+
+    run = train_toy(steps=25)
+    pixel = pixel_figure(pixel_minimum(0.3, constraint="column"))
+    for figure in (pixel, hsic_figure(Rates(0.1, 0.2), 0.5), toy_figure(run), sweep_figure([run.summary])):
+        for axes in figure.axes:
+            assert axes.get_title() if axes.images else axes.get_xlabel() and axes.get_ylabel()
+            if axes.lines:
+                assert axes.get_legend() or figure.legends
+            assert not [line for line in axes.lines if line.get_marker() != "None" and line.get_label()[0] == "_"]
+    assert "lowest trace: 1.20, as s approaches 0" in [text.get_text() for text in pixel.legends[0].texts]
+    assert {"0.5", "1", "1.5"} <= {text.get_text() for text in pixel.axes[0].texts}
 
 
 @pytest.mark.parametrize(
