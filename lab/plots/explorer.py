@@ -17,7 +17,7 @@ from lab.explorer.toy import ToyRun, ToySummary
 
 ANNOTATORS_SHOWN = 4
 TRACE_LEVELS = (0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 1.75)
-SHORTEST_LABELLED = 60  # of a line's 500 points; shorter lines lie too close together for labels
+CROWDED_S = 0.15  # lines that end before this s lie too close together for labels
 LABEL_BOX = {"facecolor": "white", "edgecolor": "none", "pad": 1}
 ALLOWED, RULED_OUT = "#c5daf2", "#e6e7ea"
 MASK_KINDS = ("background", "background marked as lesion", "lesion missed", "lesion found")
@@ -36,7 +36,7 @@ def pixel_figure(best: PixelMinimum) -> Figure:
         fpr = best.t + (1 - level) * s
         fits = np.flatnonzero((low <= fpr) & (fpr <= high))
         axes.plot(s[fits], fpr[fits], color=GREY, lw=0.8, label="equal trace, with its value" if level == 1 else None)
-        if len(fits) >= SHORTEST_LABELLED:
+        if len(fits) and s[fits[-1]] >= CROWDED_S:
             at = fits[len(fits) * 3 // 4]
             axes.text(s[at], fpr[at], f"{level:g}", ha="center", va="center", fontsize=9, bbox=LABEL_BOX, zorder=6)
     low, high = band(best.t, s, best.constraint)
