@@ -14,6 +14,7 @@ from kneekit.packages.runs import CALIBRATION_STUDIES, runs_folder
 
 LOCKS = ".locks"
 """The first thing in a runs folder, by which it is known as ours."""
+CHECKPOINT_SUFFIX = ".checkpoint.safetensors"
 
 
 def check_workspace(folder: Path, inputs: Iterable[object]) -> None:
@@ -21,7 +22,8 @@ def check_workspace(folder: Path, inputs: Iterable[object]) -> None:
     runs, sources = runs_folder(folder), list(inputs)
     for path in (folder, runs):
         check_output(path, sources, folder=True)
-    check_own_folder(runs, [LOCKS, f"*{OUT_OF_FOLD}", "*.metrics.jsonl", CALIBRATION_STUDIES], "package's runs folder")
+    markers = [LOCKS, f"*{OUT_OF_FOLD}", "*.metrics.jsonl", f"*{CHECKPOINT_SUFFIX}", CALIBRATION_STUDIES]
+    check_own_folder(runs, markers, "package's runs folder")  # a copy may have lost the hidden one
     if not (runs / LOCKS).is_dir():  # else a run may have been killed between the weights and the first manifest
         check_own_folder(folder, [MANIFEST, FORMAT_1_WORK], "package")
     members_of(folder)
@@ -39,7 +41,7 @@ def prepare_workspace(folder: Path) -> None:
     with manifest_lock(folder):
         names = [OUT_OF_FOLD, *(name for member in members_of(folder) for name in member.attachments)]
         files = [path for name in names for path in (folder / name, sidecar_path(folder / name)) if path.is_file()]
-        for file in (*files, *(folder / FORMAT_1_WORK).glob("*.checkpoint.safetensors")):
+        for file in (*files, *(folder / FORMAT_1_WORK).glob(f"*{CHECKPOINT_SUFFIX}")):
             if (runs / file.name).exists():
                 set_aside(runs / file.name)
             shutil.move(file, runs / file.name)
@@ -54,7 +56,7 @@ def fold_name(fold: int | None) -> str:
 
 
 def checkpoint_path(folder: Path, fold: int | None) -> Path:
-    return runs_folder(folder) / f"{fold_name(fold)}.checkpoint.safetensors"
+    return runs_folder(folder) / f"{fold_name(fold)}{CHECKPOINT_SUFFIX}"
 
 
 def has_checkpoint(folder: Path, fold: int | None) -> bool:
