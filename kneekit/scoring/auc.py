@@ -2,40 +2,21 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from kneekit.findings import POSITIVE_ABOVE
-from kneekit.scoring.ordering import Ordering
-
-Z_95 = 1.959963984540054
+from kneekit.scoring import measures
+from kneekit.scoring.intervals import Z_95, Measure, Patients, mean_of
+from kneekit.scoring.ordering import placements
 
 
 def mid_ranks(values: ArrayLike) -> NDArray[np.float64]:
     """Ranks from 1, with ties sharing their mean rank."""
     return np.asarray(pd.Series(np.asarray(values, dtype=float)).rank(), dtype=np.float64)
-
-
-def placements(scores: ArrayLike, positive: ArrayLike) -> NDArray[np.float64]:
-    """DeLong's placements: for each case, the share of the other class that it is rightly ordered against.
-
-    Their mean over either class is the AUC. Both classes must occur. Leading axes hold many data sets at once.
-    """
-    order, is_positive = Ordering(scores), np.asarray(positive, dtype=bool)
-
-    def share_below(members: NDArray[np.bool_]) -> NDArray[np.float64]:
-        return np.asarray((order.below(members) + order.at_or_below(members)) / (2 * members.sum(-1, keepdims=True)))
-
-    return np.where(is_positive, share_below(~is_positive), 1 - share_below(is_positive))
-
-
-def _scatter(where: NDArray[np.bool_], values: NDArray[np.float64]) -> NDArray[np.float64]:
-    full = np.zeros(len(where))
-    full[where] = values
-    return full
 
 
 def roc_auc(scores: ArrayLike, positive: ArrayLike) -> float | None:
@@ -55,17 +36,13 @@ def hanley_mcneil_se(auc: float, positives: int, negatives: int) -> float:
 
 @dataclass(frozen=True)
 class Estimate:
-    """An AUC, with Hanley and McNeil's standard error."""
+    """An AUC, with its uncertainty."""
 
     auc: float
     se: float
-    covering: tuple[float, float] | None = None
-    """An interval from :mod:`kneekit.scoring.intervals`, where one was worked out."""
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """The 95% interval."""
-        return self.covering or self.plain_interval
+    """Hanley and McNeil's standard error. Their formula has none for a mean over findings, which gets DeLong's."""
+    interval: tuple[float, float]
+    """The 95% interval, which holds for few cases and near 1 too."""
 
     @property
     def plain_interval(self) -> tuple[float, float]:
@@ -98,13 +75,6 @@ class Scorecard:
     def auc(self) -> dict[str, float | None]:
         return {name: score.estimate.auc if score.estimate else None for name, score in self.findings.items()}
 
-    def with_intervals(self, by_finding: Mapping[str, tuple[float, float]], macro: tuple[float, float]) -> "Scorecard":
-        findings = {
-            name: replace(score, estimate=score.estimate and replace(score.estimate, covering=by_finding[name]))
-            for name, score in self.findings.items()
-        }
-        return Scorecard(self.studies, findings, self.macro and replace(self.macro, covering=macro))
-
     def as_json(self) -> dict[str, object]:
         scores = self.findings.items()
         return {
@@ -118,36 +88,28 @@ class Scorecard:
         }
 
 
-def scorecard(scores: pd.DataFrame, truth: pd.DataFrame) -> Scorecard:
+def scorecard(scores: pd.DataFrame, truth: pd.DataFrame, patient_of: Mapping[str, str] | None = None) -> Scorecard:
     """Score the studies that both frames have, leaving out cells that are blank in either.
 
-    Each finding's error is Hanley and McNeil's. The macro error combines them through the correlation of the
-    findings' placements, because the findings are read on the same studies and do not err independently.
+    ``patient_of`` gives the patient of any study. One patient's studies count for less than separate ones.
     """
     scores, truth = scores.align(truth, join="inner", axis=0)
-    findings, errors = {}, []
     truth = truth.reindex(columns=scores.columns)
+    patients = Patients.of([(patient_of or {}).get(uid, uid) for uid in scores.index])
+    findings: dict[str, FindingScore] = {}
+    aucs: list[Measure] = []
     for name in scores.columns:
         known = (scores[name].notna() & truth[name].notna()).to_numpy()
         positive = truth[name].to_numpy()[known] > POSITIVE_ABOVE
         positives, negatives = int(positive.sum()), int((~positive).sum())
         estimate = None
         if positives and negatives:
-            placed = placements(scores[name].to_numpy()[known], positive)
-            auc = float(placed[positive].mean())
-            estimate = Estimate(auc, hanley_mcneil_se(auc, positives, negatives))
-            influence = _scatter(known, (placed - auc) / np.where(positive, positives, negatives))
-            errors.append((estimate, influence))
+            aucs.append(measures.auc(scores[name].to_numpy(float)[known], positive, patients.among(known)))
+            auc = float(aucs[-1].value)
+            estimate = Estimate(auc, hanley_mcneil_se(auc, positives, negatives), aucs[-1].ends)
         findings[name] = FindingScore(positives, negatives, estimate)
-    return Scorecard(len(scores), findings, _macro(errors) if errors else None)
-
-
-def _macro(errors: list[tuple[Estimate, NDArray[np.float64]]]) -> Estimate:
-    influences = np.array([influence for _, influence in errors])
-    lengths = np.linalg.norm(influences, axis=1, keepdims=True)
-    directions = np.divide(influences, lengths, out=np.zeros_like(influences), where=lengths > 1e-12)
-    correlation = directions @ directions.T
-    np.fill_diagonal(correlation, 1.0)
-    ses = np.array([estimate.se for estimate, _ in errors])
-    auc = float(np.mean([estimate.auc for estimate, _ in errors]))
-    return Estimate(auc, math.sqrt(max(float(ses @ correlation @ ses), 0.0)) / len(errors))
+    if not aucs:
+        return Scorecard(len(scores), findings, None)
+    macro = mean_of(aucs)
+    se = float(np.linalg.norm(macro.influence))
+    return Scorecard(len(scores), findings, Estimate(float(macro.value), se, macro.ends))

@@ -43,19 +43,28 @@ def ground_truth(table: LabelTable, name: str, patient_ids: Mapping[str, str], s
     positive = classes(table.opinions().dropna(how="all"))
     if positive.empty:
         raise TableError(f"{name}: has no labelled study. Give a table whose findings are filled in.")
-    by_id = group_studies(table.uids, [{"patient": text_keys(patient_ids, any_case=True)}])
+    patient, about_patients = patients_of(table, patient_ids, scored)
+    notices = [*table.notices, *about_patients]
+    if table.sidecar is not None and table.sidecar.values:
+        detail = f"the truth was made by `kneekit {table.sidecar.made_by}`, so this is agreement, not accuracy"
+        notices.append(Notice(Code.DERIVED_TRUTH, detail))
+    return GroundTruth(name, table, positive, patient, notices)
+
+
+def patients_of(
+    truth: LabelTable, patient_ids: Mapping[str, str], scored: list[LabelTable]
+) -> tuple[pd.Series, list[Notice]]:
+    """For every study of these tables, the least id among its patient's studies."""
+    by_id = group_studies(truth.uids, [{"patient": text_keys(patient_ids, any_case=True)}])
     leaders = [by_id.leaders, *(each.sidecar.patient_groups for each in scored if each.sidecar)]
-    uids = sorted({uid for each in (table, *scored) for uid in each.uids})
+    uids = sorted({uid for each in (truth, *scored) for uid in each.uids})
     joined = group_studies(uids, [{"patient": text_keys(own)} for own in leaders], required="patient").leaders
-    notices = [*table.notices, *by_id.notices]
+    notices = by_id.notices
     for leader, count in Counter(joined.values()).most_common(1):
         if count > max(MOST_STUDIES_OF_A_PATIENT, len(uids) / 2):
             joined = {uid: own for uid, own in joined.items() if own != leader}
             notices.append(Notice(Code.GROUP_IGNORED, f"{count} studies have the same patient, a placeholder"))
-    if table.sidecar is not None and table.sidecar.values:
-        detail = f"the truth was made by `kneekit {table.sidecar.made_by}`, so this is agreement, not accuracy"
-        notices.append(Notice(Code.DERIVED_TRUTH, detail))
-    return GroundTruth(name, table, positive, pd.Series([joined.get(uid, uid) for uid in uids], uids), notices)
+    return pd.Series([joined.get(uid, uid) for uid in uids], uids), notices
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,12 @@ from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import betainc, betaincinv
+from scipy.special import betaincinv
 
 Floats: TypeAlias = NDArray[np.float64]
 
 LEVEL = 0.95
+Z_95 = 1.959963984540054
 _TAIL = (1 - LEVEL) / 2
 _LEAST_SIZE = 0.1  # of a beta distribution: a variance that its range cannot hold gives nearly the whole range
 _TINY = 1e-12  # keeps a beta distribution's shapes above zero at the ends of its range
@@ -69,7 +70,7 @@ class Patients:
 
 @dataclass(frozen=True)
 class Measure:
-    """A figure, with all that its interval is made from."""
+    """A figure between 0 and 1, with all that its interval is made from."""
 
     value: Floats
     influence: Floats
@@ -79,14 +80,11 @@ class Measure:
     rise: Floats
     unseen: Floats | float
     """The share of such a patient that each end of the interval allows for."""
-    least: float = 0.0
-    """The lowest value that it can have. The highest is 1."""
 
     @cached_property
     def bounded(self) -> Bounded:
         low = betaincinv(*self._beta(-self.fall), _TAIL)
         high = betaincinv(*self._beta(self.rise), 1 - _TAIL)
-        low, high = (self.least + (1 - self.least) * end for end in (low, high))
         return Bounded(self.value, np.minimum(low, self.value), np.maximum(high, self.value))
 
     @property
@@ -94,18 +92,10 @@ class Measure:
         """The interval of a figure from one data set."""
         return float(self.bounded.low), float(self.bounded.high)
 
-    @property
-    def p_of_zero(self) -> Floats:
-        """Two-sided, for a difference. It is under 0.05 just when the interval leaves out zero."""
-        zero = -self.least / (1 - self.least)
-        below, above = betainc(*self._beta(-self.fall), zero), 1 - betainc(*self._beta(self.rise), zero)
-        return np.asarray(np.minimum(2 * np.minimum(below, above), 1.0))
-
     def _beta(self, step: Floats) -> tuple[Floats, Floats]:
-        """The shapes of the figure's distribution over its range, once the unseen patient has moved it by ``step``."""
-        width = 1 - self.least
-        mean = np.clip((self.value + self.unseen * step - self.least) / width, _TINY, 1 - _TINY)
-        variance = (np.square(self.influence).sum(-1) + self.unseen * step**2) / width**2
+        """The shapes of the figure's distribution, once the unseen patient has moved it by ``step``."""
+        mean = np.clip(self.value + self.unseen * step, _TINY, 1 - _TINY)
+        variance = np.square(self.influence).sum(-1) + self.unseen * step**2
         size = np.maximum(mean * (1 - mean) / np.maximum(variance, _TINY**2) - 1, _LEAST_SIZE)
         return mean * size, (1 - mean) * size
 
@@ -119,7 +109,6 @@ def mean_of(measures: Sequence[Measure]) -> Measure:
         np.max([each.fall for each in measures], axis=0) / count,
         np.max([each.rise for each in measures], axis=0) / count,
         np.array([each.unseen for each in measures]).mean(0),
-        measures[0].least,
     )
 
 

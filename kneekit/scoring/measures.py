@@ -8,47 +8,48 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from kneekit.scoring.auc import placements
 from kneekit.scoring.intervals import Bounded, Floats, Measure, Patients, clopper_pearson
-from kneekit.scoring.ordering import Ordering
+from kneekit.scoring.ordering import Ordering, placements
 
 Flags: TypeAlias = NDArray[np.bool_]
 
 # The share of an unseen patient that each interval allows for. With much less, some cover too little in simulation.
 UNSEEN_FOR_AUC = 0.25
+UNSEEN_FOR_TIES = 0.7  # for an AUC whose scores are all tied
+UNSEEN_FOR_COUNTS = 0.2  # for an AUC of which only the class sizes are known
 UNSEEN_FOR_PRECISION = 0.5
 UNSEEN_FOR_BRIER = 0.5
-GAP_REACH = 0.7  # of the way to a patient whom one model orders quite rightly, and the other quite wrongly
 
 
 def auc(scores: Floats, positive: Flags, patients: Patients) -> Measure:
     """The area under the ROC curve. Its variance is DeLong's, with Obuchowski's (1997) sums over patients."""
-    value, influence, fewest = _over_both_classes(placements(scores, positive), positive, patients)
+    placed = placements(scores, positive)
+    value = _mean(placed, positive)
+    influence = sum(_influence(placed - value[..., None], members, patients) for members in (positive, ~positive))
     unseen = _unseen_with_ties(scores, positive)
-    return Measure(value, influence, value / (fewest + unseen), (1 - value) / (fewest + unseen), unseen)
+    room = np.minimum(patients.effective(positive), patients.effective(~positive)) + unseen
+    return Measure(value, np.asarray(influence), value / room, (1 - value) / room, unseen)
 
 
-def auc_gap(first: Floats, second: Floats, positive: Flags, patients: Patients) -> Measure:
-    """The first AUC less the second, on the same studies."""
-    moved = placements(first, positive) - placements(second, positive)
-    value, influence, fewest = _over_both_classes(moved, positive, patients)
-    unseen = (_unseen_with_ties(first, positive) + _unseen_with_ties(second, positive)) / 2
-    room = (fewest + unseen) / GAP_REACH
-    return Measure(value, influence, (1 + value) / room, (1 - value) / room, unseen, least=-1)
+def auc_from_counts(value: Floats, positives: int, negatives: int) -> Measure:
+    """An AUC of which only the class sizes are known, and not the scores.
+
+    Hanley and McNeil's variance assumes one shape of ROC curve, and is too small for a model that misses some cases
+    outright. This is the variance for just such a model: it orders most of the smaller class perfectly, and the rest
+    at random. Models whose scores are better behaved get an interval that is wider than they need.
+    """
+    fewer, more = sorted((positives, negatives))
+    lost = np.minimum(value, 1 - value)
+    variance = lost * (2 / 3 - lost) / fewer + lost**2 / 3 / more
+    room = fewer + UNSEEN_FOR_COUNTS
+    return Measure(value, np.sqrt(variance)[..., None], value / room, (1 - value) / room, UNSEEN_FOR_COUNTS)
 
 
 def _unseen_with_ties(scores: Floats, positive: Flags) -> Floats:
-    """Ties hide variance, as when a table of 0 and 1 misses all five positives, so they call for up to a whole one."""
+    """Ties hide variance, as when a table of 0 and 1 misses all five positives, so they call for a larger share."""
     order = Ordering(scores)
     tied = _mean(order.at_or_below(~positive) - order.below(~positive), positive) / (~positive).sum(-1)
-    return np.asarray(UNSEEN_FOR_AUC + (1 - UNSEEN_FOR_AUC) * tied)
-
-
-def _over_both_classes(placed: Floats, positive: Flags, patients: Patients) -> tuple[Floats, Floats, Floats]:
-    """The mean of placements, each patient's influence on it, and the effective size of the smaller class."""
-    value = _mean(placed, positive)
-    influence = sum(_influence(placed - value[..., None], members, patients) for members in (positive, ~positive))
-    return value, np.asarray(influence), np.minimum(patients.effective(positive), patients.effective(~positive))
+    return np.asarray(UNSEEN_FOR_AUC + (UNSEEN_FOR_TIES - UNSEEN_FOR_AUC) * tied)
 
 
 def average_precision(scores: Floats, positive: Flags, patients: Patients) -> Measure:

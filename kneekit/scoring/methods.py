@@ -31,8 +31,8 @@ def methods_paragraph(
     ]
     if compared:
         sentences.append(
-            "AUCs were compared on the same studies by a two-sided test of the same form, with Holm's correction over "
-            "the findings."
+            "AUCs were compared on the same studies by a two-sided score test with DeLong and Obuchowski's variance, "
+            "corrected for skew and small counts, and with Holm's correction over the findings."
         )
     return " ".join(sentences)
 

@@ -32,3 +32,16 @@ class Ordering:
     def _running_sums(self, values: ArrayLike) -> NDArray[np.float64]:
         spread = np.broadcast_to(np.asarray(values, dtype=float), self._order.shape)
         return np.insert(np.take_along_axis(spread, self._order, -1).cumsum(-1), 0, 0, axis=-1)
+
+
+def placements(scores: ArrayLike, positive: ArrayLike) -> NDArray[np.float64]:
+    """DeLong's placements: for each case, the share of the other class that it is rightly ordered against.
+
+    Their mean over either class is the AUC. Both classes must occur. Leading axes hold many data sets at once.
+    """
+    order, is_positive = Ordering(scores), np.asarray(positive, dtype=bool)
+
+    def share_below(members: NDArray[np.bool_]) -> NDArray[np.float64]:
+        return np.asarray((order.below(members) + order.at_or_below(members)) / (2 * members.sum(-1, keepdims=True)))
+
+    return np.where(is_positive, share_below(~is_positive), 1 - share_below(is_positive))

@@ -6,10 +6,11 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from kneekit.scoring import measures
-from kneekit.scoring.auc import roc_auc
-from kneekit.scoring.intervals import LEVEL, Measure, mean_of
+from kneekit.scoring.gaps import Gap
+from kneekit.scoring.intervals import LEVEL, Measure, Patients, mean_of
 from kneekit.scoring.performance import ScoredStudies, Statistic
 
 FEWEST_FOR_A_VERDICT = 5  # patients of each class; with fewer, a gap says more of those patients than of the models
@@ -63,29 +64,34 @@ class PairedComparison:
 
 def compare_aucs(studies: ScoredStudies, other: pd.DataFrame) -> PairedComparison:
     """``other`` has the second table's scores for the same studies. In each table, a column is full or all blank."""
-    gaps: dict[str, Measure] = {}
-    aucs, testable = {}, []
+    firsts: dict[str, Measure] = {}
+    seconds: dict[str, Measure] = {}
+    p_values = {}
     for finding in other.columns:
         first, second = studies.cells(studies.scores, finding), studies.cells(other, finding)
         if first.has_both_classes and second.has_both_classes:
-            gaps[finding] = measures.auc_gap(first.values, second.values, first.positive, first.patients)
-            aucs[finding] = np.array([roc_auc(each.values, each.positive) for each in (first, second)], dtype=float)
-            by_class = (first.patients.number[members] for members in (first.positive, ~first.positive))
-            if min(len(set(numbers)) for numbers in by_class) >= FEWEST_FOR_A_VERDICT:
-                testable.append(finding)
-    if not gaps:
+            firsts[finding], seconds[finding] = measures.auc(*first), measures.auc(*second)
+            if allows_a_verdict(first.positive, first.patients):
+                p_values[finding] = float(Gap.between(firsts[finding], seconds[finding]).p_of_zero)
+    if not firsts:
         return PairedComparison(len(other), {}, None)
-    adjusted = dict(zip(testable, holm([float(gaps[finding].p_of_zero) for finding in testable]), strict=True))
-    macro = mean_of(list(gaps.values()))
+    adjusted = dict(zip(p_values, holm(list(p_values.values())), strict=True))
+    macros = mean_of(list(firsts.values())), mean_of(list(seconds.values()))
     return PairedComparison(
         len(other),
-        {finding: _gap(aucs[finding].tolist(), gap, adjusted.get(finding)) for finding, gap in gaps.items()},
-        _gap(np.mean(list(aucs.values()), axis=0).tolist(), macro, float(macro.p_of_zero) if testable else None),
+        {finding: _gap(firsts[finding], seconds[finding], adjusted.get(finding)) for finding in firsts},
+        _gap(*macros, float(Gap.between(*macros).p_of_zero) if p_values else None),
     )
 
 
-def _gap(aucs: Sequence[float], gap: Measure, p: float | None) -> AucGap:
-    return AucGap(aucs[0], aucs[1], Statistic(*map(float, gap.bounded)), p)
+def allows_a_verdict(positive: NDArray[np.bool_], patients: Patients) -> bool:
+    """Whether a finding's studies are of enough patients in each class."""
+    return min(len(set(patients.number[members])) for members in (positive, ~positive)) >= FEWEST_FOR_A_VERDICT
+
+
+def _gap(first: Measure, second: Measure, p: float | None) -> AucGap:
+    difference = Statistic(*map(float, Gap.between(first, second).bounded))
+    return AucGap(float(first.value), float(second.value), difference, p)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

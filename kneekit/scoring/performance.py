@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kneekit.findings import BLANK_SCORE
 from kneekit.scoring import measures
 from kneekit.scoring.auc import Scorecard, scorecard
-from kneekit.scoring.intervals import Bounded, Measure, Patients, mean_of
+from kneekit.scoring.intervals import Bounded, Patients
 
 AT_THRESHOLD = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
 METRICS = {"auc": "AUC", "average_precision": "Average precision", "brier": "Brier score", **AT_THRESHOLD}
@@ -115,25 +115,22 @@ def _cells(metric: str, figure: Statistic | None) -> dict[str, object]:
 
 def measure_performance(studies: ScoredStudies) -> Performance:
     figures: dict[str, dict[str, Statistic | None]] = {name: dict.fromkeys(studies.scores.columns) for name in METRICS}
-    aucs: dict[str, Measure] = {}
+    card = scorecard(studies.scores, studies.positive, dict(studies.patient))
     outcomes: dict[str, dict[str, int] | None] = {}
     for finding in studies.scores.columns:
         ordered, probable, calls = (
             studies.cells(frame, finding) for frame in (studies.scores, studies.probabilities, studies.called)
         )
         found = _at_threshold(calls)
-        if ordered.has_both_classes:
-            aucs[finding] = measures.auc(*ordered)
-            found |= {"auc": aucs[finding].bounded, "average_precision": measures.average_precision(*ordered).bounded}
+        estimate = card.findings[finding].estimate
+        if estimate is not None:
+            figures["auc"][finding] = Statistic(estimate.auc, *estimate.interval)
+            found["average_precision"] = measures.average_precision(*ordered).bounded
         if len(probable.values):
             found["brier"] = measures.brier(*probable).bounded
         for metric, bounded in found.items():
             figures[metric][finding] = Statistic.of(bounded)
         outcomes[finding] = _outcomes(calls)
-    intervals = {finding: measure.ends for finding, measure in aucs.items()}
-    card = scorecard(studies.scores, studies.positive)
-    if aucs:
-        card = card.with_intervals(intervals, mean_of(list(aucs.values())).ends)
     return Performance(card, studies.patient.nunique(), figures, outcomes)
 
 

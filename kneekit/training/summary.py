@@ -1,20 +1,17 @@
 """What a run has come to. A run is the members that differ only in their fold, whichever commands trained them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from kneekit.findings import POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
 from kneekit.packages.manifest import Member
 from kneekit.packages.runs import intact_run_file
-from kneekit.scoring import measures
 from kneekit.scoring.auc import Scorecard, scorecard
-from kneekit.scoring.intervals import Patients, mean_of
 from kneekit.scoring.ranks import weighted_mean
 from kneekit.tables.folds_file import NEVER_HELD_OUT
 from kneekit.tables.label_files import read_labels
@@ -120,25 +117,14 @@ def score_folds(
     if not tables:
         return None, notices
     predictions = weighted_mean(tables)
-    card, annotated = (_score(predictions, truth, data.patient_groups) for truth in (data.reference, data.annotations))
+    card, annotated = (
+        scorecard(predictions, truth, data.patient_groups) for truth in (data.reference, data.annotations)
+    )
     in_all = len(set(data.fold.values()) - {NEVER_HELD_OUT})
     scored = annotated if annotated.studies else None
     aucs = [auc for auc in auc_by_fold.values() if auc is not None]
     mean = float(np.mean(aucs)) if aucs else None
     return OutOfFoldScore(card, scored, tuple(auc_by_fold), in_all, mean, predictions, data.reference), notices
-
-
-def _score(predictions: pd.DataFrame, truth: pd.DataFrame, patient_of: Mapping[str, str]) -> Scorecard:
-    """With the intervals that ``evaluate`` gives, in which one patient's studies count for less than separate ones."""
-    card, truth = scorecard(predictions, truth), truth.reindex_like(predictions)
-    patients, aucs = Patients.of([patient_of.get(uid, uid) for uid in predictions.index]), {}
-    for finding in (finding for finding, auc in card.auc.items() if auc is not None):
-        scores, labels = predictions[finding].to_numpy(float), truth[finding].to_numpy(float)
-        known = ~np.isnan(scores + labels)
-        aucs[finding] = measures.auc(scores[known], labels[known] > POSITIVE_ABOVE, patients.among(known))
-    if not aucs:
-        return card
-    return card.with_intervals({finding: auc.ends for finding, auc in aucs.items()}, mean_of(list(aucs.values())).ends)
 
 
 def count_studies(

@@ -251,7 +251,7 @@ class Trainer:
         if not path.is_file():
             return None
         table = read_labels(path).with_findings(self.data.findings)
-        card = scorecard(table.scores.drop(table.in_sample), self.data.annotations)
+        card = scorecard(table.scores.drop(table.in_sample), self.data.annotations, self.data.patient_groups)
         return card if card.studies else None
 
     def _notices(self, member: Member, plan: FoldPlan) -> list[Notice]:

@@ -1,6 +1,8 @@
-"""What ``evaluate`` and ``calibrate`` share: reading the truth, with its column of patients."""
+"""What ``evaluate``, ``calibrate`` and ``lab compare`` share: reading the truth, with its column of patients."""
 
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 
 from kneekit.errors import TableError
 from kneekit.linking.keys import NO_VALUE, key_named
@@ -17,21 +19,31 @@ def read_truth(
     """Without ``patient_column``, a column with a usual name for patients' IDs is used, if there is one."""
     table = reader.coding_applies_to(1).labels(truth)
     reader.check_named_findings([table.scores, *(each.scores for each in scored)])
-    patient_ids: dict[str, str] = {}
-    if patient_column is not None or not isinstance(truth, LabelTable):
-        cells, key = truth_cells(truth, reader)
-        column = patient_column or next(filter(_holds_patients, cells.header), None)
-        try:
-            patient_ids = {} if column is None else _patient_ids(cells, key, column)
-        except TableError as error:
-            if patient_column is not None:
-                raise
-            detail = (
-                "the truth's column of patients cannot be read, so it is not used to tell which studies are of one "
-                "patient"
-            )
-            table = replace(table, notices=(*table.notices, Notice(Code.GROUP_IGNORED, detail, private=str(error))))
+    patient_ids, notices = read_patient_ids(truth, reader, patient_column)
+    table = replace(table, notices=(*table.notices, *notices))
     return ground_truth(table, name_of(truth, "the truth"), patient_ids, scored)
+
+
+def read_patient_ids(
+    truth: LabelsLike, reader: TableReader, patient_column: str | None
+) -> tuple[dict[str, str], list[Notice]]:
+    """By study, its patient's ID. It is empty if the truth has no such column."""
+    if patient_column is None and isinstance(truth, LabelTable):
+        return {}, []
+    if isinstance(truth, str | PathLike) and Path(truth).is_fifo():
+        problem = "the truth comes through a pipe, which cannot be read again for a column of patients"
+        if patient_column is not None:
+            raise TableError(f"--patient-column cannot be used, as {problem}. Save the truth as a file.")
+        return {}, [Notice(Code.GROUP_IGNORED, f"{problem}; if it has one, save it as a file")]
+    cells, key = truth_cells(truth, reader)
+    column = patient_column or next(filter(_holds_patients, cells.header), None)
+    try:
+        return ({} if column is None else _patient_ids(cells, key, column)), []
+    except TableError as error:
+        if patient_column is not None:
+            raise
+        detail = "the truth's column of patients cannot be read, so it is not used to tell whose each study is"
+        return {}, [Notice(Code.GROUP_IGNORED, detail, private=str(error))]
 
 
 def _patient_ids(cells: Table, key: str, column: str) -> dict[str, str]:

@@ -9,7 +9,8 @@ from lab.cli import shared
 
 if TYPE_CHECKING:
     from kneekit.scoring.auc import Estimate
-    from lab.comparison.results import Comparison, Gap
+    from lab.comparison.difference import Difference
+    from lab.comparison.results import Comparison, Pair
 
 MACRO = "macro"
 
@@ -17,13 +18,16 @@ MACRO = "macro"
 @click.command("compare")
 @shared.tables
 @shared.truth
-@click.option("--worklist", type=options.PATH, help="The list from `plan`, filled in.")
+@click.option(
+    "--worklist", type=options.PATH, help="The list that `kneekit lab plan` wrote, with its labels filled in."
+)
 @shared.blank_score
-@click.option("--resamples", type=int, default=2000, show_default=True, help="Of the bootstrap.")
+@click.option("--resamples", type=int, default=2000, show_default=True, help="How many samples the bootstrap draws.")
 @options.seed
 @shared.plot
 @options.findings
 @options.id_column
+@options.patient_column
 @options.encoding
 @shared.truth_blank
 @options.empty_rows
@@ -32,8 +36,11 @@ MACRO = "macro"
 def command(tables: tuple[Path, ...], truth: Path, plot: Path | None, as_json: bool, **settings: Any) -> None:
     """Tell whether one label table is better than another.
 
-    TABLES are two or more label tables, or packages, which are compared by their out-of-fold predictions. With few
-    annotations, "cannot tell" is the usual verdict; `kneekit lab plan` lists what to annotate next.
+    TABLES are two or more label tables, or packages, which stand for their out-of-fold predictions. Each is scored by
+    its AUC on the studies that --truth annotates. If one table has graded scores and another only a few levels, such
+    as 0 and 1, the gain from grading is shown apart, and does not count towards the verdict.
+
+    With few annotated studies, the usual verdict is "cannot tell". `kneekit lab plan` lists what to annotate next.
 
     Example: kneekit lab compare rules.csv llm.csv --truth data/train.csv --plot forest.png
     """
@@ -54,18 +61,39 @@ def _auc(estimate: "Estimate | None") -> str:
     return "-" if estimate is None else "{:.3f} ({:.2f} to {:.2f})".format(estimate.auc, *estimate.interval)
 
 
-def _gap(gap: "Gap") -> list[str]:
-    span = "{:+.3f} to {:+.3f}".format
-    cells = [f"{gap.delong.difference:+.3f}", span(gap.delong.low, gap.delong.high), span(*gap.bootstrap)]
-    if gap.powered:
-        cells.append(f"{gap.powered.difference:+.3f} ({span(gap.powered.low, gap.powered.high)})")
-    return [*cells, f"{gap.p_adjusted:.3f}"]
+def _span(gap: "Difference") -> str:
+    return f"{gap.low:+.3f} to {gap.high:+.3f}"
+
+
+def _with_span(gap: "Difference") -> str:
+    return f"{gap.difference:+.3f} ({_span(gap)})"
+
+
+def _p(value: float) -> str:
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def _show(result: "Comparison") -> None:
+    _show_aucs(result)
+    for pair in result.pairs:
+        _show_gaps(pair)
+    shared.line()
+    for pair in result.pairs:
+        shared.line(f"Verdict on {pair.first} and {pair.second}: {pair.verdict}, because {pair.reason}.")
+        if pair.macro and pair.macro.like_for_like:
+            shared.line(
+                f"Of the difference of {pair.macro.as_given.difference:+.3f}, {pair.macro.from_grading:+.3f} comes "
+                f"from grading, and {pair.macro.like_for_like.difference:+.3f} remains like for like."
+            )
+    if not result.worklist_cells and any(not (pair.better or pair.obstacle or pair.is_a_tie) for pair in result.pairs):
+        shared.line("To settle it, annotate the cells that `kneekit lab plan` lists.")
+
+
+def _show_aucs(result: "Comparison") -> None:
     cards = list(result.tables.values())
     title = "AUC" if result.measures == "accuracy" else "Agreement with a derived truth, as AUC,"
-    shared.line(f"{title} on {result.studies} annotated studies, with 95% Hanley-McNeil intervals")
+    whose = f" of {result.patients} patients" if result.patients < result.studies else ""
+    shared.line(f"{title} on {result.studies} annotated studies{whose}, with 95% intervals")
     rows = [
         [finding, str(max(card.findings[finding].positives for card in cards))]
         + [_auc(card.findings[finding].estimate) for card in cards]
@@ -73,17 +101,28 @@ def _show(result: "Comparison") -> None:
         if finding not in result.dropped
     ]
     print_table(["finding", "positives", *result.tables], [*rows, [MACRO, "", *(_auc(card.macro) for card in cards)]])
-    header = ["finding", "difference", "paired DeLong", "paired bootstrap"]
-    header += ["prediction-powered"] * bool(result.worklist_cells) + ["p (Holm)"]
-    for pair in result.pairs:
-        if pair.macro is None:
-            continue
-        shared.line(f"\n{pair.first} minus {pair.second}, with 95% intervals")
-        print_table(header, ([name, *_gap(gap)] for name, gap in (*pair.findings.items(), (MACRO, pair.macro))))
-    shared.line()
-    for pair in result.pairs:
-        shared.line(f"Verdict on {pair.first} and {pair.second}: {pair.verdict}, because {pair.reason}.")
-    if not result.worklist_cells and any(
-        not (pair.better or pair.obstacle) and pair.macro and pair.macro.delong.se for pair in result.pairs
-    ):
-        shared.line("`kneekit lab plan` lists the cells whose annotation would best settle it.")
+
+
+def _show_gaps(pair: "Pair") -> None:
+    """The adjusted p-values stand beside the difference that they test."""
+    if pair.macro is None:
+        return
+    header = ["finding", "difference", "by bootstrap", *(["with the worklist"] if pair.macro.powered else [])]
+    as_given, alike = [], []
+    for name, gap in (*pair.findings.items(), (MACRO, pair.macro)):
+        row = [name, _with_span(gap.delong), _span(gap.bootstrap), *([_with_span(gap.powered)] if gap.powered else [])]
+        if gap.like_for_like is None:
+            as_given.append([*row, _p(gap.p_adjusted)])
+        else:
+            as_given.append(row)
+            alike.append([name, f"{gap.from_grading:+.3f}", _with_span(gap.like_for_like), _p(gap.p_adjusted)])
+    shared.line(f"\n{pair.first} minus {pair.second}, with 95% intervals")
+    print_table(header if pair.cut else [*header, "adjusted p"], as_given)
+    if pair.cut:
+        how = "at 0.5, or to the nearest level" if pair.cut.by == "score" else "so that each level gets as many studies"
+        shared.line("\nFiner grading alone raises an AUC, so the tables are also compared like for like.")
+        for finer in dict.fromkeys(pair.cut.finer.values()):
+            own = [finding for finding, name in pair.cut.finer.items() if name == finer]
+            where = "" if len(own) == len(pair.findings) else f" for {', '.join(own)}"
+            shared.line(f"{finer} is cut to the other table's levels{where} ({how}).")
+        print_table(["finding", "from grading", "like for like", "adjusted p"], alike)

@@ -10,12 +10,24 @@ USUAL_GAPS = (0.1, 0.05, 0.02, 0.01)
 
 
 @click.command("interval")
-@click.option("--auc", type=float, required=True, help="From 0 to 1.")
-@click.option("--positives", type=int, required=True, help="Annotated studies with the finding.")
-@click.option("--negatives", type=int, required=True, help="Annotated studies without it.")
-@click.option("--gap", type=float, multiple=True, help="A gap to detect. Repeat it.  [default: 0.1, 0.05, 0.02, 0.01]")
-@click.option("--correlation", type=float, default=0.0, show_default=True, help="Between the two AUCs, if paired.")
-@click.option("--power", type=float, default=0.8, show_default=True, help="The chance of seeing the gap.")
+@click.option("--auc", type=float, required=True, help="The AUC that was measured, from 0 to 1.")
+@click.option("--positives", type=int, required=True, help="How many annotated studies have the finding.")
+@click.option("--negatives", type=int, required=True, help="How many annotated studies do not have it.")
+@click.option(
+    "--gap",
+    type=float,
+    multiple=True,
+    help="A difference between two AUCs that you want to be able to see. Repeat it for several.  "
+    "[default: 0.1, 0.05, 0.02, 0.01]",
+)
+@click.option(
+    "--correlation",
+    type=float,
+    default=0.0,
+    show_default=True,
+    help="How alike the two AUCs' errors are: 0 on separate studies, often 0.5 for two tables of the same reports.",
+)
+@click.option("--power", type=float, default=0.8, show_default=True, help="The chance that you want of seeing the gap.")
 @shared.plot
 @options.as_json
 @shared.unused_seed
@@ -29,9 +41,10 @@ def command(
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    """Give an AUC's interval, and the studies that a gap needs.
+    """Tell how sure one AUC is, and how many studies a comparison needs.
 
-    The standard error is Hanley and McNeil's.
+    The 95% interval holds for few studies, and at an AUC of 1 too. Hanley and McNeil's standard error and their plain
+    interval, which papers often quote, are shown beside it. If you have the scores, `kneekit evaluate` is more exact.
 
     Example: kneekit lab interval --auc 0.8 --positives 9 --negatives 49 --gap 0.02
     """
@@ -41,17 +54,23 @@ def command(
     estimate, studies = auc_interval(auc, positives=positives, negatives=negatives), positives + negatives
     size = SampleSize(auc, prevalence=positives / studies, correlation=correlation, power=power)
     needed = {each: size.studies_for(each) for each in gap or USUAL_GAPS}
-    low, high = estimate.interval
+    (low, high), (plain_low, plain_high) = estimate.interval, estimate.plain_interval
 
     def show() -> None:
-        shared.line(f"AUC {auc:.3f}, standard error {estimate.se:.4f}, 95% interval {low:.3f} to {high:.3f}.")
-        if auc in (0, 1):
-            shared.line("The formula gives no width at an AUC of 0 or 1. The true uncertainty is not nil.")
-        shared.line(f"\nTo see a gap in one finding, {power:.0%} of the time, at a correlation of {correlation:g}:")
+        shared.line(f"AUC {auc:.3f}, 95% interval {low:.3f} to {high:.3f}.")
+        shared.line(
+            f"Hanley and McNeil's standard error is {estimate.se:.4f}, and their plain interval {plain_low:.3f} to "
+            f"{plain_high:.3f}. That one misses too often with few studies, or near an AUC of 1."
+        )
+        shared.line(
+            f"\nAnnotated studies needed to see a gap in one finding {power:.0%} of the time, "
+            f"at a correlation of {correlation:g}:"
+        )
         print_table(["gap", "studies"], ([f"{each:g}", f"{count:,}"] for each, count in needed.items()))
 
     gaps = [{"gap": each, "studies": count} for each, count in needed.items()]
-    shared.report(as_json, {"auc": auc, "se": estimate.se, "low": low, "high": high, "studies_needed": gaps}, show)
+    result = {"auc": auc, "se": estimate.se, "low": low, "high": high, "studies_needed": gaps}
+    shared.report(as_json, result | {"hanley_mcneil_low": plain_low, "hanley_mcneil_high": plain_high}, show)
     if plot:
         from lab.plots.comparison import sample_size_figure
 

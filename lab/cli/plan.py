@@ -12,13 +12,14 @@ from lab.cli import shared
 @click.command("plan")
 @shared.tables
 @shared.truth
-@click.option("--budget", type=int, required=True, help="How many (study, finding) cells can be annotated.")
-@click.option("--out", type=options.PATH, required=True, help="The worklist.")
+@click.option("--budget", type=int, required=True, help="How many cells you can annotate, from 10 up.")
+@click.option("--out", type=options.PATH, required=True, help="The worklist to write, as a CSV file.")
 @shared.blank_score
 @options.seed
 @shared.plot
 @options.findings
 @options.id_column
+@options.patient_column
 @options.encoding
 @shared.truth_blank
 @options.empty_rows
@@ -29,13 +30,17 @@ def command(
 ) -> None:
     """List the cells whose annotation would best settle a comparison.
 
-    Fill in the list's label column from the images, with 1 or 0, and give it to `kneekit lab compare --worklist`.
-    Keep it out of train.csv: its cells are picked for being disputed, and would bias a plain AUC.
+    A cell is one finding of one study. TABLES are two or more label tables, or packages. The cells are drawn at
+    random, with higher chances for those on which the tables disagree.
+
+    Read each listed study's images, and put 1 (present) or 0 (absent) in the label column. Then give the list to
+    `kneekit lab compare --worklist`. Do not copy these labels into train.csv: they are the disputed cells, and would
+    bias an ordinary AUC.
 
     Example: kneekit lab plan rules.csv llm.csv --truth data/train.csv --budget 696 --out worklist.csv
     """
     if len(tables) < 2:
-        raise click.UsageError("Give two or more tables.")
+        raise click.UsageError("A plan settles a comparison, so give two or more tables.")
     from lab.workflows.plan import plan
 
     shared.check_plot(plot, [*tables, truth, out])
@@ -47,9 +52,12 @@ def command(
         shared.line()
         for pair in result.pairs:
             shared.line(
-                f"{pair.first} minus {pair.second}: known to ±{pair.half_width_now:.3f} now, "
-                f"and to about ±{pair.half_width_expected:.3f} once the list is filled in."
+                f"The difference between {pair.first} and {pair.second} is known to ±{pair.half_width_now:.3f} now, "
+                f"and will be to about ±{pair.half_width_expected:.3f} once the list is filled in."
             )
+        shared.line(
+            "Put 1 (present) or 0 (absent) in its label column, and give it to `kneekit lab compare --worklist`."
+        )
 
     shared.report(as_json, asdict(result), show, result.notices)
     if plot:

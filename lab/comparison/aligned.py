@@ -11,10 +11,15 @@ from numpy.typing import NDArray
 from kneekit.errors import count_of, some_ids, some_of
 from kneekit.findings import POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
+from kneekit.scoring.cohort import patients_of
+from kneekit.scoring.intervals import Patients
+from kneekit.scoring.paired import FEWEST_FOR_A_VERDICT, allows_a_verdict
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.reader import TableReader
+from kneekit.workflows.truth import read_patient_ids
+from lab.comparison.annotated import FEWEST_OF_A_CLASS, has_both_classes
 from lab.comparison.copying import copied_annotations
-from lab.comparison.delong import FEWEST_OF_A_CLASS, has_both_classes
+from lab.comparison.grading import LikeForLike, like_for_like
 from lab.comparison.sampling_frame import SamplingFrame, frames_of_first_release
 from lab.comparison.studies import choose_studies
 from lab.errors import NAMED_FINDINGS, LabError, check_range, check_share
@@ -24,7 +29,6 @@ from lab.inputs.sources import check_overlap
 
 MAX_TABLES = 20
 BIASED_TRUTHS = ("labels", "train", "predict", "blend")  # commands whose tables can favour the worse of two
-SOUND_CLASS = 5  # with two positives, DeLong's test finds a gap between equal tables about twice as often as it should
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,9 @@ class AlignedTables:
     """Those of them that can be scored."""
     scores: NDArray[np.float64]
     """``(tables, studies, findings)``, with the blanks filled in."""
+    blank: NDArray[np.bool_]
+    """Where those were."""
+    patients: Patients
     truth: NDArray[np.float64]
     """``(studies, findings)``: 0, 1, or NaN where there is no annotation."""
     circular: dict[str, str]
@@ -57,11 +64,20 @@ class AlignedTables:
 
     def with_findings(self, findings: list[str]) -> Self:
         columns = [self.findings.index(finding) for finding in findings]
-        return replace(self, findings=findings, scores=self.scores[..., columns], truth=self.truth[:, columns])
+        scores, blank = self.scores[..., columns], self.blank[..., columns]
+        return replace(self, findings=findings, scores=scores, blank=blank, truth=self.truth[:, columns])
+
+    def like_for_like(self, pair: tuple[int, int]) -> LikeForLike | None:
+        """The tables at these two places, cut to the same levels; None if they are graded alike."""
+        return like_for_like(self.scores[list(pair)], self.blank[list(pair)], self.truth)
 
 
 def align_tables(
-    given: Sequence[GivenTable], given_truth: GivenTable, reader: TableReader, blank_score: float
+    given: Sequence[GivenTable],
+    given_truth: GivenTable,
+    reader: TableReader,
+    blank_score: float,
+    patient_column: str | None,
 ) -> AlignedTables:
     """A table's blank gets ``blank_score``. ``blank`` and ``grades`` are the truth's, unless they name a table."""
     check_range("The number of tables", len(given), 2, MAX_TABLES)
@@ -75,6 +91,10 @@ def align_tables(
     notices = [*(notice for table in (*tables.values(), truth) for notice in table.notices), *studies.notices]
     scores = np.array([table.without_fillers().reindex(studies.uids).to_numpy(float) for table in tables.values()])
     labels = known.reindex(studies.uids).to_numpy(float)
+    patient_ids, about_column = read_patient_ids(given_truth.content, reader, patient_column)
+    patient_of, about_patients = patients_of(truth, patient_ids, list(tables.values()))
+    patients = Patients.of(patient_of[studies.uids])
+    notices += [*about_column, *about_patients]
 
     circular = {
         table.name: f"the truth was fused from {table.name}, so it cannot judge it"
@@ -101,7 +121,7 @@ def align_tables(
             "mean absent, pass --blank 0."
         )
     notices += _blank_cells(list(tables), scores[..., usable], labels[:, usable], blank_score)
-    notices += _weak_findings(reader.findings, in_all_tables, labels)
+    notices += _weak_findings(reader.findings, in_all_tables, labels, patients)
     return AlignedTables(
         names=list(tables),
         uids=studies.uids,
@@ -109,6 +129,8 @@ def align_tables(
         all_findings=list(reader.findings),
         findings=np.array(reader.findings)[usable].tolist(),
         scores=np.nan_to_num(scores[..., usable], nan=blank_score),
+        blank=np.isnan(scores[..., usable]),
+        patients=patients,
         truth=labels[:, usable],
         circular=circular,
         biased_truth=_bias_of(truth),
@@ -130,22 +152,32 @@ def _blank_cells(
             yield Notice(Code.BLANK_SCORE, detail, name)
 
 
+def has_enough_patients(truth: NDArray[np.float64], patients: Patients) -> NDArray[np.bool_]:
+    """``(findings,)``: whether there are enough annotated patients of each class for a verdict."""
+    columns = zip(truth.T, ~np.isnan(truth.T), strict=True)
+    return np.array([allows_a_verdict(labels[known] == 1, patients.among(known)) for labels, known in columns])
+
+
 def _weak_findings(
-    findings: Sequence[str], in_all_tables: NDArray[np.bool_], labels: NDArray[np.float64]
+    findings: Sequence[str], in_all_tables: NDArray[np.bool_], labels: NDArray[np.float64], patients: Patients
 ) -> Iterator[Notice]:
-    """The findings that are left out, and those that have too few of a class for a sound interval."""
+    """The findings that are left out, and those that have too few of a class for a useful interval."""
     two_classes = has_both_classes(labels)
     kinds = (
-        (Code.UNSCORED_FINDING, "left out, as not every table scores it", ~in_all_tables & ~np.isnan(labels).all(0)),
+        (
+            Code.UNSCORED_FINDING,
+            "left out, as not every table has scores for it",
+            ~in_all_tables & ~np.isnan(labels).all(0),
+        ),
         (
             Code.ONE_CLASS,
-            f"left out, with under {FEWEST_OF_A_CLASS} annotated positives or negatives",
+            f"left out, as under {FEWEST_OF_A_CLASS} annotated studies are positive or negative",
             in_all_tables & ~two_classes,
         ),
         (
             Code.RARE_CLASS,
-            f"under {SOUND_CLASS} annotated positives or negatives, so the paired intervals are too narrow",
-            in_all_tables & two_classes & ~has_both_classes(labels, SOUND_CLASS),
+            f"under {FEWEST_FOR_A_VERDICT} annotated patients are positive or negative, so its intervals are wide",
+            in_all_tables & two_classes & ~has_enough_patients(labels, patients),
         ),
     )
     for code, detail, concerned in kinds:

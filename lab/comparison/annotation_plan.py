@@ -1,23 +1,23 @@
 """A plan of cells to annotate, and how far it is expected to narrow each comparison."""
 
-import math
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
 from kneekit.notices import Notice
-from kneekit.scoring.auc import Z_95
+from kneekit.scoring.gaps import Gap
 from lab.comparison.aligned import AlignedTables
-from lab.comparison.delong import PairedDeLong
+from lab.comparison.annotated import annotated_gaps
+from lab.comparison.difference import Difference
 from lab.comparison.planning import Planner
-from lab.comparison.powered import share_of_earlier
+from lab.comparison.powered import pooled, share_of_earlier
 from lab.errors import LabError
 
 
 @dataclass(frozen=True)
 class ExpectedInterval:
-    """The 95% half-width of a pair's macro difference."""
+    """The 95% half-width of a pair's macro difference: the like-for-like one, if the tables are graded unlike."""
 
     first: str
     second: str
@@ -35,21 +35,27 @@ class AnnotationPlan:
     notices: list[Notice]
 
 
-def draw_cells(aligned: AlignedTables, budget: int, seed: int) -> Planner:
+def draw_cells(aligned: AlignedTables, budget: int, seed: int) -> tuple[Planner, list[ExpectedInterval]]:
     reason = next(iter(aligned.circular.values()), aligned.biased_truth)
     if reason:
         raise LabError(f"No plan can be made: {reason}. Give tables and annotations that were made apart.")
-    return Planner(budget, seed).fit(aligned.scores, aligned.truth)
-
-
-def summarise_plan(aligned: AlignedTables, planner: Planner, notices: list[Notice]) -> AnnotationPlan:
-    pairs = combinations(zip(aligned.names, aligned.scores, strict=True), 2)
+    pairs = list(combinations(range(len(aligned.names)), 2))
+    cuts = {pair: cut.scores for pair in pairs if (cut := aligned.like_for_like(pair))}
+    planner = Planner(budget, seed).fit(aligned.scores, aligned.truth, list(cuts.values()))
+    variances = dict(zip([*pairs, *cuts], planner.variances_, strict=True))  # a cut pair's takes the uncut one's place
     intervals, annotated = [], int((~np.isnan(aligned.truth)).sum())
-    for ((first, a), (second, b)), planned_se in zip(pairs, planner.errors_, strict=True):
-        se = PairedDeLong().fit(a, b, aligned.truth).macro_.se
-        weight = share_of_earlier(se, planned_se, annotated, planner.budget)
-        intervals.append(
-            ExpectedInterval(first, second, Z_95 * se, Z_95 * math.hypot(weight * se, (1 - weight) * planned_se))
-        )
+    for pair in pairs:
+        first, second = cuts.get(pair, aligned.scores[list(pair)])
+        now = annotated_gaps(first, second, aligned.truth, aligned.patients).macro
+        planned = Gap.foreseen(float(now.value), variances[pair])
+        then = pooled(now, planned, share_of_earlier(now, planned, annotated, budget))
+        widths = Difference.of(now).half_width, Difference.of(then).half_width
+        intervals.append(ExpectedInterval(aligned.names[pair[0]], aligned.names[pair[1]], *widths))
+    return planner, intervals
+
+
+def summarise_plan(
+    aligned: AlignedTables, planner: Planner, intervals: list[ExpectedInterval], notices: list[Notice]
+) -> AnnotationPlan:
     by_finding = dict(zip(aligned.findings, planner.chosen_.sum(0).tolist(), strict=True))
     return AnnotationPlan(planner.budget, int(planner.chosen_.any(1).sum()), by_finding, intervals, notices)

@@ -1,43 +1,52 @@
-"""The paired bootstrap: both tables are scored on the same resampled studies."""
+"""The paired bootstrap: both tables are scored on the same resampled patients.
 
-from dataclasses import dataclass, field
-from typing import Self
+The percentiles of the resampled gaps cover too little with few positives, as no resample holds a case that the sample
+lacks. So the bootstrap gives only the variance, as a check on DeLong's. The interval is then made in the same way.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lab.comparison.delong import check_cells
+from kneekit.scoring.intervals import Patients
+from lab.comparison.annotated import Cells, Gaps
 from lab.errors import check_range, check_seed
 
 CELLS_AT_ONCE = 2**18  # resamples times studies: small enough to stay in the processor's cache
 
 
-@dataclass
+@dataclass(frozen=True)
 class PairedBootstrap:
-    """Percentile intervals at 95%. A resample in which a finding loses a class leaves that finding out."""
-
     resamples: int = 2000
     seed: int = 0
 
-    findings_: list[tuple[float, float]] = field(init=False, repr=False)
-    macro_: tuple[float, float] = field(init=False, repr=False)
-
-    def fit(self, first: NDArray[np.float64], second: NDArray[np.float64], truth: NDArray[np.float64]) -> Self:
-        """All are ``(studies, findings)``. ``truth`` is 0 or 1, or NaN for a cell that is left out."""
+    def __post_init__(self) -> None:
         check_range("The number of resamples", self.resamples, 100, 1_000_000)
         check_seed(self.seed)
-        check_cells(first, second, truth)
-        rng, studies = np.random.default_rng(self.seed), len(truth)
-        scorers = [(WeightedAuc(a, y), WeightedAuc(b, y)) for a, b, y in zip(first.T, second.T, truth.T, strict=True)]
-        at_once, parts = max(CELLS_AT_ONCE // studies, 1), []
+
+    def gaps(self, annotated: Gaps, first: Cells, second: Cells, truth: Cells, patients: Patients) -> Gaps:
+        """The ``annotated`` gaps of these cells, with the bootstrap's variances in place of DeLong's."""
+        resampled = self._resampled_gaps(first, second, truth, patients)
+        deviations = resampled - np.array([gap.value for gap in annotated.findings])[:, None]
+        # A resample in which a finding loses a class says nothing of that finding.
+        deviations = np.nan_to_num(deviations) / np.sqrt((~np.isnan(deviations)).mean(1, keepdims=True))
+        findings = [replace(gap, variance=own.var()) for gap, own in zip(annotated.findings, deviations, strict=True)]
+        return Gaps(replace(annotated.macro, variance=deviations.mean(0).var()), findings)
+
+    def _resampled_gaps(self, first: Cells, second: Cells, truth: Cells, patients: Patients) -> NDArray[np.float64]:
+        """``(findings, resamples)``"""
+        rows = ~np.isnan(truth).all(1)
+        drawn_from, rng = Patients.of(patients.number[rows]), np.random.default_rng(self.seed)
+        columns = zip(first[rows].T, second[rows].T, truth[rows].T, strict=True)
+        scorers = [(WeightedAuc(a, y), WeightedAuc(b, y)) for a, b, y in columns]
+        at_once, parts = max(CELLS_AT_ONCE // int(rows.sum()), 1), []
         for done in range(0, self.resamples, at_once):
-            draws = rng.integers(studies, size=(min(at_once, self.resamples - done), studies))
-            counts = np.array([np.bincount(draw, minlength=studies) for draw in draws])
+            draws = rng.integers(drawn_from.count, size=(min(at_once, self.resamples - done), drawn_from.count))
+            by_patient = np.array([np.bincount(draw, minlength=drawn_from.count) for draw in draws])
+            counts = by_patient[:, drawn_from.number]
             parts.append([a(counts) - b(counts) for a, b in scorers])
-        gaps = np.concatenate(parts, axis=1)
-        self.findings_ = [_middle(row) for row in gaps]
-        self.macro_ = _middle(np.nanmean(gaps[:, ~np.isnan(gaps).all(0)], axis=0))
-        return self
+        return np.concatenate(parts, axis=1)
 
 
 class WeightedAuc:
@@ -57,8 +66,3 @@ class WeightedAuc:
         pairs = weights.sum(1) * below[:, -1]
         twice_won = (weights * (below[:, self.under] + below[:, self.up_to])).sum(1)
         return np.asarray(twice_won / np.where(pairs > 0, 2 * pairs, np.nan))
-
-
-def _middle(values: NDArray[np.float64]) -> tuple[float, float]:
-    low, high = np.nanpercentile(values, [2.5, 97.5])
-    return float(low), float(high)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kneekit.errors import some_of
-from lab.comparison.delong import has_both_classes
+from lab.comparison.annotated import has_both_classes
 
 ENOUGH_CELLS = 20  # fewer can match by luck
 COPY_SHARE = 0.995  # leaves room for a few annotations that were revised after the copy

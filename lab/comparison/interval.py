@@ -8,14 +8,19 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kneekit.scoring.auc import Z_95, Estimate, hanley_mcneil_se
+from kneekit.scoring.auc import Estimate, hanley_mcneil_se
+from kneekit.scoring.gaps import Gap
+from kneekit.scoring.measures import auc_from_counts
+from kneekit.scoring.paired import FEWEST_FOR_A_VERDICT
 from lab.errors import LabError, check_range, check_share
 
 MAX_STUDIES = 10**12
 
 
 def auc_interval(auc: float, *, positives: int, negatives: int) -> Estimate:
-    """Put Hanley and McNeil's standard error on one AUC.
+    """Give one AUC its 95% interval, from the numbers of positive and negative studies alone.
+
+    The studies are taken to be of different patients. With the scores at hand, ``kneekit.evaluate`` is more exact.
 
     Args:
         auc: From 0 to 1.
@@ -23,7 +28,8 @@ def auc_interval(auc: float, *, positives: int, negatives: int) -> Estimate:
         negatives: The number without it.
 
     Returns:
-        The ``auc`` with its ``se``, and its 95% ``interval``.
+        The ``auc``; its ``interval``, which holds for few studies and at an AUC of 1 too; and Hanley and McNeil's
+        standard error ``se``, with their ``plain_interval`` of 1.96 standard errors, which is often too narrow.
 
     Example:
         >>> low, high = lab.auc_interval(0.8, positives=9, negatives=49).interval
@@ -35,7 +41,8 @@ def auc_interval(auc: float, *, positives: int, negatives: int) -> Estimate:
             "Give at least one of each."
         )
     check_range("The number of studies", positives + negatives, 2, MAX_STUDIES)
-    return Estimate(auc, hanley_mcneil_se(auc, positives, negatives))
+    interval = auc_from_counts(np.array(auc, float), positives, negatives).ends
+    return Estimate(auc, hanley_mcneil_se(auc, positives, negatives), interval)
 
 
 def counted_se(scores: ArrayLike, positive: ArrayLike) -> float:
@@ -56,7 +63,7 @@ def counted_se(scores: ArrayLike, positive: ArrayLike) -> float:
 
 @dataclass(frozen=True)
 class SampleSize:
-    """How many annotated studies a two-sided test at 5% needs to tell two AUCs of one finding apart.
+    """How many annotated studies the test of :func:`lab.compare` needs to tell two AUCs of one finding apart.
 
     Args:
         auc: The higher of the two.
@@ -88,11 +95,16 @@ class SampleSize:
         """The fewest studies that show the gap. The other AUC is taken to be the lower, which is the harder case."""
         check_range("The gap", gap, 0.0001, 0.5)
         other = self.auc - gap if self.auc >= gap else self.auc + gap
-        needed_z = Z_95 + NormalDist().inv_cdf(self.power)
+        unlucky_z = NormalDist().inv_cdf(self.power)
 
         def enough(studies: int) -> bool:
-            positives = min(max(round(studies * self.prevalence), 1), studies - 1)
-            a, b = (hanley_mcneil_se(auc, positives, studies - positives) for auc in (self.auc, other))
-            return gap >= needed_z * math.sqrt(a * a + b * b - 2 * self.correlation * a * b)
+            """Whether the test still sees the gap in a sample that is as unlucky as the power allows."""
+            fewer = round(studies * min(self.prevalence, 1 - self.prevalence))
+            if fewer < FEWEST_FOR_A_VERDICT:
+                return False
+            # Hanley and McNeil's formula takes the positives to vary more, so it is given the smaller class as those.
+            a, b = (hanley_mcneil_se(auc, fewer, studies - fewer) for auc in (self.auc, other))
+            variance = a * a + b * b - 2 * self.correlation * a * b
+            return bool(Gap.foreseen(gap - unlucky_z * math.sqrt(variance), variance, fewer).bounded.low > 0)
 
         return bisect_left(range(MAX_STUDIES), True, lo=2, key=enough)

@@ -1,5 +1,6 @@
 """Which cells to annotate next: those that the tables rank most differently and whose truth is most in doubt."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Self
@@ -24,11 +25,16 @@ class Planner:
     chance_: NDArray[np.float64] = field(init=False, repr=False)
     """``(studies, findings)``, summing to the budget. It is 0 for a cell that is annotated or has no score."""
     chosen_: NDArray[np.bool_] = field(init=False, repr=False)
-    errors_: list[float] = field(init=False, repr=False)
-    """For each pair of tables, the standard error to expect of the macro difference from the new cells alone."""
+    variances_: list[float] = field(init=False, repr=False)
+    """For each pair of tables and then each of ``cut_pairs``: what the new cells alone should give the macro gap."""
 
-    def fit(self, scores: NDArray[np.float64], truth: NDArray[np.float64]) -> Self:
-        """``scores`` is ``(tables, studies, findings)``; ``truth`` is ``(studies, findings)``, NaN if unknown."""
+    def fit(
+        self, scores: NDArray[np.float64], truth: NDArray[np.float64], cut_pairs: Sequence[NDArray[np.float64]] = ()
+    ) -> Self:
+        """``scores`` is ``(tables, studies, findings)``; ``truth`` is ``(studies, findings)``, NaN if unknown.
+
+        ``cut_pairs`` are pairs of the tables, cut to the same levels, whose gaps the cells must settle too.
+        """
         check_seed(self.seed)
         scored = ~np.isnan(scores).any(0)
         is_open = scored & np.isnan(truth)
@@ -37,22 +43,31 @@ class Planner:
         if not FEWEST_CELLS <= self.budget <= is_open.sum():
             raise LabError(
                 f"The budget is {self.budget:,}, but an interval needs {FEWEST_CELLS} cells, and {is_open.sum():,} are "
-                "not annotated. Give a number between those."
+                "not annotated. Give --budget a number between those."
             )
         ranks = table_ranks(np.where(scored, scores, np.nan))
         f = OutcomeModel().fit(ranks, np.where(scored, truth, np.nan)).probabilities_
         prevalence = np.nanmean(f, axis=0)
         doubt = np.sqrt(f * (1 - f)) / (scored.sum(0) * prevalence * (1 - prevalence) * truth.shape[1])
-        stakes = np.array([((a - b) * doubt)[is_open] for a, b in combinations(ranks, 2)])
+        pairs = [*combinations(ranks, 2), *(tuple(table_ranks(pair)) for pair in cut_pairs)]
+        stakes = np.array([((a - b) * doubt)[is_open] for a, b in pairs])
         worth = np.linalg.norm(stakes, axis=0)
         if not worth.any():
-            raise LabError("The tables put the studies in the same order, so no annotation could tell them apart.")
-        chance = inclusion_chances((1 - UNIFORM_SHARE) * worth / worth.sum() + UNIFORM_SHARE / len(worth), self.budget)
+            raise LabError(
+                "The tables put the studies in the same order, so no annotation could tell them apart. Use either."
+            )
+        chance = chances_by_worth(worth, self.budget)
         self.chance_, self.chosen_ = np.zeros(truth.shape), np.zeros(truth.shape, bool)
         self.chance_[is_open] = chance
         self.chosen_[is_open] = systematic_sample(chance, np.random.default_rng(self.seed))
-        self.errors_ = np.sqrt(stakes**2 @ (1 / chance - 1)).tolist()
+        self.variances_ = (stakes**2 @ (1 / chance - 1)).tolist()
         return self
+
+
+def chances_by_worth(worth: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+    """The chances of cells in a draw of ``count``, given what each is worth to a comparison."""
+    by_worth = worth / worth.sum() if worth.any() else worth
+    return inclusion_chances((1 - UNIFORM_SHARE) * by_worth + UNIFORM_SHARE / len(worth), count)
 
 
 def inclusion_chances(sizes: NDArray[np.float64], count: int) -> NDArray[np.float64]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from kneekit.files.checksums import short_hash
 from kneekit.findings import FINDINGS
 from kneekit.tables.labels import LabelTable
-from lab.comparison.delong import has_both_classes
+from lab.comparison.annotated import has_both_classes
 
 
 @dataclass(frozen=True)

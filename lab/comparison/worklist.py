@@ -22,6 +22,7 @@ from kneekit.tables.reader import TableReader
 from kneekit.tables.sidecar import Sidecar
 from lab.comparison.aligned import AlignedTables
 from lab.comparison.planning import FEWEST_CELLS, Planner
+from lab.comparison.powered import PlannedCells
 from lab.comparison.sampling_frame import SamplingFrame, whole_frame
 from lab.errors import NAMED_FINDINGS, LabError
 from lab.inputs.columns import unread_parts
@@ -43,11 +44,8 @@ _PLAN = re.compile(r"n(\d{1,9})-([0-9a-f]{8})")
 class FilledWorklist:
     findings: list[str]
     """Those of the compared findings that the plan drew from."""
-    labels: NDArray[np.float64]
-    """``(studies, findings)``, for the compared studies; NaN outside the filled cells. ``chance`` likewise."""
-    chance: NDArray[np.float64]
-    unreached: NDArray[np.bool_]
-    """The cells that are not annotated, and that the plan could not draw."""
+    cells: PlannedCells
+    """Of the compared studies, and those findings."""
     notices: list[Notice]
 
 
@@ -112,7 +110,7 @@ def read_worklist(given: GivenTable, aligned: AlignedTables, reader: TableReader
     chances = compared(np.where(np.isnan(labels), np.nan, chances * filled / planned))
     unreached = (compared(frame.drawable.astype(float)) != 1) & np.isnan(aligned.with_findings(findings).truth)
     notices += _left_out(aligned, findings, int(unreached.sum()), filled - int((~np.isnan(chances)).sum()))
-    return FilledWorklist(findings, compared(labels), chances, unreached, notices)
+    return FilledWorklist(findings, PlannedCells(compared(labels), chances, unreached), notices)
 
 
 def _in_cells(

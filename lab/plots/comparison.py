@@ -1,25 +1,31 @@
 """Figures of a comparison between label tables."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kneekit.plots.figures import BLUE, GREY, ORANGE, new_figure, tidy
 from lab.comparison.annotation_plan import AnnotationPlan
 from lab.comparison.interval import SampleSize
-from lab.comparison.results import Comparison
+from lab.comparison.results import Comparison, MeasuredGap
 from lab.plots.rows import LONGEST_NAME, literal, name_rows
 
 PANELS_ACROSS = 3
+INK = "#1f2328"
 MOST_PANELS = 15  # the pairs of six tables
 
 
 def forest_figure(result: Comparison) -> Figure:
     pairs = result.pairs[:MOST_PANELS]
     across, down = min(len(pairs), PANELS_ACROSS), -(-len(pairs) // PANELS_ACROSS)
-    figure = new_figure(2 + 4.6 * across, down * (1.9 + 0.3 * max(len(pair.findings) for pair in pairs)))
+    row_height = 0.42 if result.worklist_cells or any(pair.cut for pair in pairs) else 0.3
+    figure = new_figure(2 + 4.6 * across, 0.5 + down * (1.9 + row_height * max(len(pair.findings) for pair in pairs)))
     panels = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
     for axes, pair in zip(panels, pairs, strict=False):
         verdict = f"{literal(pair.better)} is better" if pair.better else pair.verdict
+        if pair.macro and pair.macro.like_for_like:
+            alike, grading = pair.macro.like_for_like.difference, pair.macro.from_grading
+            verdict += f"\n{alike:+.3f} like for like, {grading:+.3f} from grading"
         between = " " if len(pair.first + pair.second) <= LONGEST_NAME else "\n"
         axes.set_title(f"{literal(pair.first)}{between}minus {literal(pair.second)}\n{verdict}", fontsize=10)
         if pair.macro is None:
@@ -29,18 +35,35 @@ def forest_figure(result: Comparison) -> Figure:
         name_rows(axes, [*pair.findings, "macro"]).axvline(0, color=GREY, lw=0.8)
         axes.axhline(len(gaps) - 1.5, color=GREY, lw=0.4)
         for row, gap in enumerate(gaps):
-            shift = 0.15 if gap.powered else 0
-            for own, colour, y in ((gap.delong, BLUE, row - shift), (gap.powered, ORANGE, row + shift)):
-                if own is not None:
-                    axes.plot([own.low, own.high], [y, y], color=colour)
-                    axes.plot(own.difference, y, "D" if gap is pair.macro else "o", color=colour, ms=5)
+            _draw_gap(axes, row, gap, "D" if gap is pair.macro else "o")
     for axes in panels[len(pairs) :]:
         axes.set_axis_off()
     if len(pairs) < len(result.pairs):
         figure.suptitle(f"The first {len(pairs)} of {len(result.pairs)} pairs")
-    powered = "; orange: prediction-powered" if result.worklist_cells else ""
-    figure.supxlabel(f"difference in AUC, 95% intervals (blue: paired DeLong{powered})", fontsize=10)
+    for axes in panels[max(len(pairs) - across, 0) : len(pairs)]:
+        axes.set_xlabel("difference in AUC, with its 95% interval")
+        axes.tick_params(labelbottom=True)
+    legend = {label: mark for axes in panels for mark, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+    if len(legend) > 1:
+        figure.legend(legend.values(), legend, loc="outside lower center", ncols=min(2 * across, 4), frameon=False)
     return figure
+
+
+def _draw_gap(axes: Axes, row: int, gap: MeasuredGap, marker: str) -> None:
+    """Each estimate on a line of its own, and the gain from grading as a bar between the two that it separates."""
+    kinds = (
+        (gap.delong, BLUE, "on the annotated studies"),
+        (gap.powered, ORANGE, "with the worklist"),
+        (gap.like_for_like, INK, "like for like"),
+    )
+    shown = [(own, colour, label) for own, colour, label in kinds if own is not None]
+    heights = row + 0.28 * (np.arange(len(shown)) - (len(shown) - 1) / 2)
+    for y, (own, colour, label) in zip(heights, shown, strict=True):
+        axes.plot([own.low, own.high], [y, y], color=colour, label=label)
+        axes.plot(own.difference, y, marker, color=colour, ms=5)
+    if gap.like_for_like:
+        ends = [gap.like_for_like.difference, gap.as_given.difference]
+        axes.fill_between(ends, heights[-2], heights[-1], color=GREY, alpha=0.45, lw=0, label="from grading")
 
 
 def sample_size_figure(size: SampleSize, studies: int) -> Figure:

@@ -20,6 +20,7 @@ def plan(
     *,
     budget: int,
     blank_score: float = BLANK_SCORE,
+    patient_column: str | None = None,
     seed: int = 0,
     **options: Unpack[LabelOptions],
 ) -> AnnotationPlan:
@@ -32,7 +33,8 @@ def plan(
         out: The worklist to write.
         budget: How many cells can be annotated, from 10.
         blank_score: The score of a table's blank cell, as in :func:`lab.compare`.
-        seed: Of the draw.
+        patient_column: The truth's column of patients, if it has no usual name such as ``PatientID``.
+        seed: The seed of the random draw.
         **options: ``findings``, ``id_column`` and ``encoding`` say how to read the tables. ``blank``, ``grades`` and
             ``empty_rows`` say what blanks and grades mean in the truth, or in a table that they name.
 
@@ -46,6 +48,9 @@ def plan(
     given, annotations = given_tables(tables), given_table(truth, "the truth")
     inputs = input_files([*given, annotations])
     check_output(out, inputs)
-    aligned = align_tables(given, annotations, reader_for([*given, annotations], **options), blank_score)
-    planner = draw_cells(aligned, budget, seed)
-    return summarise_plan(aligned, planner, aligned.notices + write_worklist(out, aligned, planner, inputs))
+    aligned = align_tables(
+        given, annotations, reader_for([*given, annotations], **options), blank_score, patient_column
+    )
+    planner, intervals = draw_cells(aligned, budget, seed)
+    notices = aligned.notices + write_worklist(out, aligned, planner, inputs)
+    return summarise_plan(aligned, planner, intervals, notices)

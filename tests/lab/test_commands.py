@@ -67,7 +67,8 @@ def test_the_same_result_gives_the_same_figure(folder, cli, monkeypatch, suffix)
 
 def test_the_fixed_json_keys(lab_json):
     interval = lab_json("interval", "--auc=0.8", "--positives=9", "--negatives=49")
-    assert [interval[key] for key in ("se", "low", "high")] == pytest.approx([0.0927, 0.618, 0.982], abs=5e-4)
+    keys = ("se", "hanley_mcneil_low", "hanley_mcneil_high", "low", "high")
+    assert [interval[key] for key in keys] == pytest.approx([0.0927, 0.618, 0.982, 0.532, 0.960], abs=5e-4)
     toy = lab_json("toy", "--preset=sloppy", "--lam=0.55", "--start=identity", "--steps=300")
     dice = [toy[key] for key in ("dice", "peak_dice", "majority_dice", "weighted_dice")]
     assert dice == pytest.approx([0, 0.965, 0.786, 0.974], abs=0.002)

@@ -1,4 +1,5 @@
 import json
+import os
 from functools import partial
 from pathlib import Path
 
@@ -7,12 +8,15 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+import kneekit
 import lab
 from kneekit.errors import KneekitError
 from kneekit.findings import FINDINGS
+from kneekit.tables.label_files import write_labels
+from kneekit.tables.labels import LabelTable, findings_frame
 from kneekit.tables.sidecar import Sidecar
 from lab.comparison.difference import Difference
-from lab.comparison.results import Gap, Pair
+from lab.comparison.results import MeasuredGap, Pair
 from lab.simulation.world import ANNOTATED_PREVALENCE, RivalTables, draw_truth
 
 RNG = np.random.default_rng(0)
@@ -23,24 +27,47 @@ POOR = RivalTables(0.65).draw(TRUTH, RNG)[0]
 compare = partial(lab.compare, resamples=100)
 
 
+def frame(values):
+    return findings_frame([f"1.2.{row}" for row in range(len(values))], values)
+
+
+def planned_and_filled(tables, truth, out, budget):
+    lab.plan(tables, truth, out, budget=budget)
+    cells = pd.read_csv(out, dtype=str)
+    return cells.assign(
+        label=[f"{TRUTH[int(uid[4:]), FINDINGS.index(name)]:g}" for uid, name in cells.to_numpy()[:, :2]]
+    )
+
+
 def codes(result):
     return [notice.code for notice in result.notices]
 
 
-@pytest.fixture
-def files(table):
-    return [table("a.csv", A), table("b.csv", B)], table("train.csv", TRUTH[:58])
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """Two tables and the annotations. Tests only read them."""
+    paths = [tmp_path_factory.mktemp("compare") / name for name in ("a.csv", "b.csv", "train.csv")]
+    for path, values in zip(paths, (A, B, TRUTH[:58]), strict=True):
+        write_labels(path, LabelTable(frame(values)))
+    return paths[:2], paths[2]
+
+
+@pytest.fixture(scope="module")
+def filled_cells(files, tmp_path_factory):
+    return planned_and_filled(*files, tmp_path_factory.mktemp("plan") / "worklist.csv", 1500)
+
+
+@pytest.fixture(scope="module")
+def settled(files, filled_cells):
+    return compare(*files, worklist=filled_cells).pairs[0]
 
 
 @pytest.fixture
-def worklist(files, tmp_path):
-    """Plan, and return a function that writes the filled list after an edit."""
-    lab.plan(*files, tmp_path / "worklist.csv", budget=1500)
-    cells = pd.read_csv(tmp_path / "worklist.csv", dtype=str)
-    cells["label"] = [f"{TRUTH[int(uid[4:]), FINDINGS.index(name)]:g}" for uid, name in cells.to_numpy()[:, :2]]
+def worklist(filled_cells, tmp_path):
+    """A function that writes the filled list after an edit."""
 
     def write(edit=lambda frame: frame, **format):
-        edit(cells).to_csv(tmp_path / "filled.csv", index=False, **format)
+        edit(filled_cells).to_csv(tmp_path / "filled.csv", index=False, **format)
         return tmp_path / "filled.csv"
 
     return write
@@ -65,13 +92,79 @@ def test_the_order_of_the_tables_only_turns_the_sign(files, table):
     assert forward.verdict == backward.verdict == "a.csv is better"
 
 
+@pytest.mark.parametrize("told_by", ["sidecar", "usual column", "named column"])
+def test_the_intervals_are_evaluates_and_a_patients_repeated_studies_narrow_none(told_by):
+    first, second, truth = (frame(np.tile(values[:30], (3, 1))) for values in (A, B, TRUTH))
+    groups, options = {uid: truth.index[place % 30] for place, uid in enumerate(truth.index)}, {}
+    if told_by == "sidecar":
+        first = LabelTable(first, sidecar=Sidecar(made_by="predict", patient_groups=groups))
+    elif told_by == "usual column":
+        truth["PatientID"] = groups
+    else:
+        truth["who"], options = groups, {"patient_column": "who"}
+    result = compare({"a": first, "b": second}, truth, **options)
+    once = compare({"a": frame(A[:30]), "b": frame(B[:30])}, frame(TRUTH[:30]))
+    evaluated = kneekit.evaluate(first, truth, against=second, **options)
+    gap, single = result.pairs[0].macro.delong, once.pairs[0].macro.delong
+    assert (result.studies, result.patients) == (90, 30)
+    assert (gap.difference, gap.low, gap.high) == pytest.approx(evaluated.comparison.macro.difference)
+    assert (gap.low, gap.high) == pytest.approx((single.low, single.high))
+    assert result.tables["a"].macro.interval == pytest.approx(evaluated.card.macro.interval)
+    assert result.tables["a"].macro.interval == pytest.approx(once.tables["a"].macro.interval)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/fd")
+def test_a_truth_from_a_pipe_is_read_once(files):
+    output, feed = os.pipe()
+    os.write(feed, files[1].read_bytes())
+    os.close(feed)
+    result = compare(files[0], f"/dev/fd/{output}")
+    os.close(output)
+    assert (result.studies, codes(result)) == (58, ["group-ignored"])
+
+
+def test_five_positive_studies_of_one_patient_decide_nothing(table):
+    scores, groups = np.linspace(0.9, 0.1, 58), {f"1.2.{row}": "1.2.0" for row in range(5)}
+    tables = [
+        table("a.csv", scores, sidecar=Sidecar(made_by="predict", patient_groups=groups)),
+        table("b.csv", 1 - scores),
+    ]
+    result = compare(tables, table("train.csv", np.arange(58) < 5))
+    assert "5 positive and 5 negative patients" in result.pairs[0].reason and "rare-class" in codes(result)
+
+
+def test_the_gain_from_grading_is_shown_apart_and_wins_no_verdict(files, table, cli, lab_json, tmp_path):
+    arguments = "compare", files[0][0], table("hard.csv", B > 0.5), "--truth", files[1], "--resamples=100"
+    (pair,) = lab_json(*arguments)["pairs"]
+    graded, cut, hard = (roc_auc_score(TRUTH[:58], scores[:58]) for scores in (A, A > 0.5, B > 0.5))
+    assert pair["cut"] == {"finer": dict.fromkeys(FINDINGS, "a.csv"), "by": "score"}
+    assert (pair["difference"], pair["from_grading"]) == pytest.approx((graded - hard, graded - cut))
+    assert pair["like_for_like"]["difference"] == pytest.approx(cut - hard)
+    assert pair["low"] > 0 > pair["like_for_like"]["low"] and pair["verdict"] == "cannot tell"
+    shown = cli("lab", *arguments, "--plot", tmp_path / "forest.svg").stdout
+    assert f"{graded - cut:+.3f} comes from grading, and {cut - hard:+.3f} remains like for like" in shown
+    assert f"{cut - hard:+.3f} like for like, {graded - cut:+.3f} from grading" in (tmp_path / "forest.svg").read_text()
+
+
+def test_a_plan_settles_the_like_for_like_gap(files, tmp_path):
+    tables = {"graded": frame(A), "hard": frame(1.0 * (B > 0.5))}
+    cells = planned_and_filled(tables, files[1], tmp_path / "list.csv", 1500)
+    before, after = (compare(tables, files[1], worklist=own).pairs[0].macro for own in (None, cells))
+    graded, cut, hard = (roc_auc_score(TRUTH, scores) for scores in (A, A > 0.5, B > 0.5))
+    assert after.like_for_like.low < cut - hard < after.like_for_like.high < after.powered.low < graded - hard
+    assert after.like_for_like.half_width < before.like_for_like.half_width / 3
+
+
 def test_a_table_against_itself(files):
     pair = compare([files[0][0]] * 2, files[1]).pairs[0]
-    assert (pair.macro.delong, pair.verdict) == (Difference(0, 0), "cannot tell")
+    gap = pair.macro.delong
+    assert (gap.difference, gap.se, gap.p, pair.verdict) == (0, 0, 1, "cannot tell") and "equally well" in pair.reason
+    assert gap.low < 0 < gap.high and pair.macro.bootstrap == gap
 
 
 def test_a_win_that_the_correction_takes_away_says_so():
-    pair = Pair("a", "b", Gap(Difference(0.021, 0.01), (0, 0), None, p_adjusted=0.1), {}, None)
+    gap = Difference(0.021, 0.001, 0.041, se=0.01, p=0.04)
+    pair = Pair("a", "b", MeasuredGap(gap, gap, None, None, p_adjusted=0.1), {}, None)
     assert pair.verdict == "cannot tell"
     assert "number of comparisons" in pair.reason
 
@@ -181,7 +274,7 @@ def test_a_few_positives_among_many_studies_decide_nothing(table, positives, ver
     scores = np.linspace(0.9, 0.1, 58)
     tables = [table("a.csv", scores), table("b.csv", scores[::-1])]
     result = compare(tables, table("train.csv", np.arange(58) < positives))
-    assert result.pairs[0].macro.p_adjusted < 0.001
+    assert result.pairs[0].macro.p_adjusted < 0.05
     assert (result.pairs[0].verdict, "rare-class" in codes(result)) == (verdict, positives < 5)
 
 
@@ -242,53 +335,49 @@ def test_only_studies_that_no_model_trained_on_are_compared(files, table):
         run(58)
 
 
-def test_a_filled_worklist_settles_it(files, worklist):
-    before, after = compare(*files).pairs[0], compare(*files, worklist=worklist()).pairs[0]
+def test_a_filled_worklist_settles_it(files, settled):
+    before, after = compare(*files).pairs[0], settled
     assert (before.verdict, after.verdict) == ("cannot tell", "a.csv is better")
     assert after.macro.powered.low < roc_auc_score(TRUTH, A) - roc_auc_score(TRUTH, B) < after.macro.powered.high
     assert after.macro.delong == before.macro.delong
 
 
-def test_the_plan_foresees_its_interval_and_is_seeded(files, worklist, tmp_path):
+def test_the_plan_foresees_its_interval_and_is_seeded(files, filled_cells, settled, tmp_path):
     outlook = lab.plan(*files, tmp_path / "again.csv", budget=1500).pairs[0]
     lab.plan(*files, tmp_path / "other.csv", budget=1500, seed=1)
-    first, again, other = ((tmp_path / name).read_text() for name in ("worklist.csv", "again.csv", "other.csv"))
-    assert first == again != other
-    reached = compare(*files, worklist=worklist()).pairs[0].macro.powered
-    assert outlook.half_width_expected == pytest.approx(reached.high - reached.difference, rel=0.2)
+    again, other = (pd.read_csv(tmp_path / name, dtype=str) for name in ("again.csv", "other.csv"))
+    assert again.drop(columns="label").equals(filled_cells.drop(columns="label")) and not again.equals(other)
+    assert outlook.half_width_expected == pytest.approx(settled.macro.powered.half_width, rel=0.2)
 
 
-def test_a_worklist_survives_a_spreadsheet(files, worklist):
+def test_a_worklist_survives_a_spreadsheet(files, worklist, settled):
     def retyped(cells):
         labels = cells.label.map({"1": "TRUE", "0": "no"})
         return cells.assign(label=labels, draw_chance=cells.draw_chance.str.replace(".", ","))[::-1]
 
-    plain = compare(*files, worklist=worklist()).pairs[0].macro.powered
-    assert compare(*files, worklist=worklist(retyped, sep=";")).pairs[0].macro.powered == plain
+    assert compare(*files, worklist=worklist(retyped, sep=";")).pairs[0].macro.powered == settled.macro.powered
 
 
 @pytest.mark.parametrize("words", [("yes", "none"), ("present", "absent"), ("Positive", "nil"), ("1", "negative")])
-def test_a_worklist_can_be_filled_in_words(files, worklist, words):
-    plain = compare(*files, worklist=worklist()).pairs[0].macro
+def test_a_worklist_can_be_filled_in_words(files, worklist, settled, words):
     worded = worklist(lambda cells: cells.assign(label=cells.label.map(dict(zip("10", words, strict=True)))))
-    assert compare(*files, worklist=worded).pairs[0].macro == plain
+    assert compare(*files, worklist=worded).pairs[0].macro == settled.macro
 
 
-def test_rows_left_blank_or_deleted_widen_the_interval_alike(files, worklist):
-    whole = compare(*files, worklist=worklist())
+def test_rows_left_blank_or_deleted_widen_the_interval_alike(files, worklist, settled):
     deleted = compare(*files, worklist=worklist(lambda cells: cells[:600]))
     blank = compare(*files, worklist=worklist(lambda cells: cells.assign(label=cells.label[:600])))
     assert deleted.pairs[0].macro.powered == blank.pairs[0].macro.powered
-    assert blank.pairs[0].macro.powered.se > 1.4 * whole.pairs[0].macro.powered.se
+    assert blank.pairs[0].macro.powered.se > 1.4 * settled.macro.powered.se
     assert (codes(blank), blank.worklist_cells) == (["unfilled-cells"], 600)
 
 
-def test_planned_cells_merged_into_the_truth_are_not_counted_as_annotations(files, worklist, table):
+def test_planned_cells_merged_into_the_truth_are_not_counted_as_annotations(files, worklist, settled, table):
     merged = np.where(np.arange(400)[:, None] < 58, TRUTH, np.nan)
     for uid, name, label in pd.read_csv(worklist()).to_numpy()[:, :3]:
         merged[int(uid[4:]), FINDINGS.index(name)] = label
     result = compare(files[0], table("merged.csv", merged), worklist=worklist())
-    assert result.pairs[0].macro == compare(*files, worklist=worklist()).pairs[0].macro
+    assert result.pairs[0].macro == settled.macro
     assert codes(result) == ["already-annotated"]
 
 

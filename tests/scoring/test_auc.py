@@ -35,7 +35,8 @@ def test_the_macro_error_knows_whether_the_findings_err_together():
     truth = rng.random((400, 12)) < 0.4
     scores = truth + rng.normal(size=truth.shape)
     apart, together = (scorecard(frame(scores[:, own]), frame(truth[:, own] * 1.0)) for own in (range(12), [0] * 12))
-    assert together.macro.se == pytest.approx(together.findings["ACL"].estimate.se)
+    assert together.macro.se == pytest.approx(scorecard(frame(scores)[["ACL"]], frame(truth * 1.0)).macro.se)
+    assert together.macro.interval == pytest.approx(together.findings["ACL"].estimate.interval, abs=0.003)
     assert apart.macro.se == pytest.approx(together.macro.se / 12**0.5, rel=0.15)
 
 

@@ -11,6 +11,7 @@ from benchmarks.simulated_scores import MODELS, Design
 from kneekit.errors import KneekitError
 from kneekit.scoring import measures
 from kneekit.scoring.calibration import fit_line, log_odds
+from kneekit.scoring.gaps import Gap
 from kneekit.scoring.intervals import Patients
 from kneekit.scoring.thresholds import ThresholdChoice, for_sensitivity, youden
 
@@ -26,7 +27,7 @@ def arrays(cases):
 
 def everything(scores, positive, patients):
     figures = [each(scores, positive, patients) for each in (measures.auc, measures.average_precision, measures.brier)]
-    figures.append(measures.auc_gap(scores, scores.round(), positive, patients))
+    figures.append(Gap.between(figures[0], measures.auc(scores.round(), positive, patients)))
     return np.array([*(each.bounded for each in figures), measures.proportion(scores > 0.5, positive, patients)])
 
 
@@ -74,11 +75,39 @@ def test_the_aucs_variance_is_delongs_on_hanley_and_mcneils_table():
 def test_the_aucs_interval_covers_and_the_paired_test_holds_its_level(model, design):
     rng = np.random.default_rng(0)
     positive = design.classes(rng, 400)
-    first, second = (MODELS[model](design.noise(rng, 400), positive) for _ in range(2))
+    first, second = (
+        measures.auc(MODELS[model](design.noise(rng, 400), positive), positive, design.patients) for _ in range(2)
+    )
     truth = metrics.roc_auc_score(*design.population(MODELS[model])[::-1])
-    _, low, high = measures.auc(first, positive, design.patients).bounded
-    assert ((low <= truth) & (truth <= high)).mean() >= 0.93 and np.median(high - low) < 0.4
-    assert (measures.auc_gap(first, second, positive, design.patients).p_of_zero < 0.05).mean() <= 0.07
+    from_counts = [measures.auc_from_counts(first.value, 9, 49)] if design.most_a_patient == 1 else []
+    for _, low, high in (measure.bounded for measure in (first, *from_counts)):
+        assert ((low <= truth) & (truth <= high)).mean() >= 0.93 and np.median(high - low) < 0.45
+    assert np.median(first.bounded.high - first.bounded.low) < 0.4
+    assert (Gap.between(first, second).p_of_zero < 0.05).mean() <= 0.07
+
+
+@pytest.mark.parametrize(
+    ("design", "models", "true_gap"),
+    [(Design(58, 3), ("AUC 0.8", "AUC 0.8"), 0), (Design(58, 25), ("AUC 0.999", "a tenth invisible"), 0.049)],
+    ids=["a rare class", "a few cases carry the gap"],
+)
+def test_the_gaps_interval_covers_where_delongs_does_not(design, models, true_gap):
+    rng = np.random.default_rng(0)
+    positive = design.classes(rng, 1000)
+    scores = (MODELS[model](design.noise(rng, 1000), positive) for model in models)
+    gap = Gap.between(*(measures.auc(own, positive, design.patients) for own in scores))
+    _, low, high = gap.bounded
+    assert (abs(gap.value - true_gap) <= 1.96 * np.sqrt(gap.variance)).mean() < 0.92
+    assert ((low <= true_gap) & (true_gap <= high)).mean() >= 0.93
+    assert ((gap.p_of_zero < 0.05) == ((low > 0) | (high < 0))).all()
+
+
+def test_with_many_studies_the_gaps_interval_is_delongs():
+    design, rng = Design(4000, 1000), np.random.default_rng(0)
+    positive = design.classes(rng, 1)[0]
+    scores = (MODELS["AUC 0.8"](design.noise(rng), positive) for _ in range(2))
+    gap = Gap.between(*(measures.auc(own, positive, design.patients) for own in scores))
+    assert np.diff(np.take(gap.bounded, [1, 0, 2])) == pytest.approx(1.96 * np.sqrt(gap.variance), rel=0.02)
 
 
 @settings(max_examples=40)

@@ -64,7 +64,7 @@ def test_the_command_writes_a_member_its_log_and_its_out_of_fold_predictions(cor
         json.loads(line)["epoch"] for line in (runs_folder(out) / member.metrics_file).read_text().splitlines()
     ] == [1, 2]
     assert (member.fold, member.recipe.image.size, read_sidecar(runs_folder(out) / "oof.csv").in_sample) == (0, 32, [])
-    assert "annotated studies in the holdout" in said.stdout and "Hanley-McNeil" in said.stdout
+    assert "annotated studies in the holdout" in said.stdout and "95% interval" in said.stdout
 
 
 def test_the_holdout_picks_the_epoch_and_the_package_holds_that_epoch(run, corpus, cache_dir, tmp_path):

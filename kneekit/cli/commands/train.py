@@ -48,7 +48,7 @@ def _show_scores(result: "TrainResult") -> None:
             low, high = card.macro.interval
             click.echo(
                 f"  {card.studies} annotated studies in the holdout: macro AUC {card.macro.auc:.3f}, 95% interval "
-                f"{low:.3f} to {high:.3f} (Hanley-McNeil). This figure is not used to choose the model."
+                f"{low:.3f} to {high:.3f}. This figure is not used to choose the model."
             )
         elif card:
             click.echo(f"  {card.studies} annotated studies in the holdout: too few for an AUC.")
