@@ -22,6 +22,7 @@ from .notices import Code as Code
 from .notices import Notice as Notice
 from .notices import Status as Status
 from .packages.model import load_model as load_model
+from .recipe import AugmentSettings as AugmentSettings
 from .recipe import Recipe as Recipe
 from .recipe import load_recipe as load_recipe
 from .reports import read_report as read_report

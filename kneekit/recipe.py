@@ -182,6 +182,8 @@ class TrainSettings(_Settings):
 
 
 class AugmentSettings(_Settings):
+    """The ``augment`` section of a recipe. Each key is an attribute."""
+
     rotate_deg: float = Field(ge=0, le=45)
     shift: float = Field(ge=0, le=0.5)
     zoom: float = Field(ge=0, le=0.5)

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 import kneekit
-from kneekit.recipe import AugmentSettings
 
 
 class PlainCnn(kneekit.Encoder):
@@ -40,7 +39,7 @@ class WorstWindow(kneekit.Head):
 class Cutout(kneekit.Augmentation):
     """Blacks out a square, in the same place on every slice of a series."""
 
-    def __init__(self, settings: AugmentSettings, share: float = 0.25) -> None:
+    def __init__(self, settings: kneekit.AugmentSettings, share: float = 0.25) -> None:
         super().__init__(settings)
         self.share = share
 
