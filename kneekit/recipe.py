@@ -327,7 +327,7 @@ def _read(source: str | Path) -> dict[str, Any]:
             f"{source}: extends {parent!r}, which is not a built-in recipe. Name one of {', '.join(names)}."
         )
     values = _read(parent)
-    _change(values, _flatten(given), str(source))
+    _change(values, given, str(source))
     return values
 
 
@@ -336,6 +336,7 @@ def _change(values: dict[str, Any], changes: Mapping[str, object], where: str) -
 
     A slot that is dropped takes its close-ups with it.
     """
+    changes = _flatten(changes)
     encoder = changes.get("model.encoder", values["model"]["encoder"])
     if encoder != values["model"]["encoder"]:
         values["model"] |= {"weights": "", "pretrained": True, "encoder_options": {}, "mean": [], "std": []}
@@ -344,7 +345,7 @@ def _change(values: dict[str, Any], changes: Mapping[str, object], where: str) -
     parts = changes.get("augment.parts")
     if isinstance(parts, list | tuple):
         values["augment"]["options"] = {k: v for k, v in values["augment"].get("options", {}).items() if k in parts}
-    for key, value in _flatten(changes).items():
+    for key, value in changes.items():
         _assign(values, key, value, where)
     image = values["image"]
     if "image.slots" in changes and "image.close_ups" not in changes and isinstance(image["slots"], list | tuple):

@@ -64,6 +64,11 @@ def test_a_bad_file_is_named(tmp_path, text, said):
         load_recipe(tmp_path / "mine.toml")
 
 
+@pytest.mark.parametrize("nested", [['model={encoder="resnet18"}'], {"model": {"encoder": "resnet18"}}])
+def test_an_override_means_the_same_in_a_table_as_by_its_dotted_key(nested):
+    assert load_recipe("tiny", nested) == load_recipe("tiny", ["model.encoder=resnet18"])
+
+
 def test_a_named_encoder_brings_its_weights_unless_the_user_says_otherwise(tmp_path):
     def model(recipe, *overrides):
         settings = load_recipe(recipe, overrides).model
