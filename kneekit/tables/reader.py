@@ -107,7 +107,8 @@ class TableReader:
         try:
             return read_table(source, self.id_column, self.encoding), self.id_column
         except MissingKeyError:
-            for key in {sidecar.id_column if sidecar else STUDY_UID, STUDY_UID} - {self.id_column}:
+            fallbacks = dict.fromkeys([sidecar.id_column if sidecar else STUDY_UID, STUDY_UID])
+            for key in (key for key in fallbacks if key != self.id_column):
                 with suppress(MissingKeyError):
                     return read_table(source, key, self.encoding), key
             raise

@@ -34,6 +34,14 @@ def test_any_names_go_through_a_blend_and_its_sidecar_to_evaluate(truth, scores,
     assert kneekit.read_labels(tmp_path / "b.csv").findings == tuple(NAMES)
 
 
+def test_the_id_column_in_the_sidecar_comes_before_the_usual_one(scores, tmp_path):
+    for key in ("Case", "Exam", "Scan", "Knee", "Visit", "Order"):  # several, so that no order holds by chance
+        own, path = scores.rename(columns={"Case": key}), tmp_path / f"{key}.csv"
+        kneekit.blend([own, own], path, findings="PCL", id_column=key)
+        pd.read_csv(path).assign(StudyInstanceUID=list("wxyz")).to_csv(path, index=False)
+        assert kneekit.read_labels(path, id_column="Accession").uids == list("abcd")
+
+
 def test_a_dataframe_may_have_its_ids_in_a_column_or_its_index(truth, scores):
     for frame in (scores, scores.set_index("Case"), scores.set_index("Case").rename_axis(None)):
         assert kneekit.evaluate(frame, truth, findings="T2*", id_column="Case").auc == {"T2*": 0.75}
