@@ -39,7 +39,7 @@ def _fill(cell: Cell, value: object) -> None:
         cell.data_type, cell.number_format = "s", "@"  # the format keeps it text when someone edits the cell
     elif isinstance(value, date):
         cell.value, cell.number_format = value, "yyyy-mm-dd"
-    elif isinstance(value, float) and not math.isnan(value):
+    elif isinstance(value, int | float) and not math.isnan(value):
         cell.value, cell.number_format = value, "0.000"
 
 

@@ -55,9 +55,9 @@ def blend(
             f"There are {len(inputs)} inputs and {len(weights or ())} weights. Give two or more inputs, and either "
             "one --weight for each or none at all."
         )
-    if out is not None:
-        check_output(out, inputs)
     sources = [table_or_out_of_fold(given) for given in inputs]
+    if out is not None:
+        check_output(out, [*inputs, *sources])
     reader = TableReader.for_tables(sources, **options)
     tables = [reader.labels(source) for source in sources]
     reader.check_named_findings(table.scores for table in tables)

@@ -13,6 +13,7 @@ from kneekit.arguments import as_list
 from kneekit.cache.store import Cache
 from kneekit.errors import DataError, OutputError, some_of
 from kneekit.files.atomic import PathLike
+from kneekit.files.checksums import short_hash
 from kneekit.files.outputs import check_output
 from kneekit.inference.inputs import DataLike
 from kneekit.inference.job import PredictionJob
@@ -180,4 +181,8 @@ def _explain(evidence: StudyHotspots, path: Path) -> list[Notice]:
 
 
 def _picture_path(out: Path, uid: str) -> Path:
-    return out.with_name(f"{out.stem}.explain.{re.sub(r'[^0-9A-Za-z.-]', '_', uid)[:100]}.png")
+    """An id that cannot stand in a file's name as it is gets a digest too, so that no two share a picture."""
+    name = re.sub(r"[^0-9A-Za-z.-]", "_", uid)[:100]
+    if name != uid:
+        name += f"-{short_hash(uid)}"
+    return out.with_name(f"{out.stem}.explain.{name}.png")

@@ -44,7 +44,7 @@ def qc(
         >>> {doubt.uid: doubt.reasons for doubt in doubts if doubt.reasons}
     """
     studies = as_list(studies)
-    if not 0 <= max(sheets, len(studies)) <= MAX_SHEETS:
+    if sheets < 0 or max(sheets, len(studies)) > MAX_SHEETS:
         raise DataError(f"A page holds at most {MAX_SHEETS} contact sheets. Ask for fewer.")
     check_output(out, [])
     opened = open_cache(cache)

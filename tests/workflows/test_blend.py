@@ -90,3 +90,8 @@ def test_a_damaged_out_of_fold_table_is_refused(corpus, own_package):
     )
     with pytest.raises(kneekit.KneekitError, match=r"oof\.csv: does not match"):
         kneekit.blend([corpus / "truth.csv", own_package])
+
+
+def test_a_package_s_out_of_fold_table_is_an_input_and_is_not_replaced(corpus, own_package):
+    with pytest.raises(kneekit.KneekitError, match="is the input"):
+        kneekit.blend([corpus / "truth.csv", own_package], runs_folder(own_package) / "oof.csv")

@@ -173,6 +173,15 @@ def test_explain_draws_the_named_study(corpus, ensemble, cli, tmp_path):
         predict(corpus, ensemble.package, explain=["9.9"])
 
 
+def test_studies_whose_ids_cannot_be_file_names_get_a_picture_each(package_dir, tmp_path):
+    ids = ["Δ1", "Λ1"]
+    np.save(tmp_path / "knee.npy", np.random.default_rng(0).random((12, 32, 32)))
+    columns = {"plane": "sagittal", "weighting": "PD", "fat_suppressed": 1, "side": "L", "spacing_mm": 4, "step_mm": 4}
+    pd.DataFrame({"StudyInstanceUID": ids, "path": "knee.npy", **columns}).to_csv(tmp_path / "v.csv", index=False)
+    result = predict(tmp_path / "v.csv", package_dir, tmp_path / "out.csv", explain=ids)
+    assert len(result.figures) == len(list(tmp_path.glob("out.explain.*.png"))) == 2
+
+
 @pytest.mark.parametrize(
     "wrong",
     [

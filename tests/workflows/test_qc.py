@@ -80,3 +80,8 @@ def test_the_page_in_a_browser(hostile_page, open_in_browser):
     page = open_in_browser(hostile_page)
     assert page.locator("h3").all_inner_texts() == [HOSTILE]
     assert page.locator("img").count() == 3
+
+
+def test_a_negative_number_of_sheets_is_refused(cache_dir, tmp_path):
+    with pytest.raises(kneekit.KneekitError, match="contact sheets"):
+        kneekit.qc(cache_dir, tmp_path / "qc.html", sheets=-1)

@@ -70,3 +70,8 @@ def test_other_data_a_cache_and_other_endings_are_refused(day, corpus, cache_dir
     with pytest.raises(kneekit.KneekitError, match="ends in"):
         kneekit.results(day / "p.csv", tmp_path / "r.csv")
     assert not list(tmp_path.iterdir())
+
+
+def test_scores_that_are_whole_numbers_reach_the_workbook(tmp_path):
+    kneekit.results(kneekit.LabelTable(pd.DataFrame({"ACL": [0, 1]}, ["a", "b"])), tmp_path / "r.xlsx")
+    assert [row[-1] for row in openpyxl.load_workbook(tmp_path / "r.xlsx").worksheets[0].values] == ["ACL", 0, 1]
