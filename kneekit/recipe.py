@@ -194,8 +194,8 @@ class AugmentSettings(_Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for name in sorted(self.options.keys() - self.parts):
-            raise ValueError(f"there are options for '{name}', which is not in augment.parts")
+        if unused := self.options.keys() - self.parts:
+            raise ValueError(f"there are options for '{min(unused)}', which is not in augment.parts")
         return self
 
 

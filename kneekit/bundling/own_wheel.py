@@ -19,14 +19,12 @@ _ROOT = Path(__file__).parents[2]
 _PACKAGES = ("kneekit", "lab")
 # Named one by one, so that a table or a notebook left in a checkout stays behind. So do the golden reports.
 _PACKED = (
-    *(
-        "*.py",
-        "*.pyi",
-        "*/py.typed",
-        "*/templates/*",
-        "kneekit/bundling/cells.txt",
-        "kneekit/*/instructions.txt",
-    ),
+    "*.py",
+    "*.pyi",
+    "*/py.typed",
+    "*/templates/*",
+    "kneekit/bundling/cells.txt",
+    "kneekit/*/instructions.txt",
     *(f"kneekit/{folder}/*.toml" for folder in ("recipes", "reports", "synth")),
 )
 _DIST_INFO = f"kneekit-{__version__}.dist-info"

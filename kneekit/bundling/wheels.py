@@ -81,7 +81,8 @@ def plan_wheels(
             raise BundleError(f"--python {python}: is not a version to bundle for. Name {', '.join(_OLDEST_NUMPY)}.")
     skipped = {str(canonicalize_name(name)) for name in skip}
     known = (*CARRIED, *CARRIED_FOR_EXPORTS)
-    for name in sorted(skipped - {*known, SKIP_ALL}):
+    if unknown := skipped - {*known, SKIP_ALL}:
+        name = min(unknown)
         raise BundleError(
             f"--skip-wheel {name}: is not one of {', '.join(known)} or '{SKIP_ALL}'.{did_you_mean(name, known)}"
         )

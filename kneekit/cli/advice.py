@@ -57,7 +57,7 @@ ADVICE: dict[str, str] = {
     Code.GEOMETRY_CONFLICT: "Check the file and its row in the volume list, and correct the one that is wrong.",
     Code.FIRST_VOLUME: "To use another volume, save it as a file of its own.",
     Code.MISSING_VOXELS: _LOOK,
-    Code.NO_SLOT: ("If the model should see these volumes, first check that their rows in the volume list are right."),
+    Code.NO_SLOT: "If the model should see these volumes, first check that their rows in the volume list are right.",
     # Studies
     Code.SIDE_UNKNOWN: _CHECK_SIDE,
     Code.SIDE_CONFLICT: _CHECK_SIDE,
@@ -135,7 +135,7 @@ ADVICE: dict[str, str] = {
     Code.TAUGHT_HOLDOUT: "Measure this package on a test set that none of the models has seen.",
     Code.PARTIAL_WEIGHTS: "Check that model.weights was made for the architecture in model.encoder.",
     Code.UNUSED_SETTING: "Remove the setting from the recipe, or choose an encoder that can apply it.",
-    Code.NOT_EXPORTED: ("For faster prediction on a CPU, fix the cause that is given and run `kneekit export`."),
+    Code.NOT_EXPORTED: "For faster prediction on a CPU, fix the cause that is given and run `kneekit export`.",
     Code.MIXED_PRECISION: NOTHING,
     Code.FEATURES_NOT_REUSED: "The result is the same. If training is slow, free some space on the package's disk.",
     Code.PARTLY_SOLVED: "To learn from all the studies, set model.head to another head.",

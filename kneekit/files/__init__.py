@@ -1,1 +1,1 @@
-"""Files that users bring and files that kneekit writes: tables, sidecars, the competition layout, atomic writes."""
+"""Listing and reading files, writing them atomically, and telling kneekit's own outputs from the user's files."""

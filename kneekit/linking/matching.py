@@ -81,10 +81,11 @@ def _refuse_rounded_numbers(table: HospitalTable, study_numbers: Iterable[str]) 
     long_rows = [row for row, number in enumerate(table.numbers) if _as_spreadsheets_keep(number)]
     digits = {row: table.numbers[row].lstrip("0") for row in long_rows}
     round_rows = [row for row in long_rows if digits[row] in _as_spreadsheets_keep(digits[row])]
+    if len(round_rows) < len(long_rows):
+        return
     true_numbers = {number.lstrip("0") for number in study_numbers}
     rounded = {kept for number in true_numbers for kept in _as_spreadsheets_keep(number) - {number}}
-    is_all_round = len(round_rows) == len(long_rows)
-    for row in round_rows if is_all_round else ():
+    for row in round_rows:
         if digits[row] in rounded or (len(round_rows) > ROUND_BY_CHANCE and digits[row] not in true_numbers):
             raise table.source.error(
                 row,

@@ -105,7 +105,7 @@ def _date_column(table: Table, id_column: str) -> str:
 
 
 def _joined_reports(table: Table, id_column: str, report_columns: Sequence[str]) -> list[str]:
-    parts = [table.text(name) for name in report_columns]
+    reports = table.joined_text(report_columns)
     places = list(map(table.place_of, report_columns))
     if len({*places, table.place_of(id_column)}) <= len(places):
         raise TableError(f"{table.path}: --id-column and --report-column name one column twice. Name each once.")
@@ -113,4 +113,4 @@ def _joined_reports(table: Table, id_column: str, report_columns: Sequence[str])
         raise TableError(
             f"{table.path}: has a column '{REPORT}' besides '{report_columns[0]}'. Rename that one, or name it too."
         )
-    return ["\n\n".join(filter(None, row)) for row in zip(*parts, strict=True)]
+    return reports

@@ -18,11 +18,11 @@ from kneekit.reviewing.answers import (
 )
 from kneekit.reviewing.queue import ReviewQueue, cell_frame
 from kneekit.tables.cells import Table
+from kneekit.tables.folds_file import FOLD_COLUMN, TEST
 from kneekit.tables.label_columns import unused_label_columns
 from kneekit.tables.sidecar import Answer
 
 WORKLIST_COLUMNS = ("draw_chance", "plan")  # which `lab compare` needs back as they were written
-FOLD, TEST = "fold", "test"
 
 
 def blinded(queue: ReviewQueue) -> ReviewQueue:
@@ -59,7 +59,7 @@ def listed_cells(table: Table, key: str, findings: Sequence[str]) -> ReviewQueue
 def _studies(table: Table, key: str) -> list[str]:
     """Of a folds file that has a test set, only that."""
     uids = table.keys(key, unique=False)
-    folds = table.text(FOLD) if FOLD in table else [""] * len(table)
+    folds = table.text(FOLD_COLUMN) if FOLD_COLUMN in table else [""] * len(table)
     held_out = [uid for uid, fold in zip(uids, folds, strict=True) if fold.strip().casefold() == TEST]
     return list(dict.fromkeys(held_out or uids))
 

@@ -1,6 +1,5 @@
 """``labels --corrections``: a person's answers take the place of a reader's labels, and the sidecar says whose."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -60,7 +59,7 @@ class ReviewAnswers:
             notices += [*table.notices, *(_unused(cell, "study") for cell in unknown)]
             if FINDING not in table:
                 notices += unused_label_columns(table, key, findings)
-        _by_cell(cells, list(dict.fromkeys(cell.finding for cell in cells)))
+        _by_cell(cells, list(dict.fromkeys(cell.finding for cell in cells)))  # only to refuse contradictions now
         return cls(cells, notices)
 
     def applied_to(self, labels: LabelTable) -> LabelTable:
@@ -87,10 +86,6 @@ class ReviewAnswers:
         notices = [*labels.sidecar.notices, Notice(Code.CORRECTED, detail), *self.notices, *unused, *_unnamed(used)]
         sidecar = labels.sidecar.model_copy(update={"decisions": dict(decisions), "notices": notices})
         return replace(labels, scores=scores, confidence=confidence, states=states, edited=edited, sidecar=sidecar)
-
-
-def correction_tables(given: TableLike | Sequence[TableLike]) -> list[TableLike]:
-    return [given] if isinstance(given, str | os.PathLike | pd.DataFrame) else list(given)
 
 
 def _of_findings(cells: list[AnsweredCell], findings: Sequence[str]) -> tuple[list[AnsweredCell], list[Notice]]:

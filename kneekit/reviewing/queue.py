@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kneekit.errors import TableError, count_of, some_ids, some_of
-from kneekit.findings import SILENT_CONFIDENCE, State
+from kneekit.findings import State
 from kneekit.notices import Code, Notice
 from kneekit.reviewing.answers import ANSWER, FINDING, REVIEWER
 from kneekit.reviewing.doubt import Flags, Scores, chance_wrong
@@ -93,13 +93,8 @@ def cell_frame(id_column: str, uids: list[str], columns: Mapping[str, object]) -
 
 
 def _scores(table: LabelTable, uids: list[str]) -> Scores:
-    silent = pd.DataFrame(False, table.scores.index, table.scores.columns)
-    if table.states is not None:
-        silent |= table.states == State.SILENT.value
-    if table.confidence is not None:
-        silent |= table.confidence <= SILENT_CONFIDENCE
     values = table.without_fillers().reindex(uids).to_numpy(float, copy=True)
-    return Scores(values, silent.reindex(uids, fill_value=False).to_numpy(bool))
+    return Scores(values, table.silent().reindex(uids, fill_value=False).to_numpy(bool))
 
 
 def _opinion(name: str, table: LabelTable, uids: list[str]) -> Scores:

@@ -40,8 +40,7 @@ def with_addenda_joined(
     shared = [rows for name, rows in rows_of.items() if name and len(rows) > 1]
     if not shared or not report_columns:
         return table, list(ids)
-    columns = [table.text(name) for name in report_columns]
-    texts = ["\n\n".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
+    texts = table.joined_text(report_columns)
     kinds = [place for place, name in enumerate(table.header) if column_key(name).endswith(_KIND_COLUMNS)]
     last = table.place_of(report_columns[-1])
     assert last is not None

@@ -159,6 +159,11 @@ class Table:
         """A column's cells as they were typed. ``if_missing`` is what to do if there is no such column."""
         return list(map(as_typed, self._cells(column, if_missing)))
 
+    def joined_text(self, columns: Iterable[str], *, if_missing: str = "") -> list[str]:
+        """Each row's text in these columns, with an empty line between those that have any."""
+        parts = [self.text(column, if_missing=if_missing) for column in columns]
+        return ["\n\n".join(filter(None, row)) for row in zip(*parts, strict=True)]
+
     def copy_of(self, place: int) -> list[str]:
         """The cells at one place in each row, to be written to another table as they are."""
         return list(map(as_typed, self._sound_cells(place, only_copied=True)))

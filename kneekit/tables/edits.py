@@ -57,20 +57,20 @@ def with_edits_as_labels(labels: LabelTable) -> LabelTable:
     if labels.confidence is None and labels.states is None:
         return labels
     scores = labels.scores.to_numpy(float)
-    reset = edited = _silent_cells_set_to_a_class(labels)
+    gets_full_confidence = edited = _silent_cells_set_to_a_class(labels)
     if labels.sidecar is not None and labels.sidecar.written:
         written_scores, written_confidence = _recorded(labels.sidecar, labels.scores)
         # With one decimal, a score of 0.04 is saved as 0. A column that still has finer scores was not saved so.
         has_finer = (np.abs(scores - scores.round(1)) > 1e-9).any(axis=0)
         same = np.where(has_finer, _is_same(scores, written_scores, 2), _is_same(scores, written_scores, 1))
         was_written = labels.scores.index.isin(list(labels.sidecar.written))[:, None]
-        reset = edited = ~same & ~np.isnan(scores) & was_written
+        gets_full_confidence = edited = ~same & ~np.isnan(scores) & was_written
         if labels.confidence is not None:
-            reset = edited & _is_same(labels.confidence.to_numpy(float), written_confidence, 1)
+            gets_full_confidence = edited & _is_same(labels.confidence.to_numpy(float), written_confidence, 1)
     states = labels.scores.map(lambda score: (State.PRESENT if score > POSITIVE_ABOVE else State.ABSENT).value)
     return replace(
         labels,
-        confidence=None if labels.confidence is None else labels.confidence.mask(reset, 1.0),
+        confidence=None if labels.confidence is None else labels.confidence.mask(gets_full_confidence, 1.0),
         states=None if labels.states is None else labels.states.mask(edited, states),
         edited=pd.DataFrame(edited, labels.scores.index, labels.scores.columns),
     )

@@ -74,7 +74,7 @@ def _fold_column(table: Table) -> str:
     present = [name for name in (FOLD_COLUMN, *_OTHER_COLUMN_NAMES) if name in table] or [FOLD_COLUMN]
     for other in present[1:]:
         for row, (own, theirs) in enumerate(zip(table.text(present[0]), table.text(other), strict=True)):
-            if column_key(theirs) == TEST != column_key(own):
+            if column_key(theirs) == TEST and column_key(own) != TEST:
                 raise table.error(row, f"'{other}' is {TEST}, but '{present[0]}' is not. Write {TEST} there too.")
     return present[0]
 

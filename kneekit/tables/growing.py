@@ -12,7 +12,8 @@ from filelock import FileLock, Timeout
 from kneekit.errors import OutputError
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output, replace_in_place, settle_sidecar
-from kneekit.tables.csv_writer import FORMULA, format_table
+from kneekit.tables.cells import as_typed
+from kneekit.tables.csv_writer import format_table
 from kneekit.tables.sidecar import Sidecar, read_sidecar, sidecar_bytes
 
 
@@ -34,7 +35,7 @@ class GrowingTable:
                 f"{self.path}: was not written by `{made_by}`, so it cannot be updated. Choose another name."
             )
         rows = csv.reader(io.StringIO(self._content.decode(), newline=""))
-        return sidecar, [[_as_given(cell) for cell in row] for row in rows]
+        return sidecar, [[as_typed(cell) for cell in row] for row in rows]
 
     def save(self, header: Sequence[str], rows: Iterable[Sequence[object]], sidecar: Sidecar) -> None:
         content = format_table(header, rows).encode()
@@ -50,11 +51,6 @@ class GrowingTable:
 
     def _on_disk(self) -> bytes:
         return self.path.read_bytes() if self.path.is_file() else b""
-
-
-def _as_given(cell: str) -> str:
-    """Without the apostrophe that was put before text which a spreadsheet would run."""
-    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
 @contextmanager

@@ -6,7 +6,7 @@ Submissions, out-of-fold predictions and the annotated columns of ``train.csv`` 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -138,15 +138,22 @@ class LabelTable:
             return scores
         return scores.mask(self.edited, self.scores)  # the user's own labels
 
+    def silent(self) -> pd.DataFrame:
+        """True where the state or the confidence says that a report does not address the finding."""
+        silent = pd.DataFrame(False, self.scores.index, self.scores.columns)
+        if self.states is not None:
+            silent |= self.states == State.SILENT.value
+        if self.confidence is not None:
+            silent |= self.confidence <= SILENT_CONFIDENCE
+        return silent
+
     def opinions(self) -> pd.DataFrame:
         """Like :meth:`without_fillers`, and blank too wherever the table is silent."""
-        scores = self.without_fillers()
-        if self.states is not None:
-            scores = scores.mask(self.states == State.SILENT.value)
-        return scores if self.confidence is None else scores.mask(self.confidence <= SILENT_CONFIDENCE)
+        return self.without_fillers().mask(self.silent())
 
 
 LabelsLike: TypeAlias = LabelTable | pd.DataFrame | PathLike
+GivenTable = TypeVar("GivenTable", bound=LabelsLike)
 
 
 def name_of(labels: LabelsLike, otherwise: str) -> str:
@@ -154,6 +161,8 @@ def name_of(labels: LabelsLike, otherwise: str) -> str:
     return otherwise if isinstance(labels, LabelTable | pd.DataFrame) else str(labels)
 
 
-def as_tables(given: LabelsLike | Sequence[LabelsLike] | None) -> list[LabelsLike]:
+def as_tables(given: GivenTable | Sequence[GivenTable] | None) -> list[GivenTable]:
     """None, one table or several, as a list."""
-    return [given] if isinstance(given, LabelTable | pd.DataFrame | str | os.PathLike) else list(given or ())
+    if isinstance(given, LabelTable | pd.DataFrame | str | os.PathLike):
+        return [cast(GivenTable, given)]
+    return list(given or ())

@@ -140,9 +140,12 @@ class TableReader:
         if column_key(key) in map(column_key, self.report_columns):
             raise TableError(f"{table.path}: '{key}' is given as both the id and the report. Name two columns.")
         advice = "Name the one that holds the reports with --report-column."
-        columns = [table.text(name, if_missing=advice) for name in self.report_columns]
-        texts = ("\n\n".join(filter(None, parts)) for parts in zip(*columns, strict=True))
+        texts = table.joined_text(self.report_columns, if_missing=advice)
         return dict(zip(table.keys(key), texts, strict=True))
+
+    def expects_reports(self, table: Table) -> bool:
+        """Whether the user named columns of reports, or the table has the usual one."""
+        return self.report_columns != (REPORT,) or REPORT in table
 
     def studies(self, source: TableLike) -> StudyTable:
         """A table that has reports, annotations or both, such as ``train.csv``."""
@@ -154,7 +157,7 @@ class TableReader:
             )
         table, key = self.report_table(source)
         uids = table.keys(key)
-        has_reports = self.report_columns != (REPORT,) or REPORT in table
+        has_reports = self.expects_reports(table)
         if not has_reports and not any(finding in table for finding in self.findings):
             raise TableError(
                 f"{table.path}: has neither a '{REPORT}' column nor any finding. Its columns are "

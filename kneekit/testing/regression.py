@@ -13,9 +13,7 @@ from kneekit.reports import load_scores, plain_text
 from kneekit.reports.extractors import SCORE_OF_STATE, CheckedExtractor, Extractor, Opinion
 from kneekit.scoring.auc import roc_auc
 from kneekit.tables.labels import LabelTable, findings_frame
-from kneekit.testing.regression_golden import GoldenReport, load_golden
-
-__all__ = ["Change", "Extractor", "Figures", "GoldenReport", "Regression", "compare", "load_golden", "run_extractor"]
+from kneekit.testing.regression_golden import GoldenReport
 
 AUC_TOLERANCE = 0.002  # above what reordering a few neighbouring scores costs, far below any lost rule
 NO_OPINION_SCORE = 0.25  # where a blank ranks: over a confident negative, under any positive

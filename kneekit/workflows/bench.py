@@ -39,7 +39,8 @@ from kneekit.tally import Tally
 from kneekit.training.timing import time_model
 
 REPORTS_TIMED = 500
-_STAGES = HEADERS, PIXELS, WRITING = "headers", "pixels", "writing"
+HEADERS, PIXELS, WRITING = "headers", "pixels", "writing"
+_STAGES = (HEADERS, PIXELS, WRITING)
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,6 @@ from kneekit.packages.export.files import MemberExport, StaleExportError, has_ex
 from kneekit.packages.manifest import Member, read_members
 from kneekit.progress import Progress, no_progress
 
-__all__ = ["BundleResult", "bundle"]
-
 TIME_BUDGET_S = 8 * 3600  # of the competition's nine hours
 
 

@@ -17,8 +17,6 @@ from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import ReportOptions, TableReader
 from kneekit.tables.sidecar import Sidecar
 
-__all__ = ["coverage"]
-
 
 def coverage(
     studies: TableLike,

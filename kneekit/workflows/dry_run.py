@@ -17,8 +17,6 @@ from kneekit.vision.planning import plan_studies
 from kneekit.vision.sources import read_studies_to_label
 from kneekit.workflows.labels import LabelsOptions
 
-__all__ = ["labels_dry_run"]
-
 
 def labels_dry_run(
     studies: TableLike,

@@ -15,8 +15,6 @@ from kneekit.tables.parsing import DATAFRAME, TableLike
 from kneekit.tables.reader import ReportOptions, TableReader
 from kneekit.vocabulary import Side
 
-__all__ = ["explain"]
-
 
 def explain(
     text: TableLike,

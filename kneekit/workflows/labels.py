@@ -11,15 +11,13 @@ from kneekit.reports.choice import ReaderChoice, ReaderOptions, check_journal_is
 from kneekit.reports.labelling import check_some_were_read, label_from_reports, with_lacking_sides_named
 from kneekit.reports.llm.evidence import evidence_path, save_evidence
 from kneekit.reports.sources import read_report_table, read_sides, table_reader
-from kneekit.reviewing.corrections import ReviewAnswers, correction_tables
+from kneekit.reviewing.corrections import ReviewAnswers
 from kneekit.tables.label_files import save_labels
-from kneekit.tables.labels import LabelTable, name_of
+from kneekit.tables.labels import LabelTable, as_tables, name_of
 from kneekit.tables.parsing import DATAFRAME, TableLike
 from kneekit.tables.reader import ReportOptions
 from kneekit.vision.reader import label_from_images
 from kneekit.vision.sources import read_studies_to_label
-
-__all__ = ["labels"]
 
 
 class LabelsOptions(ReportOptions, ReaderOptions, total=False):
@@ -73,7 +71,7 @@ def labels(
     """
     reader = table_reader(options, others=ReaderOptions.__annotations__)
     choice = replace(ReaderChoice.of(options, out), journal_mode=widest_mode([studies]))
-    answer_tables = correction_tables(corrections)
+    answer_tables: list[TableLike] = as_tables(corrections)
     _check_outputs(out, choice, [studies, sides, *answer_tables, *choice.inputs])
     reports, cuts, about_the_table = (read_studies_to_label if choice.images else read_report_table)(reader, studies)
     answers = ReviewAnswers.read(answer_tables, reader, reports, choice.columns if choice.llm else choice.findings)

@@ -24,7 +24,7 @@ from kneekit.inference.updating.places import locations_sidecar
 from kneekit.inference.updating.update import Update
 from kneekit.notices import Notice
 from kneekit.scoring.ranks import Combine
-from kneekit.tables.growing import held_for_update
+from kneekit.tables.growing import GrowingTable, held_for_update
 from kneekit.tables.label_files import save_labels
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.outputs import earlier_table_hidden, write_table_output
@@ -131,11 +131,12 @@ def _update(
         raise OutputError("update=True needs the table to update. Give it as `out`.")
     deadline = time.monotonic() + (math.inf if settings.time_budget is None else settings.time_budget)
     with ExitStack() as held:
-        table_file, locations_file = (
-            None if path is None else held.enter_context(held_for_update(path, inputs, deadline - time.monotonic()))
-            for path in (out, settings.locations)
-        )
-        assert table_file is not None
+
+        def hold(path: PathLike) -> GrowingTable:
+            return held.enter_context(held_for_update(path, inputs, deadline - time.monotonic()))
+
+        table_file = hold(out)
+        locations_file = None if settings.locations is None else hold(settings.locations)
         if settings.time_budget is not None:
             settings = replace(settings, time_budget=deadline - time.monotonic())
         update = Update(table_file, locations_file, data, packages, settings)

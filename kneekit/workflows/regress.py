@@ -21,8 +21,6 @@ from kneekit.testing.regression import Regression
 from kneekit.testing.regression_golden import BASELINE_NAME, golden_root, load_golden
 from kneekit.testing.regression_run import RegressionOptions, RegressionSetup
 
-__all__ = ["export_golden", "regress"]
-
 
 def regress(
     golden: PathLike | None = None,

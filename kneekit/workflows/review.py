@@ -1,11 +1,8 @@
 """``kneekit review``: the labels that a person should look at first, as a table or as a page to answer them on."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
-
-import pandas as pd
 
 from kneekit.cache.store import Cache, open_cache
 from kneekit.errors import OutputError, TableError
@@ -22,13 +19,11 @@ from kneekit.reviewing.evidence import MarkedReport, marked_reports, reports_of,
 from kneekit.reviewing.page import review_page
 from kneekit.reviewing.queue import ReviewQueue, doubtful_cells
 from kneekit.reviewing.slices import page_pictures
-from kneekit.tables.labels import LabelsLike, LabelTable, name_of
+from kneekit.tables.labels import LabelsLike, LabelTable, as_tables, name_of
 from kneekit.tables.outputs import OWNER_ONLY, write_table_output
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableOptions, TableReader
 from kneekit.tables.sidecar import Sidecar
-
-__all__ = ["review"]
 
 PAGE_CELLS = 500
 PAGE_MB, MOST_PAGE_MB = 300, 1000
@@ -79,7 +74,7 @@ def review(
         >>> kneekit.review("labels.csv", ["llm.csv", "folds"]).cells.head(100)
         >>> kneekit.review("labels.csv", "folds", "review.html", studies="train.csv", cache="cache")
     """
-    given = [against] if isinstance(against, str | os.PathLike | pd.DataFrame | LabelTable) else list(against)
+    given: list[LabelsLike] = as_tables(against)
     is_page = out is not None and Path(out).suffix.lower() in PAGE_SUFFIXES
     _check_options(bool(given) or blind, limit, max_mb, cache is None or is_page)
     opened = None if cache is None else open_cache(cache)

@@ -16,7 +16,7 @@ from kneekit.cache.store import Cache, open_cache
 from kneekit.errors import RecipeError, TableError, count_of, some_columns, some_of
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
-from kneekit.findings import REPORT, STUDY_UID
+from kneekit.findings import STUDY_UID
 from kneekit.notices import Code, Notice
 from kneekit.scoring.cohort import classes
 from kneekit.scoring.groups import text_keys
@@ -166,8 +166,7 @@ def _read_tables(
     reader.check_named_findings([table.annotations, *(source.scores for source in tables)])
     if studies is None and labels and not isinstance(labels[0], LabelTable):
         cells, key = reader.table(labels[0])
-        has_reports = reader.report_columns != (REPORT,) or REPORT in cells
-        reports = reader.reports_in(cells, key) if has_reports else dict.fromkeys(cells.keys(key), "")
+        reports = reader.reports_in(cells, key) if reader.expects_reports(cells) else dict.fromkeys(cells.keys(key), "")
         table = StudyTable(reports, table.annotations, cells=cells)
     return tables, table
 

@@ -10,8 +10,6 @@ from kneekit.synth.corpus import write_studies, write_tables
 from kneekit.synth.root import check_root, replacing_corpus
 from kneekit.synth.settings import CorpusOptions, CorpusSettings
 
-__all__ = ["synthesise"]
-
 
 def synthesise(
     out: PathLike,

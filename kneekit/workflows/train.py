@@ -13,8 +13,6 @@ from kneekit.training.job import TrainingJob, TrainingOptions, TrainResult, spli
 from kneekit.training.objectives import Objective
 from kneekit.training.tables import read_training_tables
 
-__all__ = ["TrainResult", "train"]
-
 
 def train(
     cache: PathLike | Sequence[PathLike] | Cache,

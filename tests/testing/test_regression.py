@@ -10,7 +10,8 @@ import kneekit
 from kneekit.cli.main import main
 from kneekit.reports import ReportError
 from kneekit.testing import assert_no_regression
-from kneekit.testing.regression import compare, load_golden, run_extractor
+from kneekit.testing.regression import compare, run_extractor
+from kneekit.testing.regression_golden import load_golden
 
 GOLDEN = """
 language = "en"

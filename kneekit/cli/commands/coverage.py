@@ -1,6 +1,7 @@
 """``kneekit coverage``."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -27,17 +28,7 @@ from kneekit.findings import FINDINGS
 @options.id_column
 @options.report_column
 @options.encoding
-def command(
-    studies: Path,
-    plot: Path | None,
-    out: Path | None,
-    top: int,
-    lexicons: tuple[Path, ...],
-    encoding: str | None,
-    id_column: str,
-    report_column: tuple[str, ...],
-    as_json: bool,
-) -> None:
+def command(studies: Path, plot: Path | None, out: Path | None, as_json: bool, **settings: Any) -> None:
     """Show what the built-in report reader may miss in your reports.
 
     STUDIES is a table with a report in each row. For each language and finding, the command prints the share of reports
@@ -51,17 +42,7 @@ def command(
     from kneekit.workflows.coverage import coverage
 
     with progress_display() as progress:
-        result = coverage(
-            studies,
-            out=out,
-            plot=plot,
-            top=top,
-            lexicons=lexicons,
-            encoding=encoding,
-            id_column=id_column,
-            report_column=report_column,
-            progress=progress,
-        )
+        result = coverage(studies, out=out, plot=plot, progress=progress, **settings)
     if as_json:
         print_json(result.as_json())
     else:

@@ -13,7 +13,7 @@ from kneekit.progress import no_progress
 
 if TYPE_CHECKING:
     from kneekit.training.checkpoint import EpochRecord
-    from kneekit.workflows.train import TrainResult
+    from kneekit.training.job import TrainResult
 
 Result = TypeVar("Result")
 
