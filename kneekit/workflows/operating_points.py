@@ -1,21 +1,24 @@
 """The thresholds of ``evaluate``. No study is ever judged by a threshold that it helped to choose."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from kneekit.errors import TableError
+from kneekit.errors import RecipeError, TableError
 from kneekit.files.atomic import PathLike
 from kneekit.notices import Code, Notice
 from kneekit.packages.held_out import folds_held_out, locked_among, was_predicted_by
 from kneekit.packages.manifest import read_members
+from kneekit.packages.runs import out_of_fold_table
 from kneekit.scoring.calibration import calibrated
 from kneekit.scoring.cohort import GroundTruth
 from kneekit.scoring.evaluation import OperatingPoints
 from kneekit.scoring.ranks import holds_ranks
 from kneekit.scoring.thresholds import ThresholdChoice, standing_thresholds
-from kneekit.tables.labels import LabelTable
+from kneekit.tables.labels import LabelsLike, LabelTable
+from kneekit.tables.reader import TableReader
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,28 @@ class OutOfFold:
     table: LabelTable
     is_scored: bool
     """Whether they are also the scores that are evaluated."""
+
+
+def threshold_source(
+    table: LabelsLike, scored: LabelTable, choice: ThresholdChoice, package: PathLike | None, reader: TableReader
+) -> OutOfFold | None:
+    """Where a rule finds its predictions, or None without a rule. ``scored`` is what was read from ``table``."""
+    if not choice.rule:
+        if package is not None:
+            raise RecipeError("--threshold-from needs a rule: add --threshold youden, or --threshold sensitivity=0.9.")
+        return None
+    if not isinstance(table, LabelTable | pd.DataFrame) and Path(table).is_dir():
+        if package is not None and Path(package).resolve() != Path(table).resolve():
+            raise RecipeError(
+                f"{table}: is a package, whose own folds give its thresholds. Leave --threshold-from out."
+            )
+        return OutOfFold(table, scored, is_scored=True)
+    if package is None:
+        raise RecipeError(
+            "A threshold that was chosen on the scored studies would flatter them. Name the package whose out-of-fold "
+            "predictions it is chosen on with --threshold-from, or give --threshold a number."
+        )
+    return OutOfFold(package, reader.coding_only_named().labels(out_of_fold_table(package)), is_scored=False)
 
 
 def operating_points(

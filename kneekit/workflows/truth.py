@@ -1,4 +1,4 @@
-"""What ``evaluate``, ``calibrate`` and ``lab compare`` share: reading the truth, with its column of patients."""
+"""What ``evaluate``, ``calibrate`` and ``lab compare`` share: reading the truth, its patients and its subgroups."""
 
 from dataclasses import replace
 from os import PathLike
@@ -11,6 +11,9 @@ from kneekit.scoring.cohort import GroundTruth, ground_truth
 from kneekit.tables.cells import Table, column_key
 from kneekit.tables.labels import LabelsLike, LabelTable, name_of
 from kneekit.tables.reader import TableReader
+
+MAX_SUBGROUPS = 50
+NO_SUBGROUP = "(blank)"
 
 
 def read_truth(
@@ -35,7 +38,7 @@ def read_patient_ids(
         if patient_column is not None:
             raise TableError(f"--patient-column cannot be used, as {problem}. Save the truth as a file.")
         return {}, [Notice(Code.GROUP_IGNORED, f"{problem}; if it has one, save it as a file")]
-    cells, key = truth_cells(truth, reader)
+    cells, key = _truth_cells(truth, reader)
     column = patient_column or next(filter(_holds_patients, cells.header), None)
     try:
         return ({} if column is None else _patient_ids(cells, key, column)), []
@@ -46,12 +49,30 @@ def read_patient_ids(
         return {}, [Notice(Code.GROUP_IGNORED, detail, private=str(error))]
 
 
+def read_subgroups(truth: LabelsLike, reader: TableReader, column: str, uids: list[str]) -> dict[str, list[str]]:
+    """Values that differ only in case or spacing are one, under the spelling that comes first."""
+    cells, key = _truth_cells(truth, reader)
+    values, wanted = cells.text(column, if_missing="Give --by a column of the truth."), set(uids)
+    spellings: dict[str, str] = {}
+    groups: dict[str, list[str]] = {}
+    for uid, value in zip(cells.keys(key), values, strict=True):
+        if uid in wanted:
+            text = " ".join(value.split()) or NO_SUBGROUP
+            groups.setdefault(spellings.setdefault(text.casefold(), text), []).append(uid)
+    if len(groups) > MAX_SUBGROUPS:
+        raise TableError(
+            f"{cells.path}: '{column}' has {len(groups)} values, which is over the limit of {MAX_SUBGROUPS} subgroups. "
+            "Add a column of ranges or kinds, and name that."
+        )
+    return dict(sorted(groups.items(), key=lambda group: (group[0] == NO_SUBGROUP, group[0].casefold())))
+
+
 def _patient_ids(cells: Table, key: str, column: str) -> dict[str, str]:
     pairs = zip(cells.keys(key), cells.identifiers(column), strict=True)
     return {uid: patient for uid, patient in pairs if column_key(patient) not in NO_VALUE}
 
 
-def truth_cells(truth: LabelsLike, reader: TableReader) -> tuple[Table, str]:
+def _truth_cells(truth: LabelsLike, reader: TableReader) -> tuple[Table, str]:
     if isinstance(truth, LabelTable):
         raise TableError("A LabelTable has no columns but its findings. Give the truth as a file or a DataFrame.")
     return reader.table(truth)
