@@ -41,9 +41,11 @@ def encode_windows(model: KneeModel, windows: Sequence[Window]) -> Tensor:
     """What the encoder makes of these when it predicts, in fp32 and on the host."""
     images = make_bag([windows]).images.to(model.device)
     model.encoder.eval()
-    with autocast(model.device, compute_dtype(model.device, model.recipe.train.precision)):
+    dtype = compute_dtype(model.device, model.recipe.train.precision)
+    with autocast(model.device, dtype):
         features = encode_in_passes(model, images, windows_a_pass(model))
-    if features.dtype != torch.float32 and not features.isfinite().all():
+    # The features' own type does not tell: under autocast, a last layer norm gives fp32 whatever came before it.
+    if dtype != torch.float32 and not features.isfinite().all():
         features = encode_in_passes(model, images, windows_a_pass(model))
     return features.float().cpu().contiguous()
 

@@ -206,3 +206,21 @@ def test_the_probe_is_an_ordinary_package_but_gives_no_locations(corpus, cache_d
     monkeypatch.setattr(linear, "MAX_SOLVED_STUDIES", 6)
     result = kneekit.train(tmp_path / "c", tmp_path / "q", labels=corpus / "truth.csv", fold="none", device="cpu")
     assert "6 of its 8" in next(notice.detail for notice in result.notices if notice.code == Code.PARTLY_SOLVED)
+
+
+def test_features_that_overflow_in_half_precision_are_encoded_again_whatever_their_type(cache_dir, monkeypatch):
+    cache = kneekit.open_cache(cache_dir)
+    model = KneeModel(cache.recipe)
+    windows = model.sampler.all_windows(next(iter(cache.values())).pixels)
+    expected, encode = features.encode_windows(model, windows), Encoder.forward
+
+    def ending_in_a_layer_norm(self, images):  # which a GPU's autocast runs in fp32
+        return (
+            torch.full((len(images), self.features), torch.nan)
+            if torch.is_autocast_enabled("cpu")
+            else encode(self, images)
+        )
+
+    monkeypatch.setattr(features, "compute_dtype", lambda device, precision: torch.float16)
+    monkeypatch.setattr(Encoder, "forward", ending_in_a_layer_norm)
+    assert torch.equal(features.encode_windows(model, windows), expected)
