@@ -23,8 +23,10 @@ def gpus_asked_for(name: str) -> slice:
 
 def may_have_gpu() -> bool:
     """False only if torch would find no GPU either. NVIDIA's driver honours ``CUDA_VISIBLE_DEVICES``."""
-    if sys.modules.get("torch") or _AMD_DRIVER.exists():
-        return True  # torch is asked: it costs nothing once it is imported
+    if torch := sys.modules.get("torch"):  # asking it costs nothing once it is imported
+        return bool(torch.cuda.device_count())
+    if _AMD_DRIVER.exists():
+        return True
     try:
         driver = ctypes.CDLL(_NVIDIA_DRIVER)
     except OSError:

@@ -160,6 +160,7 @@ def test_a_gpu_is_preferred_to_an_export_if_torch_can_use_it(exported_dir, predi
         return result.devices, *result.engines.values()
 
     real = torch_runtime.TorchLoader
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch_runtime, "TorchLoader", lambda device, precision: real("cpu", precision))
     monkeypatch.setattr(runtimes.RuntimeChoice, "_devices", lambda self: ["cuda:0"])
     assert choice() == (["cuda:0"], "torch")

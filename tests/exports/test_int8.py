@@ -140,3 +140,13 @@ def test_the_noise_share_is_what_reorders_studies():
         return int8.noise_share(*(1 / (1 + np.exp(-each)) for each in (logits, moved)))
 
     assert share(logits + errors) == pytest.approx(0.1) and share(logits + 1) == pytest.approx(0, abs=1e-9)
+
+
+def test_an_update_sees_a_change_to_int8_although_torch_is_imported(vit, cache_dir, predict, speed, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    options = {"out": vit.with_name("predictions.csv"), "update": True, "device": "auto"}
+    predict(vit, **options)
+    kneekit.export(vit, check_on=cache_dir)
+    result, scored = predict(vit, **options)
+    assert len(scored) == 4 and result.engines == {"vit": "onnx-int8"}
+    assert predict(vit, **options | {"device": "cpu"})[1] == []
