@@ -31,10 +31,9 @@ def checked_members(folders: Sequence[PathLike]) -> list[StoredMember]:
     found: dict[str, StoredMember] = {}
     for number, folder in enumerate(folders, 1):
         for member in read_members(folder):
-            namesake = found.get(member.name)
-            if namesake is None or namesake.member != member:
+            if all(member != earlier.member for earlier in found.values()):
                 check_member(Path(folder), member)
-                name = member.name if namesake is None else f"{member.name}.{number}"
+                name = f"{member.name}.{number}" if member.name in found else member.name
                 found[name] = StoredMember(Path(folder), member, name)
     return list(found.values())
 

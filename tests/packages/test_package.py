@@ -10,6 +10,7 @@ from kneekit.errors import PackageError
 from kneekit.files.checksums import sealed_json, sha256_of
 from kneekit.imaging import fingerprint, resample
 from kneekit.packages import manifest
+from kneekit.packages.checks import checked_members
 from kneekit.packages.manifest import read_members, write_members
 from kneekit.packages.members import load_package
 from kneekit.packages.runs import runs_folder
@@ -133,3 +134,10 @@ def test_a_setting_from_a_later_release_is_not_called_damage(own_package):
     (own_package / "manifest.json").write_text(sealed_json({"format": 1, "members": stored["members"]}))
     with pytest.raises(PackageError, match=r"train\.novelty.*upgrade kneekit"):
         load_package(own_package)
+
+
+def test_a_member_counts_once_although_another_package_has_its_name(package_dir, own_package):
+    rewrite(own_package, epoch=99)
+    name = read_members(package_dir)[0].name
+    stored = checked_members([package_dir, own_package, own_package, package_dir])
+    assert [each.name for each in stored] == [name, f"{name}.2"]
