@@ -42,10 +42,13 @@ class Decoded:
         return shows_another_part(self.notices)
 
 
-def from_cache(cache: Cache, uids: Sequence[str]) -> Generator[Decoded, None, None]:
+def from_cache(cache: Cache, uids: Sequence[str], *, with_source_maps: bool = False) -> Generator[Decoded, None, None]:
+    """Only locations need the source maps, which cost a second read of each study's header."""
     for uid in uids:
         try:
-            study = replace(cache[uid], source_maps=cache.entries[uid].source_maps())
+            study = cache[uid]
+            if with_source_maps:
+                study = replace(study, source_maps=cache.entries[uid].source_maps())
         except CacheError as error:
             yield Decoded(uid, notices=(Notice(Code.STUDY_FAILED, "its cached file is damaged", uid, str(error)),))
         else:

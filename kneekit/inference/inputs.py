@@ -126,9 +126,11 @@ def _from_cache(
     missing = [uid for uid in uids if uid not in cache]
     if missing:
         raise DataError(f"{name}: lacks {len(missing)} of the listed studies: {some_ids(missing)}. Check the list.")
-    if settings.locations is not None and not all(cache.entries[uid].has_source_maps for uid in uids):
+    locates = settings.locations is not None
+    if locates and not all(cache.entries[uid].has_source_maps for uid in uids):
         raise CacheError(
             f"{name}: was built by kneekit 0.1.0, and does not know which images its slices came from. For locations, "
             "run `kneekit cache` again, or give predict the data itself."
         )
-    return StudyInput(name, uids, partial(from_cache, cache), lambda some: {u: cached_trace(cache, u) for u in some})
+    start_reading = partial(from_cache, cache, with_source_maps=locates)
+    return StudyInput(name, uids, start_reading, lambda earlier: {uid: cached_trace(cache, uid) for uid in earlier})
