@@ -83,6 +83,13 @@ def add_model(package, name, model, trained_on=()):
     return member
 
 
+def load_package(package):
+    """Every member with its model, checked and on the CPU."""
+    from kneekit.packages.members import load_member
+
+    return [load_member(package, member) for member in read_members(package)]
+
+
 def codes(notices):
     return [notice.code for notice in notices]
 

@@ -10,11 +10,11 @@ from kneekit.models.network import KneeModel
 from kneekit.models.prediction import predict_studies
 from kneekit.packages.checks import checked_members
 from kneekit.packages.fingerprint import model_fingerprint
-from kneekit.packages.members import load_package
+from kneekit.packages.members import build_model
 from kneekit.training.distributed import DistributedGroup
 from kneekit.training.learner import Learner
 from kneekit.training.objectives import SoftLabels
-from tests.support import add_model, batches_from, run_python
+from tests.support import add_model, batches_from, load_package, run_python
 
 pytestmark = pytest.mark.gpu
 
@@ -62,7 +62,8 @@ def test_the_driver_shows_the_gpu_without_torch():
 
 
 def test_a_package_trained_on_the_cpu_loads_on_the_gpu(package_dir):
-    assert load_package(package_dir, GPU)[0].model.device == GPU
+    (stored,) = checked_members([package_dir])
+    assert build_model(stored.folder, stored.member, GPU).device == GPU
 
 
 @pytest.mark.parametrize("name", ["baseline", "windows"])

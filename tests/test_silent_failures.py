@@ -16,7 +16,6 @@ from kneekit.errors import PackageError
 from kneekit.imaging.volume import render_volume
 from kneekit.models.network import KneeModel
 from kneekit.packages.manifest import read_members
-from kneekit.packages.members import load_package
 from kneekit.packages.probe import same_answer
 from kneekit.reports.text.sections import find_sentences
 from kneekit.scoring import folds
@@ -24,6 +23,7 @@ from kneekit.stacks.contrast import contrast_of
 from kneekit.stacks.geometry import centre_lps_mm
 from kneekit.stacks.side import knees_of
 from tests.series import ball, images_in, study_in, write_series
+from tests.support import load_package
 
 MISTAKES = {}
 

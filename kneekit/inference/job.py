@@ -49,7 +49,7 @@ class PredictionJob:
         self._grace_s = seconds * RESERVE_SHARE / 2
         self.settings = settings
         self.stored = checked_members(packages)
-        """Each member with its folder, from which ``load_member`` can load it again."""
+        """Each member with its folder, from which ``build_model`` can load it again."""
         self.members = [each.renamed for each in self.stored]
         self._runtimes = RuntimeChoice(self.stored, settings)
         self.findings = findings_of(self.members)

@@ -9,12 +9,11 @@ from safetensors.torch import load_file, save
 from torch import Tensor
 
 from kneekit.errors import ModelError, PackageError
-from kneekit.files.atomic import PathLike
 from kneekit.models.network import KneeModel
 from kneekit.models.parts import prediction_parts
 from kneekit.packages.checks import check_member, require_plugins_installed, version_remedy
 from kneekit.packages.fingerprint import model_fingerprint
-from kneekit.packages.manifest import Member, read_members
+from kneekit.packages.manifest import Member
 from kneekit.packages.probe import same_answer
 
 
@@ -24,15 +23,13 @@ class LoadedMember:
     model: KneeModel
 
 
-def load_package(folder: PathLike, device: torch.device | str = "cpu") -> list[LoadedMember]:
-    """Every member, checked and ready to predict. This uses no network and runs no code from the package."""
-    return [load_member(Path(folder), member, device) for member in read_members(folder)]
+def load_member(folder: Path, member: Member) -> LoadedMember:
+    """On the CPU, after checking the checksum, the preprocessing's fingerprint and the model's.
 
-
-def load_member(folder: Path, member: Member, device: torch.device | str = "cpu") -> LoadedMember:
-    """Check the checksum, then the preprocessing's fingerprint, then the model's."""
+    This uses no network and runs no code from the package.
+    """
     check_member(folder, member)
-    return LoadedMember(member, build_model(folder, member, device))
+    return LoadedMember(member, build_model(folder, member, "cpu"))
 
 
 def build_model(folder: Path, member: Member, device: torch.device | str) -> KneeModel:

@@ -15,9 +15,8 @@ from kneekit.inference import runtimes, torch_runtime
 from kneekit.notices import Code
 from kneekit.packages.export.files import graph_path, read_export
 from kneekit.packages.manifest import read_members
-from kneekit.packages.members import load_package
 from tests.exports.support import rewrite_graph
-from tests.support import add_model, codes, contents, flip_bit
+from tests.support import add_model, codes, contents, flip_bit, load_package
 
 
 def nudged_model(package):

@@ -13,8 +13,7 @@ from kneekit.inference.stream import predict_stream
 from kneekit.models.parts import sampler_for
 from kneekit.models.prediction import TorchScorer
 from kneekit.models.study_prediction import PendingPredictions
-from kneekit.packages.members import load_package
-from tests.support import run_python
+from tests.support import load_package, run_python
 
 
 class LateScorer:

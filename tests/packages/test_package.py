@@ -12,9 +12,8 @@ from kneekit.imaging import fingerprint, resample
 from kneekit.packages import manifest
 from kneekit.packages.checks import checked_members
 from kneekit.packages.manifest import read_members, write_members
-from kneekit.packages.members import load_package
 from kneekit.packages.runs import runs_folder
-from tests.support import flip_bit
+from tests.support import flip_bit, load_package
 
 
 @pytest.fixture(autouse=True)

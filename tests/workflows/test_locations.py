@@ -13,11 +13,11 @@ from kneekit.errors import CacheError, OutputError, PackageError
 from kneekit.inference.locations import LOCATION_COLUMNS
 from kneekit.models.hotspots import find_hotspots
 from kneekit.models.prediction import predict_studies
-from kneekit.packages.members import load_package
 from kneekit.plots.directions import edge_names
 from kneekit.plots.heat_maps import heat_maps
 from kneekit.vocabulary import Plane, Side
 from tests.series import write_series
+from tests.support import load_package
 from tests.volumes.support import PD_FS, converted
 
 SPOTS_MM = {"Front": (22, -30, 20), "Back": (-22, 30, -25)}

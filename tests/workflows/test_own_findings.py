@@ -10,12 +10,11 @@ from kneekit.errors import TrainingError
 from kneekit.models.hotspots import Hotspot
 from kneekit.models.study_prediction import StudyPrediction
 from kneekit.packages.manifest import read_members
-from kneekit.packages.members import load_package
 from kneekit.plots.attention import attention_by_slot
 from kneekit.plots.figures import png_bytes
 from kneekit.plots.heat_maps import heat_maps
 from kneekit.plots.results import roc_charts
-from tests.support import rows_of
+from tests.support import load_package, rows_of
 
 UID = "StudyInstanceUID"
 OWN = ["PCL", "ACL", r"cyst $\nope{$"]

@@ -10,13 +10,12 @@ import kneekit
 from kneekit.errors import CacheError, OutputError, TableError, TrainingError
 from kneekit.notices import Code
 from kneekit.packages.manifest import read_members, uid_hash
-from kneekit.packages.members import load_package
 from kneekit.packages.runs import runs_folder
 from kneekit.scoring.auc import scorecard
 from kneekit.tables.sidecar import Sidecar, read_sidecar
 from kneekit.training import checkpoint
 from kneekit.training.objectives import SoftLabels
-from tests.support import codes, flags, flip_bit, rows_of, write_rows, write_scores
+from tests.support import codes, flags, flip_bit, load_package, rows_of, write_rows, write_scores
 
 
 @pytest.fixture
