@@ -20,7 +20,7 @@ from kneekit.stacks.errors import StudyError
 from kneekit.stacks.reader import StudyReader
 
 STAMP_BYTES = 6  # two files that share a stamp by chance only cost a reading of their headers
-STAMP_LETTERS = 8  # in base 64
+STAMP_LETTERS = 8  # in base 64; the eight letters are searched for as one 64-bit number
 
 
 @dataclass(frozen=True)

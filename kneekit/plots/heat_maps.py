@@ -40,9 +40,10 @@ def heat_maps(
     columns = min(FINDINGS_A_ROW, count)
     rows = math.ceil(count / columns)
     figure = new_figure(6 * max(columns, 2), 1.1 + 2.55 * rows)
-    mirrored = ", with coronal and axial slices mirrored to look like a left one" * (study.side is Side.RIGHT)
+    mirrored = ", with coronal and axial slices mirrored to look like a left one" if study.side is Side.RIGHT else ""
     key = "Colour shows the pixels that raise the score, and the ring is their peak."
-    key += " The dotted square is the cell that gets most attention." * (prediction.cells is not None)
+    if prediction.cells is not None:
+        key += " The dotted square is the cell that gets most attention."
     title = f"{study.uid}: {knee_in_words(study.side)}{mirrored}. Read by {member}.\n{key}\n{CAUTION}"
     figure.suptitle(title, parse_math=False, fontsize=10, wrap=True)
     panels = figure.subfigures(rows, columns, squeeze=False, wspace=0.08).flat[:count]

@@ -71,7 +71,8 @@ def _world_size() -> int:
 @contextmanager
 def join_group(device: str) -> Iterator[DistributedGroup]:
     """Join the processes that torchrun started, one GPU each, or else take the first device."""
-    size, devices = _world_size() if "WORLD_SIZE" in os.environ else 1, find_devices(device)
+    size = _world_size() if "WORLD_SIZE" in os.environ else 1
+    devices = find_devices(device)
     local_rank = int(os.environ.get("LOCAL_RANK", 0)) if size > 1 and devices[0].type == "cuda" else 0
     if local_rank >= len(devices):
         raise ModelError(f"Process {local_rank} has no GPU: there are {len(devices)}. Lower --nproc-per-node.")

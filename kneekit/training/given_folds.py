@@ -1,13 +1,13 @@
 """Training on the user's folds, and keeping every model away from a locked test set."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from kneekit.cache.relatives import missing_reports, refuse_straddling, related_studies
 from kneekit.cache.store import Cache
 from kneekit.errors import TrainingError, count_of, some_ids, some_of
 from kneekit.notices import Code, Notice
 from kneekit.packages.held_out import locked_among
-from kneekit.packages.manifest import Member, pixel_hashes, uid_hash
+from kneekit.packages.manifest import Member, study_hashes, uid_hash
 from kneekit.tables.folds_file import FoldsFile
 from kneekit.tables.labels import LabelTable
 from kneekit.training.tables import TrainingTables
@@ -74,9 +74,8 @@ def refuse_members_that_saw(cache: Cache, folds: FoldsFile, members: Sequence[Me
     """A model that starts from such a member, or predicts beside it, cannot be tested on that test set."""
     seen = {each for member in members for each in member.seen_hashes()}
 
-    def hashes(uid: str) -> Iterator[str]:
-        yield uid_hash(uid)
-        yield from pixel_hashes(cache.content_keys(uid) if uid in cache else ())
+    def hashes(uid: str) -> set[str]:
+        return study_hashes(uid, cache.content_keys(uid) if uid in cache else ())
 
     learned = sorted(uid for uid in folds.test if seen and not seen.isdisjoint(hashes(uid)))
     if learned:

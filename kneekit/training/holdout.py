@@ -1,7 +1,6 @@
 """The holdout's probabilities after an epoch."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, pairwise
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from kneekit.models.network import KneeModel
 from kneekit.models.prediction import TorchScorer
-from kneekit.models.study_prediction import mean_probabilities
+from kneekit.models.study_prediction import PendingPredictions, mean_probabilities
 from kneekit.tables.labels import findings_frame
 from kneekit.training.batches import Batches
 from kneekit.training.learner import Learner
@@ -31,10 +30,12 @@ def score_holdout(learner: Learner, batches: Batches, uids: Sequence[str]) -> pd
 def _read(learner: Learner, batches: Batches, uids: Sequence[str]) -> Iterator[NDArray[np.float64]]:
     """Each batch is handed to the device before the last one's answers are waited for, so that it never idles."""
     scorer = TorchScorer(learner.scored_model, learner.dtype)
-    pixels = ([batches.studies[uid].pixels for uid in some] for some in _in_batches(uids, batches))
-    started = (scorer.start(studies, batches.recipe.predict) for studies in pixels)
-    for pending, _ in pairwise(chain(started, [None])):
-        yield from (prediction.probabilities for prediction in (pending.result() if pending else ()))
+    pending = PendingPredictions(lambda: [])
+    for some in _in_batches(uids, batches):
+        following = scorer.start([batches.studies[uid].pixels for uid in some], batches.recipe.predict)
+        yield from (prediction.probabilities for prediction in pending.result())
+        pending = following
+    yield from (prediction.probabilities for prediction in pending.result())
 
 
 @torch.no_grad()

@@ -56,7 +56,8 @@ class Learner:
         self.model, self.objective = model.place(device), objective.to(device)
         self.augmentations = augmentations_for(recipe)
         self.dtype = compute_dtype(device, self.settings.precision)
-        self._frozen, blocks = frozen, 0 if frozen else recipe.model.trained_blocks
+        self._frozen = frozen
+        blocks = 0 if frozen else recipe.model.trained_blocks
         if blocks != "all":
             model.encoder.train_only_last(blocks)
         if self.settings.freeze_batch_norm:

@@ -86,10 +86,12 @@ def tensors_by_block(encoder: "Encoder", run: Callable[[], object]) -> list[list
         if blocks and block is None:
             (waiting if seen else groups[0]).append(tensor)
             continue
-        if (block not in seen) if block is not None else tensor.ndim > 1:
-            groups.append([])
-        if block is not None:
+        if block is None:  # there are no blocks, so a layer's weight starts a group, and its bias joins that
+            if tensor.ndim > 1:
+                groups.append([])
+        elif block not in seen:
             seen.add(block)
+            groups.append([])
         groups[-1] += [*waiting, tensor]
         waiting = []
     groups[-1] += waiting

@@ -61,8 +61,8 @@ def solve_ridge(regions: Tensor, earlier: Tensor, scores: Tensor, weights: Tenso
     combined = torch.zeros(len(scores), studies, studies)
     for region in range(count):
         combined.addcmul_(prior.relevance[:, region, None, None].float(), _kernel(regions[:, region]))
-    pulls = torch.stack(list(map(_pulls, combined, prior.noise, residuals, weights)))
-    solved = ((slope[:, None] * pulls).float() @ regions.flatten(1)).view(-1, count, features)
+    coefficients = torch.stack(list(map(_coefficients, combined, prior.noise, residuals, weights)))
+    solved = ((slope[:, None] * coefficients).float() @ regions.flatten(1)).view(-1, count, features)
     return Solution(earlier_share, (solved * prior.relevance[..., None] / features).permute(1, 2, 0), bias)
 
 
@@ -82,10 +82,11 @@ def _covariance(kernel: Tensor, noise: Tensor, weights: Tensor) -> Tensor:
     return kernel * roots[..., None] * roots[..., None, :] + noise[..., None, None] * torch.eye(kernel.shape[-1])
 
 
-def _pulls(kernel: Tensor, noise: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
-    """One finding's answer for any study is the sum of these, each times that study's likeness to its own."""
-    pulls: Tensor = weights.sqrt() * torch.linalg.solve(_covariance(kernel, noise, weights), weights.sqrt() * labels)
-    return pulls
+def _coefficients(kernel: Tensor, noise: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+    """One finding's dual coefficients, one a training study. An answer is their sum, each weighted by the kernel."""
+    roots = weights.sqrt()
+    coefficients: Tensor = roots * torch.linalg.solve(_covariance(kernel, noise, weights), roots * labels)
+    return coefficients
 
 
 def _estimate_prior(kernels: Tensor, labels: Tensor, weights: Tensor) -> _Prior:
@@ -99,15 +100,15 @@ def _estimate_prior(kernels: Tensor, labels: Tensor, weights: Tensor) -> _Prior:
         inverse = torch.cholesky_inverse(
             torch.linalg.cholesky(_covariance(_combined(relevance, kernels), noise, weights))
         )
-        pulls = (inverse @ labels[..., None])[..., 0]
+        coefficients = (inverse @ labels[..., None])[..., 0]
         # Each variance is multiplied by how much of the labels its part explains, over how much it would by chance.
-        by_pair = (pulls[..., None] * pulls[:, None], inverse)
+        by_pair = (coefficients[..., None] * coefficients[:, None], inverse)
         explained, by_chance = (
             (own * roots[..., None] * roots[:, None]).flatten(1).float() @ flat.T for own in by_pair
         )
         relevance = relevance * explained.clamp(min=0) / by_chance.clamp(min=_TINY)
         noise_by_chance = (inverse.diagonal(dim1=1, dim2=2) * known).sum(1).clamp(min=_TINY)
-        noise = (noise * pulls.square().sum(1) / noise_by_chance).clamp(min=LEAST_NOISE)
+        noise = (noise * coefficients.square().sum(1) / noise_by_chance).clamp(min=LEAST_NOISE)
     return _Prior(relevance, noise)
 
 
@@ -118,8 +119,8 @@ def _out_of_fold(kernels: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
         others = weights * ~held_out
         prior = _estimate_prior(kernels, labels, others)
         combined = _combined(prior.relevance, kernels)
-        pulls = torch.stack(list(map(_pulls, combined, prior.noise, labels, others)))
-        answers[:, held_out] = (combined[:, held_out] @ pulls[..., None])[..., 0]
+        coefficients = torch.stack(list(map(_coefficients, combined, prior.noise, labels, others)))
+        answers[:, held_out] = (combined[:, held_out] @ coefficients[..., None])[..., 0]
     return answers
 
 

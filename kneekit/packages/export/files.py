@@ -84,10 +84,14 @@ def graph_path(folder: Path, member: Member, graph: GraphName) -> Path:
     return folder / f"{member.name}.{graph}.onnx"
 
 
+def _all_paths(folder: Path, member: Member) -> list[Path]:
+    """Of every file that the member's export can have."""
+    return [record_path(folder, member), *(graph_path(folder, member, graph) for graph in get_args(GraphName))]
+
+
 def has_export(folder: Path, member: Member) -> bool:
     """Whether any file of an export is there, sound or not."""
-    graphs = (graph_path(folder, member, graph) for graph in get_args(GraphName))
-    return any(map(os.path.lexists, (record_path(folder, member), *graphs)))
+    return any(map(os.path.lexists, _all_paths(folder, member)))
 
 
 def read_export(folder: Path, member: Member) -> MemberExport:
@@ -153,8 +157,7 @@ def write_export(folder: Path, member: Member, export: MemberExport, mode: int) 
     contents[record_path(folder, member)] = sealed_json(record.model_dump(mode="json")).encode()
     earlier = _own_files(folder, member)
     detail = "is not as kneekit wrote it, so it has been moved aside"
-    names = (record_path(folder, member), *(graph_path(folder, member, graph) for graph in get_args(GraphName)))
-    strangers = [path for path in names if os.path.lexists(path) and path not in earlier]
+    strangers = [path for path in _all_paths(folder, member) if os.path.lexists(path) and path not in earlier]
     notices = [Notice(Code.SET_ASIDE, detail, path.name, private=f"to {set_aside(path)}") for path in strangers]
     write_together(contents, mode)
     for path in earlier - contents.keys():
