@@ -81,7 +81,7 @@ def test_the_callers_tf32_settings_work_and_are_left_as_they_were(setting, reque
     assert state() == before
 
 
-@pytest.mark.parametrize(("size", "said"), [("2", "torchrun did not start this process"), ("two", "no number")])
+@pytest.mark.parametrize(("size", "said"), [("2", "torchrun did not start this process"), ("two", "not a number")])
 def test_world_size_without_torchrun_is_named(monkeypatch, size, said):
     monkeypatch.setenv("WORLD_SIZE", size)
     monkeypatch.delenv("RANK", raising=False)
