@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,9 @@ from kneekit.vocabulary import Side
 
 FINEST_TEAR_MM = 1.0  # a structure survives resampling only if it spans two pixels
 KEPT_BLOCK_BYTES = 31 * 2**20  # glibc learns from freed blocks of up to 32 MB
+
+_InSlot: TypeAlias = tuple[str, str]
+"""A stack's id and a slot's name. A stack that moves to another slot is rendered again, with that slot's close-ups."""
 
 
 @dataclass(frozen=True)
@@ -81,17 +85,17 @@ class StudyImages(StudyFacts):
 def prepare_study(study: Study, settings: ImageSettings, corrections: Corrections | None = None) -> StudyImages:
     """Fill the slots with pixels. A stack whose pixels are lost gives way to the next candidate."""
     _keep_freed_memory()
-    volumes: dict[str, Volume] = {}
+    volumes: dict[_InSlot, Volume] = {}
     knee_views: dict[str, KneeView] = {}
     while True:
-        lost = {stack_id for stack_id, volume in volumes.items() if volume.pixels is None}
+        lost = {stack_id: volume for (stack_id, _), volume in volumes.items() if volume.pixels is None}
         plan = plan_study(study, settings, corrections, lost)
-        if all(stack.id in volumes for stack in plan.slots.values()):
+        if all((stack.id, name) in volumes for name, stack in plan.slots.items()):
             break
         volumes |= _render_new(plan, settings, set(volumes), knee_views)
 
-    kept = {name: (stack, volumes[stack.id]) for name, stack in plan.slots.items()}
-    losses = [notice for stack_id in sorted(lost) for notice in volumes[stack_id].notices]
+    kept = {name: (stack, volumes[stack.id, name]) for name, stack in plan.slots.items()}
+    losses = [notice for stack_id in sorted(lost) for notice in lost[stack_id].notices]
     remarks = [notice for _, volume in kept.values() for notice in volume.notices]
     notices = study_notices(study, plan, settings, (*losses, *remarks))
     acquisition = next(iter(plan.slots.values())).acquisition
@@ -141,11 +145,12 @@ def _keep_freed_memory() -> None:
 
 
 def _render_new(
-    plan: SlotPlan, settings: ImageSettings, done: set[str], knee_views: dict[str, KneeView]
-) -> dict[str, Volume]:
-    """The volumes of the stacks that are not ``done``. What those show of the knee is added to ``knee_views``."""
+    plan: SlotPlan, settings: ImageSettings, done: set[_InSlot], knee_views: dict[str, KneeView]
+) -> dict[_InSlot, Volume]:
+    """The plan's volumes that are not ``done``. What their stacks show of the knee is added to ``knee_views``."""
     side = plan.knee.side
-    new = [(stack, slot) for slot in settings.slots if (stack := plan.slots.get(slot.name)) and stack.id not in done]
+    planned = [(plan.slots[slot.name], slot) for slot in settings.slots if slot.name in plan.slots]
+    new = [(stack, slot) for stack, slot in planned if (stack.id, slot.name) not in done]
     if settings.centre == "knee":
         oriented = [OrientedStack(stack, slot.plane, side) for stack, slot in new]
         views = overlap_waits(lambda own: look_for_knee(own, settings), oriented)
@@ -158,7 +163,8 @@ def _render_new(
         volume = render_volume(stack, slot.plane, side, settings, centre, close_ups)
         return volume if volume.pixels is None else replace(volume, notices=volume.notices + notices)
 
-    return {stack.id: volume for (stack, _), volume in zip(new, overlap_waits(render, new), strict=True)}
+    volumes = overlap_waits(render, new)
+    return {(stack.id, slot.name): volume for (stack, slot), volume in zip(new, volumes, strict=True)}
 
 
 def _origin(stack: Stack, volume: Volume) -> SlotOrigin:

@@ -163,6 +163,25 @@ def test_a_close_up_outside_the_stack_is_absent_and_counted(tmp_path, change):
     assert list(images.pixels) == ["SAG_FLUID_FS"] and Code.NO_CLOSE_UP in codes(images.notices)
 
 
+@pytest.mark.parametrize("sound", [1, 2])
+def test_a_stack_that_moves_up_when_another_is_blank_has_the_close_ups_of_its_new_slot(tmp_path, sound):
+    """Volumes of no stated contrast fill SAG_OTHER first and SAG_FLUID_FS next, the finest first."""
+    rows = []
+    for number in range(1 + sound):
+        voxels = np.random.default_rng(number).integers(1, 900, (20, 40, 40), np.uint16)
+        np.save(tmp_path / f"{number}.npy", voxels if number else 0 * voxels)
+        rows.append(f"knee,{number}.npy,sagittal,L,{4 + number / 10},4.5")
+
+    def prepared(rows):
+        (tmp_path / "list.csv").write_text("\n".join(["StudyInstanceUID,path,plane,side,spacing_mm,step_mm", *rows]))
+        return best_of(tmp_path / "list.csv")
+
+    with_blank, without = prepared(rows), prepared(rows[1:])
+    assert Code.STACK_LOST in codes(with_blank.notices) and len(without.slots) == sound
+    assert with_blank.source_maps == without.source_maps
+    assert all(np.array_equal(with_blank.pixels[name], volume) for name, volume in without.pixels.items())
+
+
 def test_a_close_up_needs_its_slot_and_goes_with_it():
     with pytest.raises(RecipeError, match="NEAR is cut from SAG, which is not in"):
         kneekit.load_recipe(overrides={"image.close_ups": [BOX | {"slot": "SAG"}]})
