@@ -83,7 +83,8 @@ def settle_failed(jobs: Iterable[CacheJob], failures: Mapping[str, Sequence[Noti
 def _cache_study(job: CacheJob, versions: list[StudyFile]) -> Cached:
     uid = job.source.uid
     listing = job.source.list_files()
-    paths = [*listing[0], *(notice.where for notice in listing[1])]
+    files, unlisted = listing
+    paths = [*files, *(notice.where for notice in unlisted)]
     # File and folder names often hold a patient's name, so a stored notice has the file's place in the listing.
     aliases = {path: f"file {number}" for number, path in enumerate(paths, 1)}
     source = source_digest(paths, job.source.table_rows())

@@ -250,7 +250,9 @@ def _header(shapes: dict[str, tuple[int, ...]], metadata: dict[str, str]) -> byt
     header: dict[str, object] = {"__metadata__": metadata}
     offset = 0
     for name, shape in shapes.items():
-        header[name] = {"dtype": "U8", "shape": shape, "data_offsets": (offset, offset := offset + math.prod(shape))}
+        end = offset + math.prod(shape)
+        header[name] = {"dtype": "U8", "shape": shape, "data_offsets": (offset, end)}
+        offset = end
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
     return struct.pack("<Q", len(text)) + text

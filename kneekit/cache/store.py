@@ -103,9 +103,8 @@ class Cache(Mapping[str, StudyImages]):
     @property
     def recipe(self) -> Recipe:
         """The recipe that built the cache. If its file is gone: the default, with the studies' own settings."""
-        recipe = load_recipe()
-        if stored := next((file for folder in self.folders if (file := folder / RECIPE_FILE).is_file()), None):
-            recipe = read_stored_recipe(stored)
+        stored = [folder / RECIPE_FILE for folder in self.folders if (folder / RECIPE_FILE).is_file()]
+        recipe = read_stored_recipe(stored[0]) if stored else load_recipe()
         return recipe.model_copy(update={"image": self.settings})
 
     def hold(self, uids: Iterable[str], share_of_free_memory: float) -> bool:

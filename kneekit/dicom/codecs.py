@@ -21,7 +21,7 @@ _DECODERS: dict[Codec, Callable[..., Any]] = {
     Codec.JPEG_2000: imagecodecs.jpeg2k_decode,
     Codec.JPEG_XL: imagecodecs.jpegxl_decode,
 }
-DECODER_DEPENDENCIES = dict.fromkeys(CODECS, ("imagecodecs",))
+DECODER_DEPENDENCIES = dict.fromkeys(CODECS, ("imagecodecs",))  # part of pydicom's plugin protocol
 _REGISTERING = Lock()
 
 

@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from itertools import pairwise
 
 from kneekit.notices import Code, Notice
 from kneekit.stacks.errors import ContradictionError
 from kneekit.stacks.geometry import normal_of, plane_of
-from kneekit.stacks.grouping import runs_of, step_mm
+from kneekit.stacks.grouping import runs_of, step_mm, steps_mm
 from kneekit.stacks.records import Frame
 from kneekit.stacks.stack import GAP_STEPS
 
@@ -89,7 +88,7 @@ def _are_one_stack(parts: list[list[Frame]]) -> bool:
     run, *others = runs_of(frame for part in parts for frame in part)
     if others or run.duplicates or not run.positions_mm:
         return False
-    steps = [after - before for before, after in pairwise(run.positions_mm)]
+    steps = steps_mm(run.positions_mm)
     overlapping = (step_mm(run.positions_mm) or 0.0) * GAP_STEPS < (run.frames[0].grid.thickness_mm or 0.0)
     return max(steps) < GAP_STEPS * min(steps) and not overlapping
 

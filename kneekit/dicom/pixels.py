@@ -46,9 +46,8 @@ class StoredFrame(NamedTuple):
 def _read_pixels(frame: StoredFrame, rows: slice) -> Pixels:
     """``(rows, columns)`` integers in native byte order, after any lookup table and before any rescale."""
     encoding = frame.encoding
-    if (encoding.syntax in _JPEG_LOSSLESS and frame.frames_in_file == 1) or CODECS.get(
-        encoding.syntax
-    ) is Codec.JPEG_XL:
+    is_single_lossless_jpeg = encoding.syntax in _JPEG_LOSSLESS and frame.frames_in_file == 1
+    if is_single_lossless_jpeg or CODECS.get(encoding.syntax) is Codec.JPEG_XL:
         pixels = _decode_directly(frame)[rows]
     elif encoding.syntax not in NATIVE_SYNTAXES:
         pixels = _decompress(frame)[rows]

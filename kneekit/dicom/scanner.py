@@ -57,7 +57,7 @@ def _scan(file: BinaryIO, file_bytes: int) -> Scan:
     if not block.startswith(_META_OPENING, 128):
         raise NotPlainError
     body_start = 144 + struct.unpack_from("<I", block, 140)[0]
-    if struct.unpack_from("<H", block, body_start)[0] in (0, 2):
+    if struct.unpack_from("<H", block, body_start)[0] in (0, 2):  # a command or a meta element, past the stated end
         raise NotPlainError
     header = Header(file, file_bytes, block, "<", explicit=True)
     meta = header.between(META_START, body_start)

@@ -73,14 +73,13 @@ def index_tree(
     # If several studies have one slice each, an anonymiser has given each file its own UID.
     lone = {uid for uid in batches if files[uid] == frames[uid] == 1}
     lone = lone if len(lone) >= MIN_LONE_FILES else set()
-    damaged: dict[str, list[str]] = defaultdict(list)
-    notices += _place_refused(sorted(refused, key=lambda notice: notice.where), damaged, studies_in, root)
+    damaged, unplaced = _place_refused(sorted(refused, key=lambda notice: notice.where), studies_in, root)
     for uid, paths in damaged.items():
         batches[uid].append(spool.put(packed(ReadFile(path, None) for path in paths)))
     readers = [
         DicomReader(uid, root, IndexedFiles(tuple(batches[uid])), lone_file=uid in lone) for uid in sorted(batches)
     ]
-    return Corpus(readers, False, notices)
+    return Corpus(readers, False, notices + unplaced)
 
 
 def _list_in_tasks(root: Path, spool: Spool, owners: Owners | None) -> tuple[list[Spooled], int, list[Notice]]:
@@ -105,14 +104,19 @@ def _run(tasks: list[Spooled], workers: int | None) -> Iterator[_Found]:
 
 def _index_files(task: Spooled | bytes) -> _Found:
     studies: dict[str, list[ReadFile]] = defaultdict(list)
-    refused = []
-    for path, uid in zip(*marshal.loads(bytes(task)), strict=True):
-        studies[uid].append(ReadFile(path, None))
-    for result in overlap_waits(_read_file, [file.path for file in studies.pop("", [])]):
+    to_read, refused = [], []
+    paths, known_uids = marshal.loads(bytes(task))
+    for path, uid in zip(paths, known_uids, strict=True):
+        if uid:
+            studies[uid].append(ReadFile(path, None))
+        else:
+            to_read.append(path)
+    for result in overlap_waits(_read_file, to_read):
         if isinstance(result, Notice):
             refused.append(result)
         else:
-            studies[result[0]].append(result[1])
+            uid, file = result
+            studies[uid].append(file)
     return [_part(uid, files) for uid, files in studies.items()], refused
 
 
@@ -131,9 +135,10 @@ def _part(uid: str, files: list[ReadFile]) -> _Part:
 
 
 def _place_refused(
-    refused: list[Notice], files: dict[str, list[str]], studies_in: dict[str, set[str]], root: Path
-) -> list[Notice]:
-    """Give each damaged file to the one study that shares its folder, and return the notices that no study takes."""
+    refused: list[Notice], studies_in: dict[str, set[str]], root: Path
+) -> tuple[dict[str, list[str]], list[Notice]]:
+    """The damaged files by the one study that shares their folder, and the notices that no study takes."""
+    damaged: dict[str, list[str]] = defaultdict(list)
     unplaced, lost_folders = [], set()
     for notice in refused:
         if notice.code == Code.BAD_FILE:
@@ -142,12 +147,13 @@ def _place_refused(
                 lost, folder = folder, folder.parent
             owners = studies_in.get(str(folder), set())
             if len(owners) == 1 and not (lost and folder == root and _is_study_folder_beside(lost, studies_in)):
-                files[next(iter(owners))].append(notice.where)
+                damaged[next(iter(owners))].append(notice.where)
                 continue
             if lost:
                 lost_folders.add(str(lost))
         unplaced.append(notice)
-    return unplaced + [Notice(Code.STUDY_FAILED, "holds only damaged files", folder) for folder in sorted(lost_folders)]
+    unplaced += [Notice(Code.STUDY_FAILED, "holds only damaged files", folder) for folder in sorted(lost_folders)]
+    return damaged, unplaced
 
 
 def _is_study_folder_beside(lost: Path, studies_in: dict[str, set[str]]) -> bool:

@@ -25,7 +25,7 @@ def plain_spelling(value: object) -> str:
     """One spelling for all the ways in which a spreadsheet or pandas saves a value, such as 1, 1.0 and TRUE."""
     text = "" if value is None else str(value)
     number = plain_value(text)
-    if number != math.inf:
+    if number != math.inf:  # which stands for a word, as NaN does for a blank
         return "" if math.isnan(number) else f"{number:g}"
     word = column_key(text) or text.strip()
     return _SAME_WORDS.get(word, word)

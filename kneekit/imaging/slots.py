@@ -90,18 +90,25 @@ def _fit(contrast: Contrast, slot: Slot) -> int | None:
     """
     gradient = contrast.weighting is Weighting.GRE
     fluid_fs = contrast.fat_suppressed and (contrast.fluid_bright or _unknown(contrast))
-    if slot.contrast == "fluid_fs" and contrast.listed and not fluid_fs:
-        # A volume that the user listed is rather used than dropped, unless the list rules this slot out.
-        return None if False in (contrast.fat_suppressed, contrast.fluid_bright) else _LAST_RESORT
+    if fluid_fs:
+        if slot.contrast != "fluid_fs":
+            return None
+        if _unknown(contrast):
+            return _ASSUMED
+        return _SECOND_BEST if gradient else _EXACT
     if slot.contrast == "fluid_fs":
-        return None if not fluid_fs else _ASSUMED if _unknown(contrast) else _SECOND_BEST if gradient else _EXACT
+        # A volume that the user listed is rather used than dropped, unless the list rules this slot out.
+        is_ruled_out = contrast.fat_suppressed is False or contrast.fluid_bright is False
+        return _LAST_RESORT if contrast.listed and not is_ruled_out else None
     if slot.contrast == "other":
-        return None if fluid_fs else _SECOND_BEST if gradient or contrast.fat_suppressed else _EXACT
+        return _SECOND_BEST if gradient or contrast.fat_suppressed else _EXACT
     if contrast.fat_suppressed or gradient:
         return None
     if _unknown(contrast):
         return _ASSUMED if slot.contrast == "t1" else _ASSUMED_SECOND
-    return _EXACT if (contrast.weighting is Weighting.T1 if slot.contrast == "t1" else contrast.fluid_bright) else None
+    if slot.contrast == "t1":
+        return _EXACT if contrast.weighting is Weighting.T1 else None
+    return _EXACT if contrast.fluid_bright else None
 
 
 def _preference(stack: Stack, settings: ImageSettings) -> tuple[object, ...]:

@@ -57,12 +57,10 @@ def _by_siblings(stack: Stack, stacks: list[Stack]) -> Iterator[str]:
         if other is stack or not own or not step or not other.positions_mm or other.plane is not stack.plane:
             continue
         apart_mm = max(own[0] - other.positions_mm[-1], other.positions_mm[0] - own[-1])
+        same_echo = other.contrast == stack.contrast and other.acquisition.te_ms == stack.acquisition.te_ms
         if apart_mm <= 0 and other.grid == stack.grid and len(own) < len(other.frames):
             yield f"has {len(own)} slices, where another stack of its series has {len(other.frames)}"
-        elif 0 < apart_mm < 2 * step and (other.contrast, other.acquisition.te_ms) == (
-            stack.contrast,
-            stack.acquisition.te_ms,
-        ):
+        elif 0 < apart_mm < 2 * step and same_echo:
             yield "is one part of a series whose grid or orientation changes on the way"
 
 

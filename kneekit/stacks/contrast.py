@@ -86,8 +86,9 @@ _SUPPRESSING = r"""
     fett_?s\w+ vet_?s\w+ (?:sat\w*|supresion)_(?:de_)?(?:grasa|graisse) yagh?_bask\w+
 """
 _SUPPRESSED = any_word(_SUPPRESSING)
+_GLUED_SUPPRESSED = _SUPPRESSED.pattern.removeprefix(r"\b")  # it need not start a word, as in "nofs"
 _NOT_SUPPRESSED = re.compile(
-    rf"\b(?:no|non|not|without|wo|w o|sin|sans|ohne|zonder|bez|без|χωρισ) ?{_SUPPRESSED.pattern[2:]}|\bnfs\b"
+    rf"\b(?:no|non|not|without|wo|w o|sin|sans|ohne|zonder|bez|без|χωρισ) ?{_GLUED_SUPPRESSED}|\bnfs\b"
 )
 _STIR = any_word(r"\w*stir tirm")
 _FLAIR = any_word(r"\w*flair dark_?fluid")
@@ -188,7 +189,9 @@ def _weighting(acquisition: Acquisition, words: str) -> tuple[Weighting, bool | 
         named = stated or named
         if _FLUID_GRADIENT.search(sequence_words) or named in (Weighting.T2, Weighting.PD):
             return Weighting.GRE, True
-        return Weighting.GRE, False if named is Weighting.T1 or _T1_GRADIENT.search(sequence_words) else None
+        if named is Weighting.T1 or _T1_GRADIENT.search(sequence_words):
+            return Weighting.GRE, False
+        return Weighting.GRE, None
     if _is_stir(acquisition, words):
         return Weighting.T2, True
     if (
@@ -196,7 +199,7 @@ def _weighting(acquisition: Acquisition, words: str) -> tuple[Weighting, bool | 
         or _FLAIR.search(words)
         or acquisition.stated_contrast == "FLUID_ATTENUATED"
     ):
-        return Weighting.T1 if (stated or named) is Weighting.T1 else Weighting.T2, False
+        return (Weighting.T1 if (stated or named) is Weighting.T1 else Weighting.T2), False
     if stated:
         return stated, stated is not Weighting.T1
     if ti is not None and ti > STIR_TI_MS[1] and "IR" in acquisition.scanning_sequence:
@@ -208,10 +211,10 @@ def _weighting(acquisition: Acquisition, words: str) -> tuple[Weighting, bool | 
     if tr is not None and tr <= T1_MAX_TR_MS:
         return Weighting.T1, False
     if te is not None and (tr is not None or te >= T2_MIN_TE_MS):
-        return Weighting.T2 if te >= T2_MIN_TE_MS else Weighting.PD, True
+        return (Weighting.T2 if te >= T2_MIN_TE_MS else Weighting.PD), True
     if tr is not None:
-        return Weighting.UNKNOWN if named is Weighting.T1 else named, True
-    return named, None if named is Weighting.UNKNOWN else named is not Weighting.T1
+        return (Weighting.UNKNOWN if named is Weighting.T1 else named), True
+    return named, (None if named is Weighting.UNKNOWN else named is not Weighting.T1)
 
 
 def _suppression(acquisition: Acquisition, words: str) -> bool | None:

@@ -47,9 +47,14 @@ class SliceRun:
     """A kept frame and a duplicate that no number puts after it, so that the choice between them was arbitrary."""
 
 
+def steps_mm(positions_mm: Iterable[float]) -> list[float]:
+    """The distance from each position to the next."""
+    return [after - before for before, after in pairwise(positions_mm)]
+
+
 def step_mm(positions_mm: Iterable[float]) -> float | None:
     """The usual distance between neighbours. The spacing and thickness tags are too often wrong to be used."""
-    steps = [after - before for before, after in pairwise(positions_mm)]
+    steps = steps_mm(positions_mm)
     return statistics.median_low(steps) if steps else None
 
 
@@ -92,9 +97,8 @@ def _same_grid(a: Grid, b: Grid) -> bool:
         return False
     spacings = zip(a.spacing_mm or (), b.spacing_mm or (), strict=True)
     cosines = zip(sum(a.axes_lps or (), ()), sum(b.axes_lps or (), ()), strict=True)
-    return all(abs(x / y - 1) <= SAME_SPACING for x, y in spacings) and all(
-        abs(x - y) <= SAME_COSINE for x, y in cosines
-    )
+    same_spacing = all(abs(x / y - 1) <= SAME_SPACING for x, y in spacings)
+    return same_spacing and all(abs(x - y) <= SAME_COSINE for x, y in cosines)
 
 
 def _same_contrast(a: Acquisition, b: Acquisition) -> bool:
@@ -141,7 +145,7 @@ def _without_shifted_repeats(run: SliceRun) -> list[SliceRun]:
     frames, positions = run.frames, run.positions_mm
     if positions is None or len(frames) < 2 * MIN_PASS_SLICES:
         return [run]
-    steps = [after - before for before, after in pairwise(positions)]
+    steps = steps_mm(positions)
     overlapping = min(steps) < OVERLAP_SHARE * (frames[0].grid.thickness_mm or 0.0)
     even = min(steps) >= EVEN_SHARE * max(steps)
     if even and not overlapping:
@@ -164,7 +168,8 @@ def _sweeps(frames: list[Frame]) -> list[Hashable]:
     """For frames in spatial order: whether each is numbered before or after the scanner's one return to the start."""
     order = sorted(range(len(frames)), key=lambda index: _acquisition_order(frames[index]))
     rising = [after > before for before, after in pairwise(order)]
-    returns = [place for place, up in enumerate(rising) if up != statistics.mode(rising)]
+    mostly_rising = statistics.mode(rising)
+    returns = [place for place, up in enumerate(rising) if up != mostly_rising]
     first = set(order[: returns[0] + 1]) if len(returns) == 1 else set()
     return [index in first for index in range(len(frames))]
 
@@ -185,7 +190,8 @@ def _ordered(frames: list[Frame]) -> list[SliceRun]:
         runs[-1].duplicates.extend(others)
         if others and others[0].instance_number == first.instance_number and others[0].path != first.path:
             runs[-1].rivals.append((first, others[0]))
-        positions.append(previous := position)
+        positions.append(position)
+        previous = position
     return runs
 
 

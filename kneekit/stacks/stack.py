@@ -5,12 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 from kneekit.notices import Code, Notice
 from kneekit.stacks.contrast import Contrast, contradicts_its_name, contrast_of
 from kneekit.stacks.geometry import angle_to_plane_deg, centre_lps_mm, dot, normal_of, plane_of, tilt_deg
-from kneekit.stacks.grouping import SliceRun, runs_of, step_mm
+from kneekit.stacks.grouping import SliceRun, runs_of, step_mm, steps_mm
 from kneekit.stacks.records import Acquisition, Frame, Grid, Vector
 from kneekit.stacks.words import any_word, plain_words
 from kneekit.tables.competition import SeriesHint
@@ -191,7 +190,7 @@ def _remarks(run: SliceRun) -> Iterator[tuple[Code, str]]:
     if run.positions_mm is None:
         yield Code.NO_GEOMETRY, "has no positions or no orientation, so the direction of its slices is unknown"
     elif step := step_mm(run.positions_mm):
-        steps = [after - before for before, after in pairwise(run.positions_mm)]
+        steps = steps_mm(run.positions_mm)
         for gap in (own for own in steps if own > GAP_STEPS * step):
             yield Code.GAP, f"has a gap of {gap:.1f} mm between slices that are {step:.1f} mm apart"
         if any(abs(own - step) > max(UNEVEN_SHARE * step, UNEVEN_MM) for own in steps if own <= GAP_STEPS * step):

@@ -22,9 +22,14 @@ def _spoil(place: int, damage: Callable[[bytes], bytes]) -> Change:
     return on_axial(edit)
 
 
+def _as_encoded(content: bytes) -> bytes:
+    """Counts a file as damaged whose fault is already in its header or its pixels."""
+    return content
+
+
 def _half_the_rows(images: list[Image]) -> None:
     images[5].pixels = images[5].pixels[: len(images[5].pixels) // 2]
-    images[5].counted, images[5].damage = False, bytes
+    images[5].counted, images[5].damage = False, _as_encoded
 
 
 def _absurd(content: bytes) -> bytes:
@@ -43,7 +48,7 @@ def _countless_frames(images: list[Image]) -> None:
 def _matrix_understated(images: list[Image]) -> None:
     for image in images:
         image.header |= {keyword: image.header[keyword] * 4 // 5 for keyword in ("Rows", "Columns")}
-        image.counted, image.damage = False, bytes
+        image.counted, image.damage = False, _as_encoded
 
 
 def _all_cut_short(images: list[Image]) -> None:
