@@ -10,12 +10,11 @@ import pandas as pd
 from kneekit.findings import FINDINGS, State
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress
-from kneekit.reports.cut_reports import Cut, with_cuts_marked, without_broken_sentences
+from kneekit.reports.cut_reports import Cut, plain_reports, with_cuts_marked
 from kneekit.reports.lexicons.lexicon import Lexicon
 from kneekit.reports.lexicons.senses import SHARED
 from kneekit.reports.lexicons.tags import SITES, Tag
 from kneekit.reports.reader import Analysis, analyse, read_reports
-from kneekit.reports.text.encodings import plain_text
 
 NEAR_CHARACTERS = 40  # about five words
 
@@ -52,7 +51,7 @@ def measure_coverage(
     reports: Mapping[str, str], cuts: Mapping[str, Cut], lexicon: Lexicon, top: int, progress: Progress
 ) -> Coverage:
     """Silence by language and finding, and the ``top`` unmatched words of each language."""
-    reports = {study: plain_text(text) for study, text in without_broken_sentences(reports, cuts).items()}
+    reports = plain_reports(reports, cuts)
     readings = read_reports(reports, lexicon=lexicon, progress=progress)
     languages = []
     words: defaultdict[str, Counter[str]] = defaultdict(Counter)

@@ -53,8 +53,11 @@ def find_cuts(*columns: Mapping[str, str]) -> dict[str, Cut]:
     return cuts
 
 
-def without_broken_sentences(reports: Mapping[str, str], cuts: Mapping[str, Cut]) -> dict[str, str]:
-    return {study: cuts[study].whole_sentences if study in cuts else text for study, text in reports.items()}
+def plain_reports(reports: Mapping[str, str], cuts: Mapping[str, Cut]) -> dict[str, str]:
+    """The reports as every reader gets them: without markup, and without a sentence that the export has broken."""
+    return {
+        study: plain_text(cuts[study].whole_sentences if study in cuts else text) for study, text in reports.items()
+    }
 
 
 def with_cuts_marked(readings: Mapping[str, ReportReading], cuts: Mapping[str, Cut]) -> dict[str, ReportReading]:
@@ -81,16 +84,12 @@ def _bare(text: str) -> str:
     return _TRACES_OF_A_CUT.sub("", text.rstrip(" \t\r\n\0")).rstrip()
 
 
-def _is_finished(text: str) -> bool:
-    return _bare(text).endswith(_LAST_IN_A_WHOLE_REPORT)
-
-
 def _cut_texts(texts: Sequence[str]) -> dict[str, str]:
     """Of these distinct texts, the ones that were cut, each with what to tell the user."""
     advice = "what it does not state is left blank. Export it again in full"
     found = {text: f"its RTF breaks off; {advice}" for text in texts if is_unclosed_rtf(text)}
     bare = {text: _bare(text) for text in texts}
-    unfinished = {text for text in texts if bare[text] and not _is_finished(text)}
+    unfinished = {text for text in texts if bare[text] and not bare[text].endswith(_LAST_IN_A_WHOLE_REPORT)}
     for unit, measure in _MEASURES if unfinished else ():
         by_length: defaultdict[int, list[str]] = defaultdict(list)
         for text in texts:

@@ -52,7 +52,7 @@ def explain_report(text: str, side: Side, lexicon: Lexicon, scores: ScoreTable) 
     tags: dict[tuple[int, int], list[str]] = {span: [] for span in analysis.tagged.unknown}
     for term in analysis.tagged.terms:
         if any(map(str.isalnum, analysis.folded.text[term.start : term.end])):
-            tags.setdefault((term.start, term.end), []).append(term.tag.value)
+            tags.setdefault((term.start, term.end), []).append(str(term.tag))
     terms = [(text[slice(*analysis.folded.original_span(*span))], tags[span]) for span in sorted(tags)]
     return Explanation(text, reading, terms)
 

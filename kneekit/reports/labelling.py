@@ -11,7 +11,7 @@ from kneekit.files.checksums import sha256_of
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.reports.choice import ReaderChoice
-from kneekit.reports.cut_reports import Cut, find_cuts, with_cuts_marked, without_broken_sentences
+from kneekit.reports.cut_reports import Cut, find_cuts, plain_reports, with_cuts_marked
 from kneekit.reports.errors import UNUSABLE_CODES, ReportError
 from kneekit.reports.extractors import CheckedExtractor, Extractor
 from kneekit.reports.lexicons.lexicon import load_lexicon
@@ -22,25 +22,18 @@ from kneekit.reports.own_reader import read_with_extractor
 from kneekit.reports.reader import read_reports
 from kneekit.reports.scores import load_scores
 from kneekit.reports.tabulation import ReaderResult, tabulate
-from kneekit.reports.text.encodings import plain_text
 from kneekit.tables.labels import LabelTable
 from kneekit.vocabulary import Side
 
 
 def label_table(
-    reports: Mapping[str, str],
-    sides: Mapping[str, Side] | None = None,
-    choice: ReaderChoice | None = None,
-    *,
-    cuts: Mapping[str, Cut] | None = None,
-    progress: Progress = no_progress,
+    reports: Mapping[str, str], sides: Mapping[str, Side] | None = None, choice: ReaderChoice | None = None
 ) -> LabelTable:
     """Scores, confidences and states for reports by study, with the notices in the sidecar.
 
     An unread report has a blank row, and the status ``degraded`` or, if it is over the length limit, ``failed``.
-    ``cuts`` are the reports that the export has cut. By default they are looked for in ``reports``.
     """
-    return label_from_reports(reports, sides, choice or ReaderChoice(), cuts=cuts, progress=progress)[0]
+    return label_from_reports(reports, sides, choice or ReaderChoice())[0]
 
 
 def label_from_reports(
@@ -51,7 +44,10 @@ def label_from_reports(
     cuts: Mapping[str, Cut] | None = None,
     progress: Progress = no_progress,
 ) -> tuple[LabelTable, EvidenceTable | None]:
-    """The table of :func:`label_table`, and the quotations behind it if a language model read the reports."""
+    """The table of :func:`label_table`, and the quotations behind it if a language model read the reports.
+
+    ``cuts`` are the reports that the export has cut. By default they are looked for in ``reports``.
+    """
     cuts = find_cuts(reports) if cuts is None else cuts
     result, evidence = _read(plain_reports(reports, cuts), reports, sides or {}, choice, progress)
     record: dict[str, JsonValue] = {
@@ -62,11 +58,6 @@ def label_from_reports(
     }
     readings = with_cuts_marked(result.readings, cuts)
     return tabulate(reports, replace(result, readings=readings, record=record | result.record)), evidence
-
-
-def plain_reports(reports: Mapping[str, str], cuts: Mapping[str, Cut]) -> dict[str, str]:
-    """The reports as every reader gets them: without markup, and without a sentence that the export has broken."""
-    return {study: plain_text(text) for study, text in without_broken_sentences(reports, cuts).items()}
 
 
 def plan_report_questions(

@@ -10,9 +10,8 @@ from kneekit.imaging.sidedness import knows_medial_from_lateral
 from kneekit.notices import Code, Notice, Status
 from kneekit.progress import Progress
 from kneekit.reports.choice import ImageChoice, ReaderChoice
-from kneekit.reports.cut_reports import Cut, with_cuts_marked
+from kneekit.reports.cut_reports import Cut, plain_reports, with_cuts_marked
 from kneekit.reports.errors import UNUSABLE_CODES
-from kneekit.reports.labelling import plain_reports
 from kneekit.reports.lexicons.lexicon import load_lexicon
 from kneekit.reports.llm.definitions import Definitions
 from kneekit.reports.llm.outcome import QuestionPlan

@@ -8,10 +8,10 @@ from typing import TypeAlias
 from kneekit.findings import State
 from kneekit.reports.grammar.bones import is_in_another_bone
 from kneekit.reports.grammar.claims import DENIED, LATERAL_MENISCUS, LATERAL_OA, MEDIAL_MENISCUS, MEDIAL_OA, Claim
-from kneekit.reports.grammar.clauses import NAMED_LESIONS, clause_around, places_of, tags_of
+from kneekit.reports.grammar.clauses import NAMED_LESIONS, clause_around, places_of
 from kneekit.reports.grammar.phrases import Phrase
 from kneekit.reports.lexicons.context import context_words
-from kneekit.reports.lexicons.tags import DEGREES, NEGATION, NORMALITY, PREDICATES, SIDES, SITES, Tag, Term
+from kneekit.reports.lexicons.tags import DEGREES, NEGATION, NORMALITY, PREDICATES, SIDES, SITES, Tag, Term, tags_of
 from kneekit.reports.text.sections import Sentence
 
 StateOf: TypeAlias = Callable[[Claim], State]

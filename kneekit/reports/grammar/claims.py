@@ -297,11 +297,8 @@ def _findings(lesion: Tag, site: AnatomicalSite, phrase: Phrase) -> tuple[str, .
         return _findings_by_side(site.kind, site.sides)
     if site.kind is Tag.KNEE:
         if lesion in _SAYS_HOW_IT_IS:
-            return (
-                FINDINGS
-                if not (phrase.unknown or site.term.unknown) and phrase.tags.isdisjoint(SITES - {Tag.KNEE})
-                else ()
-            )
+            may_mean_a_part = phrase.unknown or site.term.unknown or not phrase.tags.isdisjoint(SITES - {Tag.KNEE})
+            return () if may_mean_a_part else FINDINGS
         return _BY_KIND[Tag.CARTILAGE] if lesion is Tag.DEGENERATION else (EFFUSION,)
     if site.kind is Tag.LIGAMENT:
         return (ACL, MCL) if not site.sides else (MCL,) if Tag.MEDIAL in site.sides else ()

@@ -7,10 +7,6 @@ from kneekit.reports.lexicons.tags import LESIONS, LINKS, Tag, Term
 NAMED_LESIONS = LESIONS - {Tag.ABNORMAL, Tag.INCIDENTAL, Tag.SURGERY, Tag.SIGNAL}
 
 
-def tags_of(terms: Iterable[Term]) -> set[Tag]:
-    return {term.tag for term in terms}
-
-
 def places_of(terms: list[Term], tags: Set[Tag]) -> list[int]:
     """The indices of the terms that have one of these tags."""
     return [at for at, term in enumerate(terms) if term.tag in tags]

@@ -1,6 +1,6 @@
 """Putting back together a statement that is broken up by brackets or "otherwise", or is left half unsaid."""
 
-from kneekit.reports.grammar.clauses import NAMED_LESIONS, clause_around, places_of, reworded, tags_of
+from kneekit.reports.grammar.clauses import NAMED_LESIONS, clause_around, places_of, reworded
 from kneekit.reports.lexicons.tags import (
     DEGREES,
     LINKS,
@@ -12,6 +12,7 @@ from kneekit.reports.lexicons.tags import (
     SITES,
     Tag,
     Term,
+    tags_of,
 )
 
 _PLACES = SITES | SIDES | {Tag.ANTERIOR, Tag.POSTERIOR}

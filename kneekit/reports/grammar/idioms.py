@@ -7,11 +7,10 @@ from kneekit.reports.grammar.clauses import (
     clause_around,
     places_of,
     reworded,
-    tags_of,
     without_words,
 )
 from kneekit.reports.lexicons.context import context_words
-from kneekit.reports.lexicons.tags import DEGREES, GRADES, LINKS, NEGATION, Tag, Term
+from kneekit.reports.lexicons.tags import DEGREES, GRADES, LINKS, NEGATION, Tag, Term, tags_of
 
 NEGATOR_REACH = 4  # places between a negator and the word that it cancels
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import lru_cache
 
 from kneekit.reports.grammar.claims import DENIED, DISTANT, UNSIDED, Claim, find_claims
-from kneekit.reports.grammar.clauses import tags_of
 from kneekit.reports.grammar.knees import SIDE_OF
 from kneekit.reports.grammar.lists import share_statements
 from kneekit.reports.grammar.phrases import Phrase, find_phrases
@@ -22,6 +21,7 @@ from kneekit.reports.lexicons.tags import (
     TAGS,
     Tag,
     Term,
+    tags_of,
 )
 from kneekit.reports.text.sections import Sentence
 from kneekit.vocabulary import Side
@@ -50,7 +50,8 @@ def parse(sentences: list[Sentence], tested: frozenset[str]) -> list[Claim]:
     in_sentence, in_denial, in_report = _tags_behind(tested)
     context, knee = Context(), Side.UNKNOWN
     heading: Sentence | None = None
-    awaited = inline = False
+    awaits_value = False  # whether the heading has not yet been followed by a statement
+    value_was_inline = False  # whether that statement shared the heading's line, so that the next line ends the heading
     claims: list[Claim] = []
     asserted: set[Tag] = set()
     for sentence in sentences:
@@ -59,18 +60,18 @@ def parse(sentences: list[Sentence], tested: frozenset[str]) -> list[Claim]:
                 asserted |= sentence.tags & {Tag.TRAUMA}
             continue
         if sentence.is_heading:
-            if sentence.tags or sentence.starts_line or not awaited:
-                heading, awaited = sentence, True
+            if sentence.tags or sentence.starts_line or not awaits_value:
+                heading, awaits_value = sentence, True
                 _enter(sentence, context)
             knee = _knee(sentence.tags, knee)
             continue
-        if awaited:
-            inline = not sentence.starts_line
-        elif sentence.after_blank or (inline and sentence.starts_line):
+        if awaits_value:
+            value_was_inline = not sentence.starts_line
+        elif sentence.after_blank or (value_was_inline and sentence.starts_line):
             context.previous = [] if sentence.after_blank else context.previous or context.heading
             heading, context.heading = None, []
-        terms = _with_heading(heading, sentence) if heading and awaited else sentence.terms
-        awaited = False
+        terms = _with_heading(heading, sentence) if heading and awaits_value else sentence.terms
+        awaits_value = False
         phrases = _phrases(terms, sentence.tags if terms is sentence.terms else tags_of(terms), sentence.end, context)
         share_statements(phrases)
         here: set[Tag] = set()

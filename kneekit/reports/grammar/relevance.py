@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from kneekit.reports.grammar.clauses import NAMED_LESIONS, clause_around, places_of, tags_of, without_words
+from kneekit.reports.grammar.clauses import NAMED_LESIONS, clause_around, places_of, without_words
 from kneekit.reports.lexicons.context import context_words
 from kneekit.reports.lexicons.tags import (
     COMPARTMENTS,
@@ -16,6 +16,7 @@ from kneekit.reports.lexicons.tags import (
     SITES,
     Tag,
     Term,
+    tags_of,
 )
 
 NEIGHBOUR_REACH = 4  # places between a lesion and the screw or the wall that it belongs to
@@ -180,21 +181,16 @@ def contain_signal_beside_a_surface(terms: list[Term], text: str) -> list[Term]:
 def drop_open_choices(terms: list[Term], text: str) -> list[Term]:
     """Nothing is stated by "intact / torn", "yes / no" or "small / moderate / large"."""
     slashes = [at for at in places_of(terms, {Tag.OR}) if text[terms[at].start] == "/" and 0 < at < len(terms) - 1]
+    is_a_scale = len(slashes) > 1 and all(terms[at + 1].tag in DEGREES - {Tag.SIZE} for at in slashes)
     for at in slashes:
         first, second = (tags_of(terms[clause_around(terms, place, {Tag.OR, Tag.COMMA})]) for place in (at - 1, at + 1))
         before, after = terms[at - 1].tag, terms[at + 1].tag
         denied = not tags_of(terms[:at]).isdisjoint(NEGATION)
-        if (
-            (
-                before is Tag.SEEN
-                and not denied
-                and after in NEGATION
-                and not (first & NAMED_LESIONS and second & NAMED_LESIONS)
-            )
-            or (before in NEGATION and not second & NEGATION and (after is Tag.SEEN or after in DEGREES))
-            or (before in NORMALITY and second & NAMED_LESIONS and not second & (NEGATION | SITES))
-            or (after in NORMALITY and first & NAMED_LESIONS and not denied and not second & SITES)
-            or (len(slashes) > 1 and all(terms[place + 1].tag in DEGREES - {Tag.SIZE} for place in slashes))
-        ):
+        two_lesions = first & NAMED_LESIONS and second & NAMED_LESIONS
+        yes_or_no = before is Tag.SEEN and after in NEGATION and not denied and not two_lesions
+        no_or_yes = before in NEGATION and not second & NEGATION and (after is Tag.SEEN or after in DEGREES)
+        intact_or_torn = before in NORMALITY and second & NAMED_LESIONS and not second & (NEGATION | SITES)
+        torn_or_intact = after in NORMALITY and first & NAMED_LESIONS and not denied and not second & SITES
+        if is_a_scale or yes_or_no or no_or_yes or intact_or_torn or torn_or_intact:
             return []
     return terms

@@ -50,10 +50,7 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
             _deny_backwards(phrases, at)
     elif normality := [term for term in phrase.terms if term.tag in NORMALITY]:
         if (closes and negator.start > normality[0].start) or 0 < normality[0].place - negator.place <= CUE_REACH:
-            unseen = Tag.CRUCIATE in phrase.tags and not phrase.tags.isdisjoint({Tag.SEEN, Tag.UNSEEN})
-            _restate(
-                phrase, Tag.TEAR if Tag.INTACT in phrase.tags else Tag.MISSING if unseen else Tag.ABNORMAL, negator
-            )
+            _restate(phrase, _lesion_if_not_normal(phrase), negator)
     elif _is_a_lost_ligament(phrase):
         _restate(phrase, Tag.MISSING, negator)
     elif phrase.tags & {Tag.REACHING, Tag.SURFACE} and Tag.TRACED not in phrase.tags:
@@ -76,6 +73,14 @@ def _apply_negator(phrases: list[Phrase], at: int, negator: Term) -> None:
         _restate(phrase, Tag.ABNORMAL if phrase.denied else Tag.MISSING, negator)
     elif negator is phrase.terms[0] and not negator.unknown:
         _deny_forwards(phrases, at)  # what it denies is a word that we lack, but a list may follow
+
+
+def _lesion_if_not_normal(phrase: Phrase) -> Tag:
+    """What is "not intact" is torn, and a cruciate ligament that is "not seen normally" is missing."""
+    if Tag.INTACT in phrase.tags:
+        return Tag.TEAR
+    is_unseen = Tag.CRUCIATE in phrase.tags and not phrase.tags.isdisjoint({Tag.SEEN, Tag.UNSEEN})
+    return Tag.MISSING if is_unseen else Tag.ABNORMAL
 
 
 def _is_a_lost_ligament(phrase: Phrase) -> bool:

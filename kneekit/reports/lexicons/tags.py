@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, Final
 
@@ -189,10 +190,6 @@ class Tag(str):
     """An article or preposition, on which no sentence ends."""
     FILLER: ClassVar[Tag]
 
-    @property
-    def value(self) -> str:
-        return str(self)
-
 
 TAGS: Final = {name.lower(): Tag(name.lower()) for name in Tag.__annotations__}
 """By the name that lexicons use, in the order above."""
@@ -242,6 +239,10 @@ class Term:
     def retagged(self, tag: Tag, size_mm: float = 0.0) -> Term:
         """The same words with another meaning."""
         return Term(tag, self.start, self.end, self.place, self.unknown, size_mm)
+
+
+def tags_of(terms: Iterable[Term]) -> set[Tag]:
+    return {term.tag for term in terms}
 
 
 def first_clause(terms: list[Term]) -> list[Tag]:

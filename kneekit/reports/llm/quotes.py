@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from kneekit.reports.text.normalise import fold, in_one_script
+from kneekit.reports.text.normalise import WORD, fold, in_one_script
 
 MIN_QUOTE_CHARACTERS = 3  # anything shorter is found in any report
 MAX_ELIDED_CHARACTERS = 200  # enough for "No ... Baker cyst" out of a list, too few to splice distant passages
 MAX_ELISIONS = 3
 
-_WORD = re.compile(r"[^\W\d_]+")
 _ELISION = re.compile(r"\.{3,}")
 _LOOSE_ENDS = " \n.,;:\"'«»*-()[]"
 _STRAIGHT_QUOTES = str.maketrans("‘’ʼ`“”„", "''''\"\"\"")
@@ -47,9 +46,8 @@ class QuoteFinder:
     def _occurrences(self, piece: str, start: int, end: int) -> Iterator[int]:
         """Whole words only: "stable" is not in "unstable", nor "izlenme" in "izlenmemektedir"."""
         while (start := self._squeezed.find(piece, start, end)) >= 0:
-            if not self._splits_a_word(self._places[start]) and not self._splits_a_word(
-                self._places[start + len(piece) - 1] + 1
-            ):
+            first, last = self._places[start], self._places[start + len(piece) - 1]
+            if not self._splits_a_word(first) and not self._splits_a_word(last + 1):
                 yield start
             start += 1
 
@@ -61,4 +59,4 @@ class QuoteFinder:
 
 def _comparable(folded: str) -> str:
     """Of the same length. Models mend look-alike letters and straighten quotation marks as they copy."""
-    return _WORD.sub(lambda word: in_one_script(word[0])[0], folded.translate(_STRAIGHT_QUOTES))
+    return WORD.sub(lambda word: in_one_script(word[0])[0], folded.translate(_STRAIGHT_QUOTES))

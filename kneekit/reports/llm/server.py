@@ -58,7 +58,7 @@ class _Tries:
     """How many answers the server had given when its last try ended."""
     faults: int = 0
     others_are_served: bool = False
-    silence: set[object] = field(default_factory=set)
+    silence: set["_Tries"] = field(default_factory=set)
     """The server's silence in which its last try began."""
 
 
@@ -86,8 +86,8 @@ class Server:
         self.is_busy = False
         """Whether the latest response was a rate limit, or said that the server is not ready."""
         self._resume_at, self._pausing = 0.0, Lock()
-        self._silence: set[object] = set()
-        """A token for each report that has timed out since the last response. Each response starts a new set."""
+        self._silence: set[_Tries] = set()
+        """The requests that have timed out since the last response. Each response starts a new set."""
         try:
             with clients_variables_hidden():
                 self._client = openai.OpenAI(
@@ -173,7 +173,7 @@ class Server:
             return self._has_waited_enough(tries, error, state.seconds_since_start or 0)
         if isinstance(error, SilenceError) and not self._has_answered and self._models_status() is None:
             raise self._fatal(f"is not responding ({error})", "Check that the server is running.") from None
-        if isinstance(error, TimedOutError) and self._hangs(tries.silence, tries):
+        if isinstance(error, TimedOutError) and self._hangs(tries):
             remedy = "Check the server. If it is only slow, raise --timeout or lower --concurrency."
             tries.on_hang(self._fatal(f"has answered nothing for {self._settings.timeout:g} s", remedy))
         tries.faults += 1
@@ -280,9 +280,10 @@ class Server:
                 return
         raise StoppedError
 
-    def _hangs(self, silence: set[object], report: object) -> bool:
-        """Tells a server that hangs from one slow report. ``silence`` is the one in which the report's call began."""
-        silence.add(report)
+    def _hangs(self, tries: _Tries) -> bool:
+        """Tells a server that hangs from one slow report, whose last try has just timed out."""
+        silence = tries.silence
+        silence.add(tries)
         if silence is not self._silence:
             return False  # another call got its response meanwhile
         return len(silence) >= TIMED_OUT_TOGETHER or (self._models_status() is None and silence is self._silence)

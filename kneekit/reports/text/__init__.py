@@ -1,4 +1,4 @@
 """From a report's characters to tagged sentences.
 
-The steps are ``encodings``, ``normalise``, ``unwrap``, ``page_breaks``, ``tagging`` and ``sections``.
+The steps are ``encodings``, ``normalise``, ``forms``, ``unwrap``, ``page_breaks``, ``tagging`` and ``sections``.
 """

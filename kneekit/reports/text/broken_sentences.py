@@ -3,8 +3,7 @@
 Statements without stops are set apart by blank lines too, so two halves are joined only if one cannot stand alone.
 """
 
-import re
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,14 +22,15 @@ from kneekit.reports.lexicons.tags import (
     SITES,
     Tag,
     Term,
+    tags_of,
 )
+from kneekit.reports.text.normalise import WORD
 from kneekit.reports.text.tagging import tag
 from kneekit.reports.text.unwrap import ends_open, starts_an_item
 
 LONGEST_ATTRIBUTE = 10  # letters, as in "no popliteal / cyst". A longer word is a compound, which is complete
 GREEK_OR = "η "  # without its accent, it is also "the"
 
-WORDS = re.compile(r"[^\W\d_]+")
 DENYING = NEGATION - {Tag.VANISHED, Tag.NONE}
 VERBS = frozenset({Tag.SEEN, Tag.UNSEEN, Tag.TRACED, Tag.EXCLUDED, Tag.UNASSESSED})
 
@@ -68,7 +68,7 @@ class Break:
         if self._next and self._next[0].tag in SECTIONS:
             return False
         if is_open:  # but "weist keinen Riss auf" is whole
-            return not self._may_be_last or _tags(self._item).isdisjoint(PREDICATES)
+            return not self._may_be_last or tags_of(self._item).isdisjoint(PREDICATES)
         signs = (self._splits_a_term, self._is_denied_after, self._goes_on_with_a_list, self._awaits_a_lesion)
         return any(sign() for sign in signs) or self._only_adds_a_place()
 
@@ -76,7 +76,7 @@ class Break:
         """Like "no evidence of", before a colon or bullets."""
         if not ends_open(self.before, self.lexicon) or self._may_be_last:
             return False
-        tags = _tags(self._sentence)
+        tags = tags_of(self._sentence)
         return bool(tags & DENYING) and tags <= DENYING | {Tag.SEEN} and not self._terms[-1].unknown
 
     @property
@@ -85,7 +85,7 @@ class Break:
 
     @cached_property
     def _last_word(self) -> str:
-        return "".join(WORDS.findall(self.before[-40:])[-1:])
+        return "".join(WORD.findall(self.before[-40:])[-1:])
 
     @property
     def _next_line(self) -> str:
@@ -105,11 +105,11 @@ class Break:
         """The sentence after its last link. "Without" and "nor" are links that belong to what follows."""
         rest = _since(self._sentence, LINKS | _DENYING_LINKS)
         link = self._sentence[: len(self._sentence) - len(rest)][-1:]
-        return link + rest if _tags(link) & _DENYING_LINKS else rest
+        return link + rest if tags_of(link) & _DENYING_LINKS else rest
 
     @cached_property
     def _denies(self) -> bool:
-        return not _tags(_since(self._sentence, {Tag.BUT})).isdisjoint(DENYING)
+        return not tags_of(_since(self._sentence, {Tag.BUT})).isdisjoint(DENYING)
 
     @cached_property
     def _rest(self) -> list[Term]:
@@ -127,28 +127,28 @@ class Break:
         """A quick test for usual cases: nothing nearby denies, or one line ends in a lesion as in a list."""
         if self.falls_to_lower_case:
             return False
-        nearby = WORDS.findall(f"{self.before.rpartition('. ')[2]} {self._next_line.partition('. ')[0]}")
+        nearby = WORD.findall(f"{self.before.rpartition('. ')[2]} {self._next_line.partition('. ')[0]}")
         if all(map(_MAY_DENY.isdisjoint, map(self.lexicon.meanings, nearby))):
             return True
         if self.lexicon.meanings(self._last_word).isdisjoint(PREDICATES):
             return False
-        first = [self.lexicon.meanings(word) for word in WORDS.findall(self.after[:30])[:2]]
+        first = [self.lexicon.meanings(word) for word in WORD.findall(self.after[:30])[:2]]
         is_linked = not first or not first[0].isdisjoint(_CONJUNCTIONS | {Tag.JOINER})
         return not is_linked and any(not meanings.isdisjoint(PREDICATES | SITES) for meanings in first)
 
     def _is_an_answer(self) -> bool:
         """Like "Effusion: / none"."""
-        first_words = WORDS.findall(self._next_line.partition(".")[0])
+        first_words = WORD.findall(self._next_line.partition(".")[0])
         if any(self.lexicon.meanings(word) & (PREDICATES | _PLACES) for word in first_words):
             return False
-        tags = _tags(self._rest[:-1])
+        tags = tags_of(self._rest[:-1])
         is_a_bare_no = bool(tags & NEGATION) and tags <= NEGATION | VERBS and self._ends_there()
         return is_a_bare_no and not any(term.unknown for term in self._rest)
 
     def _ends_there(self) -> bool:
         """Whether the words after the break are a whole sentence's end, and not just the start of the next one."""
         end = self._rest[-1]
-        last_word = "".join(WORDS.findall(self.after[: end.start])[-1:])
+        last_word = "".join(WORD.findall(self.after[: end.start])[-1:])
         if end.tag is not Tag.NEWLINE or not self.after[end.end :].strip():
             return end.tag is not Tag.COLON
         is_open = ends_open(last_word, self.lexicon) or Tag.FILLER in self.lexicon.meanings(last_word)
@@ -163,12 +163,12 @@ class Break:
 
     def _is_denied_after(self) -> bool:
         """Like "a fracture / is not seen", "kırık / izlenmedi"."""
-        rest, sentence = _tags(self._rest[:-1]), _tags(self._sentence)
+        rest, sentence = tags_of(self._rest[:-1]), tags_of(self._sentence)
         if rest.isdisjoint(DENYING | {Tag.EXCLUDED}) or sentence.isdisjoint(PREDICATES | SITES):
             return False
-        if not _tags(self._item).isdisjoint(DENYING | NORMALITY):
+        if not tags_of(self._item).isdisjoint(DENYING | NORMALITY):
             return False
-        words = WORDS.findall(self.after[: self._rest[-1].start])
+        words = WORD.findall(self.after[: self._rest[-1].start])
         if rest <= _IN_A_CLOSING_DENIAL and not any(term.unknown for term in self._rest):
             return self._ends_there() and (len(words) > 1 or bool(rest & VERBS) or self.falls_to_lower_case)
         opens_with_no = self._rest[0].tag in DENYING | {Tag.SEEN} and not rest.isdisjoint(PREDICATES)
@@ -182,7 +182,7 @@ class Break:
         """Like "no fracture / or effusion"."""
         if not (self._denies and self._next and self._next[0].tag in _CONJUNCTIONS):
             return False
-        rest = _tags(self._rest)
+        rest = tags_of(self._rest)
         is_bare = rest.isdisjoint(NORMALITY) and rest & PREDICATES and not any(term.unknown for term in self._rest)
         if self.after.lstrip().startswith(GREEK_OR) and rest & VERBS:
             is_bare = False
@@ -190,7 +190,7 @@ class Break:
 
     def _awaits_a_lesion(self) -> bool:
         """Whether a denial has named no lesion yet, and the words after the break can be that lesion."""
-        item, following = _tags(self._item), _tags(self._next)
+        item, following = tags_of(self._item), tags_of(self._next)
         if not (self._denies and following) or following & DENYING:
             return False
         if context_words("last_in_a_denial").fullmatch(self._last_word) or item & (PREDICATES - {Tag.INCIDENTAL}):
@@ -222,19 +222,19 @@ class Break:
 
     def _only_adds_a_place(self) -> bool:
         """Like "a tear / of the medial meniscus"."""
-        rest = _tags(self._rest)
+        rest = tags_of(self._rest)
         is_a_place = bool(rest & _PLACES) and rest.isdisjoint(PREDICATES | DENYING | VERBS)
         return self.falls_to_lower_case and is_a_place and self._rest[-1].tag is Tag.STOP
 
     def _follows_a_question(self) -> bool:
         """Whether the sentence stands after a heading that "no" would answer, as "Effusion:" and "Contrast:" are."""
         terms = self._terms[: -len(self._sentence) - 1]
-        ends = _since(terms, _tags(terms) - _HEADING_ENDS)
-        heading = _tags(_since(terms[: len(terms) - len(ends)], _ENDS))
+        ends = _since(terms, tags_of(terms) - _HEADING_ENDS)
+        heading = tags_of(_since(terms[: len(terms) - len(ends)], _ENDS))
         if not ends or heading & {Tag.FINDINGS, Tag.CONCLUSION}:
             return False
         if heading & _PLACES and heading.isdisjoint(PREDICATES):
-            return not _tags(self._next).isdisjoint(SITES)  # "Bones: no / fracture"
+            return not tags_of(self._next).isdisjoint(SITES)  # "Bones: no / fracture"
         if ends[0].tag is not Tag.NEWLINE:
             return bool(heading or ends[0].unknown)
         return bool(heading or ends[0].unknown) and heading.isdisjoint(NORMALITY | NEGATION | _ADJECTIVES | {Tag.SEEN})
@@ -243,7 +243,3 @@ class Break:
 def _since(terms: list[Term], tags: Container[Tag]) -> list[Term]:
     """The terms after the last one that has any of these tags."""
     return terms[max((at + 1 for at, term in enumerate(terms) if term.tag in tags), default=0) :]
-
-
-def _tags(terms: Iterable[Term]) -> set[Tag]:
-    return {term.tag for term in terms}

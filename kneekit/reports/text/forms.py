@@ -11,7 +11,7 @@ from kneekit.reports.lexicons.context import context_words
 from kneekit.reports.lexicons.lexicon import Lexicon
 from kneekit.reports.lexicons.tags import DEGREES, LESIONS, NEGATION, PREDICATES, SIDES, SITES
 from kneekit.reports.text.bullets import SQUARES, squares_are_bullets
-from kneekit.reports.text.normalise import PLACEHOLDER
+from kneekit.reports.text.normalise import PLACEHOLDER, WORD
 
 LONGEST_ANSWERS = 100  # characters of unticked answers between a question and the ticked one
 
@@ -31,7 +31,6 @@ _SQUARE_BULLETS = str.maketrans(dict.fromkeys(SQUARES, "*"))
 _TWO_IN_BRACKETS = re.compile(r"\[([^\[\]/|\n]{3,30})/([^\[\]/|\n]{3,30})\]")
 _DECIDING = SIDES | PREDICATES | NEGATION | DEGREES
 _ANSWERS = dict.fromkeys("yjosdeνд", "(+)") | dict.fromkeys("nhοн", "(-)")  # the initials of yes and no
-_WORD = re.compile(r"[^\W\d_]+")
 _SENTENCE = re.compile(r"(?:[^.\n]++|\.(?=[\d.])|(?<=\.)\.)+")
 _SLOT_MARKS = ("{", "<", "[", "_", "%", "#", PLACEHOLDER, _WILDCARD, "xx", "...")
 _SLOT = re.compile(r"\{[^{}]{1,60}\}|[<\[][^\W\d][^<>\[\]\d]{0,40}[/|][^<>\[\]]{1,80}[>\]]|<<[^<>]{1,60}>>")
@@ -82,7 +81,7 @@ def _without_brackets_on_parts(brackets: re.Match[str], lexicon: Lexicon) -> str
     text = brackets[0]
     are_parts = all(map(context_words("part").search, brackets.groups()))
     are_both_ends = context_words("front").search(text) and context_words("back").search(text)
-    decides = any(lexicon.meanings(word) & _DECIDING for word in _WORD.findall(text))
+    decides = any(lexicon.meanings(word) & _DECIDING for word in WORD.findall(text))
     return f" {brackets[1]} {brackets[2]} " if are_parts and not are_both_ends and not decides else text
 
 
@@ -104,7 +103,8 @@ def _ticked_items(line: str, lexicon: Lexicon) -> str:
     boxes = [box.start() for box in _BOX.finditer(line)]
     if not boxes:
         return line
-    if _WORD.search(line, boxes[-1]):
+    labels_follow_boxes = WORD.search(line, boxes[-1]) is not None
+    if labels_follow_boxes:
         spans = list(pairwise([*boxes, len(line)]))
         spans = [(start, _end_of_label(line, start, end, lexicon)) for start, end in spans]
     else:
@@ -118,12 +118,9 @@ def _ticked_items(line: str, lexicon: Lexicon) -> str:
             letters[start:end] = " " * len(label)
         elif label.strip(" " + TICKED) in _ANSWERS and len(label) > 2:
             letters[start:end] = _ANSWERS[label.strip(" " + TICKED)].ljust(len(label))
-        elif _names_something(label, lexicon):
-            letters[box] = "."
-        elif box == start:
-            letters[box] = (
-                ":" if "".join(letters[max(0, start - LONGEST_ANSWERS) : start]).rstrip()[-1:].isalpha() else " "
-            )  # "Fracture ☒ no"
+        elif box == start and not _names_something(label, lexicon):  # an answer, as in "Fracture ☒ no"
+            question = "".join(letters[max(0, start - LONGEST_ANSWERS) : start]).rstrip()
+            letters[box] = ":" if question[-1:].isalpha() else " "
         else:
             letters[box] = "."
         if box == start and line[end : end + 1].isalpha():
@@ -144,7 +141,7 @@ def _end_of_label(line: str, start: int, end: int, lexicon: Lexicon) -> int:
 
 def _start_of_label(line: str, start: int, end: int, are_answers: bool) -> int:
     """A question is no part of its first answer: "Fracture: yes ☐ no ☒"."""
-    words = list(_WORD.finditer(line, start, end))
+    words = list(WORD.finditer(line, start, end))
     colon = line.rfind(":", start, words[-1].start()) if words else -1
     if colon >= 0:
         return colon + 1
@@ -152,7 +149,7 @@ def _start_of_label(line: str, start: int, end: int, are_answers: bool) -> int:
 
 
 def _names_something(label: str, lexicon: Lexicon) -> bool:
-    return any(lexicon.meanings(word) & (LESIONS | SITES) for word in _WORD.findall(label))
+    return any(lexicon.meanings(word) & (LESIONS | SITES) for word in WORD.findall(label))
 
 
 def _may_have_a_slot(text: str) -> bool:

@@ -13,6 +13,7 @@ from ftfy import fix_encoding
 from ftfy.chardata import UTF8_DETECTOR_RE
 
 PLACEHOLDER = "§"  # stands for text that was taken out, as in "[DATE]"
+WORD = re.compile(r"[^\W\d_]+")  # a run of letters, in any script
 
 # A unit is what folds as one: an entity, a tag, a placeholder, a line end, mis-decoded UTF-8, or any one character.
 _BLOCK_TAGS = "br|p|div|li|ul|ol|dl|dt|tr|table|h[1-6]|hr|pre|section|article|header|footer|blockquote|caption|center"

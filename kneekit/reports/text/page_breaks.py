@@ -11,7 +11,8 @@ from functools import lru_cache
 from kneekit.reports.lexicons.context import context_words
 from kneekit.reports.lexicons.lexicon import Lexicon
 from kneekit.reports.lexicons.tags import LESIONS, NORMALITY, PREDICATES, SITES, Tag
-from kneekit.reports.text.broken_sentences import DENYING, VERBS, WORDS, Break
+from kneekit.reports.text.broken_sentences import DENYING, VERBS, Break
+from kneekit.reports.text.normalise import WORD
 from kneekit.reports.text.unwrap import WRAP
 
 FORM_FEED = "\f"
@@ -110,7 +111,7 @@ def _may_be_in_a_margin(line: str, lexicon: Lexicon) -> bool:
     if len(line) > LONGEST_MARGIN_LINE:
         return False
     meanings: set[Tag] = set()
-    for word in WORDS.findall(line):
+    for word in WORD.findall(line):
         own = lexicon.meanings(word)
         if own.isdisjoint(_NOT_IN_A_MARGIN):
             meanings |= own

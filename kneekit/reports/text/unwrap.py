@@ -8,6 +8,7 @@ from operator import attrgetter
 from kneekit.reports.lexicons.lexicon import Lexicon
 from kneekit.reports.lexicons.patterns import NUMERALS
 from kneekit.reports.lexicons.tags import DEGREES, LESIONS, NORMALITY, PREDICATES, SIDES, SITES, Tag, Term, first_clause
+from kneekit.reports.text.normalise import WORD
 
 WRAP = "\v"  # stands for a line end that was joined; folding leaves no other
 NARROWEST_WRAP = 28  # characters; shorter lines are headings or list items
@@ -20,7 +21,6 @@ _NEW_ITEM = re.compile(r"\s*(?:$|[-*>]\D|\(?\d{1,2}[.)](?!\d)|(?:[^\W\d]++[ /'-]
 _TITLE_MARK = re.compile(r"(?:[ivx]{1,4}|\w)[.)] |[-=#*]")
 _ONE_WORD_AFTER_A_STOP = re.compile(r"\. ?([^\W\d_]+)$")
 _WRAPS = re.compile(WRAP)
-_WORDS = re.compile(r"[^\W\d_]+")
 _SUBJECTS = SITES | {Tag.EFFUSION, Tag.SYNOVITIS, Tag.CONTUSION, Tag.FRACTURE}
 _CLOSES = NORMALITY | {Tag.SEEN, Tag.UNSEEN}
 _OPENS = DEGREES | SIDES | SITES | {Tag.NOT, Tag.NONE, Tag.ANTERIOR, Tag.POSTERIOR}
@@ -64,7 +64,7 @@ def _is_a_numbered_title(line: str, lexicon: Lexicon) -> bool:
     """Such as "II. Fractures and bruises", or one between dashes."""
     if len(line) > LONGEST_TITLE or not _TITLE_MARK.match(line):
         return False
-    return line[-1] == line[0] or any(_is_one_of(word, LESIONS, lexicon) for word in _WORDS.findall(line)[-1:])
+    return line[-1] == line[0] or any(_is_one_of(word, LESIONS, lexicon) for word in WORD.findall(line)[-1:])
 
 
 def starts_an_item(line: str) -> bool:
@@ -121,7 +121,7 @@ def _ends_in_an_abbreviation(line: str, lexicon: Lexicon) -> bool:
 
 
 def _last_word(line: str) -> str:
-    return "".join(_WORDS.findall(line[-20:])[-1:])
+    return "".join(WORD.findall(line[-20:])[-1:])
 
 
 @lru_cache(maxsize=2**16)
