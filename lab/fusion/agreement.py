@@ -1,4 +1,4 @@
-"""How far sources agree, and the items on which they do not."""
+"""How good each source is, how far they agree, and the items on which they do not."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -6,6 +6,7 @@ from itertools import combinations
 from statistics import fmean
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from kneekit.errors import some_of
@@ -13,11 +14,18 @@ from kneekit.files.atomic import PathLike
 from kneekit.notices import Code, Notice
 from kneekit.tables.outputs import write_table_output
 from lab.errors import NAMED_FINDINGS, check_range
+from lab.fusion.alpha import krippendorff_alpha
+from lab.fusion.annotations import Annotations
+from lab.fusion.beyond_chance import FEWEST_OUTSIDE_THE_COMMONEST, FEWEST_PATIENTS, WithInterval
+from lab.fusion.counted_accuracy import count_accuracy
+from lab.fusion.estimated_accuracy import estimate_accuracy
 from lab.fusion.kappa import Kappa, cohen_kappa
 from lab.fusion.long_table import FINDING
+from lab.fusion.methods import Fits
+from lab.fusion.source_accuracy import Accuracies
 from lab.fusion.source_votes import SourceVotes
 from lab.fusion.votes import ABSTAINED, Votes
-from lab.inputs.given import GivenTable, input_files
+from lab.inputs.given import GivenTable
 
 MAX_SOURCES = 200  # every pair is reported
 
@@ -35,11 +43,23 @@ class Disagreement:
 @dataclass(frozen=True)
 class Agreement:
     sources: Sequence[str]
+    classes: Sequence[str]
+    accuracy: Accuracies
+    """Each source's sensitivity and specificity."""
+    alpha: dict[str, WithInterval | None]
+    """By finding, Krippendorff's, for which any two classes are equally far apart."""
+    ordinal_alpha: dict[str, WithInterval | None]
+    """The same with the ordinal distance. It is empty unless there are more than two classes, with an order."""
     pairs: dict[str, dict[tuple[str, str], Kappa]]
     """By finding and pair of sources."""
     disagreements: list[Disagreement]
     """The most evenly split come first."""
     notices: list[Notice]
+
+    @property
+    def weakest(self) -> str | None:
+        """The source with the lowest sum of sensitivity and specificity; None if that is unknown."""
+        return self.accuracy.weakest
 
     @property
     def kappa(self) -> dict[str, float | None]:
@@ -50,6 +70,10 @@ class Agreement:
     def as_json(self) -> dict[str, object]:
         return {
             "sources": list(self.sources),
+            "classes": list(self.classes),
+            **self.accuracy.as_json(),
+            "alpha": {name: asdict(own) if own else None for name, own in self.alpha.items()},
+            "ordinal_alpha": {name: asdict(own) if own else None for name, own in self.ordinal_alpha.items()},
             "kappa": self.kappa,
             "pairs": [
                 {"finding": finding, "first": first, "second": second} | asdict(kappa)
@@ -60,27 +84,53 @@ class Agreement:
         }
 
 
-def measure_agreement(read: SourceVotes) -> Agreement:
-    sources = read.sources
+def measure_agreement(read: SourceVotes, annotations: Annotations | None = None) -> Agreement:
+    sources, classes, ordered = read.sources, len(read.classes), read.are_ordered and len(read.classes) > 2
     check_range("The number of sources", len(sources), 2, MAX_SOURCES)
-    pairs, disagreements = {}, list[Disagreement]()
+    fits, notices = Fits.of(read), list(read.notices)
+    if annotations is None:
+        patient = read.patients()
+        accuracy = estimate_accuracy(fits, patient)
+        notices += fits.pairs.notices(sources)
+    else:
+        patient, accuracy = annotations.patient, count_accuracy(read, annotations)
+        notices += [*annotations.notices, *fits.pairs.notices(sources)]
+
+    pairs, alpha, ordinal_alpha, disagreements = {}, {}, {}, list[Disagreement]()
     for finding, votes in read.votes.items():
-        grid = votes.grid(range(len(sources)))
-        columns = zip(sources, grid.T, strict=True)
-        pairs[finding] = {(a, b): cohen_kappa(first, second) for (a, first), (b, second) in combinations(columns, 2)}
-        disagreements += _disagreements(finding, votes, grid)
+        grid, own = votes.grid(range(len(sources))), pd.factorize(patient.loc[list(votes.items)])[0]
+        pairs[finding] = {
+            (sources[a], sources[b]): cohen_kappa(grid[:, [a, b]], classes, own, ordered=ordered)
+            for a, b in combinations(range(len(sources)), 2)
+        }
+        counts = np.column_stack([(grid == label).sum(1) for label in range(classes)]).astype(float)
+        alpha[finding] = krippendorff_alpha(counts, own)
+        if ordered:
+            ordinal_alpha[finding] = krippendorff_alpha(counts, own, ordered=True)
+        disagreements += _disagreements(finding, votes, grid, counts)
     disagreements.sort(key=lambda each: -each.dissent)
-    result = Agreement(sources, pairs, disagreements, list(read.notices))
-    undefined = [finding for finding, kappa in result.kappa.items() if kappa is None]
+    notices += _missing_figures(alpha)
+    return Agreement(sources, read.classes, accuracy, alpha, ordinal_alpha, pairs, disagreements, notices)
+
+
+def _missing_figures(alpha: dict[str, WithInterval | None]) -> Iterator[Notice]:
+    undefined = [finding for finding, own in alpha.items() if own is None]
     if undefined:
-        detail = "there is no kappa: the sources give only one class, or no two of them label the same item"
-        result.notices.append(Notice(Code.ONE_CLASS, detail, some_of(filter(None, undefined), NAMED_FINDINGS)))
-    return result
+        detail = "there is no kappa or alpha: the sources give only one class, or no two of them label the same item"
+        yield Notice(Code.ONE_CLASS, detail, some_of(filter(None, undefined), NAMED_FINDINGS))
+    bare = [finding for finding, own in alpha.items() if own and own.low is None]
+    if bare:
+        detail = (
+            f"kappa and alpha get no interval, as none would hold: that takes {FEWEST_PATIENTS} patients or items, "
+            f"{FEWEST_OUTSIDE_THE_COMMONEST} of them with a label outside the commonest class"
+        )
+        yield Notice(Code.RARE_CLASS, detail, some_of(filter(None, bare), NAMED_FINDINGS))
 
 
-def _disagreements(finding: str, votes: Votes, grid: NDArray[np.int8]) -> Iterator[Disagreement]:
-    counts = np.array([(grid == label).sum(1) for label in range(len(votes.classes))])
-    dissent = (counts.sum(0) - counts.max(0)) / np.maximum(counts.sum(0), 1)
+def _disagreements(
+    finding: str, votes: Votes, grid: NDArray[np.int8], counts: NDArray[np.float64]
+) -> Iterator[Disagreement]:
+    dissent = (counts.sum(1) - counts.max(1)) / np.maximum(counts.sum(1), 1)
     for row in np.flatnonzero(dissent).tolist():
         said = zip(votes.sources, grid[row].tolist(), strict=True)
         labels = {source: votes.classes[label] for source, label in said if label != ABSTAINED}
@@ -88,7 +138,7 @@ def _disagreements(finding: str, votes: Votes, grid: NDArray[np.int8]) -> Iterat
 
 
 def write_disagreements(
-    out: PathLike, result: Agreement, read: SourceVotes, given: Sequence[GivenTable]
+    out: PathLike, result: Agreement, read: SourceVotes, given: Sequence[GivenTable], inputs: Sequence[object]
 ) -> list[Notice]:
     """A row for each disagreement, with a column for each source. Returns the notices of writing it."""
     headers = {table.name: table.header for table in given} if read.tables else {}
@@ -97,4 +147,4 @@ def write_disagreements(
         name = headers.get(source, source)
         header.append(f"{name} ({place})" if name in header else name)
     rows = ([each.item, each.finding, *map(each.labels.get, result.sources)] for each in result.disagreements)
-    return write_table_output(out, header, rows, read.sidecar("lab agree", result.notices), sources=input_files(given))
+    return write_table_output(out, header, rows, read.sidecar("lab agree", result.notices), sources=inputs)

@@ -1,6 +1,5 @@
 """The annotations that ``--truth`` gives, lined up with the sources' votes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,12 +11,11 @@ from kneekit.errors import count_of, quoted, some_ids, some_of
 from kneekit.findings import POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
 from kneekit.scoring.cohort import ground_truth
-from kneekit.scoring.groups import group_studies, text_keys
 from kneekit.tables.cells import Table, matching_name
 from kneekit.tables.folds_file import FoldsFile
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.reader import TableReader
-from kneekit.tables.sidecar import Sidecar, inherited_marks
+from kneekit.tables.sidecar import Sidecar
 from lab.errors import NAMED_FINDINGS, LabError
 from lab.fusion.long_table import FINDING, LABEL, class_name, names_in
 from lab.fusion.source_votes import SourceVotes
@@ -34,7 +32,7 @@ class Annotations:
     truth: dict[str, NDArray[np.intp]]
     """By finding, the true class of each of its votes' items, or -1. A locked test set has only -1."""
     patient: pd.Series
-    """For every item, the least id among the studies that share its patient or its report."""
+    """As :meth:`SourceVotes.patients` gives it."""
     notices: list[Notice]
     are_copied: bool = False
     """Whether they were copied into a source, which then looks flawless on them and need not be so elsewhere."""
@@ -49,7 +47,7 @@ def read_annotations(given: GivenTable, read: SourceVotes, reader: TableReader, 
     """From a label table or, beside a long table, from one with a ``truth`` or ``label`` for each item."""
     reader = reader.coding_applies_to(1)
     known, sidecar, notices = _read_long(given, read, reader) or _read_label_table(given, read, reader)
-    items = list(dict.fromkeys(item for votes in read.votes.values() for item in votes.items))
+    items = read.items
     annotated = {item for own in known.values() for item in own.index}
     if annotated.isdisjoint(items):
         raise LabError(
@@ -68,9 +66,8 @@ def read_annotations(given: GivenTable, read: SourceVotes, reader: TableReader, 
             Notice(Code.PARTIAL_INPUT, f"the truth has no annotation of {some_of(unannotated, NAMED_FINDINGS)}")
         )
 
-    marks = inherited_marks([sidecar, *(table.sidecar for table in read.tables.values())])
-    patient = _patients(items, [marks["patient_groups"], marks["report_groups"]])
-    locked = {*marks["test_set"], *(folds.test if folds else ())}
+    patient = read.patients(sidecar)
+    locked = {*read.marks(sidecar)["test_set"], *(folds.test if folds else ())}
     locked |= set(patient.index[patient.isin(patient[patient.index.isin(locked)])])
     if folds is not None:
         locked |= annotated - folds.fold.keys()  # a study that the folds do not list may be of a test patient
@@ -87,14 +84,7 @@ def read_annotations(given: GivenTable, read: SourceVotes, reader: TableReader, 
         .to_numpy(np.intp)
         for name, votes in read.votes.items()
     }
-    return Annotations(truth, patient.loc[items], notices)
-
-
-def _patients(items: Sequence[str], leaders: Sequence[dict[str, str]]) -> pd.Series:
-    related = sorted({uid for own in leaders for uid in own})
-    joined = group_studies(related, [{"group": text_keys(own)} for own in leaders], required="group").leaders
-    everyone = list(dict.fromkeys([*items, *related]))
-    return pd.Series([joined.get(item, item) for item in everyone], everyone, dtype=object)
+    return Annotations(truth, patient, notices)
 
 
 class _Unaligned(NamedTuple):

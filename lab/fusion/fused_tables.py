@@ -10,7 +10,7 @@ from kneekit.notices import Notice, Status
 from kneekit.packages.manifest import uid_hash
 from kneekit.scoring.ranks import weighted_mean
 from kneekit.tables.labels import LabelTable, findings_frame
-from kneekit.tables.sidecar import Sidecar, inherited_marks
+from kneekit.tables.sidecar import Sidecar
 from lab.fusion.long_table import FINDING, LABEL
 from lab.fusion.methods import Probabilities
 from lab.fusion.source_votes import SourceVotes
@@ -24,7 +24,7 @@ def fused_sidecar(read: SourceVotes, method: str, notices: Sequence[Notice], fit
     Those are not in-sample, since their rows are out of fold. But they have set the table's scale, and have shaped
     its other rows, so no model that is to be tested on them may learn from it.
     """
-    marks = inherited_marks(table.sidecar for table in read.tables.values())
+    marks = read.marks()
     marks["calibrated_on"] = sorted({*marks["calibrated_on"], *fitted_on})
     marks["trained_on"] = sorted({*marks["trained_on"], *map(uid_hash, fitted_on)})
     return read.sidecar(MADE_BY_FUSE, notices, method=method).model_copy(update={"values": "probabilities", **marks})

@@ -100,10 +100,15 @@ class Fits:
         return Fit("dawid-skene", {name: model.probabilities_ for name, model in models.items()}, models)
 
     @cached_property
+    def all_pairs(self) -> SourcePairs:
+        """With every sign of shared errors."""
+        return compare_pairs(self.votes, self.dawid_skene.models)
+
+    @cached_property
     def pairs(self) -> SourcePairs:
-        """In a crowd only copies count. Its members take items in batches, and find the same ones hard."""
+        """With the signs that call for action. A crowd shares batches and hard items, so there only copies do."""
         if not self.is_crowd:
-            return compare_pairs(self.votes, self.dawid_skene.models)
+            return self.all_pairs
         pairs = compare_pairs(self.votes, self.cautious_dawid_skene.models)
         nothing = np.zeros(len(pairs.places))
         return replace(pairs, excess=nothing, surprise=nothing, silence=nothing)

@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from kneekit.errors import quoted, some_of
 from kneekit.findings import STUDY_UID
 from kneekit.notices import Notice
+from kneekit.scoring.groups import group_studies, text_keys
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.reader import TableReader
-from kneekit.tables.sidecar import Sidecar
+from kneekit.tables.sidecar import Sidecar, inherited_marks
 from lab.errors import LabError
-from lab.fusion.long_table import ITEM, LABEL, SOURCE, long_votes
-from lab.fusion.votes import Votes
+from lab.fusion.long_table import ITEM, LABEL, SOURCE, class_name, long_votes
+from lab.fusion.votes import BINARY, MAX_CLASSES, Votes
 from lab.inputs.given import GivenTable, id_column_of
+from lab.inputs.label_words import is_number, spelling
 from lab.inputs.provenance import TableDigest, input_settings, without_names
 from lab.inputs.sources import read_sources
 
@@ -33,6 +37,7 @@ class SourceVotes:
     digests: list[TableDigest]
     """Of each label table, or of the long table."""
     notices: list[Notice]
+    order_was_given: bool = False
 
     @property
     def sources(self) -> Sequence[str]:
@@ -41,6 +46,41 @@ class SourceVotes:
     @property
     def classes(self) -> Sequence[str]:
         return next(iter(self.votes.values())).classes
+
+    @property
+    def items(self) -> list[str]:
+        return list(dict.fromkeys(item for votes in self.votes.values() for item in votes.items))
+
+    @property
+    def are_ordered(self) -> bool:
+        """Whether the classes are grades, from the lowest to the highest."""
+        return self.order_was_given or all(map(is_number, self.classes))
+
+    def in_order(self, order: Sequence[str]) -> Self:
+        """With these classes, in this order. They may include grades that no source gave."""
+        if self.tables or tuple(self.classes) == BINARY:
+            raise LabError("--order is for the named classes of a long table, and these labels are 0 and 1. Drop it.")
+        names = [class_name(spelling(name)) for name in order]
+        if len(set(names) - {""}) < len(names) or not set(names) >= set(self.classes):
+            raise LabError(
+                f"--order must name each class once, from the lowest up: {some_of(self.classes, MAX_CLASSES)}."
+            )
+        places = np.array([names.index(name) for name in self.classes])
+        votes = {name: replace(own, classes=names, label=places[own.label]) for name, own in self.votes.items()}
+        return replace(self, votes=votes, order_was_given=True)
+
+    def marks(self, other: Sidecar | None = None) -> dict[str, Any]:
+        """What the sources' sidecars, and any other, record about the studies."""
+        return inherited_marks([other, *(table.sidecar for table in self.tables.values())])
+
+    def patients(self, other: Sidecar | None = None) -> pd.Series:
+        """For each item, and each relative of one: the least id among the studies of its patient or with its report."""
+        marks = self.marks(other)
+        groups = [marks["patient_groups"], marks["report_groups"]]
+        related = sorted({uid for own in groups for uid in own})
+        leaders = group_studies(related, [{"group": text_keys(own)} for own in groups], required="group").leaders
+        everyone = list(dict.fromkeys([*self.items, *related]))
+        return pd.Series([leaders.get(item, item) for item in everyone], everyone, dtype=object)
 
     def sidecar(self, made_by: str, notices: Sequence[Notice], **settings: str) -> Sidecar:
         """For a table made from these votes."""

@@ -1,39 +1,57 @@
-"""``kneekit lab agree``: how far sources agree, and where they do not. No truth is needed."""
+"""``kneekit lab agree``: which source is weak, how far the sources agree, and where they do not."""
 
+from collections.abc import Sequence
 from typing import Unpack
 
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
+from kneekit.tables.labels import LabelsLike
+from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import LabelOptions
 from lab.fusion.agreement import Agreement, measure_agreement, write_disagreements
-from lab.fusion.source_votes import read_votes
-from lab.inputs.given import Tables, given_tables, input_files, reader_for
+from lab.inputs.given import Tables
+from lab.workflows.votes import VoteInputs
 
 
-def agree(tables: Tables, out: PathLike | None = None, **options: Unpack[LabelOptions]) -> Agreement:
-    """Measure Cohen's kappa between sources for each finding, and list their disagreements.
+def agree(
+    tables: Tables,
+    out: PathLike | None = None,
+    *,
+    truth: LabelsLike | None = None,
+    folds: TableLike | None = None,
+    order: str | Sequence[str] = (),
+    **options: Unpack[LabelOptions],
+) -> Agreement:
+    """Find the weakest source, measure how far the sources agree, and list their disagreements.
 
-    A score above 0.5 is positive, and a blank or silent cell is left out.
+    A score above 0.5 is positive. A blank, a silent cell and a score of 0.5 are left out.
 
     Args:
         tables: Two or more label tables, as a list or by name, or one long ``item,source,label`` table. Each is a
             file, a DataFrame, a ``LabelTable``, or a package, which stands for its out-of-fold predictions.
         out: The table of disagreements to write, if any.
+        truth: Annotations of some of the studies, as for :func:`lab.fuse`. Each source's sensitivity and specificity
+            are counted against them. Without them, those are estimated from the votes where that is possible.
+        folds: A table of folds, as ``kneekit split`` writes. The annotations of its test set are not used.
+        order: A long table's named classes from the lowest to the highest, as a list or with commas between them.
+            Weighted kappa needs an order, and classes that are numbers have one already.
         **options: ``findings``, ``id_column`` and ``encoding`` say how to read the tables. ``blank``, ``grades`` and
-            ``empty_rows`` say what the label tables' blanks and grades mean, for all of them or, as in
-            ``grades=["c.csv:0=0,1=0,2=1,3=1"]``, for one.
+            ``empty_rows`` say what blanks and grades mean in the truth or, without one, in all the label tables. They
+            can name one table, as in ``grades=["c.csv:0=0,1=0,2=1,3=1"]``.
 
     Returns:
-        Each finding's mean ``kappa``, that of all ``pairs`` of sources, the ``disagreements`` and the ``notices``.
+        The name of the ``weakest`` source, and every source's ``accuracy``. By finding, Krippendorff's ``alpha``, the
+        mean ``kappa`` and the kappas of all ``pairs`` of sources. Then the ``disagreements`` and the ``notices``.
 
     Example:
-        >>> lab.agree({"rules": "rules.csv", "llm": frame}, findings=["PCL"]).kappa["PCL"]
+        >>> result = lab.agree({"rules": "rules.csv", "llm": frame}, truth="train.csv")
+        >>> result.weakest, result.accuracy.sources["rules"].overall.sensitivity
     """
-    given = given_tables(tables)
+    inputs = VoteInputs.of(tables, truth, folds)
     if out is not None:
-        check_output(out, input_files(given))
-    votes = read_votes(given, reader_for(given, **options))
-    result = measure_agreement(votes)
+        check_output(out, inputs.files)
+    votes, annotations = inputs.read(options, order.split(",") if isinstance(order, str) else order)
+    result = measure_agreement(votes, annotations)
     if out is not None:
-        result.notices.extend(write_disagreements(out, result, votes, given))
+        result.notices.extend(write_disagreements(out, result, votes, inputs.sources, inputs.files))
     return result

@@ -41,12 +41,14 @@ class VoteInputs:
         folds = None if self.folds is None else given_table(self.folds, "the folds")
         return input_files([*self.sources, *filter(None, (self.truth, folds))])
 
-    def read(self, options: LabelOptions) -> tuple[SourceVotes, Annotations | None]:
+    def read(self, options: LabelOptions, order: Sequence[str] = ()) -> tuple[SourceVotes, Annotations | None]:
         """With a truth, ``blank`` and ``grades`` are its own, unless they name a source."""
+        reader = reader_for([*self.sources, *filter(None, [self.truth])], **options)
+        votes = read_votes(self.sources, reader if self.truth is None else reader.coding_only_named())
+        if order:
+            votes = votes.in_order(order)
         if self.truth is None:
-            return read_votes(self.sources, reader_for(self.sources, **options)), None
-        reader = reader_for([*self.sources, self.truth], **options)
-        votes = read_votes(self.sources, reader.coding_only_named())
+            return votes, None
         annotations = read_annotations(
             self.truth, votes, reader, None if self.folds is None else read_folds(self.folds, options)
         )
@@ -56,7 +58,7 @@ class VoteInputs:
 
 
 def _checked_for_copies(read: SourceVotes, annotations: Annotations) -> Annotations:
-    findings, uids = list(read.votes), list(annotations.patient.index)
+    findings, uids = list(read.votes), read.items
     for name, table in read.tables.items():
         classes = np.column_stack([annotations.truth[finding] for finding in findings])
         truth = np.where(classes == ABSTAINED, np.nan, classes)
