@@ -45,7 +45,9 @@ def command(
     estimated from the votes, which takes three or more sources that do not copy each other. Kappa and alpha measure
     agreement beyond chance. They are not accuracy, since sources that share a mistake agree.
 
-    Example: kneekit lab agree a.csv b.csv c.csv --truth data/train.csv --out disagreements.csv
+    \b
+    Example:
+      kneekit lab agree a.csv b.csv --truth train.csv --out disagreements.csv
     """
     from lab.workflows.agree import agree
 

@@ -41,13 +41,15 @@ def command(tables: tuple[Path, ...], out: Path, plot: Path | None, as_json: boo
 
     \b
     auto         Choose one of the methods below, and say which and why.
-    mean         Average the scores. The safe choice if sources copy each other.
+    mean         Average the scores, which is safe if sources copy each other.
     majority     Take the label with the most votes.
-    bwa          Learn a weight for each source. For crowds that give few labels each.
-    dawid-skene  Learn each source's error rates. For independent sources with many labels.
-    stack        Learn what each source is worth from the annotated studies in --truth.
+    bwa          Learn one weight for each source, which suits a large crowd.
+    dawid-skene  Learn the error rates of sources that err independently.
+    stack        Learn what each source is worth from the studies in --truth.
 
-    Example: kneekit lab fuse a.csv b.csv c.csv --truth data/train.csv --out fused.csv
+    \b
+    Example:
+      kneekit lab fuse a.csv b.csv c.csv --truth train.csv --out fused.csv
     """
     from lab.workflows.fuse import fuse
 
@@ -67,9 +69,11 @@ def _show(fused: "Fused", out: Path) -> None:
     shared.line(f"{out}: {count_of(fused.items, 'item')} from {len(fused.sources)} sources, by {fused.method}.")
     if fused.gain and fused.method == "stack":
         aucs = fused.gain.aucs
+        kind = ("finding", "findings") if len(fused.classes) == 2 else ("class", "classes")
         shared.line(
-            f"\nMacro AUC on the {fused.gain.studies} annotated studies: {aucs.first:.3f} for the stack, "
-            f"cross-validated, and {aucs.second:.3f} for the mean.\nThe gain is {fused.gain.shown()}.\n"
+            f"\nAUC on the {fused.gain.studies} annotated studies, over {count_of(fused.gain.findings, *kind)} with "
+            f"enough positives: {aucs.first:.3f} for the stack, and {aucs.second:.3f} for the mean.\n"
+            f"The cross-validated gain is {fused.gain.shown()}.\n"
             "Those studies' rows are out of fold, so `kneekit lab compare` can judge the table by the same truth."
         )
     elif len(fused.sources) > shared.MOST_SOURCES_SHOWN and (fused.weights or fused.models):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from lab.errors import LabError, check_range
-from lab.fusion.votes import Votes, normalised
+from lab.fusion.votes import Votes, normalised, tied
 
 LEAST_ERROR = 1e-6  # sources that never disagree would otherwise get an infinite weight
 
@@ -60,15 +60,17 @@ class BayesianWeightedAverage:
             return matrix
 
         spoke = by_item_and_source(np.ones(len(row)))
-        self.probabilities_ = np.full((len(votes.items), classes), np.nan)
+        averages, shares = np.empty((2, len(voted), classes))
         self.weights_ = np.empty((len(votes.sources), classes))
         self.converged_ = True
         for label in range(classes):
-            said = votes.shares_for(label)
-            squares = np.bincount(votes.source, weight * said**2, len(votes.sources))
-            average, self.weights_[:, label] = self._against_the_rest(spoke, by_item_and_source(said), squares, classes)
-            self.probabilities_[voted, label] = average
-        self.probabilities_ = normalised(self.probabilities_)
+            for_it = votes.shares_for(label)
+            said, squares = by_item_and_source(for_it), np.bincount(votes.source, weight * for_it**2, spoke.shape[1])
+            averages[:, label], weights = self._against_the_rest(spoke, said, squares, classes)
+            self.weights_[:, label], shares[:, label] = weights, said @ weights / (spoke @ weights)
+        self.probabilities_ = np.full((len(votes.items), classes), np.nan)
+        # How common a class is must not turn a tied vote into an opinion.
+        self.probabilities_[voted] = normalised(np.where(tied(shares)[:, None], shares, averages))
         self.weights_[spoke.sum(0) == 0] = np.nan
         return self
 

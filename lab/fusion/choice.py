@@ -26,7 +26,8 @@ MANY_LABELS = 20  # from one source, for each class
 MOST_VOTES = 0.85
 DENSE = 0.5  # the share of all pairs of an item and a source that have a vote
 FEW_CHANGES = 0.05  # of the items, which bounds what Dawid-Skene can lose against the weighted average
-PLAIN_LOSS = 0.015  # of accuracy
+PLAIN_LOSS = 0.005  # of accuracy
+PLAIN_LOSS_OF_TWO_CLASSES = 0.015  # there a biased crowd misleads Dawid-Skene most easily, so its word counts for less
 
 _CAUTIOUSLY = "It was fitted with a strong prior and stopped early, as a crowd can lead it astray"
 
@@ -112,8 +113,8 @@ def _for_a_crowd(fits: Fits) -> Choice:
         return Choice(cautious, f"{reason}. {_CAUTIOUSLY}")
     # A busy source can pull the weighted average to its own labels, and be given ever more weight for that.
     expected_loss = (modelled * (majority - picked / picked.sum(1, keepdims=True))).sum(1).mean()
-    if expected_loss > PLAIN_LOSS:
+    if expected_loss > (PLAIN_LOSS if fits.classes > 2 else PLAIN_LOSS_OF_TWO_CLASSES):
         return Choice(cautious, f"A weighted average seems to do worse here than the majority does. {_CAUTIOUSLY}")
     if are_many:
         return Choice(fits.bwa, "Most sources see only a part of the items, so one weight for each is the safer model")
-    return Choice(fits.bwa, "Many sources give few labels for each class, enough to learn only one weight for each")
+    return Choice(fits.bwa, "The sources give few labels for each class, enough to learn only one weight for each")

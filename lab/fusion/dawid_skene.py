@@ -28,6 +28,7 @@ class DawidSkene:
         prior_votes: How many votes of the average source every source starts with, for each true class.
         max_iterations: Of expectation-maximisation.
         tolerance: It has converged when no item's probability moves by more.
+        leave_out_rounds: How often each item's probabilities are then worked out anew from the other items.
 
     Returns:
         An estimator. :meth:`fit` sets its ``probabilities_``, ``priors_``, ``confusion_`` and ``converged_``.
@@ -36,9 +37,10 @@ class DawidSkene:
         >>> lab.DawidSkene().fit(lab.Votes.from_scores([[1, 1, 0], [0, 0, 0], [1, 1, 1]])).probabilities_
     """
 
-    prior_votes: float = 3
+    prior_votes: float = 5
     max_iterations: int = 1000
     tolerance: float = 1e-5
+    leave_out_rounds: int = 3
 
     probabilities_: NDArray[np.float64] = field(init=False, repr=False)
     """``(items, classes)``, NaN for an item with no vote."""
@@ -53,6 +55,7 @@ class DawidSkene:
     def fit(self, votes: Votes) -> Self:
         check_range("The number of prior votes", self.prior_votes, 1e-6, 1_000_000)
         check_range("The number of iterations", self.max_iterations, 1, 1_000_000)
+        check_range("The number of rounds", self.leave_out_rounds, 0, 1000)
         check_range("The tolerance", self.tolerance, 0, 1)
         if not len(votes.item):
             raise LabError("There are no votes to fuse. Give at least one label.")
@@ -74,10 +77,14 @@ class DawidSkene:
                 break
 
         spoke = sparse.csr_array((once, (row, votes.source)), (len(voted), sources))
-        self.probabilities_ = np.full((len(votes.items), classes), np.nan)
-        self.probabilities_[voted] = _judged_by_the_others(counts, spoke, written, before, self.priors_)
         seen = (spoke > 0).T @ np.eye(classes)[belief.argmax(0)]
         self.confusion_ = np.where(seen[:, None] >= FEWEST_FOR_A_RATE, self.assumed_confusion_, np.nan)
+
+        for _ in range(self.leave_out_rounds):
+            written = self._with_prior((by_source @ belief.T).reshape(sources, classes, classes))
+            belief = _judged_by_the_others(counts, spoke, written, belief, self.priors_)
+        self.probabilities_ = np.full((len(votes.items), classes), np.nan)
+        self.probabilities_[voted] = belief.T
         return self
 
     def _with_prior(self, written: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -95,7 +102,7 @@ def _judged_by_the_others(
     belief: NDArray[np.float64],
     priors: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """``(items, classes)`` probabilities, with each item's own share taken out of the counts in ``written``."""
+    """The new ``(classes, items)`` belief, with each item's own share taken out of the counts in ``written``."""
     labels, readings = counts.tocoo(), spoke.tocoo()
     evidence = np.empty_like(belief)
     for true, own in enumerate(belief):
@@ -103,4 +110,4 @@ def _judged_by_the_others(
         for cells, totals, sign in ((labels, written[..., true].ravel(), 1), (readings, written[..., true].sum(1), -1)):
             others = np.maximum(totals[cells.col] - cells.data * own[cells.row], np.finfo(float).tiny)
             evidence[true] += sign * np.bincount(cells.row, cells.data * np.log(others), len(own))
-    return np.asarray(softmax(evidence, axis=0).T)
+    return np.asarray(softmax(evidence, axis=0))

@@ -64,7 +64,7 @@ def long_votes(table: Table, key: str = ITEM, chosen: Sequence[str] = ()) -> tup
         notices.append(Notice(Code.UNSCORED_FINDING, detail, some_of(unlabelled, NAMED_FINDINGS)))
     mute = sources[np.setdiff1d(source, source[label >= 0])].tolist()
     if mute:
-        detail = f"every label from {count_of(len(mute), 'source')} is blank"
+        detail = f"every label from {count_of(len(mute), 'source')} is blank or 0.5"
         notices.append(Notice(Code.PARTIAL_INPUT, detail, private=some_of(mute)))
     return votes, notices
 
@@ -147,7 +147,8 @@ def _labels(table: Table, words: list[str]) -> tuple[Sequence[str], NDArray[np.i
             raise
     else:
         return BINARY, np.where(is_a_vote(score), score > POSITIVE_ABOVE, -1), score
-    words = list(map(class_name, words))
+    name_of = {word: class_name(word) for word in set(words)}
+    words = [name_of[word] for word in words]
     classes = sorted(set(words) - {""}, key=lambda word: (_value(word), word))
     if len(classes) > MAX_CLASSES:
         raise TableError(
@@ -187,8 +188,8 @@ def _doubts(table: Table, votes: dict[str, Votes], classes: Sequence[str], label
     )
     if repeats:
         detail = (
-            f"{repeats} rows repeat an item and source; in a mean or a majority they share that source's one vote, "
-            "Dawid-Skene takes each for a new reading, and kappa takes the first"
+            f"{repeats} rows repeat an item and source; they share that source's one vote, except that Dawid-Skene "
+            "takes each for a new reading, and that kappa, alpha and counted rates take the first"
         )
         yield Notice(Code.REPEATED_LABEL, detail, private=path)
     if tuple(classes) != BINARY:

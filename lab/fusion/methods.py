@@ -23,7 +23,7 @@ Probabilities: TypeAlias = dict[str, NDArray[np.float64]]
 LARGEST_PANEL = 10  # sources; a long table with more is a crowd
 # A real crowd never quite fits Dawid and Skene's model, and a fit that runs on drifts to whatever explains the misfit.
 CAUTIOUS_PRIOR_VOTES = 10
-CAUTIOUS_ITERATIONS = 6
+CAUTIOUS_ITERATIONS = 5
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Fits:
     @cached_property
     def cautious_dawid_skene(self) -> Fit:
         return self._dawid_skene(
-            lambda: DawidSkene(prior_votes=CAUTIOUS_PRIOR_VOTES, max_iterations=CAUTIOUS_ITERATIONS)
+            lambda: DawidSkene(prior_votes=CAUTIOUS_PRIOR_VOTES, max_iterations=CAUTIOUS_ITERATIONS, leave_out_rounds=1)
         )
 
     def _dawid_skene(self, estimator: Callable[[], DawidSkene]) -> Fit:

@@ -26,6 +26,8 @@ class Gain:
     """The stack's macro AUC against another method's, on the annotated studies, each scored without its own fold."""
 
     studies: int
+    findings: int
+    """How many the AUCs are the mean of: those with five patients of each class or, if none has, all with both."""
     aucs: AucGap
 
     @property
@@ -45,7 +47,8 @@ class Gain:
     def as_json(self) -> dict[str, object]:
         low, high = self.interval or (None, None)
         aucs = {"stack_auc": self.aucs.first, "mean_auc": self.aucs.second}
-        return {"difference": self.value, "low": low, "high": high, **aucs, "studies": self.studies, "folds": FOLDS}
+        counts = {"studies": self.studies, "findings": self.findings, "folds": FOLDS}
+        return {"difference": self.value, "low": low, "high": high, **aucs, **counts}
 
 
 def deal_folds(read: SourceVotes, annotations: Annotations) -> dict[str, NDArray[np.intp]]:
@@ -86,6 +89,9 @@ def gain_of(stacked: Probabilities, other: Probabilities, read: SourceVotes, ann
     one_hot = np.vstack([np.eye(classes), np.full(classes, np.nan)])  # the last row is where -1 points
     positive = frame({name: one_hot[truth] for name, truth in annotations.truth.items()})
     first, second = (frame(each).fillna(BLANK_SCORE) for each in (stacked, other))
-    macro = compare_aucs(ScoredStudies(first, first, first, positive, annotations.patient.loc[items]), second).macro
-    assert macro is not None  # why_no_stack has found a finding with two classes
-    return Gain(len(items), macro)
+    studies = ScoredStudies(first, first, first, positive, annotations.patient.loc[items])
+    # The AUC of a finding with two or three positives is mostly luck, and would drown what the others show.
+    sound = [name for name, gap in compare_aucs(studies, second).findings.items() if gap.p is not None]
+    compared = compare_aucs(studies, second[sound] if sound else second)
+    assert compared.macro is not None  # why_no_stack has found a finding with two classes
+    return Gain(len(items), len(compared.findings), compared.macro)

@@ -38,7 +38,9 @@ def long_table(tmp_path):
     return write
 
 
-@pytest.mark.parametrize(("method", "accuracy"), [("majority", 0.759), ("dawid-skene", 0.898)])
+@pytest.mark.parametrize(
+    ("method", "accuracy"), [("majority", 0.759), ("bwa", 0.759), ("dawid-skene", 0.898), ("auto", 0.898)]
+)
 def test_bluebirds(real_labels, tmp_path, method, accuracy):
     fuse([real_labels / "bluebirds_labels.csv"], tmp_path / "fused.csv", method=method)
     both = pd.read_csv(tmp_path / "fused.csv").merge(pd.read_csv(real_labels / "bluebirds_truth.csv"))

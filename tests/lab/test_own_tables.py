@@ -48,6 +48,7 @@ def filled(path):
     [
         "fuse a.csv b.csv --out out.csv",
         "agree a.csv b.csv --out out.csv",
+        "fuse a.csv b.csv --truth truth.csv --method stack --out out.csv",
         "plan a.csv b.csv --truth truth.csv --budget 20 --out out.csv",
         "simulate --truth a.csv --out out",
     ],
