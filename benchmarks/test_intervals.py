@@ -127,7 +127,8 @@ def test_figures_that_depend_on_the_prevalence_or_a_threshold():
         check(name, cells)
 
 
-def test_the_gap_between_two_aucs():
+@pytest.mark.parametrize("correlation", [0.5, 0.9])
+def test_the_gap_between_two_aucs(correlation):
     """Of every pair of models. With equal ones, what the interval misses is how often the test errs."""
     equal, different = {}, {}
     for where, design in DESIGNS.items():
@@ -135,17 +136,17 @@ def test_the_gap_between_two_aucs():
         positive, noise = design.classes(rng, 2 * TRIALS), design.noise(rng, 2 * TRIALS)
         firsts, seconds = (
             {name: measures.auc(model(own, positive), positive, design.patients) for name, model in MODELS.items()}
-            for own in (noise, second_noise(design, rng, noise))
+            for own in (noise, second_noise(design, rng, noise, correlation))
         )
         for first, second in itertools.combinations_with_replacement(MODELS, 2):
             gap, cells = Gap.between(firsts[first], seconds[second]), equal if first == second else different
             cells[where, first, second] = covered(gap.bounded, true_auc(first) - true_auc(second))
             assert ((gap.p_of_zero < 0.05) == ((gap.bounded.low > 0) | (gap.bounded.high < 0))).all()
-    check("Gap between equal models", equal)
-    check("Gap between different models", different)
+    check(f"Gap between equal models, correlated by {correlation}", equal)
+    check(f"Gap between different models, correlated by {correlation}", different)
 
 
-def twelve_findings(models, counts, most_a_patient, rng):
+def several_findings(models, counts, most_a_patient, rng):
     """For each of two models, its AUC for each finding, on 58 studies with these ``counts`` of positives."""
     shared = Design(58, 0, most_a_patient, 0.8).noise(rng, TRIALS)  # a poor scan is hard for every finding
     firsts, seconds = [], []
@@ -161,7 +162,7 @@ def test_the_macro_auc_its_gap_and_holms_correction(mix):
     cells, gaps, families = {}, {}, {}
     for (place, (name, model)), most in itertools.product(enumerate(MODELS.items()), (1, 3)):
         rng = np.random.default_rng([2, place, most])
-        firsts, seconds = twelve_findings((model, model), POSITIVES_OF_58[mix], most, rng)
+        firsts, seconds = several_findings((model, model), POSITIVES_OF_58[mix], most, rng)
         cells[name, most] = covered(mean_of(firsts).bounded, true_auc(name))
         gaps[name, most] = covered(Gap.between(mean_of(firsts), mean_of(seconds)).bounded, 0)
         p_values = np.transpose([Gap.between(*pair).p_of_zero for pair in zip(firsts, seconds, strict=True)])
@@ -171,11 +172,20 @@ def test_the_macro_auc_its_gap_and_holms_correction(mix):
     check(f"No finding gets a false verdict, {mix}", families)
 
 
+def test_the_macro_gap_between_different_models_over_few_findings():
+    cells, names = {}, list(MODELS)
+    for counts, (place, first) in itertools.product([(9, 9, 9), (25, 5, 3, 2)], enumerate(names)):
+        second, rng = names[place - 1], np.random.default_rng([5, place])
+        gap = Gap.between(*map(mean_of, several_findings((MODELS[first], MODELS[second]), counts, 1, rng)))
+        cells[str(counts), first, second] = covered(gap.bounded, true_auc(first) - true_auc(second))
+    check("Macro gap between different models", cells)
+
+
 @pytest.mark.parametrize("mix", POSITIVES_OF_58)
 @pytest.mark.parametrize(("better", "worse"), [(0.95, 0.8), (0.88, 0.8)])
 def test_a_real_gap_gets_a_verdict(mix, better, worse):
     """Findings with one or two positives cost the macro gap much power, so the smaller gap is often missed there."""
-    aucs = twelve_findings((graded(better), graded(worse)), POSITIVES_OF_58[mix], 1, np.random.default_rng(4))
+    aucs = several_findings((graded(better), graded(worse)), POSITIVES_OF_58[mix], 1, np.random.default_rng(4))
     gap = Gap.between(*map(mean_of, aucs))
     power, best_possible = (gap.bounded.low > 0).mean(), ndtr((better - worse) / gap.value.std() - Z_95)
     print(f"\n{better} against {worse}, {mix}: seen in {power:.1%}; with the true variance, {best_possible:.1%}")

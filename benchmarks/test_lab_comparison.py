@@ -104,6 +104,19 @@ def test_grading_alone_wins_no_verdict(coarsening):
     assert wins_alike <= 1 - LEAST_COVERAGE and abs(alike) < 0.01
 
 
+def test_grading_alone_wins_no_verdict_on_one_finding():
+    cells = {}
+    for where in ("58, 5 positive", "58, 9 positive", "58, 25 positive", "300, 60 positive"):
+        design, rng = DESIGNS[where], np.random.default_rng(FIRST_SEED)
+        positive, noise = design.classes(rng, 1000), design.noise(rng, 1000)
+        first, second = (expit(own + 2 * positive - 1) for own in (noise, second_noise(design, rng, noise)))
+        trials = zip(np.stack([first, second.round()], axis=1)[..., None], 1.0 * positive[..., None], strict=True)
+        cuts = np.array([like_for_like(own, np.zeros(own.shape, bool), truth).scores for own, truth in trials])
+        gap = Gap.between(*(measures.auc(cuts[:, table, :, 0], positive, design.patients) for table in (0, 1)))
+        cells[where] = (gap.p_of_zero >= 0.05).mean()
+    check("No verdict like for like", cells)
+
+
 @dataclass(frozen=True)
 class Corpus:
     budget: int
@@ -114,6 +127,8 @@ class Corpus:
     """Of every finding. The default is that of the competition's annotated studies."""
     tables: RivalTables = RivalTables()  # noqa: RUF009
     hard: bool = False
+    half_hard: bool = False
+    """Whether only the second table is of 0 and 1. The gap is then the like-for-like one."""
     enriched: bool = False
     missed: float = 0.0
     """The share of the positives that the second table takes for negatives, which the outcome model cannot foresee."""
@@ -125,6 +140,8 @@ class Corpus:
         scores = self.tables.draw(truth, rng)
         if self.missed:
             scores[1] = np.where(rng.random(truth.shape) < self.missed, self.tables.draw(0 * truth, rng)[1], scores[1])
+        if self.half_hard:
+            scores[1] = scores[1].round()
         odds = 1.5 ** truth.sum(1) if self.enriched else np.ones(self.studies)
         annotated = np.isin(
             range(self.studies), rng.choice(self.studies, ANNOTATED, replace=False, p=odds / odds.sum())
@@ -139,9 +156,11 @@ class Corpus:
         for seed in range(first_seed, first_seed + self.trials):
             scores, truth, gold = self.draw(np.random.default_rng(seed))
             if gold.size:
-                plan = Planner(self.budget, seed).fit(scores, gold)
+                cut = like_for_like(scores, np.zeros(scores.shape, bool), gold)
+                plan = Planner(self.budget, seed).fit(scores, gold, [cut.scores] if cut else [])
                 cells = PlannedCells(np.where(plan.chosen_, truth, np.nan), plan.chance_, np.zeros(gold.shape, bool))
-                gaps = PredictionPowered(*scores, gold, cells).gaps(annotated_gaps(*scores, gold, patients), *scores)
+                model, scores = PredictionPowered(*scores, gold, cells), cut.scores if cut else scores
+                gaps = model.gaps(annotated_gaps(*scores, gold, patients), *scores)
                 aucs = measures.auc(scores.swapaxes(1, 2), np.broadcast_to(truth.T == 1, (2, *truth.T.shape)), patients)
                 yield gaps, aucs.value[0] - aucs.value[1]
 
@@ -154,6 +173,8 @@ CORPORA = {
     "60 cells, one rare finding": Corpus(60, findings=1, prevalence=0.03),
     "300 cells, rare findings, 0 and 1": Corpus(300, prevalence=0.04, hard=True),
     "300 cells, rare findings, a wide gap": Corpus(300, prevalence=0.04, tables=RivalTables(0.95, 0.75)),
+    "200 cells, like for like": Corpus(200, half_hard=True),
+    "150 cells, 4,407 studies, one finding of 2%": Corpus(150, 800, STUDIES, findings=1, prevalence=0.02, hard=True),
     "60 cells, AUCs near 1": Corpus(60, tables=RivalTables(0.995, 0.98)),
     "200 cells, a tenth missed": Corpus(200, tables=RivalTables(0.99, 0.99), missed=0.1),
     "200 cells, enriched annotations": Corpus(200, enriched=True),
