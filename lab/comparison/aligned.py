@@ -99,7 +99,7 @@ def align_tables(
     circular = {
         table.name: f"the truth was fused from {table.name}, so it cannot judge it"
         for table in given
-        if TableDigest.of(table, tables[table.name]).was_fused_into(truth.sidecar)
+        if truth.sidecar and TableDigest.of(table, tables[table.name]).was_fused_into(truth.sidecar)
     }
     graded = annotations.reindex(studies.uids).to_numpy(float)  # graded annotations can be copied too
     for name, own in zip(tables, scores, strict=True):
