@@ -40,7 +40,7 @@ class Annotations:
     def items(self, read: SourceVotes) -> list[str]:
         """Those that have any annotation, sorted."""
         places = ((votes.items, np.flatnonzero(self.truth[name] != ABSTAINED)) for name, votes in read.votes.items())
-        return sorted({items[row] for items, rows in places for row in rows})
+        return sorted({items[row] for items, rows in places for row in rows.tolist()})
 
 
 def read_annotations(given: GivenTable, read: SourceVotes, reader: TableReader, folds: FoldsFile | None) -> Annotations:
@@ -101,7 +101,7 @@ def _read_label_table(given: GivenTable, read: SourceVotes, reader: TableReader)
     if any(digest.was_fused_into(table.sidecar) for digest in read.digests):
         raise LabError(f"{given}: was fused from these sources, so it cannot judge them. Give annotations as --truth.")
     scores = table.opinions()
-    classes = {name: (own[is_a_vote(own.to_numpy())] > POSITIVE_ABOVE).astype(np.intp) for name, own in scores.items()}
+    classes = {str(name): (own[is_a_vote(own.to_numpy())] > POSITIVE_ABOVE).astype(np.intp) for name, own in scores.items()}
     return _Unaligned(classes, table.sidecar, ground_truth(table, str(given), {}, []).notices)
 
 

@@ -65,7 +65,7 @@ class BayesianWeightedAverage:
         self.converged_ = True
         for label in range(classes):
             for_it = votes.shares_for(label)
-            said, squares = by_item_and_source(for_it), np.bincount(votes.source, weight * for_it**2, spoke.shape[1])
+            said, squares = by_item_and_source(for_it), by_item_and_source(for_it**2).sum(0)
             averages[:, label], weights = self._against_the_rest(spoke, said, squares, classes)
             self.weights_[:, label], shares[:, label] = weights, said @ weights / (spoke @ weights)
         self.probabilities_ = np.full((len(votes.items), classes), np.nan)

@@ -39,8 +39,8 @@ def cohen_kappa(labels: NDArray[np.int8], classes: int, patient: NDArray[np.intp
     weighted = plain if classes <= 2 else None
     if ordered and classes > 2:
         weighted = _kappa(first, second, squared_distances(np.arange(classes, dtype=float)), patient)
-    ends = (plain.value, plain.low, plain.high) if plain else (None, None, None)
-    return Kappa(len(first), int((first != second).sum()), *ends, weighted)
+    value, low, high = (plain.value, plain.low, plain.high) if plain else (None, None, None)
+    return Kappa(len(first), int((first != second).sum()), value, low, high, weighted)
 
 
 def _kappa(

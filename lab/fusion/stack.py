@@ -132,14 +132,15 @@ def _graded_strengths(votes: Mapping[str, Votes]) -> dict[str, NDArray[np.float6
     """
     if not any(own.is_graded for own in votes.values()):
         return {name: np.full(len(own.item), np.nan) for name, own in votes.items()}
-    cells = pd.concat({name: pd.DataFrame({"source": own.source, "score": own.score}) for name, own in votes.items()})
-    margin = np.minimum(cells.score, 1 - cells.score)
+    parts = (pd.DataFrame({"finding": name, "source": own.source, "score": own.score}) for name, own in votes.items())
+    cells = pd.concat(parts, ignore_index=True)
+    margin = cells.score.clip(upper=1 - cells.score)
     # A plain 0 or 1 among graded scores lies just beyond the surest of the others.
-    edge = (margin.where(margin > 0).groupby(cells.source).transform("min") / 2).clip(lower=SUREST)
-    odds = pd.Series(logit(np.clip(cells.score.to_numpy(), edge.to_numpy(), 1 - edge.to_numpy())), cells.index)
-    centred = odds - odds.groupby([cells.index.codes[0], cells.source.to_numpy()]).transform("mean")
+    edge = (margin.where(margin > 0).groupby(cells.source).transform("min") / 2).fillna(0).clip(lower=SUREST)
+    odds = pd.Series(logit(cells.score.clip(edge, 1 - edge)))
+    centred = odds - odds.groupby([cells.finding, cells.source]).transform("mean")
     spread = centred.groupby(cells.source).transform("std")
-    is_graded = cells.score.groupby(cells.source).transform("nunique") > 2
+    is_graded = cells.source.isin(np.concatenate([own.graded_sources() for own in votes.values()]))
     z = (centred / spread).where(is_graded).to_numpy()
     squeezed = WIDEST_Z * np.tanh(z / WIDEST_Z)
     ends = np.cumsum([len(own.item) for own in votes.values()])

@@ -69,12 +69,16 @@ class Votes:
         score = values[item, source]
         return cls(items, sources, BINARY, item, source, (score > POSITIVE_ABOVE).astype(np.intp), score)
 
+    def graded_sources(self) -> NDArray[np.intp]:
+        """Those that say how sure they are, by giving different scores for the same label."""
+        if self.score is None:
+            return np.empty(0, np.intp)
+        scores = pd.Series(self.score).groupby(2 * self.source + self.label).nunique()
+        return np.unique(scores.index[scores > 1].to_numpy(np.intp) // 2)
+
     @property
     def is_graded(self) -> bool:
-        """Whether any source says how sure it is, by giving more than two different scores."""
-        if self.score is None:
-            return False
-        return bool((pd.Series(self.score).groupby(self.source).nunique() > 2).any())
+        return bool(len(self.graded_sources()))
 
     def only(self, kept: NDArray[np.bool_]) -> Self:
         """With some of the votes, and all of the items and sources."""
