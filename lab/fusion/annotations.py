@@ -101,7 +101,9 @@ def _read_label_table(given: GivenTable, read: SourceVotes, reader: TableReader)
     if any(digest.was_fused_into(table.sidecar) for digest in read.digests):
         raise LabError(f"{given}: was fused from these sources, so it cannot judge them. Give annotations as --truth.")
     scores = table.opinions()
-    classes = {str(name): (own[is_a_vote(own.to_numpy())] > POSITIVE_ABOVE).astype(np.intp) for name, own in scores.items()}
+    classes = {
+        str(name): (own[is_a_vote(own.to_numpy())] > POSITIVE_ABOVE).astype(np.intp) for name, own in scores.items()
+    }
     return _Unaligned(classes, table.sidecar, ground_truth(table, str(given), {}, []).notices)
 
 
