@@ -43,7 +43,7 @@ def command() -> None:
 
     Labels have errors, whether they come from a reader, a rule set or a model. These commands measure those errors
     and work around them. Most do best with annotations: labels that you trust for a few of the studies, given with
-    --truth. `kneekit lab COMMAND --help` explains a command.
+    --truth. Each command has a --help of its own.
 
     Example: kneekit lab agree rules.csv llm.csv --truth train.csv
     """

@@ -33,50 +33,56 @@ _CAUTIOUSLY = "It was fitted with a strong prior and stopped early, as a crowd c
 
 
 @dataclass(frozen=True)
-class Choice:
+class MethodChoice:
     fit: Fit
     reason: str
     """Sentences without the last full stop. They name no source, so a sidecar may keep them."""
 
 
-def choose_method(fits: Fits) -> Choice:
+def choose_method(fits: Fits) -> MethodChoice:
     """The method that suits the votes, with its fit.
 
     Example:
         >>> choose_method(Fits({"ACL": Votes.from_scores(scores)})).fit.probabilities["ACL"]
     """
     if any(votes.is_graded for votes in fits.votes.values()):
-        return Choice(fits.mean, "The scores are graded, and the mean keeps their grading")
+        return MethodChoice(fits.mean, "The scores are graded, and the mean keeps their grading")
     if fits.is_crowd:
         return _without_copies(fits)
     if fits.sources < (SOURCES_TO_CHECK if fits.classes <= 2 else SOURCES_TO_CHECK - 1):
-        return Choice(fits.mean, f"With only {fits.sources} sources, the votes cannot show who copies whom")
+        return MethodChoice(fits.mean, f"With only {fits.sources} sources, the votes cannot show who copies whom")
     pairs = fits.pairs
     if fits.are_tables:
         share_errors = pairs.look_dependent or (pairs.surprise > SUSPICIOUS_SURPRISE).any()
     else:
         share_errors = (pairs.copies | (pairs.unexplained & (pairs.excess > HARMFUL_EXCESS))).any()
     if share_errors:
-        return Choice(fits.mean, "The sources seem to share errors, which the weighted methods take for the truth")
+        return MethodChoice(
+            fits.mean, "The sources seem to share errors, which the weighted methods take for the truth"
+        )
     return _for_independent_tables(fits) if fits.are_tables else _for_a_crowd(fits)
 
 
-def _for_independent_tables(fits: Fits) -> Choice:
+def _for_independent_tables(fits: Fits) -> MethodChoice:
     """One source that looks weak may be the only one that does not copy. Two such would agree, and that would show."""
     identified = [name for name, votes in fits.votes.items() if items_that_identify(votes) >= ENOUGH_ITEMS]
     if len(identified) < len(fits.votes) or len(fits.pairs.places) < fits.sources * (fits.sources - 1) // 2:
-        return Choice(fits.mean, "The sources label too few of the same items to learn whom to trust")
+        return MethodChoice(fits.mean, "The sources label too few of the same items to learn whom to trust")
     matrices = [model.assumed_confusion_ for model in fits.dawid_skene.models.values()]
     youden = np.trace(np.mean(matrices, axis=0), axis1=1, axis2=2) - 1
     weak = int((youden < WEAK_SHARE * youden.max()).sum())
     if weak == 0:
-        return Choice(fits.mean, "No source is much weaker than the best, so weights would gain little")
+        return MethodChoice(fits.mean, "No source is much weaker than the best, so weights would gain little")
     if weak == 1:
-        return Choice(fits.mean, "One source disagrees with the rest, but it may be the only one that does not copy")
-    return Choice(fits.dawid_skene, f"The sources seem to err independently, and {weak} are much weaker than the best")
+        return MethodChoice(
+            fits.mean, "One source disagrees with the rest, but it may be the only one that does not copy"
+        )
+    return MethodChoice(
+        fits.dawid_skene, f"The sources seem to err independently, and {weak} are much weaker than the best"
+    )
 
 
-def _without_copies(fits: Fits) -> Choice:
+def _without_copies(fits: Fits) -> MethodChoice:
     """A crowd's members who give the same answers vote as one, or their agreement would pass for skill."""
     pairs = fits.pairs
     first, second = pairs.places[(pairs.kappa > SURE_COPY_KAPPA) & (pairs.shared >= SURE_COPY_ITEMS)].T
@@ -96,7 +102,7 @@ def _without_copies(fits: Fits) -> Choice:
     return replace(choice, reason=f"{choice.reason}. Among {copiers} that copy each other, each answer counts once")
 
 
-def _for_a_crowd(fits: Fits) -> Choice:
+def _for_a_crowd(fits: Fits) -> MethodChoice:
     """The weighted average, unless there are labels enough for a confusion matrix each, or it has gone wrong."""
     every, cautious = list(fits.votes.values()), fits.cautious_dawid_skene
     labels = np.concatenate([np.bincount(votes.source) for votes in every])
@@ -110,11 +116,17 @@ def _for_a_crowd(fits: Fits) -> Choice:
     changed = 1 - (picked & leaders(modelled)).any(1).mean()
     if are_many and (fits.classes > 2 or is_dense or changed <= FEW_CHANGES):
         reason = "The sources give many labels for each class, enough to learn which classes each one confuses"
-        return Choice(cautious, f"{reason}. {_CAUTIOUSLY}")
+        return MethodChoice(cautious, f"{reason}. {_CAUTIOUSLY}")
     # A busy source can pull the weighted average to its own labels, and be given ever more weight for that.
     expected_loss = (modelled * (majority - picked / picked.sum(1, keepdims=True))).sum(1).mean()
     if expected_loss > (PLAIN_LOSS if fits.classes > 2 else PLAIN_LOSS_OF_TWO_CLASSES):
-        return Choice(cautious, f"A weighted average seems to do worse here than the majority does. {_CAUTIOUSLY}")
+        return MethodChoice(
+            cautious, f"A weighted average seems to do worse here than the majority does. {_CAUTIOUSLY}"
+        )
     if are_many:
-        return Choice(fits.bwa, "Most sources see only a part of the items, so one weight for each is the safer model")
-    return Choice(fits.bwa, "The sources give few labels for each class, enough to learn only one weight for each")
+        return MethodChoice(
+            fits.bwa, "Most sources see only a part of the items, so one weight for each is the safer model"
+        )
+    return MethodChoice(
+        fits.bwa, "The sources give few labels for each class, enough to learn only one weight for each"
+    )

@@ -15,7 +15,7 @@ from kneekit.tables.labels import LabelTable
 from kneekit.tables.outputs import write_table_output
 from lab.errors import LabError
 from lab.fusion.annotations import Annotations
-from lab.fusion.choice import Choice, choose_method
+from lab.fusion.choice import MethodChoice, choose_method
 from lab.fusion.dawid_skene import DawidSkene
 from lab.fusion.fused_tables import fused_sidecar, label_table, long_cells, with_silent_scores
 from lab.fusion.independence import identification_notices
@@ -113,13 +113,13 @@ def fuse_votes(read: SourceVotes, method: Method, annotations: Annotations | Non
     """``stack`` needs the annotations, ``auto`` uses them if they are there, and the other methods do not."""
     fits, notices, gain = Fits.of(read), list(read.notices), None
     if method == "mean":
-        choice = Choice(fits.mean, "")
+        choice = MethodChoice(fits.mean, "")
     elif method == "majority":
-        choice = Choice(fits.majority, "")
+        choice = MethodChoice(fits.majority, "")
     elif method == "bwa":
-        choice = Choice(fits.bwa, "")
+        choice = MethodChoice(fits.bwa, "")
     elif method == "dawid-skene":
-        choice = Choice(fits.dawid_skene, "")
+        choice = MethodChoice(fits.dawid_skene, "")
     else:
         choice = choose_method(fits)
     if annotations is not None:
@@ -152,26 +152,26 @@ def fuse_votes(read: SourceVotes, method: Method, annotations: Annotations | Non
 
 
 def _with_annotations(
-    read: SourceVotes, annotations: Annotations, fits: Fits, unaided: Choice, *, must_stack: bool
-) -> tuple[Choice, Gain | None]:
+    read: SourceVotes, annotations: Annotations, fits: Fits, unaided: MethodChoice, *, must_stack: bool
+) -> tuple[MethodChoice, Gain | None]:
     """The stack if it beats the ``unaided`` choice and the mean on the annotations, and its gain over the mean."""
     baseline, mean = (with_silent_scores(read, fit.probabilities) for fit in (unaided.fit, fits.mean))
     obstacle = why_no_stack(read, annotations, baseline)
     if obstacle and must_stack:
         raise LabError(f"No stack can be fitted: {obstacle}. Mend that, or leave --method out.")
     if obstacle:
-        return Choice(unaided.fit, f"No stack could be fitted: {obstacle}. {unaided.reason}"), None
+        return MethodChoice(unaided.fit, f"No stack could be fitted: {obstacle}. {unaided.reason}"), None
     stack = fit_stack(read, annotations, baseline)
     gain = gain_of(stack.probabilities, mean, read, annotations)
     measured = f"On {gain.studies} annotated studies, a cross-validated stack gains {gain.shown()} of AUC over the mean"
     lead = gain if unaided.fit is fits.mean else gain_of(stack.probabilities, baseline, read, annotations)
     if must_stack or min(gain.value, lead.value) >= WORTHWHILE_GAIN:
-        return Choice(stack, measured), gain
+        return MethodChoice(stack, measured), gain
     if unaided.fit is fits.mean:
-        return Choice(fits.mean, f"{measured}, which is too little to prefer it"), gain
+        return MethodChoice(fits.mean, f"{measured}, which is too little to prefer it"), gain
     if gain.value - lead.value < -WORTHWHILE_GAIN:  # the unaided choice's own gain over the mean
-        return Choice(fits.mean, f"{measured}, and {unaided.fit.method} does worse than the mean"), gain
-    return Choice(unaided.fit, f"{measured}, and {unaided.fit.method} does about as well. {unaided.reason}"), gain
+        return MethodChoice(fits.mean, f"{measured}, and {unaided.fit.method} does worse than the mean"), gain
+    return MethodChoice(unaided.fit, f"{measured}, and {unaided.fit.method} does about as well. {unaided.reason}"), gain
 
 
 def write_fused(out: PathLike, fused: Fused, read: SourceVotes, inputs: Sequence[object]) -> list[Notice]:
