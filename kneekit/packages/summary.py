@@ -75,12 +75,15 @@ class TrainingSummary(BaseModel):
         at_most = np.cumsum(self.by_slot_count)
         usual = int(np.searchsorted(at_most, self.studies / 2))
         rare = max(1, RARE_SHARE * self.studies)  # one stray study does not make a pattern usual
-        if 2 * len(slots) <= usual and sum(self.by_slot_count[: len(slots) + 1]) <= rare:
+        has_few = 2 * len(slots) <= usual
+        if has_few and sum(self.by_slot_count[: len(slots) + 1]) <= rare:
             return [f"its series fill only {len(slots)} of the slots, where they usually fill {usual}"]
-        if self.studies < STUDIES_FOR_NEVER:
-            return []
         lacking = [slot for slot, count in self.by_slot.items() if count == self.studies and slot not in slots]
         new = [slot for slot in slots if not self.by_slot.get(slot)]
+        # A small training set may have missed a pattern by chance. That is no comfort if the model is left with
+        # little, or nothing, of what it learned from.
+        if self.studies < STUDIES_FOR_NEVER and not has_few and len(new) < len(slots):
+            return []
         return [
             *(f"it lacks the slot {slot}, which all of them fill" for slot in lacking),
             *(f"it fills the slot {slot}, which none of them does" for slot in new),

@@ -117,6 +117,10 @@ def watched(summaries, batches):
         ({"ABC": 150}, "AB", "lacks the slot C"),
         ({"ABC": 148, "AB": 2}, "AB", ""),
         ({"ABC": 150}, "ABCD", "fills the slot D"),
+        ({"ABC": 60}, "ABCD", ""),
+        ({"AB": 57, "B": 3}, "A", "lacks the slot B"),
+        ({"AB": 57, "B": 3}, "B", ""),
+        ({"A": 30, "B": 30}, "C", "fills the slot C"),
     ],
 )
 def test_slots_are_judged_by_what_training_had(training, slots, expected):
