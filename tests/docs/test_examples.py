@@ -33,7 +33,7 @@ NOT_RUN = {
 }
 """Patterns of shell lines, each with its reason. ``test_pages.py`` still checks their flags."""
 
-SMALL_MODEL = [*MICRO, "model.encoder=small_cnn", "train.epochs=1"]
+SMALL_MODEL = [*MICRO, "model.encoder=small_cnn", "train.epochs=1", "train.folds=2"]
 
 
 class Reader:
