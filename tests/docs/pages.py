@@ -35,7 +35,7 @@ def steps(page):
     for language, code in FENCE.findall(text_of(page)):
         if name := re.match(r"# ([\w/-]+\.(py|toml))\n", code):
             found.append(Step("file", code, name[1]))
-        elif language == "python":
+        elif language in ("python", "py"):
             found.append(Step("python", code))
         elif language == "sh":
             lines = (shlex.split(line, comments=True) for line in code.replace("\\\n", " ").splitlines())
