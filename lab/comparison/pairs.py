@@ -16,7 +16,7 @@ from lab.comparison.bootstrap import PairedBootstrap
 from lab.comparison.difference import Difference
 from lab.comparison.grading import LikeForLike
 from lab.comparison.powered import PredictionPowered
-from lab.comparison.results import Comparison, Cut, MeasuredGap, Pair
+from lab.comparison.results import Comparison, MeasuredGap, Pair, Regrading
 from lab.comparison.worklist import FilledWorklist
 from lab.errors import LabError
 
@@ -77,10 +77,10 @@ def _pairs(aligned: AlignedTables, worklist: FilledWorklist | None, bootstrap: P
     return pairs
 
 
-def _described(cut: LikeForLike | None, names: tuple[str, str], aligned: AlignedTables) -> Cut | None:
+def _described(cut: LikeForLike | None, names: tuple[str, str], aligned: AlignedTables) -> Regrading | None:
     if cut is None:
         return None
-    return Cut({aligned.findings[column]: names[table] for column, table in cut.finer.items()}, cut.cut_by)
+    return Regrading({aligned.findings[column]: names[table] for column, table in cut.finer.items()}, cut.cut_by)
 
 
 def _without_planned_cells(worklist: FilledWorklist, aligned: AlignedTables) -> AlignedTables:

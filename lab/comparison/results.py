@@ -56,7 +56,7 @@ class MeasuredGap:
 
 
 @dataclass(frozen=True)
-class Cut:
+class Regrading:
     """How two tables were brought to the same levels."""
 
     finer: dict[str, str]
@@ -73,7 +73,7 @@ class Pair:
     findings: dict[str, MeasuredGap]
     obstacle: str | None
     """Why no verdict can be given, whatever the figures say."""
-    cut: Cut | None = None
+    cut: Regrading | None = None
     """None if the tables are graded alike."""
 
     @property
