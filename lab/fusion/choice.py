@@ -26,8 +26,7 @@ MANY_LABELS = 20  # from one source, for each class
 MOST_VOTES = 0.85
 DENSE = 0.5  # the share of all pairs of an item and a source that have a vote
 FEW_CHANGES = 0.05  # of the items, which bounds what Dawid-Skene can lose against the weighted average
-PLAIN_LOSS = 0.005  # of accuracy
-PLAIN_LOSS_OF_TWO_CLASSES = 0.015  # there a biased crowd misleads Dawid-Skene most easily, so its word counts for less
+PLAIN_LOSS = 0.015  # of accuracy
 
 _CAUTIOUSLY = "It was fitted with a strong prior and stopped early, as a crowd can lead it astray"
 
@@ -118,8 +117,9 @@ def _for_a_crowd(fits: Fits) -> MethodChoice:
         reason = "The sources give many labels for each class, enough to learn which classes each one confuses"
         return MethodChoice(cautious, f"{reason}. {_CAUTIOUSLY}")
     # A busy source can pull the weighted average to its own labels, and be given ever more weight for that.
+    # With two classes, Dawid-Skene is no judge of this: a bias that real workers share misleads it too easily.
     expected_loss = (modelled * (majority - picked / picked.sum(1, keepdims=True))).sum(1).mean()
-    if expected_loss > (PLAIN_LOSS if fits.classes > 2 else PLAIN_LOSS_OF_TWO_CLASSES):
+    if fits.classes > 2 and expected_loss > PLAIN_LOSS:
         return MethodChoice(
             cautious, f"A weighted average seems to do worse here than the majority does. {_CAUTIOUSLY}"
         )
