@@ -76,13 +76,15 @@ class TrainingSummary(BaseModel):
         usual = int(np.searchsorted(at_most, self.studies / 2))
         rare = max(1, RARE_SHARE * self.studies)  # one stray study does not make a pattern usual
         has_few = 2 * len(slots) <= usual
-        if has_few and sum(self.by_slot_count[: len(slots) + 1]) <= rare:
+        with_as_few = sum(self.by_slot_count[: len(slots) + 1])
+        if has_few and with_as_few <= rare:
             return [f"its series fill only {len(slots)} of the slots, where they usually fill {usual}"]
         lacking = [slot for slot, count in self.by_slot.items() if count == self.studies and slot not in slots]
         new = [slot for slot in slots if not self.by_slot.get(slot)]
         # A small training set may have missed a pattern by chance. That is no comfort if the model is left with
-        # little, or nothing, of what it learned from.
-        if self.studies < STUDIES_FOR_NEVER and not has_few and len(new) < len(slots):
+        # less than it has ever had, or with little or nothing of what it learned from.
+        is_deprived = has_few or with_as_few == 0 or len(new) == len(slots)
+        if self.studies < STUDIES_FOR_NEVER and not is_deprived:
             return []
         return [
             *(f"it lacks the slot {slot}, which all of them fill" for slot in lacking),
