@@ -12,10 +12,10 @@ demo: $(READY)
 	$(BIN)/kneekit demo
 
 test: $(READY)
-	$(PYTEST) -n 2 --dist loadfile
+	$(PYTEST) -n 2 --dist loadgroup
 
 test-slow: $(READY)
-	$(PYTEST) -n 2 --dist loadfile -m slow
+	$(PYTEST) -n 2 --dist loadgroup -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

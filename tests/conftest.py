@@ -11,7 +11,7 @@ from kneekit.cli.main import main
 from kneekit.workflows.synth import synthesise
 from tests.support import MICRO
 
-pytest_plugins = ["kneekit.testing.fixtures"]
+pytest_plugins = ["kneekit.testing.fixtures", "tests.quicker"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
