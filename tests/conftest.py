@@ -1,3 +1,4 @@
+import functools
 import shutil
 from pathlib import Path
 
@@ -41,6 +42,12 @@ def real_dicom():
     if not folder.is_dir():
         pytest.skip("the real DICOM files are not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def shared_study(make_study):
+    """Gives the study with one quirk, which is written once. Tests that change a study use ``make_study``."""
+    return functools.cache(make_study)
 
 
 @pytest.fixture(scope="session")

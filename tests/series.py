@@ -1,6 +1,8 @@
 """DICOM series written with pydicom, straight from the standard's equations. They share no code with kneekit."""
 
 import hashlib
+import io
+import pickle
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, dcmread
@@ -15,6 +17,7 @@ from kneekit.stacks.study import read_study
 STUDY = "1.2.3"
 ORIENTATIONS = {"Sagittal": (0, 1, 0, 0, 0, -1), "Coronal": (1, 0, 0, 0, 0, -1), "Axial": (1, 0, 0, 0, 1, 0)}
 FLUID_FS = {"RepetitionTime": 3000, "EchoTime": 35, "ScanningSequence": "SE", "ScanOptions": "FS"}
+_ENCODED = {}
 
 
 def ball(at_mm, radius_mm=9.0):
@@ -70,15 +73,24 @@ def write_series(
             "PixelRepresentation": 0,
             "PixelData": np.round((scene or ball((10, 20, 30)))(points)).astype(np.int64).astype("<u2").tobytes(),
         } | FLUID_FS
-        dataset = Dataset()
-        for keyword, value in (elements | tags | each(index)).items():
+        paths.append(folder / f"{hashlib.sha256(elements['SOPInstanceUID'].encode()).hexdigest()[:12]}.dcm")
+        paths[-1].write_bytes(_encoded(elements | tags | each(index)))
+    return paths
+
+
+def _encoded(elements):
+    """The bytes of a file. pydicom takes milliseconds over each, and many tests write the same ones."""
+    key = hashlib.sha256(pickle.dumps(elements)).digest()
+    if key not in _ENCODED:
+        dataset, file = Dataset(), io.BytesIO()
+        for keyword, value in elements.items():
             if value is not None:
                 setattr(dataset, keyword, value)
         dataset.file_meta = FileMetaDataset()
         dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-        paths.append(folder / f"{hashlib.sha256(elements['SOPInstanceUID'].encode()).hexdigest()[:12]}.dcm")
-        dataset.save_as(paths[-1], enforce_file_format=True)
-    return paths
+        dataset.save_as(file, enforce_file_format=True)
+        _ENCODED[key] = file.getvalue()
+    return _ENCODED[key]
 
 
 def rewrite(paths, change):

@@ -1,7 +1,7 @@
 """Documented functions explain themselves, and a class's name finds one class."""
 
-import ast
 import inspect
+import re
 from collections import Counter
 
 import pytest
@@ -30,6 +30,6 @@ def test_a_public_function_documents_each_argument_and_has_an_example(name):
 
 
 def test_no_two_classes_share_a_name():
-    trees = [ast.parse(file.read_text()) for top in ("kneekit", "lab") for file in (REPOSITORY / top).rglob("*.py")]
-    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    sources = [file.read_text() for top in ("kneekit", "lab") for file in (REPOSITORY / top).rglob("*.py")]
+    names = Counter(name for source in sources for name in re.findall(r"^class (\w+)", source, re.MULTILINE))
     assert [name for name, count in names.items() if count > 1] == []

@@ -36,11 +36,22 @@ def files_in(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def copy_into(folder, file):
+    return Path(shutil.copy(file, folder))
+
+
 @pytest.fixture(scope="module")
 def made(package_dir, tmp_path_factory):
     out = tmp_path_factory.mktemp("bundle") / "bundle"
     bundle(package_dir, out, skip_wheels=["all"], time_budget=1234)
     return out
+
+
+@pytest.fixture(autouse=True)
+def own_wheel_packed_once(made, monkeypatch):
+    """Packing is most of a bundle's cost. The same code gives the same bytes, which a test below checks."""
+    wheel = made / "wheels" / OWN_WHEEL
+    monkeypatch.setattr("kneekit.workflows.bundle.write_own_wheel", lambda folder: copy_into(folder, wheel))
 
 
 @pytest.fixture

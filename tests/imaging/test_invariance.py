@@ -29,8 +29,8 @@ def assert_same(found, expected, quirks=()):
 
 
 @pytest.mark.parametrize("quirk", [name for name, quirk in QUIRKS.items() if quirk.same_pixels])
-def test_each_way_of_storing_it(quirky_study, quirk, plain):
-    assert_same(images_in(quirky_study.folder).pixels, plain(0), [quirk])
+def test_each_way_of_storing_it(shared_study, quirk, plain):
+    assert_same(images_in(shared_study(quirk).folder).pixels, plain(0), [quirk])
 
 
 @settings(max_examples=25)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from kneekit.reports import ReportError, load_lexicon, load_scores, read_report
+from kneekit.reports.lexicons.lexicon import Lexicon
 from kneekit.reports.lexicons.patterns import spellings
 from kneekit.reports.lexicons.tags import TAGS
 from kneekit.reports.scores import BUILT_IN_SCORES
@@ -62,7 +63,7 @@ def test_the_notation_of_terms():
 )
 def test_a_faulty_lexicon_is_refused_with_its_fault(tmp_path, body, complaint):
     with pytest.raises(ReportError, match=rf"mine\.toml.*{re.escape(complaint)}"):
-        load_lexicon([saved(tmp_path, f'language = "xx"\n{body}')])
+        Lexicon([saved(tmp_path, f'language = "xx"\n{body}')])
 
 
 def test_a_users_score_table_decides(tmp_path):
@@ -91,6 +92,6 @@ def test_a_faulty_score_table_is_refused_with_its_fault(tmp_path, old, new, comp
 def test_a_language_is_known_however_its_code_is_written(tmp_path, language):
     (tmp_path / "it.toml").write_text(f'language = "{language}"\n[terms]\neffusion = ["versament*"]\nnot = ["nessun*"]')
     assert (
-        read_report("Nessun versamento nel ginocchio.", lexicon=load_lexicon(tmp_path / "it.toml"))["Effusion"].state
+        read_report("Nessun versamento nel ginocchio.", lexicon=Lexicon([tmp_path / "it.toml"]))["Effusion"].state
         == "absent"
     )

@@ -56,8 +56,8 @@ def plain(tmp_path_factory):
 
 
 @pytest.mark.parametrize("quirk", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in QUIRKS])
-def test_a_quirk_agrees_with_its_answers(tmp_path, plain, quirk):
-    study = write_study(tmp_path, quirk)
+def test_a_quirk_agrees_with_its_answers(shared_study, plain, quirk):
+    study = shared_study(quirk)
     check_every_file_is_accounted_for(study)
     if quirk not in BEYOND_THE_STANDARD:  # the series that quirks change are the axial one and those they add
         routine = {stack.series_uid for stack in plain.stacks} - {axial(plain).series_uid}

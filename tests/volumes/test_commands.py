@@ -70,7 +70,7 @@ def test_every_command_takes_a_list_with_any_text_for_a_uid(volumes, package_dir
         cli("predict", data, "--package", package_dir, "--out", f"from-{data}.csv", "--workers", 1)
     direct, cached = (kneekit.read_labels(f"from-{data}.csv").scores for data in ("volumes.csv", "cache"))
     assert list(direct.index) == UIDS and np.allclose(direct, cached.loc[UIDS], atol=1e-5)
-    assert json.loads(cli("bench", "volumes.csv", "--recipe", "tiny", "--json").stdout)["timed"] == 5
+    assert json.loads(cli("bench", "volumes.csv", "--recipe", "tiny", "--workers", 1, "--json").stdout)["timed"] == 5
 
 
 def test_a_workbook_and_a_dataframe_are_lists_too(volumes, package_dir, tmp_path, monkeypatch):

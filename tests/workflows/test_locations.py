@@ -1,5 +1,6 @@
 """``predict --locations`` and ``--explain``: a planted spot that a model has learned is found where it was put."""
 
+import functools
 import shutil
 from types import SimpleNamespace
 
@@ -35,7 +36,7 @@ SMALL = {
 
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
-    """Studies with one sagittal series, of left and right knees, and a package for each head."""
+    """Studies with one sagittal series, of left and right knees, and a package for each head that is asked for."""
     root, rng, truth, places, files = tmp_path_factory.mktemp("planted"), np.random.default_rng(0), {}, {}, {}
     for number in range(24):
         uid, mirror = f"1.2.{number + 10}", np.array([(-1) ** (number // 4), 1, 1])
@@ -58,14 +59,20 @@ def planted(tmp_path_factory):
         )
     labels = pd.DataFrame.from_dict(truth, orient="index").rename_axis("StudyInstanceUID").reset_index()
     kneekit.build_cache(root / "data", root / "cache", recipe="tiny", overrides=SMALL, workers=1)
-    for head in ("slots", "windows", "spatial"):
+
+    @functools.cache
+    def package(head):
         settings = {"overrides": {"model.head": head}, "fold": "none", "device": "cpu"}
         kneekit.train(root / "cache", root / head, labels=labels, findings=list(SPOTS_MM), **settings)
-    return SimpleNamespace(root=root, places=places, files=files)
+        return root / head
+
+    return SimpleNamespace(root=root, places=places, files=files, package=package)
 
 
 def locate(data, planted, folder, **options):
-    kneekit.predict(data, planted.root / "spatial", locations=folder / "where.csv", device="cpu", workers=1, **options)
+    kneekit.predict(
+        data, planted.package("spatial"), locations=folder / "where.csv", device="cpu", workers=1, **options
+    )
     return pd.read_csv(folder / "where.csv", dtype=dict.fromkeys(LOCATION_COLUMNS[:4], str))
 
 
@@ -73,7 +80,7 @@ def test_the_top_location_is_the_spot_in_both_knees_and_names_its_image(planted,
     root, where = planted.root, tmp_path / "where.csv"
     for _ in range(2):
         options = "--out", tmp_path / "out.csv", "--locations", where, "--workers", 1
-        cli("predict", root / "data", "--package", root / "spatial", *options)
+        cli("predict", root / "data", "--package", planted.package("spatial"), *options)
     table = pd.read_csv(where, dtype=dict.fromkeys(LOCATION_COLUMNS[:4], str))
     groups = table.groupby(["StudyInstanceUID", "finding"])
     assert tuple(table) == LOCATION_COLUMNS and len(groups) == 48 and groups.size().max() <= 3
@@ -109,20 +116,20 @@ def test_a_failed_study_has_no_location(planted, tmp_path):
 def test_what_cannot_give_locations_is_refused_before_any_work(planted, tmp_path, monkeypatch):
     root, where = planted.root, tmp_path / "where.csv"
     with pytest.raises(PackageError, match=r"model\.head=spatial"):
-        kneekit.predict(root / "cache", root / "windows", locations=where)
+        kneekit.predict(root / "cache", planted.package("windows"), locations=where)
     with pytest.raises(OutputError):
-        kneekit.predict(root / "cache", root / "spatial", where, locations=where)
+        kneekit.predict(root / "cache", planted.package("spatial"), where, locations=where)
     cache = kneekit.open_cache(root / "cache")
     object.__setattr__(cache.entries["1.2.11"], "has_source_maps", False)
     with pytest.raises(CacheError, match="run `kneekit cache` again"):
-        kneekit.predict(cache, root / "spatial", locations=where)
+        kneekit.predict(cache, planted.package("spatial"), locations=where)
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("head", ["slots", "windows", "spatial"])
+@pytest.mark.parametrize("head", [pytest.param("slots", marks=pytest.mark.slow), "windows", "spatial"])
 def test_with_one_series_every_head_shows_each_finding_its_own_spot(planted, head):
     uid, cache = "1.2.17", kneekit.open_cache(planted.root / "cache")
-    (loaded,), study = load_package(planted.root / head), cache[uid]
+    (loaded,), study = load_package(planted.package(head)), cache[uid]
     (prediction,) = predict_studies(loaded.model, [study.pixels])
     hotspots = find_hotspots(loaded.model, study.pixels, prediction)
     for finding, (top, *_) in hotspots.items():

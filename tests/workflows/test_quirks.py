@@ -86,14 +86,15 @@ def check_pixels(study, cached, rows, cached_plainly):
 
 
 @pytest.mark.parametrize("quirk", ONLY_STORED_DIFFERENTLY)
-def test_scan_finds_a_sound_study_ok_however_it_is_stored(quirky_study, tmp_path):
-    assert status_from(kneekit.scan, quirky_study.folder, tmp_path / "series.csv", **SETTINGS) == "ok"
-    assert_conforms(quirky_study, rows_of(tmp_path / "series.csv"))
+def test_scan_finds_a_sound_study_ok_however_it_is_stored(quirk, shared_study, tmp_path):
+    study = shared_study(quirk)
+    assert status_from(kneekit.scan, study.folder, tmp_path / "series.csv", **SETTINGS) == "ok"
+    assert_conforms(study, rows_of(tmp_path / "series.csv"))
 
 
 @pytest.mark.parametrize("quirk", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in QUIRKS])
-def test_the_commands_agree_with_the_kit_and_each_other(quirk, make_study, package_dir, cached_plainly, tmp_path):
-    study = make_study(quirk)
+def test_the_commands_agree_with_the_kit_and_each_other(quirk, shared_study, package_dir, cached_plainly, tmp_path):
+    study = shared_study(quirk)
     table, cache = tmp_path / "series.csv", tmp_path / "cache"
     statuses = statuses_from_each_command(study.folder, package_dir, tmp_path)
     status = statuses["cache"]
