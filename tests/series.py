@@ -1,11 +1,13 @@
 """DICOM series written with pydicom, straight from the standard's equations. They share no code with kneekit."""
 
+import functools
 import hashlib
 import io
 import pickle
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, dcmread
+from pydicom.datadict import dictionary_VR
 from pydicom.encaps import encapsulate
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage
 
@@ -17,7 +19,6 @@ from kneekit.stacks.study import read_study
 STUDY = "1.2.3"
 ORIENTATIONS = {"Sagittal": (0, 1, 0, 0, 0, -1), "Coronal": (1, 0, 0, 0, 0, -1), "Axial": (1, 0, 0, 0, 1, 0)}
 FLUID_FS = {"RepetitionTime": 3000, "EchoTime": 35, "ScanningSequence": "SE", "ScanOptions": "FS"}
-_ENCODED = {}
 
 
 def ball(at_mm, radius_mm=9.0):
@@ -74,23 +75,29 @@ def write_series(
             "PixelData": np.round((scene or ball((10, 20, 30)))(points)).astype(np.int64).astype("<u2").tobytes(),
         } | FLUID_FS
         paths.append(folder / f"{hashlib.sha256(elements['SOPInstanceUID'].encode()).hexdigest()[:12]}.dcm")
-        paths[-1].write_bytes(_encoded(elements | tags | each(index)))
+        changes = tags | each(index)
+        if any(dictionary_VR(keyword) == "SQ" for keyword in changes):  # a sequence may not pickle
+            paths[-1].write_bytes(_encoded(elements | changes))
+        else:
+            paths[-1].write_bytes(_encoded_once(pickle.dumps(elements | changes)))
     return paths
 
 
+@functools.lru_cache(4096)
+def _encoded_once(pickled_elements):
+    """pydicom takes milliseconds over each file, and many tests write the same ones."""
+    return _encoded(pickle.loads(pickled_elements))
+
+
 def _encoded(elements):
-    """The bytes of a file. pydicom takes milliseconds over each, and many tests write the same ones."""
-    key = hashlib.sha256(pickle.dumps(elements)).digest()
-    if key not in _ENCODED:
-        dataset, file = Dataset(), io.BytesIO()
-        for keyword, value in elements.items():
-            if value is not None:
-                setattr(dataset, keyword, value)
-        dataset.file_meta = FileMetaDataset()
-        dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-        dataset.save_as(file, enforce_file_format=True)
-        _ENCODED[key] = file.getvalue()
-    return _ENCODED[key]
+    dataset, file = Dataset(), io.BytesIO()
+    for keyword, value in elements.items():
+        if value is not None:
+            setattr(dataset, keyword, value)
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    dataset.save_as(file, enforce_file_format=True)
+    return file.getvalue()
 
 
 def rewrite(paths, change):
