@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import kneekit
 from kneekit.findings import FINDINGS, STUDY_UID
@@ -25,6 +26,12 @@ MICRO = ["image.size=32", "image.slices=5", "model.window=3", "model.hidden=16",
 
 def flags(overrides):
     return [part for override in overrides for part in ("--set", override)]
+
+
+def slow_but_the_first(*cases):
+    """Cases for ``parametrize``: the first is in the quick suite, and the others are marked slow."""
+    values = [case if isinstance(case, tuple) else (case,) for case in cases]
+    return [pytest.param(*own, marks=[pytest.mark.slow] if place else []) for place, own in enumerate(values)]
 
 
 def rows_of(path):

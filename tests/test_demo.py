@@ -38,6 +38,7 @@ def stop_at(command):
     return on_step
 
 
+@pytest.mark.slow
 def test_a_small_demo_leaves_everything_and_can_be_run_again(cli, finished, folder):
     result = cli("demo", folder, "--studies", 12, "--test-studies", 4, "--workers", 1, *flags(MICRO))
     assert "says nothing about real ones" in result.stderr and "Macro" in result.stdout

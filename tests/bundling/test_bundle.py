@@ -185,6 +185,7 @@ def test_the_floors_are_the_projects_own():
     assert [item.partition(">=")[0] for item in needed] == [name for name in CARRIED if name != "xxhash"]
 
 
+@pytest.mark.slow
 def test_wheels_suit_each_python_and_the_images_numpy(package_dir, tmp_path, index):
     linux = "manylinux_2_27_x86_64"
     for version in ("2.0.2", "2.1.3", "2.5.0"):
@@ -203,6 +204,7 @@ def test_wheels_suit_each_python_and_the_images_numpy(package_dir, tmp_path, ind
     assert json.loads((tmp_path / "out" / "kneekit-bundle.json").read_text())["added"] == ["timm>=2"]
 
 
+@pytest.mark.slow
 def test_a_failed_download_leaves_the_older_bundle_and_a_good_one_replaces_it(cli, made, package_dir, tmp_path, index):
     out = shutil.copytree(made, tmp_path / "out")
     (out / "dataset-metadata.json").write_text("mine")

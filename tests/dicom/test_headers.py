@@ -111,6 +111,7 @@ def test_no_truncation_passes_for_a_whole_file(samples, tmp_path):
             assert isinstance(result, Notice) and result.code == Code.BAD_FILE, (length, result)
 
 
+@pytest.mark.slow
 def test_mutated_files_give_frames_or_a_notice_within_bounded_memory(samples, tmp_path):
     rng, path, accepted = np.random.default_rng(0), tmp_path / "mutant.dcm", 0
     words = [b"\xff\xff\xff\xff", b"\xf0\xff\xff\x7f", b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0", b"SQ\0\0", bytes(4)]

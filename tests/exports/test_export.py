@@ -40,6 +40,7 @@ def test_a_trained_member_answers_alike_in_both_runtimes(exported_dir, predict, 
     assert_runtimes_agree(predict, exported_dir, **options)
 
 
+@pytest.mark.slow
 def test_the_spatial_head_gives_its_cells_in_both_runtimes(cache_dir, predict, tmp_path, request):
     conv = torch.backends.cudnn.conv
     request.addfinalizer(lambda before=conv.fp32_precision: setattr(conv, "fp32_precision", before))
@@ -49,6 +50,7 @@ def test_the_spatial_head_gives_its_cells_in_both_runtimes(cache_dir, predict, t
     assert assert_runtimes_agree(predict, tmp_path / "package", groups="sliding")[0].cells.shape[2:] == (4, 4)
 
 
+@pytest.mark.slow
 def test_prediction_imports_no_torch_and_reports_to_nobody(corpus, exported_dir, tmp_path):
     script = """
         import os, sys

@@ -46,12 +46,14 @@ def speed(monkeypatch):
     return set_ratio
 
 
+@pytest.mark.slow
 def test_without_studies_the_export_stays_in_fp32_and_says_how_to_get_int8(vit_in_fp32, predict):
     package, member = vit_in_fp32
     assert (member.int8, member.trial) == (False, None) and "--check-on" in member.reason
     assert_runtimes_agree(predict, package)
 
 
+@pytest.mark.slow
 def test_the_training_cache_is_found_and_int8_is_kept_and_used(vit, cache_dir, predict, speed, cli):
     shutil.copytree(REPOSITORY / "fixtures" / "stored" / "v1" / "cache", vit.with_name("another"))
     shutil.copytree(cache_dir, vit.with_name("the cache"))
@@ -70,6 +72,7 @@ def test_the_training_cache_is_found_and_int8_is_kept_and_used(vit, cache_dir, p
     assert sorted(path.name for path in vit.glob("*.onnx")) == ["vit.encoder.onnx", "vit.head.onnx"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
@@ -87,6 +90,7 @@ def test_int8_that_fails_its_trial_is_dropped_with_the_reason(vit, cache_dir, sp
     assert not member.int8 and said in member.reason and not list(vit.glob("*int8*"))
 
 
+@pytest.mark.slow
 def test_files_serve_as_well_as_a_cache_but_a_few_studies_decide_nothing(vit, corpus, speed, monkeypatch):
     monkeypatch.setattr(trial_studies, "TRIAL_STUDIES", int8.MIN_STUDIES)
     (few,) = kneekit.export(vit, check_on=corpus, split="test", workers=1).members
@@ -97,6 +101,7 @@ def test_files_serve_as_well_as_a_cache_but_a_few_studies_decide_nothing(vit, co
     assert again.int8 and "not tried again" in again.reason
 
 
+@pytest.mark.slow
 def test_studies_that_the_member_has_not_seen_are_tried_first(vit, cache_dir):
     cache = kneekit.open_cache(cache_dir)
     studies = trial_studies.given_studies(cache, read_members(vit), "train", 1, print)["vit"]
@@ -104,6 +109,7 @@ def test_studies_that_the_member_has_not_seen_are_tried_first(vit, cache_dir):
     assert set(first) == {next(iter(cache[uid].pixels.values())).tobytes() for uid in list(cache)[24:]}
 
 
+@pytest.mark.slow
 def test_wrong_arguments_are_refused_before_any_work(vit, cache_dir):
     before = contents(vit)
     with pytest.raises(CacheError, match="does not match the member vit"):
@@ -114,6 +120,7 @@ def test_wrong_arguments_are_refused_before_any_work(vit, cache_dir):
     assert contents(vit) == before
 
 
+@pytest.mark.slow
 def test_an_int8_encoder_must_answer_the_fingerprint_too(vit, cache_dir, predict, speed):
     def double_the_scales(model):
         for tensor in model.graph.initializer:

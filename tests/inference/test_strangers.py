@@ -38,11 +38,13 @@ def said(result, code):
     return [notice.detail for notice in result.tally.notices if notice.code == code]
 
 
+@pytest.mark.slow
 def test_fresh_studies_are_ok(trained):
     result = predicted(trained / "fresh", trained / "package")
     assert result.tally.count(Status.OK) == 6 and not said(result, Code.SCANNER_SHIFT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", STRANGERS)
 def test_strangers_are_degraded_with_a_reason_and_keep_their_scores(trained, kind, tmp_path):
     result = predicted(trained / kind, trained / "package", tmp_path / "out.csv")
@@ -52,29 +54,34 @@ def test_strangers_are_degraded_with_a_reason_and_keep_their_scores(trained, kin
     assert set(table.sidecar.status.values()) == {Status.DEGRADED} and table.scores.notna().all(axis=None)
 
 
+@pytest.mark.slow
 def test_a_cache_gets_the_verdicts_of_its_files(trained, tmp_path):
     kneekit.build_cache(trained / "noisy", tmp_path / "cache", recipe="tiny", overrides=MICRO, workers=1)
     of_cache, of_files = (predicted(data, trained / "package") for data in (tmp_path / "cache", trained / "noisy"))
     assert of_cache.tally.reasons == of_files.tally.reasons != {}
 
 
+@pytest.mark.slow
 def test_a_real_knee_is_unlike_phantoms(trained, real_dicom):
     (detail,) = said(predicted(real_dicom / "knee-ge-multiecho", trained / "package"), Code.UNLIKE_TRAINING)
     assert "slots" in detail and "images" in detail
 
 
+@pytest.mark.slow
 def test_too_few_studies_leave_no_summary_and_no_verdict(trained, package_dir):
     (member,) = read_members(package_dir)
     assert len(member.trained_on) < FEWEST_PATIENTS and member.summaries == []
     assert not said(predicted(trained / "noisy", package_dir), Code.UNLIKE_TRAINING)
 
 
+@pytest.mark.slow
 def test_many_studies_of_few_patients_are_too_few(trained):
     cache = kneekit.open_cache(trained / "cache")
     groups = {uid: f"patient {number // 2}" for number, uid in enumerate(cache)}
     assert Summariser(cache, groups).summaries(list(cache), None) == []
 
 
+@pytest.mark.slow
 def test_fine_tuning_keeps_the_summary_unless_a_few_new_studies_contradict_it(trained, tmp_path):
     (parent,) = read_members(trained / "package")
     options = {"labels": trained / "data/truth.csv", "fold": "none", "device": "cpu"}

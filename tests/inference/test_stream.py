@@ -96,6 +96,7 @@ def test_the_workload_falls_step_by_step_but_never_below_what_the_disk_leaves_ti
     assert chosen(reading_s=21) == [0] * 5
 
 
+@pytest.mark.slow
 def test_the_readers_are_at_work_before_torch_is_imported(corpus, package_dir):
     script = """
         import sys, psutil, kneekit

@@ -92,6 +92,7 @@ def test_phantom_of_real_size(run):
     assert min(stack.n_slices for stack in read_manifest("big")[0].stacks) >= 27
 
 
+@pytest.mark.slow
 def test_reports(run):
     shutil.copy("data/train.csv", "train.csv")
     Path("it.toml").write_text(PAGES["reports"]["toml"][0])
@@ -124,6 +125,7 @@ def test_regress(run, workspace, monkeypatch):
     assert len(rows_of("before.csv")) == len(rows_of("reports.csv")) > 84 * 9
 
 
+@pytest.mark.slow
 def test_llm_reader(run, monkeypatch):
     pytest.importorskip("openai")
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)

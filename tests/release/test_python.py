@@ -117,6 +117,7 @@ def test_regress_gives_a_verdict(tmp_path):
     assert kneekit.regress(tmp_path, extractor=lambda text: {"ACL": 0.1}, baseline=tmp_path / "baseline.csv").regressed
 
 
+@pytest.mark.slow
 def test_a_baseline_of_the_golden_reports_still_holds_every_one_of_them():
     """The release saved this baseline, with the first extractor below. It is keyed by the golden reports' ids."""
     saved = Path(__file__).with_name("golden-baseline.csv")

@@ -16,7 +16,7 @@ from kneekit.synth.plan import draw_study
 from kneekit.synth.scanner import canonical_pixels, expected_lesions
 from kneekit.synth.sites import SITES
 from kneekit.testing import read_manifest, write_study
-from tests.support import rows_of
+from tests.support import rows_of, slow_but_the_first
 from tests.synth.folders import digests
 
 AXES = ("x_mm", "y_mm", "z_mm")
@@ -49,12 +49,12 @@ def plans():
 
 @pytest.mark.parametrize(
     ("lesions", "side", "quirks", "seed"),
-    [
+    slow_but_the_first(
         ("hard", "L", [], 0),
         ("hard", "R", ["transpose", "flip-rows"], 5),
         ("focal", "L", ["flip-columns"], 1),
         ("focal", "R", [], 2),
-    ],
+    ),
 )
 def test_the_pixels_change_at_each_recorded_place_and_nowhere_else(tmp_path, lesions, side, quirks, seed):
     groups = ([], FINDINGS[::3], FINDINGS[1::3], FINDINGS[2::3])  # no two neighbours in one study

@@ -22,7 +22,7 @@ from kneekit.progress import no_progress
 from kneekit.scoring.auc import scorecard
 from kneekit.training import features
 from kneekit.training.features import FeatureStore
-from tests.support import MICRO, codes, contents, flip_bit
+from tests.support import MICRO, codes, contents, flip_bit, slow_but_the_first
 
 FROZEN = ["model.trained_blocks=0", "train.epochs=2"]
 
@@ -81,7 +81,9 @@ def sha(result):
 
 @pytest.mark.parametrize(
     "overrides",
-    [FROZEN, ["train.encoder_rate=0", "model.head=spatial", "augment.series_dropout=0.3", "train.ema=0.5"]],
+    slow_but_the_first(
+        FROZEN, ["train.encoder_rate=0", "model.head=spatial", "augment.series_dropout=0.3", "train.ema=0.5"]
+    ),
     ids=["slots", "cells"],
 )
 def test_each_window_is_encoded_once_for_all_epochs_folds_and_runs(run, seen, cache_dir, tmp_path, overrides):
@@ -116,6 +118,7 @@ def test_augmented_pixels_are_encoded_anew(run, tmp_path):
     assert not (tmp_path / "p.runs" / "features").exists()
 
 
+@pytest.mark.slow
 def test_a_checkpoint_leaves_the_encoder_out_and_resumes_only_with_the_same_one(run, tmp_path, monkeypatch):
     def interrupt(name, record):
         raise KeyboardInterrupt

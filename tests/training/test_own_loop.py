@@ -20,7 +20,7 @@ from kneekit.training.objectives import SoftLabels
 from kneekit.training.tables import read_training_tables
 from kneekit.training.training_set import training_set
 from tests.docs.pages import blocks
-from tests.support import REPOSITORY, batches_from, flip_bit
+from tests.support import REPOSITORY, batches_from, flip_bit, slow_but_the_first
 
 RANDOM = ["model.head=windows", "train.windows=4", "augment.zoom=0.1"]
 
@@ -35,12 +35,12 @@ def whole(dataset):
 
 @pytest.mark.parametrize(
     "members",
-    [
+    slow_but_the_first(
         [["model.window=2"]],
         [["model.window=2", "predict.average=probabilities"]],
         [["model.head=windows", "predict.groups=sliding"]],
         [[], ["model.head=windows"]],
-    ],
+    ),
 )
 def test_the_sigmoid_is_predicts_table_whatever_the_datasets_windows(corpus, cache_dir, tmp_path, members):
     truth = pd.read_csv(corpus / "truth.csv")
@@ -127,6 +127,7 @@ def test_the_manuals_loop(cache_dir, package_dir, monkeypatch, capsys):
     assert capsys.readouterr().out.count("torch.Size([8, 192])") == 3
 
 
+@pytest.mark.slow
 def test_the_example_loop(corpus, cache_dir, package_dir, tmp_path, monkeypatch):
     example, out = REPOSITORY / "examples" / "own_loop.py", tmp_path / "out.csv"
     monkeypatch.setattr(sys, "argv", ["", *map(str, (cache_dir, package_dir, corpus / "truth.csv", out))])

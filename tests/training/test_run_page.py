@@ -108,6 +108,7 @@ def test_the_command_gives_the_score_in_words_and_as_json(crossed, corpus, cache
     assert printed["out_of_fold"]["folds"] == [member["fold"] for member in printed["members"]] == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_folds_of_separate_commands_add_up_and_other_runs_stay_apart(train, tmp_path):
     first = train(fold=0)
     other = train("train.seed=1", fold=1)

@@ -86,6 +86,7 @@ def test_a_scan_under_another_uid_shares_its_fold_and_is_known_as_seen(train, co
     assert set(kneekit.read_labels(tmp_path / "child.runs" / "oof.csv").uids).isdisjoint(twin[uid] for uid in seen)
 
 
+@pytest.mark.slow
 def test_fine_tuning_starts_from_a_member_that_fits(train, tmp_path):
     train("model.hidden=8", fold=1)
     train("model.head=windows")

@@ -27,6 +27,7 @@ def test_it_times_every_part_forecasts_the_corpus_and_leaves_nothing(corpus, cli
     assert result["forecast_s"]["Caching with 1 workers"] == trial["forecast_s"] > trial["start_up_s"] > 0
 
 
+@pytest.mark.slow
 def test_it_tries_several_numbers_of_workers_and_recommends_one(corpus, cli, monkeypatch):
     monkeypatch.setattr("kneekit.workflows.bench.usable_cores", lambda: 1)
     said = cli("bench", corpus, "--split", "test", "--studies", 1, "--recipe", "tiny").stdout

@@ -38,6 +38,7 @@ def test_submissions_are_combined_by_rank_and_the_result_cannot_pass_for_probabi
         kneekit.blend([tables[0], tmp_path / "r.csv"])
 
 
+@pytest.mark.slow
 def test_the_whole_loop_from_labels_to_a_refit(corpus, cache_dir, package_dir, tmp_path):
     labels = kneekit.labels(corpus / "train.csv", tmp_path / "labels.csv")
     blended = kneekit.blend([tmp_path / "labels.csv", package_dir], tmp_path / "blended.csv")

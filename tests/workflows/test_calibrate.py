@@ -72,6 +72,7 @@ def test_load_model_agrees_with_predict_until_it_is_trained(package, cache_dir):
         assert plain.calibration.tolist() == [[1, 0]] * 12
 
 
+@pytest.mark.slow
 def test_it_is_not_applied_to_ranks_other_windows_or_other_members(package, package_dir, corpus, cache_dir, tmp_path):
     only = list(kneekit.open_cache(cache_dir))[:2]
 

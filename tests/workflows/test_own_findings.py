@@ -51,6 +51,7 @@ def test_other_findings_join_a_package_only_by_replacing_its_members(own_package
     assert kneekit.verify(own_package).problems == []
 
 
+@pytest.mark.slow
 def test_members_with_the_findings_in_another_order_are_combined_by_name(cache_dir, own_labels, tmp_path):
     for out, fold, findings in [("both", 0, OWN), ("both", 1, OWN[::-1]), ("a", 0, OWN), ("b", 1, OWN[::-1])]:
         kneekit.train(cache_dir, tmp_path / out, labels=own_labels, findings=findings, fold=fold, device="cpu")

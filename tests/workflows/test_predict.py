@@ -154,6 +154,7 @@ def test_a_budget_too_short_for_any_study_gives_a_complete_file_and_says_so(
     assert table.scores.eq(0.5).all(axis=None) and len(table.failed) == len(table.uids) == 5
 
 
+@pytest.mark.slow
 def test_explain_draws_the_named_study(corpus, ensemble, cli, tmp_path):
     uid = rows_of(corpus / "test.csv")[0]["StudyInstanceUID"]
     cli(

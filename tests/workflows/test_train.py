@@ -15,7 +15,7 @@ from kneekit.scoring.auc import scorecard
 from kneekit.tables.sidecar import Sidecar, read_sidecar
 from kneekit.training import checkpoint
 from kneekit.training.objectives import SoftLabels
-from tests.support import codes, flags, flip_bit, load_package, rows_of, write_rows, write_scores
+from tests.support import codes, flags, flip_bit, load_package, rows_of, slow_but_the_first, write_rows, write_scores
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_the_seed_decides_the_bytes_and_the_callers_randomness_is_left_alone(run
 
 
 @pytest.mark.parametrize(
-    "extra", [[], ["model.head=windows", "train.ema=0.9", "augment.zoom=0.1", "train.clip_norm=1"]]
+    "extra", slow_but_the_first([], ["model.head=windows", "train.ema=0.9", "augment.zoom=0.1", "train.clip_norm=1"])
 )
 def test_an_interrupted_run_resumes_to_the_same_weights(run, extra):
     settings, epochs = ["train.epochs=3", *extra], []

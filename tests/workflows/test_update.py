@@ -118,6 +118,7 @@ def test_a_day_with_nothing_new_opens_no_image_and_changes_nothing(site, cli, mo
     assert site.state() == before
 
 
+@pytest.mark.slow
 def test_a_day_with_nothing_new_does_not_import_torch(site):
     script = "import sys, kneekit; kneekit.predict(*sys.argv[1:], update=True); print('torch' in sys.modules)"
     assert run_python(script, site.data, site.package, site.out).strip() == "False"
