@@ -41,7 +41,7 @@ def test_one_report_at_a_fields_limit_is_enough(limit):
 
 
 def test_the_cut_reports_of_one_site_among_several_are_found():
-    site = list(GOLDEN)[::10]
+    site = sorted(GOLDEN, key=lambda study: (study.split("-")[1], study))[::10]  # whichever files they are in
     found = find_cuts({study: text[:500] if study in site else text for study, text in GOLDEN.items()}).keys()
     assert found >= {study for study in site if len(GOLDEN[study]) > 500} and len(found - set(site)) <= 3
 
