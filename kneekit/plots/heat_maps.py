@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,29 +30,48 @@ CAUTION = (
 )
 
 
+@dataclass(frozen=True)
+class TableScores:
+    """A study's row in the table of predictions. A member's own answer is neither averaged nor calibrated."""
+
+    scores: Sequence[float]
+    """In the order of the member's findings, and NaN where the table has none."""
+    members: int = 1
+    """How many models are behind the table."""
+    are_ranks: bool = False
+
+
 def heat_maps(
     study: StudyImages,
     settings: ImageSettings,
     prediction: StudyPrediction,
     hotspots: "Mapping[str, Sequence[Hotspot]]",
     member: str,
+    table: TableScores,
 ) -> Figure:
+    """The ``hotspots`` of one ``member`` and its ``prediction``, under the scores that the ``table`` has."""
     count = len(prediction.findings)
     columns = min(FINDINGS_A_ROW, count)
     rows = math.ceil(count / columns)
-    figure = new_figure(6 * max(columns, 2), 1.1 + 2.55 * rows)
+    figure = new_figure(6 * max(columns, 2), 1.3 + 2.55 * rows)
     mirrored = ", with coronal and axial slices mirrored to look like a left one" if study.side is Side.RIGHT else ""
     key = "Colour shows the pixels that raise the score, and the ring is their peak."
     if prediction.cells is not None:
         key += " The dotted square is the cell that gets most attention."
-    title = f"{study.uid}: {knee_in_words(study.side)}{mirrored}. Read by {member}.\n{key}\n{CAUTION}"
+    if table.members == 1:
+        whose = f"Scores are those in the table. The heat maps are of its one model, {member}."
+    else:
+        whose = f"Scores are those in the table, from {table.members} models. The heat maps are of only one, {member}."
+    title = f"{study.uid}: {knee_in_words(study.side)}{mirrored}.\n{whose}\n{key}\n{CAUTION}"
     figure.suptitle(title, parse_math=False, fontsize=10, wrap=True)
     panels = figure.subfigures(rows, columns, squeeze=False, wspace=0.08).flat[:count]
-    for panel, finding, probability in zip(panels, prediction.findings, prediction.probabilities, strict=True):
-        if np.isnan(probability):
-            panel.suptitle(f"{finding}: not learned", x=0.02, ha="left", parse_math=False)
+    by_finding = zip(panels, prediction.findings, prediction.probabilities, table.scores, strict=True)
+    for panel, finding, own_probability, score in by_finding:
+        heading = f"{finding}: " + ("no score" if math.isnan(score) else f"{'rank ' * table.are_ranks}{score:.3f}")
+        if np.isnan(own_probability):
+            panel.suptitle(f"{heading} (not learned by this model)", x=0.02, ha="left", parse_math=False)
             continue
-        panel.suptitle(f"{finding}: {probability:.2f}", fontweight="bold", x=0.02, ha="left", parse_math=False)
+        panel.suptitle(heading, fontweight="bold", x=0.02, ha="left", parse_math=False)
         for rank, axes in enumerate(panel.subplots(1, SLICES_A_FINDING)):
             axes.set_axis_off()
             if rank < len(hotspots[finding]):

@@ -23,7 +23,7 @@ from kneekit.inference.settings import InferenceSettings, PredictOptions
 from kneekit.inference.updating.places import locations_sidecar
 from kneekit.inference.updating.update import Update
 from kneekit.notices import Notice
-from kneekit.scoring.ranks import Combine
+from kneekit.scoring.ranks import Combine, holds_ranks
 from kneekit.tables.growing import GrowingTable, held_for_update
 from kneekit.tables.label_files import save_labels
 from kneekit.tables.labels import LabelTable
@@ -115,7 +115,7 @@ def predict(
         if settings.locations is not None and table.sidecar is not None:
             sidecar = locations_sidecar(table.sidecar)
             about_locations += write_table_output(settings.locations, LOCATION_COLUMNS, places, sidecar)
-    job.tally.notices += evidence.notices + about_outputs + about_locations
+    job.tally.notices += evidence.draw(table) + about_outputs + about_locations
     return PredictResult(table, job.tally, len(job.members), job.combine, job.devices, evidence.figures, job.engines)
 
 
@@ -147,7 +147,7 @@ def _update(
                 for study in studies:
                     update.add_places(study.decoded.uid, evidence.places_in(study))
         table, tally = update.finish()
-    tally.notices += evidence.notices
+    tally.notices += evidence.draw(table)
     return PredictResult(table, tally, len(job.members), job.combine, job.devices, evidence.figures, job.engines)
 
 
@@ -162,23 +162,33 @@ class _EvidenceWriter:
         is_needed = job.uids and (self._locates or pictures)
         self._finder = HotspotFinder(job.stored, job.settings.device, needs_cells=self._locates) if is_needed else None
         self.figures: list[Path] = []
-        self.notices: list[Notice] = []
+        self._members = len(job.members)
+        self._to_draw: dict[str, StudyHotspots] = {}
 
     def places_in(self, study: Predicted) -> list[tuple[object, ...]]:
         picture = self._pictures.get(study.decoded.uid)
         evidence = self._finder.evidence(study) if self._finder and (self._locates or picture) else None
         if evidence and picture:
-            self.notices += _explain(evidence, picture)
-            self.figures.append(picture)
+            self._to_draw[study.decoded.uid] = evidence
         return list(evidence.location_rows()) if evidence and self._locates else []
 
+    def draw(self, table: LabelTable) -> list[Notice]:
+        """Pictures wait for the finished table, because they show its scores, and a rank depends on every study."""
+        notices = []
+        for uid, evidence in self._to_draw.items():
+            notices += _explain(evidence, table, self._members, self._pictures[uid])
+            self.figures.append(self._pictures[uid])
+        return notices
 
-def _explain(evidence: StudyHotspots, path: Path) -> list[Notice]:
+
+def _explain(evidence: StudyHotspots, table: LabelTable, members: int, path: Path) -> list[Notice]:
     from kneekit.plots.figures import save_figure
-    from kneekit.plots.heat_maps import heat_maps
+    from kneekit.plots.heat_maps import TableScores, heat_maps
 
     image, name = evidence.member.member.recipe.image, evidence.member.name
-    return save_figure(heat_maps(evidence.images, image, evidence.prediction, evidence.hotspots, name), path)
+    row = table.with_findings(evidence.prediction.findings).without_fillers().loc[[evidence.images.uid]]
+    scores = TableScores(row.to_numpy(float)[0].tolist(), members, are_ranks=holds_ranks(table))
+    return save_figure(heat_maps(evidence.images, image, evidence.prediction, evidence.hotspots, name, scores), path)
 
 
 def _picture_path(out: Path, uid: str) -> Path:

@@ -15,7 +15,7 @@ from kneekit.inference.locations import LOCATION_COLUMNS
 from kneekit.models.hotspots import find_hotspots
 from kneekit.models.prediction import predict_studies
 from kneekit.plots.directions import edge_names
-from kneekit.plots.heat_maps import heat_maps
+from kneekit.plots.heat_maps import TableScores, heat_maps
 from kneekit.vocabulary import Plane, Side
 from tests.series import write_series
 from tests.support import load_package
@@ -137,7 +137,7 @@ def test_with_one_series_every_head_shows_each_finding_its_own_spot(planted, hea
         assert np.linalg.norm(point.lps_mm - planted.places[uid, finding]) < 13
         assert top.heat[top.down_px, top.across_px] == 1 and top.heat.mean() < 0.1
 
-    figure = heat_maps(study, cache.settings, prediction, hotspots, head)
+    figure = heat_maps(study, cache.settings, prediction, hotspots, head, TableScores(prediction.probabilities))
     first = figure.subfigs[0].axes[0]
     assert "no proof" in figure.get_suptitle() and first.get_title().startswith("Sagittal, right knee")
     assert {text.get_text() for text in first.texts} == {"superior", "inferior", "anterior", "posterior"}

@@ -12,7 +12,7 @@ from kneekit.models.study_prediction import StudyPrediction
 from kneekit.packages.manifest import read_members
 from kneekit.plots.attention import attention_by_slot
 from kneekit.plots.figures import png_bytes
-from kneekit.plots.heat_maps import heat_maps
+from kneekit.plots.heat_maps import TableScores, heat_maps
 from kneekit.plots.results import roc_charts
 from tests.support import load_package, rows_of
 
@@ -88,6 +88,7 @@ def test_the_figures_draw_any_number_of_findings(cache_dir, count):
     prediction = StudyPrediction(findings, np.full(count, 0.5), [("A", 0)], np.ones((count, 1), np.float32))
     scores = pd.DataFrame(np.eye(8)[:, :count], columns=findings)
     cache, spot = kneekit.open_cache(cache_dir), Hotspot("AX_FLUID_FS", 0, 3, 4, 0.5, np.ones((32, 32), np.float32))
-    slices = heat_maps(next(iter(cache.values())), cache.settings, prediction, dict.fromkeys(findings, (spot,)), "$one")
+    study, hotspots = next(iter(cache.values())), dict.fromkeys(findings, (spot,))
+    slices = heat_maps(study, cache.settings, prediction, hotspots, "$one", TableScores([0.5] * count))
     assert [chart.title for chart in roc_charts(scores, scores)] == list(findings)
     assert all(png_bytes(figure) for figure in (slices, attention_by_slot([prediction], ["A"])))
