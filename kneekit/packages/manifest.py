@@ -92,6 +92,14 @@ def findings_of(members: Sequence[Member]) -> tuple[str, ...]:
     return tuple(findings)
 
 
+def training_slots(members: Sequence[Member]) -> dict[str, JsonValue]:
+    """For a sidecar's settings: the slots that any training study filled. Empty if a member did not count them."""
+    if not all(member.summaries for member in members):
+        return {}
+    counts = (summary.by_slot for member in members for summary in member.summaries)
+    return {"training_slots": [*sorted({slot for own in counts for slot, count in own.items() if count})]}
+
+
 def uid_hash(uid: str) -> str:
     return short_hash(uid)
 

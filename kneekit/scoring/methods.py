@@ -13,6 +13,9 @@ from kneekit.scoring.performance import ScoredStudies
 from kneekit.tables.sidecar import Sidecar
 from kneekit.version import __version__
 
+SOLVED_HEADS = {"linear": "ridge regression on the encoder's features, averaged in regions of each series"}
+"""How each built-in head that has a ``solve`` method is fitted. The heads themselves cannot be asked without torch."""
+
 
 def methods_paragraph(
     sidecar: Sidecar | None, truth: Sidecar | None, studies: ScoredStudies, points: OperatingPoints, *, compared: bool
@@ -51,6 +54,7 @@ def _about_the_model(sidecar: Sidecar) -> Iterator[str]:
     if not recipes:
         yield f"The scores were made by the command '{sidecar.made_by}' of kneekit {sidecar.kneekit}."
         return
+    yield from dict.fromkeys(_about_the_series(recipe, sidecar) for recipe in recipes)
     yield from dict.fromkeys(_about_the_pixels(recipe) for recipe in recipes)
     yield from dict.fromkeys(_about_the_network(recipe) for recipe in recipes)
     networks = count_of(len(recipes), "network")
@@ -72,13 +76,22 @@ def _about_the_model(sidecar: Sidecar) -> Iterator[str]:
         )
 
 
+def _about_the_series(recipe: Recipe, sidecar: Sidecar) -> str:
+    """A recipe has a slot for each kind of series that it can use. The training studies may have filled fewer."""
+    filled = sidecar.settings.get("training_slots")
+    slots = [slot for slot in recipe.image.slots if not isinstance(filled, list) or slot.name in filled]
+    planes = ", ".join(dict.fromkeys(str(slot.plane).lower() for slot in slots))
+    if isinstance(filled, list):
+        return f"Training used up to {len(slots)} series of each study ({planes})."
+    return f"The settings allowed up to {len(slots)} series of each study ({planes}), where it had them."
+
+
 def _about_the_pixels(recipe: Recipe) -> str:
     image = recipe.image
-    planes = ", ".join(dict.fromkeys(str(slot.plane).lower() for slot in image.slots))
     low, high = image.percentiles
     return (
-        f"Up to {len(image.slots)} series of each study ({planes}) were cropped to {image.crop_mm:g} mm around the "
-        f"centre of the {image.centre} and resampled to {'up to ' * (image.keep == 'all')}{image.slices} slices "
+        f"Each series was cropped to {image.crop_mm:g} mm around the centre of the {image.centre} and "
+        f"resampled to {'up to ' * (image.keep == 'all')}{image.slices} slices "
         f"of {image.size} by {image.size} pixels, with intensities scaled between the percentiles {low:g} and "
         f"{high:g}, and right knees mirrored."
         + (f" Close-ups of parts of the joint ({len(image.close_ups)}) were added." if image.close_ups else "")
@@ -87,11 +100,18 @@ def _about_the_pixels(recipe: Recipe) -> str:
 
 def _about_the_network(recipe: Recipe) -> str:
     model, train = recipe.model, recipe.train
+    if recipe.has_frozen_encoder:
+        encoder = "The encoder was frozen, so only the head learned."
+    else:
+        blocks = model.trained_blocks
+        part = "The whole encoder" if blocks == "all" else f"The last {blocks} of its blocks"
+        rate = f"{'up to ' * (train.layer_decay != 1)}{train.encoder_rate:g}"
+        encoder = f"{part} learned, at a rate of {rate}."
+    solved = f"first fitted by {SOLVED_HEADS[model.head]}, and then " if model.head in SOLVED_HEADS else ""
     return (
-        f"A network with the encoder {model.encoder} and the head '{model.head}', which reads windows of "
-        f"{count_of(model.window, 'slice')}, was trained for {count_of(train.epochs, 'epoch')} in batches of "
-        f"{train.batch_size * train.accumulate} studies on each device, at a learning rate of {train.head_rate:g} "
-        f"for the head and {train.encoder_rate:g} for any encoder layers that were not frozen."
+        f"The network had the encoder {model.encoder}, which read windows of {count_of(model.window, 'slice')}. "
+        f"{encoder} The head '{model.head}' was {solved}trained for {count_of(train.epochs, 'epoch')} in batches of "
+        f"{train.batch_size * train.accumulate} studies on each device, at a learning rate of {train.head_rate:g}."
     )
 
 
