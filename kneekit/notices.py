@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import PurePath
 
@@ -206,6 +206,13 @@ class Notice:
     def __str__(self) -> str:
         said = f"{self.detail} ({self.private})" if self.private else self.detail
         return f"{self.where}: {said}" if self.where else said
+
+    def of_study(self, uid: str) -> "Notice":
+        """If it is about a stack, whose id says nothing of its study, the notice with that study named on screen."""
+        study = f"in study {uid}"
+        if self.where in ("", uid) or PurePath(self.where).is_absolute() or self.private.startswith(study):
+            return self
+        return replace(self, private=f"{study}; {self.private}" if self.private else study)
 
     def shareable(self, study: str = "") -> "Notice":
         """The notice as it may be stored: without its private part, and with ``study`` in place of a file's path."""

@@ -19,7 +19,7 @@ class Tally:
     """The study behind each place that a notice names."""
 
     def add(self, uid: str, notices: Iterable[Notice]) -> None:
-        own = list(notices)
+        own = [notice.of_study(uid) for notice in notices]
         self.status[uid] = Status.of(own)
         if self.status[uid] is not Status.OK:
             details = (notice.detail for notice in own if Status.of([notice]) is not Status.OK)

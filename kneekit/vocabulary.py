@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+VOLUME_SUFFIXES = (".nii", ".nii.gz", ".npy")
+"""Of the files that are read through a volume list."""
+
 
 class Plane(StrEnum):
     """An anatomical plane, spelled as in the competition's series tables."""

@@ -72,7 +72,8 @@ def missing_reports(labels: Sequence[LabelTable], table: StudyTable) -> list[Not
     return [
         Notice(
             Code.NO_REPORTS,
-            "the reports are not known, so two studies with the same report can fall in different folds",
+            "no reports were given, so if the labels came from reports, studies that share one can fall in different "
+            "folds",
         )
     ]
 

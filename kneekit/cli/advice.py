@@ -8,7 +8,10 @@ from kneekit.notices import Code
 NOTHING = "Nothing. This is only for your information."
 
 # Codes that share their advice stand together in a summary, which gives it once.
-_LOOK = "Look at these images, as with `kneekit qc CACHE --study UID`, and fix or remove any that are wrong."
+_LOOK = (
+    "Look at these images, as with `kneekit qc CACHE --study ID` and the study's ID, and fix or remove any that are "
+    "wrong."
+)
 _EXPORT_AGAIN = "Check that these studies were copied in full. If they were not, export them again."
 _KEEP_GEOMETRY = "If you can, export these series again with their orientation, positions and pixel spacing."
 _CHECK_SLOT = (
@@ -98,7 +101,10 @@ ADVICE: dict[str, str] = {
     ),
     Code.BLANK_ROWS: "If nobody labelled these studies, pass --empty-rows skip.",
     Code.FOLD_BY_UID: "If a patient can have several studies, set train.group_by to a column of patients in --studies.",
-    Code.NO_REPORTS: "Pass the table of reports as --studies, or the held-out scores may be too high.",
+    Code.NO_REPORTS: (
+        "If the labels were read from the images, there is nothing to do. If they came from reports, pass the table "
+        "of reports as --studies."
+    ),
     Code.LARGE_GROUP: (
         "Check for a report or a patient ID that unrelated studies share. If there is none, use fewer folds."
     ),

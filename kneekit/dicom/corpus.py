@@ -6,12 +6,14 @@ from pathlib import Path
 
 from kneekit.dicom.reader import DicomReader
 from kneekit.dicom.tree import Owners, index_tree
-from kneekit.errors import DataError, some_ids
+from kneekit.errors import DataError, count_of, some_ids
 from kneekit.files.atomic import PathLike
+from kneekit.findings import STUDY_UID
 from kneekit.notices import Code, Notice
 from kneekit.progress import Progress, no_progress
 from kneekit.stacks.reader import Corpus
 from kneekit.tables.competition import CompetitionLayout, Split
+from kneekit.vocabulary import VOLUME_SUFFIXES
 
 
 def find_dicom_studies(
@@ -36,6 +38,13 @@ def find_dicom_studies(
     else:
         corpus = index_tree(root, workers, progress, owners)
     if not corpus.studies and owners is None:
+        volumes = sum(notice.where.lower().endswith(VOLUME_SUFFIXES) for notice in corpus.notices)
+        if volumes:
+            raise DataError(
+                f"{data}: holds no DICOM study, but {count_of(volumes, 'NIfTI or .npy file')}. Such files need a "
+                f"volume list: a table with a row for each file, and the columns {STUDY_UID} (any text that names its "
+                "study) and path. Give that table in place of the folder."
+            )
         found = Counter(notice.code for notice in corpus.notices if notice.code != Code.STUDY_FAILED)
         seen = ", ".join(f"{count} {code}" for code, count in found.items())
         example = f" ({seen}; such as {corpus.notices[0]})" if found else ""

@@ -85,11 +85,11 @@ def _keyed_table(source: TableLike, id_column: str, encoding: str | None) -> tup
     """The table and its id column. One that has no accession numbers under the usual name may have patients' IDs."""
     try:
         return read_table(source, id_column, encoding, keep_unnamed=True), id_column
-    except MissingKeyError:
+    except MissingKeyError as error:
         if id_column == ACCESSION:
             with suppress(MissingKeyError):
                 return read_table(source, "PatientID", encoding, keep_unnamed=True), "PatientID"
-        raise
+        raise error.offering_id_column() from None
 
 
 def _date_column(table: Table, id_column: str) -> str:

@@ -17,6 +17,7 @@ from kneekit.linking.rows import ACCESSION
 from kneekit.progress import Progress
 from kneekit.stacks.study import read_study
 from kneekit.tables.competition import CompetitionLayout, Split
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableReader
 from kneekit.vocabulary import Side
@@ -37,7 +38,9 @@ def read_visit_details(
 ) -> dict[str, VisitDetails]:
     """For those of ``uids`` that a folder of DICOM files, or a table, has. Sides are read only for the ``sideless``."""
     if not isinstance(data, str | os.PathLike) or not Path(data).is_dir():
-        return {uid: details for uid, details in _from_table(data, reader).items() if uid in uids}
+        listed = _from_table(data, reader)
+        refuse_lost_zeros(("the predictions", sorted(uids)), ("the table of --data", listed))
+        return {uid: details for uid, details in listed.items() if uid in uids}
     if is_cache(data):
         raise DataError(f"{data}: is a cache, which holds no accession number or date. Give the DICOM files.")
     studies = _dicom_studies(Path(data), uids, progress)

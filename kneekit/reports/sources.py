@@ -15,6 +15,7 @@ from kneekit.reports.cut_reports import Cut, find_cuts
 from kneekit.reports.errors import ReportError
 from kneekit.reports.reader import MAX_REPORT_CHARACTERS
 from kneekit.reports.text.encodings import MAX_ENCODED_CHARACTERS
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableReader
 from kneekit.vocabulary import Side
@@ -54,6 +55,7 @@ def read_sides(reader: TableReader, source: TableLike, studies: Collection[str])
     """The side scanned in each study. It is unknown where a study's rows disagree."""
     table, key = reader.table(source)
     uids = table.keys(key, unique=False)
+    refuse_lost_zeros(("the reports", studies), (str(table.path), uids))
     if set(studies).isdisjoint(uids):
         raise TableError(
             f"{table.path}: shares no study with the reports, which have {some_ids(studies)}. Check the file."

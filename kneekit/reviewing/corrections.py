@@ -14,6 +14,7 @@ from kneekit.reviewing.answers import ANSWER, FINDING, AnsweredCell, answered_ce
 from kneekit.tables.cells import matching_name
 from kneekit.tables.label_columns import unused_label_columns
 from kneekit.tables.labels import LabelTable
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableReader
 from kneekit.tables.sidecar import Answer, Decision
@@ -38,19 +39,13 @@ class ReviewAnswers:
         """
         findings = list(dict.fromkeys([*findings, *FINDINGS]))
         cells, notices = [], []
-        unpadded = {uid.lstrip("0"): uid for uid in uids}
         for source in sources:
             table, key = reader.table(source)
             answered = list(answered_cells(table, key, findings))
             if not answered:
                 raise TableError(f"{table.path}: has no answer. Fill in its '{ANSWER}' column with yes, no or unsure.")
             unknown = [cell for cell in answered if cell.uid not in uids]
-            for cell in unknown:
-                if cell.uid.lstrip("0") in unpadded:
-                    raise TableError(
-                        f"{cell.place}: the study {some_ids([cell.uid])} is {unpadded[cell.uid.lstrip('0')]} in the "
-                        "reports. A spreadsheet may have dropped its zeros. Restore them, in a column of text."
-                    )
+            refuse_lost_zeros(("the reports", uids), *((cell.place, [cell.uid]) for cell in unknown))
             if len(unknown) == len(answered):
                 raise TableError(
                     f"{table.path}: shares no study with the reports, which have {some_ids(uids)}. Check the file."

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from kneekit.errors import TableError, some_ids
+from kneekit.files.checksums import short_hash
 from kneekit.findings import POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
 from kneekit.scoring.groups import group_studies, text_keys
@@ -103,6 +104,12 @@ def unseen_cohort(table: LabelTable, name: str, truth: GroundTruth, folds: Folds
     unlisted = rows - set(truth.table.uids)
     leave_out(unlisted, "Not listed in the truth", Code.UNKNOWN_STUDY, "is in the table{} but not in the truth")
     leave_out(remaining - labelled, "No label in the truth")
+    # Two kinds of study have no row by design, so nobody is told to score them.
+    locked = set(table.sidecar.test_set if table.sidecar else ()) - rows
+    hashes = set(table.sidecar.trained_on if table.sidecar else ())
+    learned = {uid for uid in remaining - rows if short_hash(uid) in hashes}
+    leave_out(locked, "In the locked test set", Code.TEST_SET, "is in the locked test set, and is left out")
+    leave_out(learned, "Trained on, and not scored", Code.IN_SAMPLE, "its model was trained on it, so it is left out")
     leave_out(remaining - rows, "No row of scores", Code.UNSCORED_STUDY, "has truth but no row in the table")
     outdated = table.sidecar.outdated if table.sidecar else []
     if outdated and remaining <= set(outdated):

@@ -18,8 +18,8 @@ from kneekit.recipe import ImageSettings
 from kneekit.stacks.reader import Corpus, StudyReader
 from kneekit.tables.competition import Split
 from kneekit.tables.parsing import DATAFRAME, TableLike, read_keys
+from kneekit.vocabulary import VOLUME_SUFFIXES
 from kneekit.volumes.reader import find_listed_studies
-from kneekit.volumes.table import SUFFIXES
 
 StudyList: TypeAlias = TableLike | Collection[str]
 """Study UIDs, a table or DataFrame with a ``StudyInstanceUID`` column, or a file with one UID a line."""
@@ -56,7 +56,7 @@ def find_studies(
                 f"{data}: does not exist. Give a folder of DICOM files, such as the competition's, or a volume list: "
                 "a table that names NIfTI or .npy files."
             )
-        if path.name.lower().endswith(SUFFIXES):
+        if path.name.lower().endswith(VOLUME_SUFFIXES):
             raise DataError(f"{data}: is one volume. Name it in a table of {STUDY_UID} and path, and give that table.")
         if path.suffix.lower() in (".dcm", ".zip"):
             raise DataError(f"{data}: is not a folder. Give the folder of the DICOM files, and unpack any archives.")

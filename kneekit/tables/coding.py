@@ -14,6 +14,7 @@ from kneekit.arguments import as_list
 from kneekit.errors import TableError, check_choice, did_you_mean
 from kneekit.findings import FINDINGS, POSITIVE_ABOVE
 from kneekit.tables.cells import Table, matching_name, plain_value
+from kneekit.tables.grade_advice import LEAVE_BLANK, advice_on_values
 
 Blank: TypeAlias = float | str | Sequence[str] | None
 """A score or ``"unknown"``, for every table; or texts like ``"c.csv:0"``, each for one table."""
@@ -89,10 +90,9 @@ class Coding:
         ]
         scope = f"{table.path.name}:{finding}" if self.is_shared else finding
         if not rules:
-            example = f'--grades "{scope}:0=0,1=0,2=1,3=1"'
-            return table.fractions(finding, remedy=f"Give a number from 0 to 1, or say what grades mean: {example}.")
+            return table.fractions(finding, remedy=advice_on_values(table.text(finding), scope))
         rule = max(rules, key=lambda rule: (rule.finding is not None, rule.table is not None))
-        scores = table.fractions(finding, rule.scores, remedy="Add it to --grades.")
+        scores = table.fractions(finding, rule.scores, remedy=f"Add it to --grades. {LEAVE_BLANK}")
         if rule.finding is None or (rule.table is None and self.is_shared):
             _refuse_erasing(table, finding, scores, scope)
         return scores

@@ -28,7 +28,8 @@ _TOP_CHARACTERS = 2**16  # that are searched for a header
 
 _WORKBOOK_MAGIC, _PARQUET_MAGIC = b"PK\x03\x04", b"PAR1"
 _NOT_TEXT = {b"\xd0\xcf\x11\xe0": "an old .xls or an encrypted workbook", b"\x1f\x8b": "a gzip file"}
-_RENAME = "Rename the column, or name it with --id-column where the command has that."
+_RENAME = "Rename your column of IDs to match."
+_RENAME_OR_NAME = "Rename your column of IDs to match, or give its name as --id-column."
 _SAVE_OWN_AS_UTF8 = (
     "A table that kneekit wrote is read as UTF-8 whatever --encoding says. Save it as UTF-8, or under another name."
 )
@@ -36,6 +37,10 @@ _SAVE_OWN_AS_UTF8 = (
 
 class MissingKeyError(TableError):
     """No header row has the column by which a table is to be read."""
+
+    def offering_id_column(self) -> "MissingKeyError":
+        """The same error for a table whose column ``--id-column`` can name, which is not so for every table."""
+        return MissingKeyError(str(self).replace(_RENAME, _RENAME_OR_NAME))
 
 
 def read_table(source: TableLike, key: str, encoding: str | None = None, *, keep_unnamed: bool = False) -> Table:
@@ -121,7 +126,7 @@ def _likely_cause(text: str, key: str, encoding_advice: str) -> str:
 
 def _advice_on_header(cells: list[str], key: str) -> str:
     hint = did_you_mean(key, [cell.strip(f'{INVISIBLE}"') for cell in cells])
-    return f"{hint.strip()} {_RENAME}" if hint else f"{_RENAME} If it has no header row, add one."
+    return f"{_RENAME}{hint}" if hint else f"{_RENAME} If it has no header row, add one."
 
 
 def _table_of(layout: TableLayout, keep_unnamed: bool) -> Table:

@@ -106,12 +106,12 @@ class TableReader:
         sidecar = _sidecar_of(source)
         try:
             return read_table(source, self.id_column, self.encoding), self.id_column
-        except MissingKeyError:
+        except MissingKeyError as error:
             fallbacks = dict.fromkeys([sidecar.id_column if sidecar else STUDY_UID, STUDY_UID])
             for key in (key for key in fallbacks if key != self.id_column):
                 with suppress(MissingKeyError):
                     return read_table(source, key, self.encoding), key
-            raise
+            raise error.offering_id_column() from None
 
     def labels(self, source: LabelsLike) -> LabelTable:
         """A label table with its marks. A blank confidence is 1, and a score that the user edited is a label."""

@@ -9,6 +9,7 @@ from kneekit.findings import FINDINGS
 from kneekit.scoring.ranks import holds_ranks
 from kneekit.tables.cells import matching_name
 from kneekit.tables.labels import LabelsLike, LabelTable, name_of
+from kneekit.tables.leading_zeros import NamedIds
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableReader
 from kneekit.tables.studies import StudyTable
@@ -25,6 +26,15 @@ class TrainingTables:
     """Whether the user has said what blank labels mean."""
     labels_are_from_studies: bool = False
     """Whether the one source was made from the study table, as no label table was given."""
+    source_names: Sequence[str] = ()
+    """What messages call the sources, if they have names."""
+
+    @property
+    def named_ids(self) -> list[NamedIds]:
+        """The studies of each table, under the name that messages give it."""
+        names = self.source_names or ["a label table"] * len(self.sources)
+        of_sources = [(name, source.uids) for name, source in zip(names, self.sources, strict=True)]
+        return [("the table of --studies", self.studies.reports), *of_sources]
 
     @property
     def findings(self) -> tuple[str, ...]:
@@ -47,7 +57,9 @@ def read_training_tables(
             )
     sources = sources or [_from_study_table(table, read_reports)]
     reader.check_named_findings([table.annotations, *(source.scores for source in sources)])
-    return TrainingTables(sources, table, bool(reader.coding.blanks), labels_are_from_studies=not labels)
+    names = [name_of(given, "a label table") for given in labels]
+    explained = bool(reader.coding.blanks)
+    return TrainingTables(sources, table, explained, labels_are_from_studies=not labels, source_names=names)
 
 
 def _from_study_table(table: StudyTable, read_reports: ReportReader | None) -> LabelTable:

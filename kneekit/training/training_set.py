@@ -16,6 +16,7 @@ from kneekit.scoring.groups import group_studies
 from kneekit.scoring.ranks import weighted_mean
 from kneekit.tables.folds_file import FoldsFile
 from kneekit.tables.labels import LabelTable
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.sidecar import inherited_marks
 from kneekit.tables.studies import StudyTable
 from kneekit.training.given_folds import check_given_folds, trainable_part
@@ -52,6 +53,8 @@ def training_set(
     cache: Cache, given: TrainingTables, settings: TrainSettings, own_folds: FoldsFile | None = None
 ) -> TrainingSet:
     """Join the tables to the cache, leave out what is known to be wrong, and make the folds unless they are given."""
+    of_folds = [] if own_folds is None else [(own_folds.name, own_folds.parts)]
+    refuse_lost_zeros(("the cache", cache), *given.named_ids, *of_folds)
     cached, about_folds = set(cache), []
     if own_folds is not None:
         about_folds = check_given_folds(cache, own_folds, given, settings.group_by)

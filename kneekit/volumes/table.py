@@ -13,11 +13,10 @@ from kneekit.files.checksums import short_hash
 from kneekit.findings import STUDY_UID
 from kneekit.tables.cells import INVISIBLE, Table, plain_value
 from kneekit.tables.parsing import TableLike, read_table
-from kneekit.vocabulary import Plane, Side, Weighting
+from kneekit.vocabulary import VOLUME_SUFFIXES, Plane, Side, Weighting
 
 Value = TypeVar("Value")
 
-SUFFIXES = (".nii", ".nii.gz", ".npy")
 LENGTH_RANGE_MM = (0.01, 50.0)  # a spacing or a step beyond this is in other units, or is no measurement
 
 _PLANES = {
@@ -91,8 +90,8 @@ def _paths(table: Table, folder: Path) -> list[str]:
     advice = "DATA that is a table is a volume list, which names a NIfTI or .npy file in each row."
     cells = [cell.strip(INVISIBLE) for cell in table.text("path", if_missing=advice)]
     for row, cell in enumerate(cells):
-        if not cell.lower().endswith(SUFFIXES) or "\0" in cell:
-            raise table.error(row, f"'path' is {quoted(cell)}. Give a file that ends in {', '.join(SUFFIXES)}.")
+        if not cell.lower().endswith(VOLUME_SUFFIXES) or "\0" in cell:
+            raise table.error(row, f"'path' is {quoted(cell)}. Give a file that ends in {', '.join(VOLUME_SUFFIXES)}.")
     # A list that was written on Windows has backslashes.
     return [str(folder / cell.replace("\\", "/")) for cell in cells]
 

@@ -16,6 +16,7 @@ from kneekit.scoring.blending import Weight, blend_tables, weights_by_finding
 from kneekit.scoring.ranks import Combine
 from kneekit.tables.label_files import save_labels
 from kneekit.tables.labels import LabelsLike, LabelTable, name_of
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.reader import LabelOptions, TableReader
 
 
@@ -63,6 +64,7 @@ def blend(
     reader.check_named_findings(table.scores for table in tables)
     by_finding = weights_by_finding(weights or [1.0] * len(inputs), reader.findings)
     names = [name_of(source, f"Input {number}") for number, source in enumerate(sources, 1)]
+    refuse_lost_zeros(*((name, table.uids) for name, table in zip(names, tables, strict=True)))
 
     blended = blend_tables(tables, names, by_finding, combine)
     assert blended.sidecar is not None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kneekit.cache.build import CacheJob, CacheOutcome, cache_study, crashed, settle_failed
-from kneekit.cache.entry import entry_path
+from kneekit.cache.entry import SUFFIX, entry_path
 from kneekit.cache.failures import NO_UID, forget_other_failures, record_failures
 from kneekit.cache.folder import check_folder, check_room, record_recipe, remove_abandoned_files
 from kneekit.cache.pseudonyms import pseudonym_keys
@@ -22,6 +22,7 @@ from kneekit.progress import Progress, no_progress
 from kneekit.recipe import Overrides, RecipeLike, load_recipe
 from kneekit.sources.selection import StudyList, data_name, select_studies, study_list
 from kneekit.tables.competition import Split
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.parsing import TableLike
 from kneekit.tally import Tally
 
@@ -87,6 +88,10 @@ def build_cache(
     corpus, edits = select_studies(data, split, None, corrections, [resolved.image], workers, progress)
     chosen = corpus if wanted is None else corpus.only(wanted)
     cached = study_files(folder)
+    refuse_lost_zeros(
+        (data_name(data), (study.uid for study in corpus.studies)),
+        (str(out), (path.name.removesuffix(SUFFIX) for path in cached)),
+    )
     sources = list(chosen.studies[shard[0] :: shard[1]])
     if wanted is not None:  # studies with other settings would keep the cache from opening, listed or not
         listed = set(wanted)

@@ -154,7 +154,8 @@ def _held_out_scores(
             f"{name}: its {len(locked)} unseen studies are all of the locked test set, which must have no part in the "
             "model. Calibrate on out-of-fold predictions, or on other studies."
         )
-    notices = [notice for notice in cohort.notices if notice.code != Code.UNSCORED_STUDY] + truth.notices
+    without_rows = set(truth.table.uids) - set(table.uids)
+    notices = [notice for notice in cohort.notices if notice.where not in without_rows] + truth.notices
     notices += [Notice(Code.TEST_SET, "is of the test set, and is left out", uid) for uid in locked]
     failed = cohort.scores.index.intersection(table.failed)
     notices += [Notice(Code.FILLED_ROW, "got no scores, and is left out", uid) for uid in failed]

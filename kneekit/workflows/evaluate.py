@@ -15,6 +15,7 @@ from kneekit.scoring.performance import measure_performance
 from kneekit.scoring.thresholds import ThresholdChoice, ThresholdLike
 from kneekit.tables.folds_file import read_folds
 from kneekit.tables.labels import LabelsLike, name_of
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import LabelOptions, TableReader
 from kneekit.workflows.evaluation_files import EvaluationFiles
@@ -87,6 +88,8 @@ def evaluate(
         truth, reader, [scored, *others, *([out_of_fold.table] if out_of_fold else [])], patient_column
     )
     own_folds = None if folds is None else read_folds(folds, options)
+    if own_folds is not None:
+        refuse_lost_zeros((own_folds.name, own_folds.parts), (name_of(table, "the table"), scored.uids))
 
     cohort = unseen_cohort(scored, name_of(table, "the table"), reference, own_folds)
     subgroups = {} if by is None else read_subgroups(truth, reader, by, list(cohort.scores.index))

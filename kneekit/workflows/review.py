@@ -20,6 +20,7 @@ from kneekit.reviewing.page import review_page
 from kneekit.reviewing.queue import ReviewQueue, doubtful_cells
 from kneekit.reviewing.slices import page_pictures
 from kneekit.tables.labels import LabelsLike, LabelTable, as_tables, name_of
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.outputs import OWNER_ONLY, write_table_output
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableOptions, TableReader
@@ -92,9 +93,12 @@ def review(
         table, key = reader.table(labels.scores if isinstance(labels, LabelTable) else labels)
         queue = listed_cells(table, key, reader.findings).first(limit)
 
+    queued = name_of(labels, "the labels"), queue.uids
+    refuse_lost_zeros(queued, ("the cache", opened or ()))
     reports = None
     if studies is not None:
         every_report, _, about_the_table = read_report_table(reader, studies)
+        refuse_lost_zeros(queued, (name_of(studies, "the reports"), every_report))
         texts, notices = reports_of(queue.uids, every_report, name_of(studies, "The reports"))
         queue = queue.noting(*about_the_table, *notices)
         if blind:
@@ -137,6 +141,7 @@ def _ranked(reader: TableReader, labels: LabelsLike, others: dict[str, LabelsLik
     own = reader.coding_applies_to(1).labels(labels)
     tables = {short: reader.coding_only_named().labels(source) for short, source in others.items()}
     reader.check_named_findings([own.scores])
+    refuse_lost_zeros((name, own.uids), *((short, table.uids) for short, table in tables.items()))
     return doubtful_cells(own, name, tables)
 
 

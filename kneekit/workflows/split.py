@@ -19,7 +19,8 @@ from kneekit.scoring.groups import text_keys
 from kneekit.scoring.split_balance import balance_notices, part_counts, positives_of
 from kneekit.scoring.splitting import assign_parts
 from kneekit.tables.folds_file import FOLD_COLUMN, TEST, FoldsFile
-from kneekit.tables.labels import LabelsLike, LabelTable, as_tables
+from kneekit.tables.labels import LabelsLike, LabelTable, as_tables, name_of
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.outputs import write_table_output
 from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import TableOptions, TableReader
@@ -100,6 +101,12 @@ def split(
     reader = TableReader.for_tables([*sources, *as_tables(studies)], **options)
     tables, study_table = _read_tables(reader, sources, studies)
     earlier, recorded = earlier_split(out, keep, options)
+    refuse_lost_zeros(
+        ("the cache", opened),
+        *((name_of(source, "a label table"), table.uids) for source, table in zip(sources, tables, strict=True)),
+        ("the table of --studies", study_table.reports),
+        (earlier.name, earlier.parts),
+    )
     asked = SplitSettings(test=test, folds=folds, hold_out=held_out, group_by=group_by)
     settings = settled_settings(asked, recorded, earlier)
     settings.folds = settings.folds or opened.recipe.train.folds

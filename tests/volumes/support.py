@@ -26,6 +26,16 @@ def converted(dicom_paths, path):
     return nib.load(path)
 
 
+def write_knee(path, seed, x_mm=90, spot=False):
+    """A sagittal volume of noise, perhaps with a bright spot, whose voxels are 4 mm wide and 8 mm apart."""
+    voxels = np.random.default_rng(seed).normal(300, 40, (8, 36, 36)).astype(np.int16)
+    voxels[:, 6:12, 6:30] += 500
+    voxels[2:6, 18:26, 14:22] += 500 * spot
+    affine = np.array([[8.0, 0, 0, -x_mm - 28], [0, 4, 0, -70], [0, 0, 4, -70], [0, 0, 0, 1]])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nib.save(nib.Nifti1Image(voxels, affine), path)
+
+
 def listed(path, settings=None, **cells):
     """The study whose only volume is this file."""
     (reader,) = find_studies(pd.DataFrame([{"StudyInstanceUID": "a", "path": path, **cells}])).studies

@@ -2,7 +2,6 @@ import json
 import runpy
 import shutil
 
-import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,19 +9,10 @@ import pytest
 import kneekit
 from kneekit.errors import KneekitError, TableError
 from tests.support import MICRO, REPOSITORY, codes, contents, flags, rows_of, write_rows
+from tests.volumes.support import write_knee
 
 UIDS = ["007", "Knee A/left", "knee a/left", "../γόνατο", "/abs/olute"]
 SETTINGS = {"recipe": "tiny", "overrides": MICRO, "workers": 1}
-
-
-def write_knee(path, seed, x_mm=90, spot=False):
-    """A sagittal volume of noise, perhaps with a bright spot, whose voxels are 4 mm wide and 8 mm apart."""
-    voxels = np.random.default_rng(seed).normal(300, 40, (8, 36, 36)).astype(np.int16)
-    voxels[:, 6:12, 6:30] += 500
-    voxels[2:6, 18:26, 14:22] += 500 * spot
-    affine = np.array([[8.0, 0, 0, -x_mm - 28], [0, 4, 0, -70], [0, 0, 4, -70], [0, 0, 0, 1]])
-    path.parent.mkdir(parents=True, exist_ok=True)
-    nib.save(nib.Nifti1Image(voxels, affine), path)
 
 
 @pytest.fixture

@@ -22,6 +22,7 @@ from kneekit.notices import Code, Notice, Status
 from kneekit.tables.growing import GrowingTable
 from kneekit.tables.label_files import as_output
 from kneekit.tables.labels import LabelTable
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.sidecar import Sidecar
 from kneekit.tally import Tally
 
@@ -51,6 +52,7 @@ class Update:
         self._rows = dict(self._earlier.rows) if self._earlier else {}
         known = {uid: row.record for uid, row in self._rows.items()} if self._earlier else None
         self.job = PredictionJob(data, packages, settings, recorded=True, known=known)
+        refuse_lost_zeros((str(file.path), self._rows), (self.job.input.name, self.job.input.uids))
         self._findings = self._earlier.table.findings if self._earlier else self.job.findings
         if others := sorted(set(self._findings) ^ set(self.job.findings)):
             raise OutputError(
