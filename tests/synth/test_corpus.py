@@ -173,7 +173,7 @@ def test_the_command_writes_and_lists(tmp_path):
 def test_the_help_and_the_docs_keep_up():
     options = {option.name: option for option in command.params}
     assert list(options["syntax"].type.choices) == list(SYNTAXES)
-    assert all(f"default: {rate}]" in options[name].help for name, rate in vars(ReportNoise()).items())
+    assert all(options[name].show_default == str(rate) for name, rate in vars(ReportNoise()).items())
     page = (REPOSITORY / "docs/reference/quirks.md").read_text(encoding="utf-8")
     assert [name for name in QUIRKS if f"`{name}`" not in page] == []
 
