@@ -10,7 +10,7 @@ import kneekit
 from kneekit.cache.pseudonyms import SECRET_VARIABLE
 from kneekit.cli.main import main
 from kneekit.workflows.synth import synthesise
-from tests.support import MICRO
+from tests.support import MICRO, contents
 
 pytest_plugins = ["kneekit.testing.fixtures", "tests.quicker"]
 
@@ -55,7 +55,9 @@ def corpus(tmp_path_factory):
     """A small competition root. Tests that change it work on ``own_corpus``."""
     root = tmp_path_factory.mktemp("corpus") / "data"
     synthesise(root, 30, test_studies=5, annotated=15, workers=1)
-    return root
+    tables = contents(root)
+    yield root
+    assert contents(root) == tables, "A test has changed the shared corpus, and so what later tests were given."
 
 
 @pytest.fixture

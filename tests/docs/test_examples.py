@@ -71,7 +71,8 @@ class Reader:
 
     def run_kneekit(self, words):
         command, arguments = command_of(words)
-        self.inputs.provide(re.sub(r"--out \S+", "", " ".join(arguments)))
+        if words[1] != "synth":  # its argument is its output, and `data` would be a link to the shared corpus
+            self.inputs.provide(re.sub(r"--out \S+", "", " ".join(arguments)))
         words = [self.inputs.truth.index[0] if word == "UID" else word for word in words[1:]]
         if "--workers" in flags_of(command):
             words += ["--workers", "1"]
