@@ -13,6 +13,7 @@ from kneekit.notices import Code, Notice
 from kneekit.scoring.groups import group_studies, text_keys
 from kneekit.tables.folds_file import FoldsFile
 from kneekit.tables.labels import LabelTable
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 
 MOST_STUDIES_OF_A_PATIENT = 20  # an ID that more studies have, and most of all of them, was given by an anonymiser
 
@@ -56,6 +57,7 @@ def patients_of(
     truth: LabelTable, patient_ids: Mapping[str, str], scored: list[LabelTable]
 ) -> tuple[pd.Series, list[Notice]]:
     """For every study of these tables, the least id among its patient's studies."""
+    refuse_lost_zeros(("the truth", truth.uids), *(("a table of scores", each.uids) for each in scored))
     by_id = group_studies(truth.uids, [{"patient": text_keys(patient_ids, any_case=True)}])
     leaders = [by_id.leaders, *(each.sidecar.patient_groups for each in scored if each.sidecar)]
     uids = sorted({uid for each in (truth, *scored) for uid in each.uids})

@@ -10,7 +10,6 @@ from kneekit.notices import Code, Notice
 from kneekit.scoring.cohort import GroundTruth, ground_truth
 from kneekit.tables.cells import Table, column_key
 from kneekit.tables.labels import LabelsLike, LabelTable, name_of
-from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.reader import TableReader
 
 MAX_SUBGROUPS = 50
@@ -23,7 +22,6 @@ def read_truth(
     """Without ``patient_column``, a column with a usual name for patients' IDs is used, if there is one."""
     table = reader.coding_applies_to(1).labels(truth)
     reader.check_named_findings([table.scores, *(each.scores for each in scored)])
-    refuse_lost_zeros((name_of(truth, "the truth"), table.uids), *(("the table of scores", own.uids) for own in scored))
     patient_ids, notices = read_patient_ids(truth, reader, patient_column)
     table = replace(table, notices=(*table.notices, *notices))
     return ground_truth(table, name_of(truth, "the truth"), patient_ids, scored)

@@ -15,6 +15,7 @@ from kneekit.findings import FINDINGS, STUDY_UID
 from kneekit.packages.runs import table_or_out_of_fold
 from kneekit.tables.coding import Coding
 from kneekit.tables.labels import LabelsLike, LabelTable
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.parsing import DATAFRAME
 from kneekit.tables.reader import TableOptions, TableReader
 from lab.errors import LabError
@@ -135,7 +136,7 @@ def reader_for(
 
 
 def read_tables(tables: Sequence[GivenTable], reader: TableReader) -> dict[str, LabelTable]:
-    """The label tables by name. One with no score at all is refused."""
+    """The label tables by name. One with no score at all is refused, and so are ids that lost their zeros."""
     read = {}
     for given in tables:
         table = given.labels(reader)
@@ -143,6 +144,7 @@ def read_tables(tables: Sequence[GivenTable], reader: TableReader) -> dict[str, 
             lack = "its finding columns are blank" if table.uids else "it has no rows"
             raise LabError(f"{given}: holds no score, as {lack}. Give a table that has some.")
         read[given.name] = table
+    refuse_lost_zeros(*((name, table.uids) for name, table in read.items()))
     return read
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import kneekit
+import lab
 from kneekit.errors import DataError, TableError
 from kneekit.models.heads import Head
 from kneekit.models.registry import find_part, part_names
@@ -61,6 +62,8 @@ JOINS = {
     "review": lambda: kneekit.review(WITHOUT_ZEROS, "package", **OWN),
     "review --cache": lambda: kneekit.review(WITHOUT_ZEROS, out="page.html", blind=True, cache="cache", **OWN),
     "review --studies": lambda: kneekit.review(LABELS, "package", studies=WITHOUT_ZEROS.assign(Report="A."), **OWN),
+    "lab fuse": lambda: lab.fuse([LABELS, LABELS.copy(), WITHOUT_ZEROS], **OWN),
+    "lab compare": lambda: lab.compare([LABELS, LABELS.assign(Plica=0.5)], WITHOUT_ZEROS, **OWN),
     "results": lambda: kneekit.results("scores.csv", data="resaved.csv"),
     "cache": lambda: kneekit.build_cache("resaved.csv", "cache", workers=1),
     "predict --update": lambda: kneekit.predict("resaved.csv", "package", "scores.csv", update=True, workers=1),
