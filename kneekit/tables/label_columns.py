@@ -44,6 +44,12 @@ def check_finding_names(findings: Sequence[str], id_column: str) -> None:
 def labels_in(table: Table, key: str, findings: Sequence[str], coding: Coding) -> LabelTable:
     """The scores of ``findings``, with their confidences and states if the table has any."""
     if not any(finding in table for finding in findings):
+        if "label" in table and any(name in table for name in ("finding", "source", "p_1")):
+            raise TableError(
+                f"{table.path}: is a long table, with a row for each label. A label table has a row for each study "
+                "and a column for each finding. To make one, give the long table of your sources' labels to "
+                "`kneekit lab fuse --label-table`."
+            )
         others = _label_like_columns(table, key, findings)
         advice = f'name your own, as in --finding "{others[0]}"' if others else "name your own with --finding"
         raise TableError(

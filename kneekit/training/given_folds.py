@@ -46,6 +46,12 @@ def check_given_folds(cache: Cache, folds: FoldsFile, tables: TrainingTables, gr
     refuse_straddling(related, folds, "Put them in one fold, or let `kneekit split` make the folds, with --studies.")
     for source in tables.sources:
         learned = _learned_by_its_models(source, folds.test)
+        if source.sidecar and source.sidecar.made_by == "lab fuse" and set(learned) & set(source.sidecar.calibrated_on):
+            raise TrainingError(
+                f"A fused label table has learned from {len(learned)} of the test studies in {folds.name}, such as "
+                f"{some_ids(learned, 1)}, and would pass on what it learned. Make it again with "
+                f"`kneekit lab fuse --folds {folds.name}`, which leaves the test set's annotations out."
+            )
         if learned:
             raise TrainingError(
                 f"A label table holds predictions of a model that was trained on {len(learned)} of the test studies "

@@ -1,4 +1,4 @@
-"""What ``evaluate``, ``calibrate`` and ``lab compare`` share: reading the truth, its patients and its subgroups."""
+"""What ``evaluate``, ``calibrate`` and the lab share: reading the truth, its patients and its subgroups."""
 
 from dataclasses import replace
 from os import PathLike
@@ -39,7 +39,7 @@ def read_patient_ids(
             raise TableError(f"--patient-column cannot be used, as {problem}. Save the truth as a file.")
         return {}, [Notice(Code.GROUP_IGNORED, f"{problem}; if it has one, save it as a file")]
     cells, key = _truth_cells(truth, reader)
-    column = patient_column or next(filter(_holds_patients, cells.header), None)
+    column = patient_column_in(cells, patient_column)
     try:
         return ({} if column is None else _patient_ids(cells, key, column)), []
     except TableError as error:
@@ -47,6 +47,11 @@ def read_patient_ids(
             raise
         detail = "the truth's column of patients cannot be read, so it is not used to tell whose each study is"
         return {}, [Notice(Code.GROUP_IGNORED, detail, private=str(error))]
+
+
+def patient_column_in(truth: Table, named: str | None) -> str | None:
+    """The column that the user named, or else the first with a usual name for patients' IDs."""
+    return named or next(filter(_holds_patients, truth.header), None)
 
 
 def read_subgroups(truth: LabelsLike, reader: TableReader, column: str, uids: list[str]) -> dict[str, list[str]]:
@@ -68,8 +73,12 @@ def read_subgroups(truth: LabelsLike, reader: TableReader, column: str, uids: li
 
 
 def _patient_ids(cells: Table, key: str, column: str) -> dict[str, str]:
-    pairs = zip(cells.keys(key), cells.identifiers(column), strict=True)
-    return {uid: patient for uid, patient in pairs if column_key(patient) not in NO_VALUE}
+    """A long table of the lab's has several rows for a study."""
+    ids: dict[str, str] = {}
+    for row, (uid, patient) in enumerate(zip(cells.keys(key, unique=False), cells.identifiers(column), strict=True)):
+        if column_key(patient) not in NO_VALUE and ids.setdefault(uid, patient).casefold() != patient.casefold():
+            raise cells.error(row, f"an earlier row gives this study another '{column}'. Mend one of them.")
+    return ids
 
 
 def _truth_cells(truth: LabelsLike, reader: TableReader) -> tuple[Table, str]:

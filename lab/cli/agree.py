@@ -29,7 +29,10 @@ PAIRS_SHOWN = 15  # with more, each finding shows only its least alike pair
 )
 @shared.folds
 @shared.plot
+@shared.sources
+@shared.source_column
 @options.label_tables
+@options.patient_column
 @options.as_json
 @shared.unused_seed
 def command(
@@ -39,7 +42,9 @@ def command(
 
     A source is anyone or anything that labels studies, such as a reader, a rule set or a model. TABLES are two or
     more label tables, one for each source, or one long table with the columns item, source, label and optionally
-    finding. A score above 0.5 is positive. A blank, a silent cell and a score of 0.5 are left out.
+    finding. For one spreadsheet with a column or a row for each source, add --source or --source-column.
+
+    A score above 0.5 is positive. A blank, a silent cell and a score of 0.5 are left out.
 
     With --truth, each source's sensitivity and specificity are counted against the annotations. Without it they are
     estimated from the votes, which takes three or more sources that do not copy each other. Kappa and alpha measure

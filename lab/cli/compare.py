@@ -5,6 +5,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table
+from kneekit.cli.help import SectionedCommand, option
 from lab.cli import shared
 
 if TYPE_CHECKING:
@@ -15,14 +16,19 @@ if TYPE_CHECKING:
 MACRO = "macro"
 
 
-@click.command("compare")
+@click.command("compare", cls=SectionedCommand)
 @shared.tables
 @shared.truth
-@click.option(
-    "--worklist", type=options.PATH, help="The list that `kneekit lab plan` wrote, with its labels filled in."
+@option(
+    "--worklist",
+    type=options.PATH,
+    metavar="FILE",
+    help="The list that `kneekit lab plan` wrote, with its labels filled in.",
 )
 @shared.blank_score
-@click.option("--resamples", type=int, default=2000, show_default=True, help="How many samples the bootstrap draws.")
+@option(
+    "--resamples", type=int, metavar="N", default=2000, show_default=True, help="How many samples the bootstrap draws."
+)
 @options.seed
 @shared.plot
 @options.findings
@@ -42,7 +48,9 @@ def command(tables: tuple[Path, ...], truth: Path, plot: Path | None, as_json: b
 
     With few annotated studies, the usual verdict is "cannot tell". `kneekit lab plan` lists what to annotate next.
 
-    Example: kneekit lab compare rules.csv llm.csv --truth data/train.csv --plot forest.png
+    \b
+    Example:
+      kneekit lab compare rules.csv llm.csv --truth train.csv --plot forest.png
     """
     if len(tables) < 2:
         raise click.UsageError("Give two or more tables. To score one, use `kneekit evaluate`.")

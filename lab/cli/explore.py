@@ -5,22 +5,34 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import progress_display
+from kneekit.cli.help import SectionedCommand, option
 from lab.cli import shared
 
 
-@click.command("explore")
-@click.option("--out", type=options.PATH, default="explorer.html", show_default=True, help="The web page to write.")
-@click.option(
+@click.command("explore", cls=SectionedCommand)
+@option(
+    "--out",
+    type=options.PATH,
+    metavar="FILE",
+    default="explorer.html",
+    show_default=True,
+    help="The web page to write.",
+)
+@option(
     "--lam",
     type=float,
+    metavar="NUMBER",
     multiple=True,
     help="A weight of the trace penalty (lambda) for the page to offer. Repeat the option for several.  "
     "[default: 0, 0.2, 0.55, 1]",
 )
-@click.option("--steps", type=int, default=8000, show_default=True, help="The number of training steps in each run.")
-@click.option(
+@option(
+    "--steps", type=int, metavar="N", default=8000, show_default=True, help="The number of training steps in each run."
+)
+@option(
     "--seed",
     type=click.IntRange(min=0),
+    metavar="N",
     default=11,
     show_default=True,
     help="The seed of the annotators' random errors.",
@@ -33,7 +45,9 @@ def command(out: Path, lam: tuple[float, ...], as_json: bool, **settings: Any) -
     The trace penalty is a way to train on labels from several unreliable annotators. The page explains it from the
     beginning, with the experiments of the pixel, toy and hsic commands. It is one file, and needs no network.
 
-    Example: kneekit lab explore --out explorer.html
+    \b
+    Example:
+      kneekit lab explore --out explorer.html
     """
     from lab.workflows.explore import LAMBDAS, explore
 

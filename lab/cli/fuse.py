@@ -26,10 +26,18 @@ METHODS = ("auto", "mean", "majority", "bwa", "dawid-skene", "stack")
     show_default=True,
     help="How to combine the sources; the methods are listed above.",
 )
+@option(
+    "--label-table",
+    is_flag=True,
+    help="From a long table of yes-or-no labels, write a label table, which `kneekit train` can read.",
+)
 @shared.optional_truth
 @shared.folds
 @shared.plot
+@shared.sources
+@shared.source_column
 @options.label_tables
+@options.patient_column
 @options.as_json
 @shared.unused_seed
 def command(tables: tuple[Path, ...], out: Path, plot: Path | None, as_json: bool, **settings: Any) -> None:
@@ -37,7 +45,9 @@ def command(tables: tuple[Path, ...], out: Path, plot: Path | None, as_json: boo
 
     A source is anyone or anything that labels studies, such as a reader, a rule set or a model. TABLES are two or
     more label tables, one for each source, or one long table with the columns item, source, label and optionally
-    finding. A blank, a silent cell and a score of 0.5 are no vote.
+    finding. For one spreadsheet with a column or a row for each source, add --source or --source-column.
+
+    A blank, a silent cell and a score of 0.5 are no vote.
 
     \b
     auto         Choose one of the methods below, and say which and why.
@@ -66,6 +76,8 @@ def command(tables: tuple[Path, ...], out: Path, plot: Path | None, as_json: boo
 
 
 def _show(fused: "Fused", out: Path) -> None:
+    from lab.fusion.votes import BINARY
+
     shared.line(f"{out}: {count_of(fused.items, 'item')} from {len(fused.sources)} sources, by {fused.method}.")
     if fused.gain and fused.method == "stack":
         aucs = fused.gain.aucs
@@ -88,3 +100,6 @@ def _show(fused: "Fused", out: Path) -> None:
         shared.line("\nThe estimated share of each class:")
         rows = ([name or "all", *map(shared.number, model.priors_)] for name, model in fused.models.items())
         print_table(["finding", *fused.classes], rows)
+    if fused.labels is None and tuple(fused.classes) == BINARY:
+        first = "" if all(fused.votes) else "give the sources' table a column 'finding', and "
+        shared.line(f"\nThis is a long table. For one to train on, {first}fuse again with --label-table.")

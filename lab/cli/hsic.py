@@ -4,18 +4,36 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table
+from kneekit.cli.help import SectionedCommand, option
 from lab.cli import shared
 
 
-@click.command("hsic")
-@click.option(
-    "--fpr", type=float, default=0.1, show_default=True, help="False-positive rate: the share of background marked."
+@click.command("hsic", cls=SectionedCommand)
+@option(
+    "--fpr",
+    type=float,
+    metavar="NUMBER",
+    default=0.1,
+    show_default=True,
+    help="False-positive rate: the share of background marked.",
 )
-@click.option(
-    "--fnr", type=float, default=0.2, show_default=True, help="False-negative rate: the share of lesion missed."
+@option(
+    "--fnr",
+    type=float,
+    metavar="NUMBER",
+    default=0.2,
+    show_default=True,
+    help="False-negative rate: the share of lesion missed.",
 )
-@click.option("--prevalence", type=float, default=0.5, show_default=True, help="The share of pixels that are lesion.")
-@click.option("--swap", is_flag=True, help="Also measure an annotator who always writes the opposite of this one.")
+@option(
+    "--prevalence",
+    type=float,
+    metavar="NUMBER",
+    default=0.5,
+    show_default=True,
+    help="The share of pixels that are lesion.",
+)
+@option("--swap", is_flag=True, help="Also measure an annotator who always writes the opposite of this one.")
 @shared.plot
 @options.as_json
 @shared.unused_seed
@@ -26,7 +44,9 @@ def command(fpr: float, fnr: float, prevalence: float, swap: bool, plot: Path | 
     criterion) measures how much they depend on the truth, whether they agree with it or not. So swapping "lesion" and
     "background" changes the trace, and leaves HSIC as it was.
 
-    Example: kneekit lab hsic --fpr 0.1 --fnr 0.2 --prevalence 0.5 --swap
+    \b
+    Example:
+      kneekit lab hsic --fpr 0.1 --fnr 0.2 --prevalence 0.5 --swap
     """
     from lab.confusion import Rates, binary_dependence
 

@@ -4,30 +4,40 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table
+from kneekit.cli.help import SectionedCommand, option
 from lab.cli import shared
 
 USUAL_GAPS = (0.1, 0.05, 0.02, 0.01)
 
 
-@click.command("interval")
-@click.option("--auc", type=float, required=True, help="The AUC that was measured, from 0 to 1.")
-@click.option("--positives", type=int, required=True, help="How many annotated studies have the finding.")
-@click.option("--negatives", type=int, required=True, help="How many annotated studies do not have it.")
-@click.option(
+@click.command("interval", cls=SectionedCommand)
+@option("--auc", type=float, metavar="NUMBER", required=True, help="The AUC that was measured, from 0 to 1.")
+@option("--positives", type=int, metavar="N", required=True, help="How many annotated studies have the finding.")
+@option("--negatives", type=int, metavar="N", required=True, help="How many annotated studies do not have it.")
+@option(
     "--gap",
     type=float,
+    metavar="NUMBER",
     multiple=True,
     help="A difference between two AUCs that you want to be able to see. Repeat it for several.  "
     "[default: 0.1, 0.05, 0.02, 0.01]",
 )
-@click.option(
+@option(
     "--correlation",
     type=float,
+    metavar="NUMBER",
     default=0.0,
     show_default=True,
     help="How alike the two AUCs' errors are: 0 on separate studies, often 0.5 for two tables of the same reports.",
 )
-@click.option("--power", type=float, default=0.8, show_default=True, help="The chance that you want of seeing the gap.")
+@option(
+    "--power",
+    type=float,
+    metavar="NUMBER",
+    default=0.8,
+    show_default=True,
+    help="The chance that you want of seeing the gap.",
+)
 @shared.plot
 @options.as_json
 @shared.unused_seed
@@ -46,7 +56,9 @@ def command(
     The 95% interval holds for few studies, and at an AUC of 1 too. Hanley and McNeil's standard error and their plain
     interval, which papers often quote, are shown beside it. If you have the scores, `kneekit evaluate` is more exact.
 
-    Example: kneekit lab interval --auc 0.8 --positives 9 --negatives 49 --gap 0.02
+    \b
+    Example:
+      kneekit lab interval --auc 0.8 --positives 9 --negatives 49 --gap 0.02
     """
     from lab.comparison.interval import SampleSize, auc_interval
 

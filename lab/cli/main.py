@@ -45,5 +45,7 @@ def command() -> None:
     and work around them. Most do best with annotations: labels that you trust for a few of the studies, given with
     --truth. Each command has a --help of its own.
 
-    Example: kneekit lab agree rules.csv llm.csv --truth train.csv
+    \b
+    Example:
+      kneekit lab agree rules.csv llm.csv --truth train.csv
     """

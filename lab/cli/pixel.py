@@ -5,14 +5,20 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table
+from kneekit.cli.help import SectionedCommand, option
 from lab.cli import shared
 
 
-@click.command("pixel")
-@click.option(
-    "--t", type=float, default=0.8, show_default=True, help='The chance that the annotator writes "lesion" here.'
+@click.command("pixel", cls=SectionedCommand)
+@option(
+    "--t",
+    type=float,
+    metavar="NUMBER",
+    default=0.8,
+    show_default=True,
+    help='The chance that the annotator writes "lesion" here.',
 )
-@click.option(
+@option(
     "--constraint",
     type=click.Choice(["none", "row", "column"]),
     default="none",
@@ -30,7 +36,9 @@ def command(t: float, constraint: Any, plot: Path | None, as_json: bool) -> None
     false-negative rate (FNR). Many such models predict the annotator's label perfectly. This command finds the one
     that the penalty prefers, which has the lowest trace. The trace is 2 - FPR - FNR.
 
-    Example: kneekit lab pixel --t 0.8 --constraint column --plot band.png
+    \b
+    Example:
+      kneekit lab pixel --t 0.8 --constraint column --plot band.png
     """
     from lab.explorer.pixel import band, pixel_minimum, trace_on_band
 

@@ -6,14 +6,15 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table
+from kneekit.cli.help import SectionedCommand, option
 from lab.cli import shared
 
 
-@click.command("plan")
+@click.command("plan", cls=SectionedCommand)
 @shared.tables
 @shared.truth
-@click.option("--budget", type=int, required=True, help="How many cells you can annotate, from 10 up.")
-@click.option("--out", type=options.PATH, required=True, help="The worklist to write, as a CSV file.")
+@option("--budget", type=int, metavar="N", required=True, help="How many cells you can annotate, from 10 up.")
+@option("--out", type=options.PATH, metavar="FILE", required=True, help="The worklist to write, as a CSV file.")
 @shared.blank_score
 @options.seed
 @shared.plot
@@ -37,7 +38,9 @@ def command(
     `kneekit lab compare --worklist`. Do not copy these labels into train.csv: they are the disputed cells, and would
     bias an ordinary AUC.
 
-    Example: kneekit lab plan rules.csv llm.csv --truth data/train.csv --budget 696 --out worklist.csv
+    \b
+    Example:
+      kneekit lab plan a.csv b.csv --truth train.csv --budget 696 --out list.csv
     """
     if len(tables) < 2:
         raise click.UsageError("A plan settles a comparison, so give two or more tables.")

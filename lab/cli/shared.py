@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kneekit.cli import options
+from kneekit.cli.advice import ADVICE, ADVISE_THEMSELVES, NOTHING
 from kneekit.cli.console import plain, print_json, print_table, say
 from kneekit.cli.help import option
 from kneekit.errors import OutputError
-from kneekit.notices import Notice
+from kneekit.notices import Notice, by_code
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,6 +36,20 @@ folds = option(
     type=options.PATH,
     metavar="FILE",
     help="A table of each study's fold, such as `kneekit split` writes. Its test set's annotations are not used.",
+)
+sources = option(
+    "--source",
+    "sources",
+    multiple=True,
+    metavar="COLUMN",
+    section=options.TABLES,
+    help="In one table such as Case,Anna,Ben, a source's column. Repeat it for each, and give one --finding.",
+)
+source_column = option(
+    "--source-column",
+    metavar="COLUMN",
+    section=options.TABLES,
+    help="In one table such as Case,Reader,ACL, the column that names each row's source.",
 )
 truth_blank = option(
     "--blank",
@@ -120,8 +135,13 @@ def report(
 
 
 def _warn(notices: Iterable[Notice]) -> None:
-    for notice in notices:
-        say(f"Warning ({notice.code}): {notice}.")
+    """Each notice and, once for each code, what to do, unless that is nothing or a notice has just said it."""
+    for code, group in by_code(notices).items():
+        for notice in group:
+            say(f"Warning ({code}): {notice}.")
+        advice = NOTHING if code in ADVISE_THEMSELVES else ADVICE.get(code, NOTHING)
+        if advice != NOTHING and not any(advice.rstrip(".") in notice.detail for notice in group):
+            say(f"  What to do: {advice}")
 
 
 def rates_as_json(rates: Mapping[str, Mapping[str, "Rates | FittedRates"]]) -> dict[str, dict[str, Any]]:

@@ -7,6 +7,7 @@ import click
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table, progress_display
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.notices import Notice
 from lab.cli import shared
 
@@ -21,14 +22,14 @@ rate error: the mean distance between the learned error rates and the true ones.
 swapped, collapsed: how many runs ended with lesion and background exchanged, or told no pixels apart."""
 
 
-@click.command("toy")
-@click.option(
+@click.command("toy", cls=SectionedCommand)
+@option(
     "--preset",
     type=click.Choice(["sloppy", "blank", "equal"]),
     help="Three ready-made annotators. sloppy: one is careful, and two mark far too much. blank: one is careful, one "
     "marks far too much, and one marks nothing. equal: each is wrong on one pixel in ten.  [default: sloppy]",
 )
-@click.option(
+@option(
     "--annotator",
     type=shared.Numbers(2, 2),
     multiple=True,
@@ -36,13 +37,14 @@ swapped, collapsed: how many runs ended with lesion and background exchanged, or
     help="An annotator's false-positive and false-negative rates, such as 0.4,0.05. Repeat the option for each "
     "annotator, in place of a preset.",
 )
-@click.option(
+@option(
     "--lam",
     type=float,
+    metavar="NUMBER",
     multiple=True,
     help="The penalty's weight (lambda); 0 turns it off. Repeat the option to compare weights.  [default: 0.55]",
 )
-@click.option(
+@option(
     "--start",
     type=click.Choice(["warmup", "identity", "uniform"]),
     default="warmup",
@@ -50,7 +52,7 @@ swapped, collapsed: how many runs ended with lesion and background exchanged, or
     help="What the model first assumes of the annotators. identity: they are almost always right. warmup: the same, "
     "and a high trace is rewarded for 300 steps. uniform: they toss a coin.",
 )
-@click.option(
+@option(
     "--objective",
     type=click.Choice(["trace", "hsic", "joint"]),
     default="trace",
@@ -58,18 +60,22 @@ swapped, collapsed: how many runs ended with lesion and background exchanged, or
     help="What to train with. trace: a penalty on agreement with the truth. hsic: a penalty on dependence on the "
     "truth. joint: Dawid and Skene's model, which explains a pixel's labels together and has no penalty.",
 )
-@click.option("--column-dominant", is_flag=True, help="Keep every learned error rate under 1/2, which prevents a swap.")
-@click.option("--steps", type=int, default=8000, show_default=True, help="The number of training steps in each run.")
-@click.option(
+@option("--column-dominant", is_flag=True, help="Keep every learned error rate under 1/2, which prevents a swap.")
+@option(
+    "--steps", type=int, metavar="N", default=8000, show_default=True, help="The number of training steps in each run."
+)
+@option(
     "--seed",
     type=click.IntRange(min=0),
+    metavar="N",
     default=11,
     show_default=True,
     help="The seed of the annotators' random errors.",
 )
-@click.option(
+@option(
     "--seeds",
     type=click.IntRange(1, 1000),
+    metavar="N",
     default=1,
     show_default=True,
     help="Train with this many seeds, counting up from --seed, and report the means.",
@@ -93,7 +99,9 @@ def command(
     to 1, beside the majority vote and a vote that knows the true rates. The defaults show the trace penalty failing:
     it finds the lesion, and then swaps lesion and background.
 
-    Example: kneekit lab toy --preset sloppy --lam 0.55 --start warmup --plot run.png
+    \b
+    Example:
+      kneekit lab toy --preset sloppy --lam 0.55 --start warmup --plot run.png
     """
     if preset and annotator:
         raise click.UsageError("Give --preset or --annotator, not both.")

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from kneekit.errors import count_of, quoted, some_ids, some_of
 from kneekit.findings import POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
-from kneekit.scoring.cohort import ground_truth
+from kneekit.scoring.cohort import ground_truth, patients_of
 from kneekit.tables.cells import Table, matching_name
 from kneekit.tables.folds_file import FoldsFile
-from kneekit.tables.labels import LabelTable
+from kneekit.tables.labels import LabelTable, findings_frame
 from kneekit.tables.reader import TableReader
 from kneekit.tables.sidecar import Sidecar
+from kneekit.workflows.truth import patient_column_in, read_patient_ids
 from lab.errors import NAMED_FINDINGS, LabError
 from lab.fusion.long_table import FINDING, LABEL, class_name, names_in
 from lab.fusion.source_votes import SourceVotes
@@ -43,10 +44,15 @@ class Annotations:
         return sorted({items[row] for items, rows in places for row in rows.tolist()})
 
 
-def read_annotations(given: GivenTable, read: SourceVotes, reader: TableReader, folds: FoldsFile | None) -> Annotations:
+def read_annotations(
+    given: GivenTable, read: SourceVotes, reader: TableReader, folds: FoldsFile | None, patient_column: str | None
+) -> Annotations:
     """From a label table or, beside a long table, from one with a ``truth`` or ``label`` for each item."""
     reader = reader.coding_applies_to(1)
-    known, sidecar, notices = _read_long(given, read, reader) or _read_label_table(given, read, reader)
+    unaligned = _read_long(given, read, reader, patient_column) or _read_label_table(
+        given, read, reader, patient_column
+    )
+    known, sidecar, by_truth, notices = unaligned
     items = read.items
     annotated = {item for own in known.values() for item in own.index}
     if annotated.isdisjoint(items):
@@ -66,7 +72,7 @@ def read_annotations(given: GivenTable, read: SourceVotes, reader: TableReader, 
             Notice(Code.PARTIAL_INPUT, f"the truth has no annotation of {some_of(unannotated, NAMED_FINDINGS)}")
         )
 
-    patient = read.patients(sidecar)
+    patient = read.patients(sidecar, dict(zip(by_truth.index, by_truth, strict=True)))
     locked = {*read.marks(sidecar)["test_set"], *(folds.test if folds else ())}
     locked |= set(patient.index[patient.isin(patient[patient.index.isin(locked)])])
     if folds is not None:
@@ -91,10 +97,14 @@ class _Unaligned(NamedTuple):
     classes: dict[str, pd.Series]
     """By finding: the class of each annotated item."""
     sidecar: Sidecar | None
+    patient: pd.Series
+    """For each study of the truth, the least id among its patient's studies."""
     notices: list[Notice]
 
 
-def _read_label_table(given: GivenTable, read: SourceVotes, reader: TableReader) -> _Unaligned:
+def _read_label_table(
+    given: GivenTable, read: SourceVotes, reader: TableReader, patient_column: str | None
+) -> _Unaligned:
     if not read.findings or tuple(read.classes) != BINARY:
         raise LabError(f"{given}: has no column 'truth' or 'label'. Give each item's true class in one of those.")
     table = given.labels(replace(reader, findings=tuple(read.findings)))
@@ -104,14 +114,19 @@ def _read_label_table(given: GivenTable, read: SourceVotes, reader: TableReader)
     classes = {
         str(name): (own[is_a_vote(own.to_numpy())] > POSITIVE_ABOVE).astype(np.intp) for name, own in scores.items()
     }
-    return _Unaligned(classes, table.sidecar, ground_truth(table, str(given), {}, []).notices)
+    patient_ids, about_column = read_patient_ids(given.content, reader, patient_column)
+    truth = ground_truth(table, str(given), patient_ids, list(read.tables.values()))
+    return _Unaligned(classes, table.sidecar, truth.patient, [*truth.notices, *about_column])
 
 
-def _read_long(given: GivenTable, read: SourceVotes, reader: TableReader) -> _Unaligned | None:
+def _read_long(
+    given: GivenTable, read: SourceVotes, reader: TableReader, patient_column: str | None
+) -> _Unaligned | None:
     """None if the truth is a label table."""
     if read.tables or isinstance(given.content, LabelTable):
         return None
-    table, key = replace(reader, id_column=read.id_column).table(given.content)
+    reader = replace(reader, id_column=read.id_column)
+    table, key = reader.table(given.content)
     column = next((name for name in ANSWER_COLUMNS if name in table), None)
     if column is None:
         return None
@@ -130,8 +145,12 @@ def _read_long(given: GivenTable, read: SourceVotes, reader: TableReader) -> _Un
     for row in rows.index[rows.duplicated(["finding", "item"])]:
         raise table.error(row, f"an earlier row gives this item another '{column}'. Keep one.")
     classes = {str(name): own.set_index("item").true for name, own in rows.groupby("finding")}
-    notices = list(unread_parts(table, (key, column, FINDING)))
-    return _Unaligned({name: own for name, own in classes.items() if name in read.votes}, None, notices)
+    notices = list(unread_parts(table, filter(None, (key, column, FINDING, patient_column_in(table, patient_column)))))
+    patient_ids, about_column = read_patient_ids(given.content, reader, patient_column)
+    studies = LabelTable(findings_frame(sorted(set(names_in(table, key))), [], []))
+    patient, about_patients = patients_of(studies, {" ".join(uid.split()): own for uid, own in patient_ids.items()}, [])
+    classes = {name: own for name, own in classes.items() if name in read.votes}
+    return _Unaligned(classes, None, patient, [*notices, *about_column, *about_patients])
 
 
 def _classes(table: Table, column: str, read: SourceVotes) -> NDArray[np.intp]:

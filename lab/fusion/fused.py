@@ -17,7 +17,7 @@ from lab.errors import LabError
 from lab.fusion.annotations import Annotations
 from lab.fusion.choice import MethodChoice, choose_method
 from lab.fusion.dawid_skene import DawidSkene
-from lab.fusion.fused_tables import fused_sidecar, label_table, long_cells, with_silent_scores
+from lab.fusion.fused_tables import check_fits_a_label_table, fused_sidecar, label_table, long_cells, with_silent_scores
 from lab.fusion.independence import identification_notices
 from lab.fusion.methods import Fit, Fits, Method, Probabilities
 from lab.fusion.source_votes import SourceVotes
@@ -54,7 +54,7 @@ class Fused:
     fitted_on: list[str]
     """The studies whose annotations went into the result."""
     labels: LabelTable | None
-    """The fused label table; None for a long table."""
+    """The fused label table; None if the result is a long table."""
     notices: list[Notice]
 
     @property
@@ -109,8 +109,13 @@ def _known(rate: float) -> float | None:
     return None if math.isnan(rate) else float(rate)
 
 
-def fuse_votes(read: SourceVotes, method: Method, annotations: Annotations | None = None) -> Fused:
+def fuse_votes(
+    read: SourceVotes, method: Method, annotations: Annotations | None = None, *, as_label_table: bool = False
+) -> Fused:
     """``stack`` needs the annotations, ``auto`` uses them if they are there, and the other methods do not."""
+    if as_label_table:
+        check_fits_a_label_table(read)
+    as_label_table = as_label_table or bool(read.tables)
     fits, notices, gain = Fits.of(read), list(read.notices), None
     if method == "mean":
         choice = MethodChoice(fits.mean, "")
@@ -133,7 +138,7 @@ def fuse_votes(read: SourceVotes, method: Method, annotations: Annotations | Non
     fit = choice.fit
     if gain is None:  # a stack has measured what the sources are worth, whatever errors they share
         notices += fits.pairs.notices(read.sources)
-    notices += [*_doubts(read, fit), *_gaps(read, fit.probabilities)]
+    notices += [*_doubts(read, fit), *_gaps(read, fit.probabilities, as_label_table)]
     fitted_on = annotations.items(read) if annotations is not None and fit.method == "stack" else []
     sidecar = fused_sidecar(read, fit.method, notices, fitted_on)
     weights = [] if fit.weights is None else zip(read.sources, fit.weights.tolist(), strict=True)
@@ -146,7 +151,7 @@ def fuse_votes(read: SourceVotes, method: Method, annotations: Annotations | Non
         weights={source: weight for source, weight in weights if not math.isnan(weight)},
         gain=gain,
         fitted_on=fitted_on,
-        labels=label_table(read, fit.probabilities, sidecar) if read.tables else None,
+        labels=label_table(read, fit.probabilities, sidecar) if as_label_table else None,
         notices=notices,
     )
 
@@ -175,7 +180,7 @@ def _with_annotations(
 
 
 def write_fused(out: PathLike, fused: Fused, read: SourceVotes, inputs: Sequence[object]) -> list[Notice]:
-    """Label tables give a label table, and a long table a row for each item and finding. Returns any notices."""
+    """The label table if there is one, and otherwise a row for each item and finding. Returns any notices."""
     if fused.labels is not None:
         return save_labels(out, fused.labels, id_column=read.id_column, sources=inputs)
     sidecar = fused_sidecar(read, fused.method, fused.notices, fused.fitted_on)
@@ -190,14 +195,14 @@ def _doubts(read: SourceVotes, fit: Fit) -> Iterator[Notice]:
         yield Notice(Code.NOT_CONVERGED, detail, some_of(filter(None, fit.unsettled)))
 
 
-def _gaps(read: SourceVotes, probabilities: Probabilities) -> Iterator[Notice]:
+def _gaps(read: SourceVotes, probabilities: Probabilities, as_label_table: bool) -> Iterator[Notice]:
     unspoken = sum(len(votes.items) - len(np.unique(votes.item)) for votes in read.votes.values())
     if unspoken:
         cells = count_of(unspoken, "cell")
         yield Notice(Code.NO_OPINION, f"no source has an opinion on {cells}, so the result is blank or silent there")
     ties = sum(int(tied(each).sum()) for each in probabilities.values())
     if ties:
-        outcome = "0.5, at the confidence of silence" if read.tables else "a blank label"
+        outcome = "0.5, at the confidence of silence" if as_label_table else "a blank label"
         yield Notice(Code.TIE, f"the vote is tied on {count_of(ties, 'cell')}, which gives {outcome}")
     constant = [finding for finding, votes in read.votes.items() if len(np.unique(votes.label)) == 1]
     if constant:

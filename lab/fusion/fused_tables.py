@@ -1,20 +1,23 @@
-"""Fused probabilities as a table: a label table if the sources were such, and otherwise a long one."""
+"""Fused probabilities as a table: a label table, or a long one."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from kneekit.errors import some_of
 from kneekit.findings import POSITIVE_ABOVE, SILENT_CONFIDENCE
 from kneekit.notices import Notice, Status
 from kneekit.packages.manifest import uid_hash
 from kneekit.scoring.ranks import weighted_mean
+from kneekit.tables.label_columns import check_finding_names
 from kneekit.tables.labels import LabelTable, findings_frame
 from kneekit.tables.sidecar import Sidecar
+from lab.errors import LabError
 from lab.fusion.long_table import FINDING, LABEL
 from lab.fusion.methods import Probabilities
 from lab.fusion.source_votes import SourceVotes
-from lab.fusion.votes import tied
+from lab.fusion.votes import BINARY, tied
 from lab.inputs.provenance import MADE_BY_FUSE
 
 
@@ -43,8 +46,7 @@ def with_silent_scores(read: SourceVotes, probabilities: Probabilities) -> Proba
 
 
 def _mean_scores(read: SourceVotes) -> pd.DataFrame:
-    uids = list(next(iter(read.votes.values())).items)
-    return weighted_mean([table.scores for table in read.tables.values()]).reindex(uids)
+    return weighted_mean([table.scores for table in read.tables.values()]).reindex(read.items)
 
 
 def long_cells(read: SourceVotes, probabilities: Probabilities) -> tuple[list[str], Iterable[Sequence[object]]]:
@@ -61,18 +63,33 @@ def long_cells(read: SourceVotes, probabilities: Probabilities) -> tuple[list[st
     return header, rows()
 
 
+def check_fits_a_label_table(read: SourceVotes) -> None:
+    """Refuse a long table whose votes give no score for each of some named findings."""
+    if tuple(read.classes) != BINARY:
+        raise LabError(
+            f"--label-table needs labels that say yes or no, and these are the classes {some_of(read.classes, 6)}. "
+            "Write 1 for each class that counts as positive, and 0 for the others."
+        )
+    if not read.findings:
+        raise LabError(
+            f"--label-table needs the finding's name. Add a column '{FINDING}' to the long table, with that name on "
+            "every row."
+        )
+    check_finding_names(read.findings, read.id_column)
+
+
 def label_table(read: SourceVotes, probabilities: Probabilities, sidecar: Sidecar) -> LabelTable:
     """A tie is no opinion, so it gets the confidence of silence, as does any score of a cell that has no vote."""
-    uids, findings = next(iter(read.votes.values())).items, read.findings
-    blank = np.full((len(uids), 2), np.nan)
-    by_finding = [probabilities.get(name, blank) for name in findings]
-    ties = np.column_stack([tied(each) for each in by_finding])
-    positive = np.column_stack([each[:, 1] for each in by_finding])
-    spoken = findings_frame(uids, np.where(ties, POSITIVE_ABOVE, positive), findings)
-    scores = spoken.fillna(_mean_scores(read))
-    voted = np.zeros(scores.shape, bool)
-    for name, votes in read.votes.items():
-        voted[votes.item, findings.index(name)] = True
+    uids, findings = read.items, read.findings
+    positive = np.full((len(uids), len(findings)), np.nan)
+    ties, voted = np.zeros((2, *positive.shape), bool)
+    for name, votes in read.votes.items():  # in a long table, each finding has items of its own
+        rows, column = pd.Index(uids).get_indexer(pd.Index(votes.items)), findings.index(name)
+        positive[rows, column], ties[rows, column] = probabilities[name][:, 1], tied(probabilities[name])
+        voted[rows[votes.item], column] = True
+    scores = findings_frame(uids, np.where(ties, POSITIVE_ABOVE, positive), findings)
+    if read.tables:
+        scores = scores.fillna(_mean_scores(read))
     silent = ties | (~voted & scores.notna().to_numpy())
     confidence = findings_frame(uids, np.where(silent, SILENT_CONFIDENCE, 1.0), findings) if silent.any() else None
 

@@ -11,6 +11,7 @@ from kneekit.errors import quoted, some_of
 from kneekit.findings import STUDY_UID
 from kneekit.notices import Notice
 from kneekit.scoring.groups import group_studies, text_keys
+from kneekit.tables.coding import Coding
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.reader import TableReader
 from kneekit.tables.sidecar import Sidecar, inherited_marks
@@ -20,9 +21,14 @@ from lab.fusion.votes import BINARY, MAX_CLASSES, Votes
 from lab.inputs.given import GivenTable, id_column_of
 from lab.inputs.label_words import is_number, spelling
 from lab.inputs.provenance import TableDigest, input_settings, without_names
+from lab.inputs.sheet import SheetLayout
 from lab.inputs.sources import read_sources
 
-_GIVE_SEVERAL = "is one source. Give two or more label tables, or one item,source,label table."
+_GIVE_SEVERAL = (
+    "is one source. Give two or more label tables, or one item,source,label table. If it has a column for each source, "
+    "name those and their finding, as in --source Anna --source Ben --finding ACL. If it has a row for each source, "
+    "name the column that says whose the row is, as in --source-column Reader."
+)
 
 
 @dataclass(frozen=True)
@@ -73,10 +79,13 @@ class SourceVotes:
         """What the sources' sidecars, and any other, record about the studies."""
         return inherited_marks([other, *(table.sidecar for table in self.tables.values())])
 
-    def patients(self, other: Sidecar | None = None) -> pd.Series:
-        """For each item, and each relative of one: the least id among the studies of its patient or with its report."""
+    def patients(self, other: Sidecar | None = None, known: Mapping[str, str] | None = None) -> pd.Series:
+        """For each item, and each relative of one: the least id among the studies of its patient or with its report.
+
+        ``known`` gives that id for the studies whose patients are known from elsewhere than the sidecars.
+        """
         marks = self.marks(other)
-        groups = [marks["patient_groups"], marks["report_groups"]]
+        groups = [marks["patient_groups"], marks["report_groups"], known or {}]
         related = sorted({uid for own in groups for uid in own})
         leaders = group_studies(related, [{"group": text_keys(own)} for own in groups], required="group").leaders
         everyone = list(dict.fromkeys([*self.items, *related]))
@@ -93,9 +102,16 @@ class SourceVotes:
         )
 
 
-def read_votes(given: Sequence[GivenTable], reader: TableReader) -> SourceVotes:
-    """Several tables are label tables, a source each. One is a long table."""
-    read = _from_label_tables(given, reader) if len(given) > 1 else _from_long_table(given[0], reader)
+def read_votes(given: Sequence[GivenTable], reader: TableReader, layout: SheetLayout) -> SourceVotes:
+    """Several tables are label tables, a source each. One is a long table, unless ``layout`` says otherwise."""
+    if layout.is_given:
+        parts, notices = layout.split(given, reader)
+        read = _from_label_tables(parts, replace(reader, coding=Coding()))
+        read = replace(read, notices=[*notices, *read.notices])
+    elif len(given) > 1:
+        read = _from_label_tables(given, reader)
+    else:
+        read = _from_long_table(given[0], reader)
     if not read.votes:
         raise LabError(f"{some_of(given)}: every label is blank, silent or 0.5. Give sources that have opinions.")
     if len(read.tables) == 1:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Unpack
 
+from kneekit.arguments import as_list
 from kneekit.files.atomic import PathLike
 from kneekit.files.outputs import check_output
 from kneekit.tables.labels import LabelsLike
@@ -10,6 +11,7 @@ from kneekit.tables.parsing import TableLike
 from kneekit.tables.reader import LabelOptions
 from lab.fusion.agreement import Agreement, measure_agreement, write_disagreements
 from lab.inputs.given import Tables
+from lab.inputs.sheet import SheetLayout
 from lab.workflows.votes import VoteInputs
 
 
@@ -19,6 +21,9 @@ def agree(
     *,
     truth: LabelsLike | None = None,
     folds: TableLike | None = None,
+    patient_column: str | None = None,
+    sources: str | Sequence[str] = (),
+    source_column: str | None = None,
     order: str | Sequence[str] = (),
     **options: Unpack[LabelOptions],
 ) -> Agreement:
@@ -33,6 +38,9 @@ def agree(
         truth: Annotations of some of the studies, as for :func:`lab.fuse`. Each source's sensitivity and specificity
             are counted against them. Without them, those are estimated from the votes where that is possible.
         folds: A table of folds, as ``kneekit split`` writes. The annotations of its test set are not used.
+        patient_column: The truth's column of patients, if it has no usual name such as ``PatientID``.
+        sources: For one table with a column for each source, those columns. ``findings`` names their one finding.
+        source_column: For one table with a row for each study and source, the column that names the source.
         order: A long table's named classes from the lowest to the highest, as a list or with commas between them.
             Weighted kappa needs an order, and classes that are numbers have one already.
         **options: ``findings``, ``id_column`` and ``encoding`` say how to read the tables. ``blank``, ``grades`` and
@@ -47,7 +55,7 @@ def agree(
         >>> result = lab.agree({"rules": "rules.csv", "llm": frame}, truth="train.csv")
         >>> result.weakest, result.accuracy.sources["rules"].overall.sensitivity
     """
-    inputs = VoteInputs.of(tables, truth, folds)
+    inputs = VoteInputs.of(tables, truth, folds, patient_column, SheetLayout(as_list(sources), source_column))
     if out is not None:
         check_output(out, inputs.files)
     votes, annotations = inputs.read(options, order.split(",") if isinstance(order, str) else order)

@@ -17,6 +17,7 @@ from lab.fusion.annotations import Annotations, read_annotations
 from lab.fusion.source_votes import SourceVotes, read_votes
 from lab.fusion.votes import ABSTAINED
 from lab.inputs.given import GivenTable, Tables, given_table, given_tables, input_files, reader_for
+from lab.inputs.sheet import SheetLayout
 
 BEYOND_LUCK = 400  # cells; a careful reader who writes only 0 and 1 can get fewer all right
 
@@ -28,12 +29,24 @@ class VoteInputs:
     sources: Sequence[GivenTable]
     truth: GivenTable | None
     folds: TableLike | None
+    patient_column: str | None
+    layout: SheetLayout
 
     @classmethod
-    def of(cls, tables: Tables, truth: LabelsLike | None, folds: TableLike | None) -> Self:
+    def of(
+        cls,
+        tables: Tables,
+        truth: LabelsLike | None,
+        folds: TableLike | None,
+        patient_column: str | None,
+        layout: SheetLayout,
+    ) -> Self:
         if truth is None and folds is not None:
             raise LabError("--folds says which annotations may be used, so it needs --truth. Add that, or drop it.")
-        return cls(given_tables(tables), None if truth is None else given_table(truth, "the truth"), folds)
+        if truth is None and patient_column is not None:
+            raise LabError("--patient-column names a column of the truth, so it needs --truth. Add that, or drop it.")
+        annotations = None if truth is None else given_table(truth, "the truth")
+        return cls(given_tables(tables), annotations, folds, patient_column, layout)
 
     @property
     def files(self) -> list[LabelsLike]:
@@ -44,16 +57,15 @@ class VoteInputs:
     def read(self, options: LabelOptions, order: Sequence[str] = ()) -> tuple[SourceVotes, Annotations | None]:
         """With a truth, ``blank`` and ``grades`` are its own, unless they name a source."""
         reader = reader_for([*self.sources, *filter(None, [self.truth])], **options)
-        votes = read_votes(self.sources, reader if self.truth is None else reader.coding_only_named())
+        votes = read_votes(self.sources, reader if self.truth is None else reader.coding_only_named(), self.layout)
         if order:
             votes = votes.in_order(order)
         if self.truth is None:
             return votes, None
-        annotations = read_annotations(
-            self.truth, votes, reader, None if self.folds is None else read_folds(self.folds, options)
-        )
+        folds = None if self.folds is None else read_folds(self.folds, options)
         if any(source.is_same(self.truth) for source in self.sources):
             raise LabError(f"{self.truth}: is both a source and the truth, so it would judge itself. Give it once.")
+        annotations = read_annotations(self.truth, votes, reader, folds, self.patient_column)
         return votes, _checked_for_copies(votes, annotations)
 
 

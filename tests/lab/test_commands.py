@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import lab
-from kneekit.notices import Code
-from lab.cli import simulate
+from kneekit.cli.advice import ADVICE
+from kneekit.notices import Code, Notice
+from lab.cli import shared, simulate
 from lab.cli.main import NAMES
 from lab.simulation import methods
 from lab.simulation.sources import SCENARIOS
@@ -124,6 +125,21 @@ def test_the_choices_on_the_command_line_are_the_librarys():
 @pytest.mark.parametrize("name", NAMES)
 def test_help_has_an_example(cli, name):
     assert f"kneekit lab {name} " in " ".join(cli("lab", name, "--help").stdout.partition("Example")[2].split())
+
+
+@pytest.mark.parametrize("name", ["agree", "fuse", "compare", "plan"])
+def test_help_lists_the_options_for_tables_apart(cli, name):
+    usual, _, for_tables = cli("lab", name, "--help").stdout.partition("Reading the tables:")
+    assert "--truth" in usual and "--patient-column" in for_tables
+
+
+def test_warnings_say_what_to_do_once_for_each_code(capsys):
+    copies = Notice(Code.DEPENDENT_SOURCES, f"they copy. {ADVICE[Code.DEPENDENT_SOURCES][:-1]}")
+    notices = [Notice(Code.TIE, "one"), Notice(Code.TEST_SET, "harmless"), Notice(Code.TIE, "two"), copies]
+    shared.report(False, {}, lambda: None, notices)
+    said = capsys.readouterr().err
+    assert f"Warning (tie): one.\nWarning (tie): two.\n  What to do: {ADVICE[Code.TIE]}\n" in said
+    assert (said.count("Warning"), said.count("What to do")) == (4, 1)
 
 
 def test_every_public_name_resolves():
