@@ -31,13 +31,7 @@ MACRO = "macro"
 )
 @options.seed
 @shared.plot
-@options.findings
-@options.id_column
-@options.patient_column
-@options.encoding
-@shared.truth_blank
-@options.empty_rows
-@options.grades
+@shared.compared_tables
 @options.as_json
 def command(tables: tuple[Path, ...], truth: Path, plot: Path | None, as_json: bool, **settings: Any) -> None:
     """Tell whether one label table is better than another.

@@ -18,13 +18,7 @@ from lab.cli import shared
 @shared.blank_score
 @options.seed
 @shared.plot
-@options.findings
-@options.id_column
-@options.patient_column
-@options.encoding
-@shared.truth_blank
-@options.empty_rows
-@options.grades
+@shared.compared_tables
 @options.as_json
 def command(
     tables: tuple[Path, ...], truth: Path, out: Path, plot: Path | None, as_json: bool, **settings: Any

@@ -12,7 +12,7 @@ import click
 from kneekit.cli import options
 from kneekit.cli.advice import ADVICE, ADVISE_THEMSELVES, NOTHING
 from kneekit.cli.console import plain, print_json, print_table, say
-from kneekit.cli.help import option
+from kneekit.cli.help import Function, option
 from kneekit.errors import OutputError
 from kneekit.notices import Notice, by_code
 
@@ -68,6 +68,16 @@ blank_score = option(
     show_default=True,
     help="The score, from 0 to 1, that a blank cell of a compared table counts as.",
 )
+
+
+def compared_tables(command: Function) -> Function:
+    """How ``compare`` and ``plan`` read their tables, which must be alike."""
+    reading = (options.findings, options.id_column, options.patient_column, options.encoding)
+    for add in reversed((*reading, truth_blank, options.empty_rows, options.grades)):
+        command = add(command)
+    return command
+
+
 unused_seed = option(
     "--seed", type=int, metavar="N", expose_value=False, help="Has no effect, as this command draws no random numbers."
 )

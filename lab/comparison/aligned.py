@@ -9,9 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kneekit.errors import count_of, some_ids, some_of
-from kneekit.findings import POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
-from kneekit.scoring.cohort import patients_of
+from kneekit.scoring.cohort import classes, patients_of
 from kneekit.scoring.intervals import Patients
 from kneekit.scoring.paired import FEWEST_FOR_A_VERDICT, allows_a_verdict
 from kneekit.tables.labels import LabelTable
@@ -86,7 +85,7 @@ def align_tables(
     reader.check_named_findings(table.scores for table in (*tables.values(), truth))
     check_overlap(tables)
     annotations = truth.opinions().dropna(how="all")
-    known = (annotations > POSITIVE_ABOVE).astype(float).where(annotations.notna())
+    known = classes(annotations)
     studies = choose_studies(tables, set(annotations.index), str(given_truth))
     notices = [*(notice for table in (*tables.values(), truth) for notice in table.notices), *studies.notices]
     scores = np.array([table.without_fillers().reindex(studies.uids).to_numpy(float) for table in tables.values()])

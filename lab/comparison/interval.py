@@ -6,7 +6,6 @@ from dataclasses import KW_ONLY, dataclass
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from kneekit.scoring.auc import Estimate, hanley_mcneil_se
 from kneekit.scoring.gaps import Gap
@@ -43,22 +42,6 @@ def auc_interval(auc: float, *, positives: int, negatives: int) -> Estimate:
     check_range("The number of studies", positives + negatives, 2, MAX_STUDIES)
     interval = auc_from_counts(np.array(auc, float), positives, negatives).ends
     return Estimate(auc, hanley_mcneil_se(auc, positives, negatives), interval)
-
-
-def counted_se(scores: ArrayLike, positive: ArrayLike) -> float:
-    """Hanley and McNeil's standard error with Q1 and Q2 counted from the scores, as in their worked example."""
-    is_positive = np.asarray(positive, dtype=bool)
-    _, level = np.unique(np.asarray(scores, dtype=float), return_inverse=True)
-    sick, well = (np.bincount(level, members) for members in (is_positive, ~is_positive))
-    positives, negatives = sick.sum(), well.sum()
-    if not (positives and negatives):
-        raise LabError("The scores are of one class only, but an AUC needs both. Give at least one of each.")
-    sick, well = sick / positives, well / negatives
-    above, below = 1 - sick.cumsum(), well.cumsum() - well
-    auc = well @ (above + sick / 2)
-    q1, q2 = well @ (above**2 + above * sick + sick**2 / 3), sick @ (below**2 + below * well + well**2 / 3)
-    variance = auc * (1 - auc) + (positives - 1) * (q1 - auc**2) + (negatives - 1) * (q2 - auc**2)
-    return math.sqrt(max(variance, 0) / (positives * negatives))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from lab.comparison.difference import Difference
 from lab.comparison.grading import CutBy
 
 CANNOT_TELL = "cannot tell"
-LEVEL = 0.05
+SIGNIFICANT_BELOW = 0.05  # a p-value
 ROUNDING = 1e-12
 
 _ESTIMATES = ("bootstrap", "prediction_powered", "like_for_like", "from_grading")
@@ -78,7 +78,7 @@ class Pair:
 
     @property
     def better(self) -> str | None:
-        if self.obstacle or self.macro is None or self.macro.p_adjusted >= LEVEL:
+        if self.obstacle or self.macro is None or self.macro.p_adjusted >= SIGNIFICANT_BELOW:
             return None
         return self.first if self.macro.deciding.difference > 0 else self.second
 
@@ -103,7 +103,7 @@ class Pair:
         if self.is_a_tie:
             when = " once they are graded alike" if self.cut else ""
             return f"the tables order the annotated studies equally well{when}"
-        if gap.p < LEVEL:
+        if gap.p < SIGNIFICANT_BELOW:
             return f"{interval} excludes 0, but not once the number of comparisons is allowed for"
         return f"{interval} includes 0"
 

@@ -17,7 +17,6 @@ from lab.fusion.votes import Votes, leaders
 
 SOURCES_TO_CHECK = 4  # with two classes, the votes of three fit the model whatever errors they share
 SUSPICIOUS_SURPRISE = 2  # standard deviations; far under what earns a warning, since the mean is a safe place to stay
-HARMFUL_EXCESS = 0.03  # of the items; readers who only find the same items hard stay under it
 WEAK_SHARE = 0.55  # of the best source's Youden's J
 
 SURE_COPY_KAPPA = 0.97
@@ -54,7 +53,7 @@ def choose_method(fits: Fits) -> MethodChoice:
     if fits.are_tables:
         share_errors = pairs.look_dependent or (pairs.surprise > SUSPICIOUS_SURPRISE).any()
     else:
-        share_errors = (pairs.copies | (pairs.unexplained & (pairs.excess > HARMFUL_EXCESS))).any()
+        share_errors = pairs.clearly_share_errors
     if share_errors:
         return MethodChoice(
             fits.mean, "The sources seem to share errors, which the weighted methods take for the truth"

@@ -14,7 +14,7 @@ from scipy.special import softmax
 
 from kneekit.scoring.intervals import Floats, Patients, clopper_pearson
 from lab.fusion.beyond_chance import WithInterval
-from lab.fusion.choice import HARMFUL_EXCESS, SOURCES_TO_CHECK
+from lab.fusion.choice import SOURCES_TO_CHECK
 from lab.fusion.dawid_skene import DawidSkene
 from lab.fusion.independence import ENOUGH_ITEMS, SOURCES_TO_IDENTIFY, items_that_identify
 from lab.fusion.methods import LARGEST_PANEL, Fits
@@ -47,8 +47,7 @@ def estimate_accuracy(fits: Fits, patient: pd.Series) -> Accuracies:
     """``patient`` has, for each item, a key that it shares with the other studies of its patient."""
     names, pairs = next(iter(fits.votes.values())).sources, fits.pairs
     identified = {name: votes for name, votes in fits.votes.items() if items_that_identify(votes) >= ENOUGH_ITEMS}
-    copy_each_other = (pairs.copies | (pairs.unexplained & (pairs.excess > HARMFUL_EXCESS))).any()
-    if not identified or (copy_each_other and fits.sources <= LARGEST_PANEL):
+    if not identified or (pairs.clearly_share_errors and fits.sources <= LARGEST_PANEL):
         too_few = f"that takes {SOURCES_TO_IDENTIFY} sources with varying labels on each of {ENOUGH_ITEMS} items"
         why = "the sources seem to share errors, which would pass for accuracy" if identified else too_few
         unknown = {name: SourceAccuracy(Accuracy(), {}) for name in names}

@@ -23,6 +23,7 @@ COPY_KAPPA = 0.93  # two independent sources that each err on 2% of the items re
 SHARED_SILENCE = 0.5  # the correlation between two sources' abstentions
 FALSE_ALARMS = 0.001  # over all pairs, for sources that are independent
 PLAIN_EXCESS = 0.01  # of the items: with very many items, less would be significant and still do no harm
+HARMFUL_EXCESS = 0.03  # of the items; readers who only find the same items hard stay under it
 
 ADVICE_ON_COPIES = "Keep one source of each kind, or give annotated studies to `kneekit lab fuse --truth`"
 """What every command advises where sources copy each other."""
@@ -60,6 +61,11 @@ class SourcePairs:
     @property
     def look_dependent(self) -> bool:
         return bool((self.copies | self.unexplained | self.silent_together).any())
+
+    @property
+    def clearly_share_errors(self) -> bool:
+        """Whether any pair does so enough to mislead a fit. It takes more than to look dependent."""
+        return bool((self.copies | (self.unexplained & (self.excess > HARMFUL_EXCESS))).any())
 
     def notices(self, names: Sequence[str], more_advice: str = "") -> list[Notice]:
         signs = {

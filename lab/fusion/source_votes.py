@@ -24,11 +24,11 @@ from lab.inputs.provenance import TableDigest, input_settings, without_names
 from lab.inputs.sheet import SheetLayout
 from lab.inputs.sources import read_sources
 
-_GIVE_SEVERAL = (
-    "is one source. Give two or more label tables, or one item,source,label table. If it has a column for each source, "
-    "name those and their finding, as in --source Anna --source Ben --finding ACL. If it has a row for each source, "
-    "name the column that says whose the row is, as in --source-column Reader."
+_OTHER_LAYOUTS = (
+    "If it has a column for each source, name those and their finding, as in --source Anna --source Ben --finding ACL. "
+    "If it has a row for each source, name the column that says whose the row is, as in --source-column Reader."
 )
+_GIVE_SEVERAL = f"is one source. Give two or more label tables, or one item,source,label table. {_OTHER_LAYOUTS}"
 
 
 @dataclass(frozen=True)
@@ -157,5 +157,7 @@ def _from_long_table(given: GivenTable, reader: TableReader) -> SourceVotes:
         )
     if key in table and table.place_of(key) in (table.place_of(SOURCE), table.place_of(LABEL)):
         raise LabError(f"--id-column {key}: is a long table's own column. Name the column of its items.")
+    for column in (SOURCE, LABEL):
+        table.text(column, if_missing=_OTHER_LAYOUTS)  # refuses a table that lacks it
     votes, notices = long_votes(table, key, reader.findings if reader.findings_were_named else ())
     return SourceVotes(votes, {}, [name for name in votes if name], key, [TableDigest(given.checksum)], notices)

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from kneekit.errors import count_of, some_columns
 from kneekit.notices import Code, Notice
 from kneekit.tables.cells import Table
-
-NAMED_COLUMNS = 40
+from kneekit.tables.label_columns import NAMED_COLUMNS
 
 
 def unread_parts(table: Table, read: Iterable[str]) -> Iterator[Notice]:

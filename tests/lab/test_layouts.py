@@ -65,6 +65,7 @@ def test_a_fused_long_table_stays_long_and_says_how_to_get_one_to_train_on(cli):
     ("table", "options", "message"),
     [
         ("columns.csv", {}, "--source Anna.*--source-column Reader"),
+        (BY_COLUMN.rename_axis("item"), {"id_column": "item"}, "no column 'source'.*--source Anna"),
         ("columns.csv", {"sources": READERS}, "one --finding"),
         ("columns.csv", {"sources": ["Anna", "anna"], **PLICA}, "twice"),
         ("columns.csv", {"sources": ["Anna", "Benn"], **PLICA}, "no column 'Benn'"),

@@ -9,7 +9,6 @@ from lab import LabError, SampleSize, auc_interval
 from lab.comparison.annotated import annotated_gaps
 from lab.comparison.bootstrap import PairedBootstrap, WeightedAuc
 from lab.comparison.difference import Difference
-from lab.comparison.interval import counted_se
 from lab.comparison.outcome import OutcomeModel, table_ranks
 from lab.comparison.planning import Planner, inclusion_chances, systematic_sample
 from lab.comparison.powered import PlannedCells, PredictionPowered, share_of_earlier
@@ -44,8 +43,8 @@ def test_the_worked_example_of_hanley_and_mcneil(real_labels):
     truth = np.repeat([0.0, 1.0], np.sum(counts, axis=1))
     against_a_coin = delong(scores[:, None], 0 * scores[:, None], truth[:, None])
     auc = 0.5 + against_a_coin.difference
-    found = auc, auc_interval(auc, positives=51, negatives=58).se, counted_se(scores, truth), against_a_coin.se
-    assert found == pytest.approx((0.893171, 0.032487, 0.031990, 0.030724), abs=1e-6)
+    found = auc, auc_interval(auc, positives=51, negatives=58).se, against_a_coin.se
+    assert found == pytest.approx((0.893171, 0.032487, 0.030724), abs=1e-6)
 
 
 def test_a_rare_finding_among_58_studies():
