@@ -14,6 +14,7 @@ from kneekit.scoring.cohort import classes, patients_of
 from kneekit.scoring.intervals import Patients
 from kneekit.scoring.paired import FEWEST_FOR_A_VERDICT, allows_a_verdict
 from kneekit.tables.labels import LabelTable
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.reader import TableReader
 from kneekit.workflows.truth import read_patient_ids
 from lab.comparison.annotated import FEWEST_OF_A_CLASS, has_both_classes
@@ -83,6 +84,7 @@ def align_tables(
     check_share("The score of a blank", blank_score)
     tables, truth = read_tables(given, reader.coding_only_named()), given_truth.labels(reader.coding_applies_to(1))
     reader.check_named_findings(table.scores for table in (*tables.values(), truth))
+    refuse_lost_zeros((str(given_truth), truth.uids), *((name, table.uids) for name, table in tables.items()))
     check_overlap(tables)
     annotations = truth.opinions().dropna(how="all")
     known = classes(annotations)

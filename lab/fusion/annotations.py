@@ -14,6 +14,7 @@ from kneekit.scoring.cohort import ground_truth, patients_of
 from kneekit.tables.cells import Table, matching_name
 from kneekit.tables.folds_file import FoldsFile
 from kneekit.tables.labels import LabelTable, findings_frame
+from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.reader import TableReader
 from kneekit.tables.sidecar import Sidecar
 from kneekit.workflows.truth import patient_column_in, read_patient_ids
@@ -55,6 +56,7 @@ def read_annotations(
     known, sidecar, by_truth, notices = unaligned
     items = read.items
     annotated = {item for own in known.values() for item in own.index}
+    refuse_lost_zeros((str(given), sorted(annotated)), ("the sources", items))
     if annotated.isdisjoint(items):
         raise LabError(
             f"{given}: annotates {some_ids(sorted(annotated), 1) or 'nothing'} for these findings, and the sources "

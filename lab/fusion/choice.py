@@ -51,7 +51,7 @@ def choose_method(fits: Fits) -> MethodChoice:
         return MethodChoice(fits.mean, f"With only {fits.sources} sources, the votes cannot show who copies whom")
     pairs = fits.pairs
     if fits.are_tables:
-        share_errors = pairs.look_dependent or (pairs.surprise > SUSPICIOUS_SURPRISE).any()
+        share_errors = pairs.look_dependent or bool((pairs.surprise > SUSPICIOUS_SURPRISE).any())
     else:
         share_errors = pairs.clearly_share_errors
     if share_errors:

@@ -114,3 +114,9 @@ def test_a_study_of_two_patients_is_refused():
         lab.agree(LONG, truth=truth, patient_column="Who", **BOTH)
     with pytest.raises(KneekitError, match="needs --truth"):
         lab.agree(LONG, patient_column="Who", **BOTH)
+
+
+@pytest.mark.parametrize("command", [lab.agree, lab.compare])
+def test_a_truth_whose_ids_lost_their_zeros_is_refused(command):
+    with pytest.raises(KneekitError, match="dropped its zeros"):
+        command(TABLES, truth=TRUTH.rename(index={"0007": "7"}), **BOTH)

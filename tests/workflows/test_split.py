@@ -201,6 +201,13 @@ def test_a_model_that_saw_the_test_set_cannot_be_joined_started_from_or_learned_
     assert train(folds=folds, replace=True).members_in_package == 1
 
 
+def test_a_stack_that_learned_from_the_test_set_is_refused_with_the_way_to_mend_it(train, folds, corpus):
+    truth, rng = kneekit.read_labels(corpus / "truth.csv").scores, np.random.default_rng(0)
+    sources = [0.3 * truth + 0.7 * rng.random(truth.shape) for _ in range(2)]
+    with pytest.raises(KneekitError, match=r"kneekit lab fuse --folds \S*folds.csv"):
+        train(folds=folds, labels=lab.fuse(sources, truth=truth, method="stack").labels)
+
+
 def test_forgetting_the_folds_does_not_unlock_the_test_set(train, folds, corpus, tmp_path):
     train(folds=folds)
     blended = kneekit.blend([corpus / "truth.csv", tmp_path / "package"])
