@@ -11,6 +11,7 @@ from kneekit.errors import count_of, some_ids
 from kneekit.notices import Code, Notice
 from kneekit.tables.labels import LabelTable
 from lab.errors import LabError
+from lab.inputs.provenance import in_sample_remedy
 
 PART_BELOW = 0.5  # a table with a smaller share of the studies was run on a part, and did not just skip some
 
@@ -53,7 +54,12 @@ def choose_studies(tables: Mapping[str, LabelTable], annotated: set[str], truth_
                 lacks = count_of(len(missing), "study", "studies")
                 detail = f"lacks {lacks} that another table has ({some_ids(sorted(missing), 1)}); they {outcome}"
                 notices.append(Notice(Code.MISMATCHED_STUDIES, detail, name))
-    unscored = sorted(annotated - chosen)
+    locked = (annotated - chosen) & {
+        uid for table in tables.values() if table.sidecar for uid in table.sidecar.test_set
+    }
+    if locked:
+        notices.append(Notice(Code.TEST_SET, f"{len(locked)} annotated studies are in a locked test set, and left out"))
+    unscored = sorted(annotated - chosen - locked)
     if unscored:
         detail = f"{len(unscored)} annotated studies are not in every table, and are left out ({some_ids(unscored, 1)})"
         notices.append(Notice(Code.UNSCORED_STUDY, detail))
@@ -66,7 +72,7 @@ def choose_studies(tables: Mapping[str, LabelTable], annotated: set[str], truth_
             if not chosen & annotated:
                 raise LabError(
                     f"{name}: every annotated study is in-sample, so its score would measure memory. "
-                    "Give the package, whose out-of-fold predictions are then compared."
+                    f"{in_sample_remedy(table)}"
                 )
     return ComparedStudies(sorted(chosen), partial_tables, notices)
 

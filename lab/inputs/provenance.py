@@ -53,3 +53,13 @@ def without_names(notices: Iterable[Notice], sources: Sequence[str]) -> list[Not
     """The notices as a sidecar keeps them, with each source known by its place. A file's name can name a person."""
     places = {name: f"source {place}" for place, name in enumerate(sources, 1)}
     return [Notice(notice.code, notice.detail, places.get(notice.where, notice.where)) for notice in notices]
+
+
+def in_sample_remedy(table: LabelTable) -> str:
+    """What to give in place of a table whose studies were all trained on."""
+    if table.sidecar is not None and table.sidecar.made_by == "train":
+        return (
+            "Its model learned from labels that hold another model's predictions for these studies. "
+            "Give its predictions for studies that neither model was trained on."
+        )
+    return "Give the package, whose out-of-fold predictions are then used."

@@ -13,7 +13,7 @@ from kneekit.tables.labels import LabelTable
 from kneekit.tables.reader import TableReader
 from lab.errors import NAMED_FINDINGS, LabError
 from lab.inputs.given import GivenTable, read_tables
-from lab.inputs.provenance import TableDigest
+from lab.inputs.provenance import TableDigest, in_sample_remedy
 
 SURELY_A_COPY = 30  # different scores: two sources may share their zeros and ones, but not so many graded scores
 
@@ -60,7 +60,7 @@ def _votes_of(name: str, table: LabelTable) -> pd.DataFrame:
     if scores.isna().all(axis=None):
         raise LabError(
             f"{name}: every study that it scores is in-sample, so it would only repeat its model's training labels. "
-            "Give the package, whose out-of-fold predictions then vote."
+            f"{in_sample_remedy(table)}"
         )
     return scores
 
