@@ -72,6 +72,15 @@ def study_uid_of(path: str) -> str:
     return "" if isinstance(raw, Notice) or raw.payload is None else ascii_text(raw.frames[0], "StudyInstanceUID")
 
 
+def acquisition_of(path: str) -> Acquisition | None:
+    """What the header of an MR file says, if it is whole, whatever is wrong with the pixels."""
+    try:
+        _, raw = _parsed(path)
+        return None if isinstance(raw, Notice) or raw.payload is None else _acquisition(raw.frames[0])
+    except (FileError, OSError):
+        return None
+
+
 def _parsed(path: str) -> tuple[os.stat_result, RawFile | Notice]:
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - building a Path costs a tenth of the whole scan
         status = os.fstat(file.fileno())

@@ -19,7 +19,7 @@ class Matches:
     uids: dict[int, str]
     """The study of each row that is joined, by the row's index."""
     notices: list[Notice]
-    """Every row and study that is not."""
+    """Every row and study that is not, and every study whose files are damaged."""
 
 
 def match_rows(table: HospitalTable, identities: Sequence[StudyIdentity], *, ignore_leading_zeros: bool) -> Matches:
@@ -39,7 +39,8 @@ def match_rows(table: HospitalTable, identities: Sequence[StudyIdentity], *, ign
             studies[compared(study.accession_numbers[0])].append(study)
     _refuse_rounded_numbers(table, [number for study in identities for number in study.accession_numbers])
 
-    notices = [*_studies_without_one_number(identities, table.key_name), *_mismatches(rows, studies, table)]
+    notices = [study.damage for study in identities if study.damage is not None]
+    notices += [*_studies_without_one_number(identities, table.key_name), *_mismatches(rows, studies, table)]
     uids = {}
     for number, own in rows.items():
         if len(own) == len(studies.get(number, ())) == 1:
@@ -100,7 +101,7 @@ def _studies_without_one_number(identities: Iterable[StudyIdentity], key: str) -
         if len(study.accession_numbers) > 1:
             yield Notice(Code.AMBIGUOUS, f"has more than one {key}", study.uid, some_ids(study.accession_numbers))
         elif not study.accession_numbers:
-            yield Notice(Code.UNMATCHED_STUDY, f"has no {key}", study.uid)
+            yield Notice(Code.UNMATCHED_STUDY, f"has no {key}{' that can be read' if study.damage else ''}", study.uid)
 
 
 def _mismatches(

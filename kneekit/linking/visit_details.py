@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
@@ -51,7 +50,7 @@ def read_visit_details(
             ", ".join(identity.accession_numbers),
             _as_date(", ".join(sorted(days))),
             _side(study) if study.uid in sideless else Side.UNKNOWN,
-            _first_image(study),
+            identity.file,
         )
     return details
 
@@ -72,12 +71,6 @@ def _side(study: DicomReader) -> Side:
     except DataError:
         return Side.UNKNOWN
     return knees[0].side if len(knees) == 1 else Side.UNKNOWN
-
-
-def _first_image(study: DicomReader) -> str | None:
-    with suppress(DataError, OSError):
-        return study.first_image()
-    return None
 
 
 def _from_table(source: TableLike, reader: TableReader) -> dict[str, VisitDetails]:

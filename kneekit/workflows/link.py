@@ -26,7 +26,7 @@ class LinkResult:
     rows: list[list[str]]
     """The study's UID, then the table's own cells."""
     notices: list[Notice]
-    """Every row and study that is left out, and why."""
+    """Every row and study that is left out, and why; and every study whose files are damaged."""
 
 
 def link(

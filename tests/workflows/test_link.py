@@ -232,3 +232,21 @@ def test_labels_reads_an_addendum_row_and_still_refuses_two_reports_of_one_study
     assert [notice.code for notice in table.notices] == [Code.ADDENDUM]
     with pytest.raises(TableError, match="also on line 1"):
         read("Large effusion.")
+
+
+def test_a_study_whose_pixels_are_cut_short_keeps_its_number_and_date(tmp_path):
+    tags = {"StudyInstanceUID": "2.1", "AccessionNumber": "00417", "StudyDate": "20240530", "PatientID": "P1"}
+    write_series(tmp_path / "dicom", offsets_mm=[0, 4], **tags)
+    for path in filter(lambda path: path.is_file(), (tmp_path / "dicom").rglob("*")):
+        path.write_bytes(path.read_bytes()[:-100])
+        path.chmod(0o600)
+    for key, columns in (("Acc", {"Acc": ["00417"]}), ("PatientID", {"PatientID": ["P1"], "StudyDate": "2024-05-30"})):
+        result = kneekit.link(tmp_path / "dicom", pd.DataFrame(columns), tmp_path / "linked.csv", id_column=key)
+        (notice,) = result.notices
+        assert result.rows[0][0] == notice.where == "2.1" and "damaged: one is cut short" in notice.detail
+        assert notice.private == "accession number 00417, of 2024-05-30"
+        assert "00417" not in (tmp_path / "linked.csv.json").read_text()
+    scores = kneekit.LabelTable(pd.DataFrame({"ACL": [0.5]}, ["2.1"]))
+    listed = kneekit.results(scores, tmp_path / "r.html", data=tmp_path / "dicom").table
+    assert (listed["Accession number"][0], str(listed["Date"][0])) == ("00417", "2024-05-30")
+    assert (tmp_path / "r.html").stat().st_mode & 0o777 == 0o600
