@@ -243,6 +243,33 @@ class Status(StrEnum):
         return cls.SIDE_UNKNOWN if Code.SIDE_UNKNOWN in codes else cls.OK
 
 
+_SLICES_MISSING = "some slices seem to be missing, so the study may be incompletely copied"
+# The notices of files and stacks give bytes and millimetres, and one study can have dozens.
+_IN_PLAIN_WORDS: dict[str, str] = {
+    Code.BAD_FILE: "some of its files cannot be read",
+    Code.GAP: _SLICES_MISSING,
+    Code.INCOMPLETE: _SLICES_MISSING,
+    Code.MISPLACED_SLICES: "some slices are unevenly spaced or out of line",
+    Code.STACK_LOST: "a series is missing, blank or unreadable",
+    Code.SLOT_LOST: "a series that the model needs could not be used",
+    Code.BLANK_SLICE: "some slices are blank",
+    Code.WIDE_FIELD: "the images are so wide that the knee may have been missed",
+}
+
+
+def plain_reasons(uid: str, notices: Iterable[Notice]) -> list[str]:
+    """Why a study is not ``ok``, for a reader who did not run the command: one short clause for each kind of fault."""
+    reasons: dict[str, str] = {}
+    for notice in notices:
+        if Status.of([notice]) is not Status.OK:
+            is_plain = notice.code == Code.INCOMPLETE and notice.where == uid  # it is not about a stack's slices
+            words = notice.detail if is_plain else _IN_PLAIN_WORDS.get(notice.code, notice.detail)
+            reasons.setdefault(notice.code, words)
+    if _SLICES_MISSING in reasons.values():  # these follow from it
+        reasons = {code: own for code, own in reasons.items() if code not in (Code.MISPLACED_SLICES, Code.SLOT_LOST)}
+    return list(dict.fromkeys(reasons.values()))
+
+
 def shows_another_part(notices: Iterable[Notice]) -> bool:
     """Whether a study is known to be no knee. It is then neither trained on nor scored."""
     return any(notice.code == Code.OTHER_BODY_PART for notice in notices)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from kneekit.errors import DataError
-from kneekit.notices import Code, Notice, Status
+from kneekit.notices import Code, Notice, Status, plain_reasons
 
 
 @dataclass
@@ -14,7 +14,7 @@ class Tally:
     status: dict[str, Status] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
     reasons: dict[str, list[str]] = field(default_factory=dict)
-    """Why each study that is not ``ok`` has its status, in words that may be stored."""
+    """Why each study that is not ``ok`` has its status, in plain words that may be stored."""
     _study_of: dict[str, str] = field(default_factory=dict, repr=False)
     """The study behind each place that a notice names."""
 
@@ -22,8 +22,7 @@ class Tally:
         own = [notice.of_study(uid) for notice in notices]
         self.status[uid] = Status.of(own)
         if self.status[uid] is not Status.OK:
-            details = (notice.detail for notice in own if Status.of([notice]) is not Status.OK)
-            self.reasons[uid] = list(dict.fromkeys(details))
+            self.reasons[uid] = plain_reasons(uid, own)
         self.notices += own
         self._study_of |= {notice.where: uid for notice in own}
 

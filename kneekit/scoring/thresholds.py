@@ -93,7 +93,10 @@ def standing_thresholds(table: LabelTable) -> tuple[dict[str, float], dict[str, 
     for name, threshold in (table.sidecar.thresholds if table.sidecar else {}).items():
         finding = matching_name(name, table.findings)
         if table.sidecar and finding is not None:
-            thresholds[finding], origins[finding] = threshold, table.sidecar.threshold_origins.get(name, "stored")
+            origin = table.sidecar.threshold_origins.get(name, "set at calibration")
+            thresholds[finding] = threshold
+            # The package may have been calibrated again since, of which the table knows nothing.
+            origins[finding] = f"{origin}, and copied from the package when the predictions were last written"
     return thresholds, origins
 
 

@@ -99,8 +99,8 @@ def calibrate(
             "or label more studies."
         )
     chosen = choice.choose(calibrated(raw, lines), positive)
-    origins = dict.fromkeys(chosen, f"chosen {choice.rule_in_words} on held-out predictions, and stored in the package")
-    origins |= dict.fromkeys(choice.given, "given, and stored in the package")
+    origins = dict.fromkeys(chosen, f"chosen {choice.rule_in_words} on held-out predictions")
+    origins |= dict.fromkeys(choice.given, "given at calibration")
     recorded = table.sidecar.settings if table.sidecar else {}
     calibration = Calibration(
         members=weights_of(members),

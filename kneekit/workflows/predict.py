@@ -20,6 +20,7 @@ from kneekit.inference.job import PredictionJob
 from kneekit.inference.locations import LOCATION_COLUMNS, HotspotFinder, StudyHotspots
 from kneekit.inference.replica import Engine, Predicted
 from kneekit.inference.settings import InferenceSettings, PredictOptions
+from kneekit.inference.updating.changes import TableChanges
 from kneekit.inference.updating.places import locations_sidecar
 from kneekit.inference.updating.update import Update
 from kneekit.notices import Notice
@@ -36,13 +37,15 @@ class PredictResult:
     table: LabelTable
     """Its sidecar says how the members were combined, and what each study got."""
     tally: Tally
-    """After an update, it has only the studies that got a new row."""
+    """After an update, it has only the studies that are new or were scored again."""
     members: int
     combine: Combine
     devices: list[str]
     figures: list[Path]
     engines: dict[str, Engine]
     """What ran each member: ``torch``, ``onnx`` or ``onnx-int8``."""
+    changes: TableChanges | None = None
+    """After an update: the ``new`` and the ``rescored`` studies, and what else has changed."""
 
 
 def predict(
@@ -148,7 +151,9 @@ def _update(
                     update.add_places(study.decoded.uid, evidence.places_in(study))
         table, tally = update.finish()
     tally.notices += evidence.draw(table)
-    return PredictResult(table, tally, len(job.members), job.combine, job.devices, evidence.figures, job.engines)
+    return PredictResult(
+        table, tally, len(job.members), job.combine, job.devices, evidence.figures, job.engines, update.changes()
+    )
 
 
 class _EvidenceWriter:

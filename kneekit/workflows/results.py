@@ -12,7 +12,7 @@ from kneekit.files.atomic import PathLike, write_together
 from kneekit.files.outputs import check_output, make_room, sidecar_path, widest_mode, write_page
 from kneekit.findings import STUDY_UID
 from kneekit.linking.visit_details import VisitDetails, read_visit_details
-from kneekit.notices import Code, Notice, Status
+from kneekit.notices import Code, Notice, Status, plain_reasons
 from kneekit.progress import Progress, no_progress
 from kneekit.scoring.ranks import holds_ranks
 from kneekit.scoring.thresholds import ThresholdChoice, ThresholdLike, standing_thresholds
@@ -133,9 +133,7 @@ def _row(
     status = sidecar.status.get(uid, Status.FAILED if known.empty else "scored")
     notes = list(sidecar.reasons.get(uid, ()))
     if status != Status.OK and not notes:  # a sidecar of format 1 has only its notices
-        notes = [
-            notice.detail for notice in sidecar.notices if notice.where == uid and Status.of([notice]) != Status.OK
-        ]
+        notes = plain_reasons(uid, (notice for notice in sidecar.notices if notice.where == uid))
     if known.empty and not notes:
         notes.append("it has no scores")
     if 0 < len(known) < len(scores):

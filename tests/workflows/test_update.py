@@ -151,6 +151,30 @@ def test_a_half_copied_study_is_scored_again_when_it_is_whole(site, missing):
     assert site.sidecar.status[uid] == "ok" and uid not in site.sidecar.reasons
 
 
+def test_new_and_rescored_studies_are_counted_apart_and_a_half_copied_one_gets_one_plain_reason(site, cli):
+    site.arrive(2)
+    for path in site.files(2)[::3]:
+        path.unlink()
+    assert ": 1 new row, from" in cli(*site.command()).stderr
+    note = kneekit.results(site.out).table.set_index("StudyInstanceUID").Note[site.uids[2]]
+    assert note == "some slices seem to be missing, so the study may be incompletely copied"
+    site.arrive(2, 3, 4)
+    assert ": 2 new rows and 1 rescored row, from" in cli(*site.command()).stderr
+
+
+def test_an_update_says_what_a_new_calibration_has_changed(site, own_package, cli):
+    site.package = own_package
+    calibrate(own_package)
+    said = cli(*site.command()).stderr
+    assert ": 2 rescored rows" in said and "calibration has changed" in said and "models or" not in said
+    calibrate(own_package, threshold=0.4)
+    assert kneekit.results(site.out).thresholds["ACL"] == 0.3
+    said = cli(*site.command()).stderr
+    assert "with no new rows. The thresholds have changed for 1 finding (ACL)" in said and "calibration" not in said
+    assert kneekit.results(site.out).thresholds["ACL"] == 0.4 and "changed" not in cli(*site.command()).stderr
+    assert site.update(groups="sliding") == site.result.changes.rescored and site.result.changes.models
+
+
 def test_studies_in_one_flat_folder_are_told_apart(site, monkeypatch):
     site.data = site.data.with_name("flat")
     site.data.mkdir()

@@ -69,4 +69,8 @@ def command(package: Path, truth: Path, **settings: Any) -> None:
         f"Calibrated {package} on {result.studies} held-out studies. The Brier score is the mean squared error of the "
         "probabilities, so lower is better. 'Brier after' is cross-validated."
     )
+    say(
+        "Tables that were predicted before keep their old probabilities and thresholds, also in `kneekit results` and "
+        "`kneekit evaluate`, until you run `kneekit predict` on them again. With --update, it keeps their rows."
+    )
     report_notices(result.notices)

@@ -8,10 +8,11 @@ from kneekit.cli import options
 from kneekit.cli.console import progress_display, say
 from kneekit.cli.help import SectionedCommand, option
 from kneekit.cli.summary import finish, notice_log
-from kneekit.errors import count_of
+from kneekit.errors import count_of, some_of
 from kneekit.notices import Status
 
 if TYPE_CHECKING:
+    from kneekit.inference.updating.changes import TableChanges
     from kneekit.workflows.predict import PredictResult
 
 _ENGINES = {"torch": "torch", "onnx": "ONNX Runtime", "onnx-int8": "ONNX Runtime in INT8"}
@@ -143,18 +144,36 @@ def command(
     engines = " and ".join(dict.fromkeys(_ENGINES[engine] for engine in result.engines.values()))
     source = f"from {members} on {', '.join(result.devices)}, with {engines}"
     headline = (
-        _update_headline(out, result, source)
-        if settings["update"]
+        _update_headline(out, result, result.changes, source)
+        if result.changes is not None
         else f"Wrote {out}: {values} for {studies}, {source}."
     )
     finish(headline, result.tally, max_failed, max_degraded)
 
 
-def _update_headline(out: Path, result: "PredictResult", source: str) -> str:
+def _update_headline(out: Path, result: "PredictResult", changes: "TableChanges", source: str) -> str:
     news, status = result.tally.status, result.table.sidecar.status if result.table.sidecar else {}
     old_failures = sum(own is Status.FAILED and uid not in news for uid, own in status.items())
     holds = f"It has {count_of(len(status), 'study', 'studies')}"
     holds += f", of which {old_failures} failed earlier." if old_failures else "."
-    if not news:
-        return f"No new rows for {out}. {holds}"
-    return f"Updated {out}: {count_of(len(news), 'new row', 'new rows')}, {source}. {holds}"
+    counts = ((len(changes.new), "new row"), (len(changes.rescored), "rescored row"))
+    rows = " and ".join(count_of(count, noun) for count, noun in counts if count)
+    others = _other_changes(changes)
+    if rows:
+        return " ".join([f"Updated {out}: {rows}, {source}.", *others, holds])
+    return " ".join([f"Updated {out}, with no new rows." if others else f"No new rows for {out}.", *others, holds])
+
+
+def _other_changes(changes: "TableChanges") -> list[str]:
+    said = []
+    if changes.models:
+        said.append("The models or their settings have changed.")
+    if changes.calibration:
+        said.append("The calibration has changed.")
+    if changes.thresholds:
+        findings = count_of(len(changes.thresholds), "finding")
+        said.append(
+            f"The thresholds have changed for {findings} ({some_of(changes.thresholds)}), so run `kneekit results` "
+            "or `kneekit evaluate` again."
+        )
+    return said

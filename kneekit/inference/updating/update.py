@@ -14,6 +14,7 @@ from kneekit.inference.records import model_digest
 from kneekit.inference.replica import Predicted
 from kneekit.inference.settings import InferenceSettings
 from kneekit.inference.traces import Trace
+from kneekit.inference.updating.changes import TableChanges, changes_between
 from kneekit.inference.updating.losses import loss_since
 from kneekit.inference.updating.places import Places
 from kneekit.inference.updating.predictions import read_predictions
@@ -69,7 +70,7 @@ class Update:
         self._taken: set[str] = set()
         """Those whose results have been weighed against their rows."""
         self._counted: set[str] = set()
-        """Those that have got a new row."""
+        """Those that have got a first row, or another."""
         self._kept: list[Notice] = []
         self._found_places: dict[str, list[Sequence[object]]] = {}
 
@@ -136,6 +137,14 @@ class Update:
         self._take_and_save(self.job.table(needs_result=self._earlier is None), self.job.uids)
         assert self._table is not None and self._table.sidecar is not None
         return self._table, self._tally(self._table.sidecar)
+
+    def changes(self) -> TableChanges:
+        """How the finished table differs from the one that was found."""
+        assert self._table is not None and self._table.sidecar is not None
+        earlier, rows = (self._earlier.sidecar, self._earlier.rows) if self._earlier else (None, {})
+        counted = [uid for uid in self.job.uids if uid in self._counted]
+        new, rescored = [uid for uid in counted if uid not in rows], [uid for uid in counted if uid in rows]
+        return changes_between(earlier, self._table.sidecar, new, rescored)
 
     def _take_and_save(self, run: LabelTable, uids: Sequence[str]) -> None:
         assert run.sidecar is not None
