@@ -103,7 +103,7 @@ def _overview(cache: Cache, survey: Survey) -> list[Section]:
             "Notices",
             "Each notice is something that kneekit had to assume, leave out or doubt."
             if notices
-            else "There are none: kneekit had nothing to assume, leave out or doubt.",
+            else "The studies in the cache have none." + " Those that failed are listed above." * bool(cache.failures),
             header=("Code", "Notices", "Studies", "Example"),
             rows=[(code, len(group), affected[code], group[0].detail) for code, group in notices.items()],
         ),

@@ -12,7 +12,7 @@ from kneekit.notices import Code, Notice
 from kneekit.reviewing.answers import ANSWER, FINDING, REVIEWER
 from kneekit.reviewing.doubt import Flags, Scores, chance_wrong
 from kneekit.scoring.ranks import holds_ranks
-from kneekit.tables.labels import LabelTable
+from kneekit.tables.labels import LabelTable, why_no_study_is_shared
 
 CHANCE, SCORE, STATE, EVIDENCE = "chance_wrong", "current_score", "current_state", "evidence"
 AGAINST = "against:"  # before the name of each other table
@@ -55,7 +55,7 @@ def doubtful_cells(labels: LabelTable, name: str, others: Mapping[str, LabelTabl
     labelled = ~np.isnan(own.values)
     if not labelled.any():
         raise TableError(f"{name}: has no label. To annotate its studies, use --blind without --against.")
-    opinions = {other: _opinion(other, table, labels.uids) for other, table in others.items()}
+    opinions = {other: _opinion(other, table, labels) for other, table in others.items()}
     chances = chance_wrong(own, list(opinions.values()))
     judged = ~np.isnan(chances)
     if not judged.any():
@@ -97,13 +97,12 @@ def _scores(table: LabelTable, uids: list[str]) -> Scores:
     return Scores(values, table.silent().reindex(uids, fill_value=False).to_numpy(bool))
 
 
-def _opinion(name: str, table: LabelTable, uids: list[str]) -> Scores:
+def _opinion(name: str, table: LabelTable, labels: LabelTable) -> Scores:
     """A model repeats the labels that it was trained on, wrong ones too, so those predictions are left out."""
+    uids = labels.uids
     if set(uids).isdisjoint(table.uids):
-        raise TableError(
-            f"{name}: has none of the studies of the labels, such as {some_ids(uids[:1])}. Check that both are of the "
-            "same split."
-        )
+        advice = why_no_study_is_shared(("the labels", labels), (name, table))
+        raise TableError(f"{name}: has none of the studies of the labels, such as {some_ids(uids[:1])}. {advice}")
     scores = _scores(table, uids)
     scores.values[pd.Index(uids).isin(table.in_sample)] = np.nan
     return scores

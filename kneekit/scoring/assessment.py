@@ -9,7 +9,7 @@ from kneekit.errors import TableError
 from kneekit.findings import BLANK_SCORE
 from kneekit.notices import Code, Notice
 from kneekit.scoring.auc import Scorecard
-from kneekit.scoring.cohort import GroundTruth, unseen_cohort
+from kneekit.scoring.cohort import PREDICT_FIRST, GroundTruth, is_out_of_fold, unseen_cohort
 from kneekit.scoring.paired import FEWEST_FOR_A_VERDICT, PairedComparison, compare_aucs
 from kneekit.scoring.performance import ScoredStudies, with_blanks_filled
 from kneekit.scoring.ranks import holds_ranks
@@ -39,6 +39,10 @@ def compared_with(
     studies: ScoredStudies, other: LabelTable, name: str, truth: GroundTruth
 ) -> tuple[PairedComparison, list[Notice]]:
     """The AUCs against those of ``other``, on the studies that neither model has seen."""
+    if is_out_of_fold(other) and not studies.scores.index.isin(other.uids).any():
+        raise TableError(
+            f"{name}: has no score for any of the {len(studies.scores)} evaluated studies. {PREDICT_FIRST}"
+        )
     scores = unseen_cohort(other, name, truth).scores
     shared = studies.only(scores.index)
     comparison = compare_aucs(shared, with_blanks_filled(scores).loc[shared.scores.index])

@@ -12,10 +12,19 @@ from kneekit.findings import POSITIVE_ABOVE
 from kneekit.notices import Code, Notice
 from kneekit.scoring.groups import group_studies, text_keys
 from kneekit.tables.folds_file import FoldsFile
-from kneekit.tables.labels import LabelTable
+from kneekit.tables.labels import LabelTable, why_no_study_is_shared
 from kneekit.tables.leading_zeros import refuse_lost_zeros
 
 MOST_STUDIES_OF_A_PATIENT = 20  # an ID that more studies have, and most of all of them, was given by an anonymiser
+PREDICT_FIRST = (
+    "A package stands for its out-of-fold predictions, which cover only the studies in its folds. Run `kneekit "
+    "predict` with that package first, and give the table that it writes in place of the package."
+)
+
+
+def is_out_of_fold(table: LabelTable) -> bool:
+    """Whether it is the table that a package stands for."""
+    return table.sidecar is not None and table.sidecar.made_by == "train"
 
 
 def classes(scores: pd.DataFrame) -> pd.DataFrame:
@@ -83,9 +92,12 @@ def unseen_cohort(table: LabelTable, name: str, truth: GroundTruth, folds: Folds
     """The labelled studies whose patients the table's model has not learned from. With ``folds``, only the test set."""
     rows, labelled = set(table.uids), set(truth.positive.index)
     if rows.isdisjoint(labelled):
+        advice = why_no_study_is_shared((truth.name, truth.table), (name, table))
+        if is_out_of_fold(table) and truth.table.id_column == table.id_column:
+            advice = PREDICT_FIRST
         raise TableError(
             f"{name}: has none of the {len(labelled)} studies that {truth.name} labels, such as "
-            f"{some_ids(truth.positive.index[:1])}. Check that both are of the same split."
+            f"{some_ids(truth.positive.index[:1])}. {advice}"
         )
     remaining, left_out, notices = rows | set(truth.table.uids), {}, list(table.notices)
 

@@ -4,6 +4,7 @@ Submissions, out-of-fold predictions and the annotated columns of ``train.csv`` 
 """
 
 import os
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias, TypeVar, cast
@@ -159,6 +160,19 @@ GivenTable = TypeVar("GivenTable", bound=LabelsLike)
 def name_of(labels: LabelsLike, otherwise: str) -> str:
     """What a message calls a table: its path, if it has one."""
     return otherwise if isinstance(labels, LabelTable | pd.DataFrame) else str(labels)
+
+
+def why_no_study_is_shared(*tables: tuple[str, LabelTable], beside_a_cache: bool = False) -> str:
+    """What to do when tables, each given with its name, have no study in common with each other or with a cache."""
+    if beside_a_cache or len({table.id_column for _, table in tables}) > 1:
+        for name, table in tables:
+            if table.id_column != STUDY_UID:
+                return (
+                    f"In {name}, studies are known by '{table.id_column}'. If those are accession numbers or patients' "
+                    "IDs, match them to the images first, and give the table that this writes: `kneekit link DATA "
+                    f"TABLE --id-column {shlex.quote(table.id_column)} --out linked.csv`."
+                )
+    return "Pass this cache's labels." if beside_a_cache else "Check that both are of the same split."
 
 
 def as_tables(given: GivenTable | Sequence[GivenTable] | None) -> list[GivenTable]:

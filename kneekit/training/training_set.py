@@ -15,7 +15,7 @@ from kneekit.scoring.folds import Folds, assign_folds
 from kneekit.scoring.groups import group_studies
 from kneekit.scoring.ranks import weighted_mean
 from kneekit.tables.folds_file import FoldsFile
-from kneekit.tables.labels import LabelTable
+from kneekit.tables.labels import LabelTable, why_no_study_is_shared
 from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.sidecar import inherited_marks
 from kneekit.tables.studies import StudyTable
@@ -72,10 +72,11 @@ def training_set(
     has_label = everything.has_weight.any(1)
     uids = [uid for uid, has_any in zip(cache, has_label.tolist(), strict=True) if has_any]
     if not uids:
+        advice = why_no_study_is_shared(*(("the labels", source) for source in sources), beside_a_cache=True)
         raise TrainingError(
             f"None of the {len(cache)} cached studies (such as {some_of(cache, 1)}) has a label that can be used; the "
             f"tables have {len(labelled)} (such as {some_ids(sorted(labelled), 1) or 'none'}). "
-            + (f"{screened.notices[0]}." if screened.notices else "Pass this cache's labels.")
+            + (f"{screened.notices[0]}." if screened.notices else advice)
         )
     notices += [Notice(Code.UNLABELLED_STUDY, "has no label, and is left out", u) for u in sorted(cache.keys() - uids)]
     notices += [

@@ -35,7 +35,8 @@ def package(trained, corpus, tmp_path):
 
 
 def test_predict_applies_it_and_evaluate_takes_its_thresholds(package, corpus, cache_dir, cli, tmp_path):
-    assert "Slope" in cli("calibrate", package, "--truth", corpus / "truth.csv", "--threshold", "MCL=0.25").stdout
+    printed = cli("calibrate", package, "--truth", corpus / "truth.csv", "--threshold", "MCL=0.25")
+    assert "Slope" in printed.stdout and "until you run `kneekit predict` on them again" in printed.stderr
     stored, raw = read_calibration(package), kneekit.read_labels(tmp_path / "raw.csv")
     table = kneekit.predict(cache_dir, package, tmp_path / "p.csv").table
     assert stored.studies == 27 and not np.allclose(table.scores, raw.scores, equal_nan=True)
@@ -44,9 +45,18 @@ def test_predict_applies_it_and_evaluate_takes_its_thresholds(package, corpus, c
     result = kneekit.evaluate(tmp_path / "p.csv", corpus / "truth.csv", folds=tmp_path / "folds.csv")
     assert len(stored.thresholds) > 1 and stored.thresholds.items() <= result.points.thresholds.items()
     assert "All of these were in a test set" in result.methods and "Platt" in result.methods
+    assert "when the predictions were last written" in result.methods and "stored in the package" not in result.methods
     chosen = kneekit.evaluate(tmp_path / "p.csv", corpus / "truth.csv", threshold="youden", threshold_from=package)
     finding = next(iter(stored.thresholds))
     assert chosen.points.thresholds[finding] == pytest.approx(stored.thresholds[finding])
+
+
+def test_a_package_that_has_not_scored_the_studies_is_sent_to_predict(trained, corpus):
+    package, folds = trained / "package", trained / "folds.csv"
+    with pytest.raises(kneekit.KneekitError, match=r"3 evaluated studies.*Run `kneekit predict` with that package"):
+        kneekit.evaluate(trained / "raw.csv", corpus / "truth.csv", folds=folds, against=package)
+    with pytest.raises(kneekit.KneekitError, match="Run `kneekit predict` with that package"):
+        kneekit.evaluate(package, pd.DataFrame({"StudyInstanceUID": ["1.1", "1.2"], "ACL": [0, 1]}), findings="ACL")
 
 
 def test_it_stores_nothing_of_single_studies_and_travels_with_a_bundle(package, cache_dir, tmp_path):

@@ -61,6 +61,18 @@ def test_tables_of_different_studies_are_refused(truth, cli, tmp_path):
     )
 
 
+def test_a_table_by_accession_number_is_sent_to_link(cache_dir, cli, tmp_path):
+    scores, sheet = write_scores(tmp_path / "t.csv", {"1.1": 0.9, "1.2": 0.1}), tmp_path / "sheet.csv"
+    sheet.write_text("Acc Nr,ACL\nA1,1\nA2,0\n")
+    for command in (
+        ("evaluate", scores, "--truth", sheet),
+        ("review", sheet, "--against", scores, "--out", tmp_path / "queue.csv"),
+        ("train", cache_dir, "--labels", sheet, "--out", tmp_path / "package"),
+    ):
+        said = cli(*command, "--id-column", "Acc Nr", "--finding", "ACL", status=1).stderr
+        assert "kneekit link DATA TABLE --id-column 'Acc Nr'" in said and "same split" not in said
+
+
 def test_a_readers_output_as_the_truth_is_called_out(corpus, tmp_path):
     kneekit.labels(corpus / "train.csv", tmp_path / "labels.csv")
     assert Code.DERIVED_TRUTH in codes(kneekit.evaluate(corpus / "truth.csv", tmp_path / "labels.csv").notices)

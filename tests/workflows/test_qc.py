@@ -60,6 +60,7 @@ def test_a_failed_study_is_named_until_it_is_cached_or_leaves_the_data(own_corpu
     said = cli("qc", tmp_path / "cache", "--out", tmp_path / "qc.html").stderr
     page = (tmp_path / "qc.html").read_text()
     assert "2 more failed" in page and f"<td>{dropped.name}</td><td>none of its 1 files" in page and mended.name in said
+    assert "Those that failed are listed above" in page and "nothing to" not in page
 
     shutil.copytree(tmp_path / mended.name, mended, dirs_exist_ok=True)
     rows = rows_of(own_corpus / "test.csv")
