@@ -9,7 +9,7 @@ import pandas as pd
 from kneekit.errors import TableError, some_ids
 from kneekit.files.checksums import short_hash
 from kneekit.findings import POSITIVE_ABOVE
-from kneekit.notices import Code, Notice
+from kneekit.notices import Code, Notice, Status
 from kneekit.scoring.groups import group_studies, text_keys
 from kneekit.tables.folds_file import FoldsFile
 from kneekit.tables.labels import LabelTable, why_no_study_is_shared
@@ -105,11 +105,12 @@ def unseen_cohort(table: LabelTable, name: str, truth: GroundTruth, folds: Folds
         leaving = sorted(remaining.intersection(uids))
         remaining.difference_update(leaving)
         if leaving:
-            left_out[reason] = len(leaving)
+            left_out[reason] = left_out.get(reason, 0) + len(leaving)
         notices.extend(Notice(code, detail.format(table.line_of(uid)), uid) for uid in leaving if code)
 
     if folds is not None:
-        leave_out(remaining - folds.test, "Not in the test set")
+        for reason, uids in _outside_the_test_set(remaining - folds.test, table, folds).items():
+            leave_out(uids, reason)
         if remaining.isdisjoint(rows & labelled):
             raise TableError(
                 f"{name}: has no labelled study among the {len(folds.test)} in the test set of {folds.name}. Give "
@@ -151,3 +152,15 @@ def unseen_cohort(table: LabelTable, name: str, truth: GroundTruth, folds: Folds
             "command that made it say why."
         )
     return Cohort(scores, left_out, notices)
+
+
+def _outside_the_test_set(uids: set[str], table: LabelTable, folds: FoldsFile) -> dict[str, set[str]]:
+    """These studies, by reason. The first reason that has a study is its own."""
+    hashes = set(table.sidecar.trained_on if table.sidecar else ())
+    status = table.sidecar.status if table.sidecar else {}
+    return {
+        "Trained on": uids.intersection(table.in_sample) | {uid for uid in uids if short_hash(uid) in hashes},
+        "In a fold for training, not in the test set": uids.intersection(folds.fold),
+        "Could not be scored, and in no fold": {uid for uid in uids if status.get(uid) is Status.FAILED},
+        "In no fold, and not in the test set": uids,
+    }
