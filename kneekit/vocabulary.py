@@ -30,3 +30,18 @@ class Side(StrEnum):
     LEFT = "L"
     RIGHT = "R"
     UNKNOWN = "unknown"
+
+
+class LabelOrigin(StrEnum):
+    """What gave a training label."""
+
+    RULES = "rules"
+    LANGUAGE_MODEL = "language-model"
+    VISION_MODEL = "vision-model"
+    EXTRACTOR = "extractor"
+    PREDICTIONS = "predictions"
+    COMBINED = "combined"
+    SIMULATED = "simulated"
+    TABLE = "table"
+    """The user's own table, of whose making nothing is known."""
+    CORRECTIONS = "corrections"

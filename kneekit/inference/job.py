@@ -24,7 +24,7 @@ from kneekit.inference.settings import InferenceSettings
 from kneekit.inference.stream import predict_stream
 from kneekit.notices import Notice
 from kneekit.packages.checks import checked_members
-from kneekit.packages.manifest import findings_of, training_slots
+from kneekit.packages.manifest import findings_of, training_facts
 from kneekit.scoring.ranks import Combine
 from kneekit.tables.labels import LabelTable
 from kneekit.tables.sidecar import Sidecar, StudyRecord
@@ -135,5 +135,5 @@ class PredictionJob:
 
     def _table(self) -> LabelTable:
         recorded: dict[str, JsonValue] = {"combine": self.combine, "engines": dict(self.engines)}
-        recorded |= self.settings.for_sidecar() | training_slots(self.members)
+        recorded |= self.settings.for_sidecar() | training_facts(self.members)
         return self._collector.table(self.combine, recorded, for_competition=self.input.is_whole_test_set)

@@ -50,6 +50,8 @@ class Member(BaseModel):
     """Hashes of those studies' pixels, by which a scan is known under another UID."""
     test_set: list[str] = []
     """Hashes of the UIDs of the locked test set that it was kept from."""
+    label_origins: list[str] = []
+    """What gave its training labels, and those of the member that it started from: values of ``LabelOrigin``."""
     summaries: list[TrainingSummary] = []
     """Of its training studies, and of those of the member that it started from. Too few studies give none."""
     unlearned: list[str] = []
@@ -92,8 +94,16 @@ def findings_of(members: Sequence[Member]) -> tuple[str, ...]:
     return tuple(findings)
 
 
-def training_slots(members: Sequence[Member]) -> dict[str, JsonValue]:
-    """For a sidecar's settings: the slots that any training study filled. Empty if a member did not count them."""
+def training_facts(members: Sequence[Member]) -> dict[str, JsonValue]:
+    """For a sidecar's settings: what the members were trained on, as far as every one of them has recorded it."""
+    facts = _training_slots(members)
+    if all(member.label_origins for member in members):
+        facts["label_origins"] = [*sorted({origin for member in members for origin in member.label_origins})]
+    return facts
+
+
+def _training_slots(members: Sequence[Member]) -> dict[str, JsonValue]:
+    """The slots that any training study filled. Empty if a member did not count them."""
     if not all(member.summaries for member in members):
         return {}
     counts = (summary.by_slot for member in members for summary in member.summaries)

@@ -55,6 +55,8 @@ class Evaluation:
     methods: str
     """A paragraph for a paper, on the model and on this evaluation."""
     notices: list[Notice]
+    compared: tuple[str, ...] = ()
+    """With a comparison: the first table and the other, each by its name and its model."""
 
     @property
     def card(self) -> Scorecard:

@@ -12,14 +12,27 @@ from kneekit.scoring.evaluation import OperatingPoints
 from kneekit.scoring.performance import ScoredStudies
 from kneekit.tables.sidecar import Sidecar
 from kneekit.version import __version__
+from kneekit.vocabulary import LabelOrigin
 
 SOLVED_HEADS = {"linear": "ridge regression on the encoder's features, averaged in regions of each series"}
 """How each built-in head that has a ``solve`` method is fitted. The heads themselves cannot be asked without torch."""
+_LABELS_FROM = {
+    LabelOrigin.RULES: "kneekit's rules, applied to the radiology reports",
+    LabelOrigin.LANGUAGE_MODEL: "a language model that read the radiology reports",
+    LabelOrigin.VISION_MODEL: "a language model that was shown the images and any reports",
+    LabelOrigin.EXTRACTOR: "the user's own program, applied to the radiology reports",
+    LabelOrigin.PREDICTIONS: "an image model's predictions",
+    LabelOrigin.COMBINED: "a combination of several tables of labels or predictions",
+    LabelOrigin.SIMULATED: "a simulation of noisy labels",
+    LabelOrigin.TABLE: "a table that the user supplied",
+    LabelOrigin.CORRECTIONS: "corrections that were entered for single labels",
+}
 
 
 def methods_paragraph(
-    sidecar: Sidecar | None, truth: Sidecar | None, studies: ScoredStudies, points: OperatingPoints, *, compared: bool
+    sidecar: Sidecar | None, truth: Sidecar | None, studies: ScoredStudies, points: OperatingPoints, *, against: str
 ) -> str:
+    """``against`` describes the table that the scores were compared with, if any."""
     sentences = [*(_about_the_model(sidecar) if sidecar else ()), *_about_the_studies(sidecar, truth, studies)]
     has_brier = bool(studies.probabilities.notna().any(axis=None))
     sentences += [
@@ -32,12 +45,24 @@ def methods_paragraph(
         "with an effective sample size after Korn and Graubard. The others are quantiles of a beta distribution with "
         "the figure's variance between patients (for the AUC, after DeLong and Obuchowski), widened for small counts.",
     ]
-    if compared:
+    if against:
         sentences.append(
-            "AUCs were compared on the same studies by a two-sided score test with DeLong and Obuchowski's variance, "
-            "corrected for skew and small counts, and with Holm's correction over the findings."
+            f"AUCs were compared with those of {against} on the same studies, by a two-sided score test with DeLong "
+            "and Obuchowski's variance, corrected for skew and small counts, and with Holm's correction over the "
+            "findings."
         )
     return " ".join(sentences)
+
+
+def with_its_model(name: str, sidecar: Sidecar | None) -> str:
+    """A table's name, and in brackets what made it, if its sidecar says."""
+    if sidecar is None:
+        return name
+    recipes = _recipes(sidecar)
+    if not recipes:
+        return f"{name} (made by kneekit's command '{sidecar.made_by}')"
+    kinds = dict.fromkeys(f"the encoder {own.model.encoder} and the head '{own.model.head}'" for own in recipes)
+    return f"{name} ({count_of(len(recipes), 'network')} with {', or '.join(kinds)})"
 
 
 def _recipes(sidecar: Sidecar) -> list[Recipe]:
@@ -69,6 +94,10 @@ def _about_the_model(sidecar: Sidecar) -> Iterator[str]:
         yield f"The scores are the mean of the {sidecar.values} of {networks}."
     if sidecar.trained_on:
         yield f"In all, {len(sidecar.trained_on)} studies were used for training."
+    origins = sidecar.settings.get("label_origins")
+    if isinstance(origins, list) and origins and set(map(str, origins)) <= _LABELS_FROM.keys():
+        sources = (words for origin, words in _LABELS_FROM.items() if origin in origins)
+        yield f"The training labels came from {', and from '.join(sources)}."
     if sidecar.calibration:
         yield (
             f"For {count_of(len(sidecar.calibration), 'finding')}, the probabilities were calibrated on held-out "

@@ -15,7 +15,7 @@ from kneekit.files.checksums import sha256_of
 from kneekit.files.outputs import set_aside, sidecar_path
 from kneekit.notices import Code, Notice
 from kneekit.packages.export.files import remove_export
-from kneekit.packages.manifest import OUT_OF_FOLD, Member, training_slots, write_members
+from kneekit.packages.manifest import OUT_OF_FOLD, Member, training_facts, write_members
 from kneekit.packages.members import tensors_to_bytes
 from kneekit.packages.runs import runs_folder
 from kneekit.scoring.ranks import weighted_mean
@@ -130,7 +130,7 @@ def _write_predictions(path: Path, scores: pd.DataFrame, members: list[Member], 
     sidecar = Sidecar(
         made_by="train",
         values="probabilities",
-        settings={"members": dict(recipes), **training_slots(members)},
+        settings={"members": dict(recipes), **training_facts(members)},
         unscored_findings=list(scores.columns[scores.isna().all()]),
         **marks | {"holds_predictions": True},
     )

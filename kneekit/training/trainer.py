@@ -239,6 +239,9 @@ class Trainer:
             trained_on=sorted({*map(uid_hash, run.batches.uids), *(plan.parent.trained_on if plan.parent else ())}),
             trained_on_pixels=sorted(pixels.union(plan.parent.trained_on_pixels if plan.parent else ())),
             test_set=sorted(map(uid_hash, self.data.test_set)),
+            label_origins=sorted(
+                {*map(str, self.data.label_origins), *(plan.parent.label_origins if plan.parent else ())}
+            ),
             summaries=self._summariser.summaries(run.batches.uids, plan.parent),
             unlearned=list(dict.fromkeys(plan.unlearned + fitted.objective.unlearned())),
             objective=fitted.objective.settings() | fitted.objective.learned(),

@@ -20,9 +20,11 @@ from kneekit.tables.leading_zeros import refuse_lost_zeros
 from kneekit.tables.sidecar import inherited_marks
 from kneekit.tables.studies import StudyTable
 from kneekit.training.given_folds import check_given_folds, trainable_part
+from kneekit.training.label_origins import label_origins
 from kneekit.training.screening import screen
 from kneekit.training.tables import TrainingTables
 from kneekit.training.targets import Targets, make_targets
+from kneekit.vocabulary import LabelOrigin
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class TrainingSet:
     """For each study whose patient or scan another has too: the least id among those."""
     test_set: frozenset[str]
     """The studies that are locked away, none of which is among ``uids``."""
+    label_origins: frozenset[LabelOrigin]
 
     @property
     def findings(self) -> tuple[str, ...]:
@@ -99,6 +102,7 @@ def training_set(
         notices + folds.notices,
         group_studies(uids, [patient_links(cache, uids)]).leaders,
         own_folds.test if own_folds else frozenset(),
+        label_origins(list(cache), screened.sources, everything),
     )
 
 

@@ -1,6 +1,7 @@
 """``kneekit evaluate``: how a table's scores perform on the studies whose truth is known."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Unpack
 
 from kneekit.files.atomic import PathLike
@@ -10,7 +11,7 @@ from kneekit.packages.runs import table_or_out_of_fold
 from kneekit.scoring.assessment import compared_with, finding_notices, scored_studies
 from kneekit.scoring.cohort import unseen_cohort
 from kneekit.scoring.evaluation import Evaluation
-from kneekit.scoring.methods import methods_paragraph
+from kneekit.scoring.methods import methods_paragraph, with_its_model
 from kneekit.scoring.performance import measure_performance
 from kneekit.scoring.thresholds import ThresholdChoice, ThresholdLike
 from kneekit.tables.folds_file import read_folds
@@ -101,13 +102,33 @@ def evaluate(
     notices += [Notice(Code.FILLED_ROW, failed, uid) for uid in cohort.scores.index.intersection(scored.failed)]
     notices += [*points.notices, *about_probabilities, *(own_folds.notices if own_folds else ())]
     comparison = None
+    compared: tuple[str, ...] = ()
     if against is not None:
         comparison, about_comparison = compared_with(studies, others[0], name_of(against, "the other table"), reference)
         notices += about_comparison
+        names = _short_names(name_of(table, "the first table"), name_of(against, "the other table"))
+        compared = tuple(map(with_its_model, names, (scored.sidecar, others[0].sidecar)))
 
-    methods = methods_paragraph(scored.sidecar, reference.table.sidecar, studies, points, compared=bool(others))
+    other = compared[1] if compared else ""
+    methods = methods_paragraph(scored.sidecar, reference.table.sidecar, studies, points, against=other)
     by_value = {value: measure_performance(studies.only(uids)) for value, uids in subgroups.items()}
     evaluation = Evaluation(
-        overall, by_value, comparison, points, studies, cohort.scores.isna(), cohort.left_out, methods, notices
+        overall,
+        by_value,
+        comparison,
+        points,
+        studies,
+        cohort.scores.isna(),
+        cohort.left_out,
+        methods,
+        notices,
+        compared,
     )
     return replace(evaluation, notices=notices + files.write(evaluation, by or "", [*sources, truth]))
+
+
+def _short_names(first: str, other: str) -> list[str]:
+    """A report is passed on, so it gets only as much of two paths as tells them apart."""
+    paths = [Path(name).absolute().parts for name in (first, other)]
+    depth = next((n for n in range(1, min(map(len, paths))) if paths[0][-n:] != paths[1][-n:]), 1)
+    return ["/".join(parts[-depth:]) for parts in paths]

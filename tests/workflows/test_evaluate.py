@@ -12,6 +12,7 @@ from sklearn import metrics
 
 import kneekit
 from kneekit.notices import Code
+from kneekit.packages.manifest import uid_hash
 from kneekit.tables.sidecar import Sidecar
 from tests.support import codes, write_scores
 
@@ -138,6 +139,39 @@ def test_a_patient_whom_the_model_has_seen_is_left_out(study):
     table = replace(kneekit.read_labels(scores), sidecar=Sidecar(made_by="predict", in_sample=["s000"]))
     result = kneekit.evaluate(table, truth.assign(PatientID=np.arange(150) // 3))
     assert result.left_out == {"Trained on": 1, "Patient trained on": 2} and result.card.studies == 147
+
+
+def test_each_study_outside_the_test_set_gets_its_own_reason(study):
+    truth, scores, _ = study
+    marks = {"in_sample": ["s000"], "trained_on": [uid_hash("s001")], "status": {"s003": "failed"}}
+    table = replace(kneekit.read_labels(scores.drop("s001")), sidecar=Sidecar(made_by="predict", **marks))
+    folds = pd.DataFrame({"fold": ["0"] * 3 + ["test"] * 147}, truth.index).drop(["s003", "s004"])
+    assert kneekit.evaluate(table, truth, folds=folds).left_out == {
+        "Trained on": 2,
+        "In a fold for training, not in the test set": 1,
+        "Could not be scored, and in no fold": 1,
+        "In no fold, and not in the test set": 1,
+    }
+
+
+def test_a_comparison_names_both_tables_without_their_whole_paths(study, tmp_path):
+    for name, scores in (("new", study[1]), ("old", study[2])):
+        (tmp_path / name).mkdir()
+        scores.to_csv(tmp_path / name / "p.csv")
+    result = kneekit.evaluate(
+        tmp_path / "new/p.csv", study[0], against=tmp_path / "old/p.csv", findings="ACL", report=tmp_path / "r.html"
+    )
+    page = (tmp_path / "r.html").read_text()
+    assert "<b>new/p.csv</b>" in page and "<b>old/p.csv</b>" in page and tmp_path.name not in page
+    assert "compared with those of old/p.csv on" in result.methods
+
+
+def test_the_methods_say_where_the_training_labels_came_from(corpus, cache_dir, package_dir):
+    table = kneekit.predict(cache_dir, package_dir).table
+    result = kneekit.evaluate(table, corpus / "truth.csv", against=package_dir)
+    assert "labels came from a table that the user supplied." in result.methods
+    assert result.compared[1] == "package (1 network with the encoder small_cnn and the head 'slots')"
+    assert "a table that the user supplied." in kneekit.evaluate(package_dir, corpus / "truth.csv").methods
 
 
 def test_a_blank_is_never_called_positive(truth, tmp_path):

@@ -54,7 +54,7 @@ def _print_evaluation(result: "Evaluation", by: str | None) -> None:
         click.echo(plain(f"\n{by}: {value}"))
         _print_performance(performance, result.points)
     if result.comparison:
-        click.echo(f"\nAgainst the other table, on {result.comparison.studies} studies")
+        click.echo(plain(f"\nAgainst {result.compared[1]}, on {result.comparison.studies} studies"))
         print_table(["Finding", *GAP_TITLES], [[name, *gap.shown()] for name, gap in result.comparison.gaps])
     studies, patients = result.card.studies, result.overall.patients
     whose = f"are of {patients} patients" if patients < studies else "are taken to be of different patients"
