@@ -99,7 +99,8 @@ def unseen_cohort(table: LabelTable, name: str, truth: GroundTruth, folds: Folds
             f"{name}: has none of the {len(labelled)} studies that {truth.name} labels, such as "
             f"{some_ids(truth.positive.index[:1])}. {advice}"
         )
-    remaining, left_out, notices = rows | set(truth.table.uids), {}, list(table.notices)
+    remaining, notices = rows | set(truth.table.uids), list(table.notices)
+    left_out: dict[str, int] = {}
 
     def leave_out(uids: Collection[str], reason: str, code: Code | None = None, detail: str = "") -> None:
         leaving = sorted(remaining.intersection(uids))
@@ -160,7 +161,7 @@ def _outside_the_test_set(uids: set[str], table: LabelTable, folds: FoldsFile) -
     status = table.sidecar.status if table.sidecar else {}
     return {
         "Trained on": uids.intersection(table.in_sample) | {uid for uid in uids if short_hash(uid) in hashes},
-        "In a fold for training, not in the test set": uids.intersection(folds.fold),
+        "In a fold, not in the test set": uids.intersection(folds.fold),
         "Could not be scored, and in no fold": {uid for uid in uids if status.get(uid) is Status.FAILED},
         "In no fold, and not in the test set": uids,
     }

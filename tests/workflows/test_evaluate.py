@@ -148,7 +148,7 @@ def test_each_study_outside_the_test_set_gets_its_own_reason(study):
     folds = pd.DataFrame({"fold": ["0"] * 3 + ["test"] * 147}, truth.index).drop(["s003", "s004"])
     assert kneekit.evaluate(table, truth, folds=folds).left_out == {
         "Trained on": 2,
-        "In a fold for training, not in the test set": 1,
+        "In a fold, not in the test set": 1,
         "Could not be scored, and in no fold": 1,
         "In no fold, and not in the test set": 1,
     }
