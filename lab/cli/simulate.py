@@ -7,34 +7,57 @@ from click.core import ParameterSource
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table, progress_display
+from kneekit.errors import count_of
 from lab.cli import shared
 
 if TYPE_CHECKING:
     from lab.simulation.sources import Scenario
 
 SCENARIOS = ("decent", "unequal", "shared-errors", "one-report")
-METHODS = ("truth", "mean", "majority", "dawid-skene", "confusion", "joint", "hsic", "unconstrained")
+METHODS = ("truth", "mean", "majority", "dawid-skene", "auto", "confusion", "trace", "joint", "hsic", "unconstrained")
 FOR_COMPARING = ("methods", "studies", "annotated", "seeds", "plot")
 FOR_WRITING = ("findings", "id_column", "encoding", "blank", "empty_rows", "grades")
 
 
 @click.command("simulate")
 @click.option(
-    "--scenario", type=click.Choice(SCENARIOS), multiple=True, help="Repeat it.  [default: all; with --out, unequal]"
+    "--scenario",
+    type=click.Choice(SCENARIOS),
+    multiple=True,
+    help="A built-in set of four sources. Repeat it for each.  [default: all; with --out, unequal]",
 )
 @click.option(
     "--source",
     type=shared.Numbers(2, 4),
     multiple=True,
     metavar="FPR,FNR[,SILENCE[,READS]]",
-    help="A source of your own. READS is the number of an earlier one, whose errors it inherits. Repeat it.",
+    help="A source of your own: its false-positive rate, its false-negative rate, the share of cells on which it is "
+    "silent, and the number of an earlier source that it copies from. Repeat it for each.",
 )
-@click.option("--report", type=shared.Numbers(2, 3), metavar="FPR,FNR[,SILENCE]", help="What your sources all read.")
-@click.option("--method", "methods", type=click.Choice(METHODS), multiple=True, help="Repeat it.  [default: all]")
-@click.option("--studies", type=int, default=4407, show_default=True, help="To train on.")
-@click.option("--annotated", type=int, help="Studies whose truth is known in training.  [default: 58]")
+@click.option(
+    "--report",
+    type=shared.Numbers(2, 3),
+    metavar="FPR,FNR[,SILENCE]",
+    help="A flawed report that your sources all read in place of the truth.",
+)
+@click.option(
+    "--method",
+    "methods",
+    type=click.Choice(METHODS),
+    multiple=True,
+    help="A way to train. `confusion` is the default of `lab train`, and `auto` that of `lab fuse`. "
+    "Repeat it for each.  [default: all]",
+)
+@click.option("--studies", type=int, default=4407, show_default=True, help="How many studies to train on.")
+@click.option("--annotated", type=int, help="How many of them have their truth known in training.  [default: 58]")
 @options.seed
-@click.option("--seeds", type=click.IntRange(1, 1000), default=3, show_default=True, help="So many, from --seed.")
+@click.option(
+    "--seeds",
+    type=click.IntRange(1, 1000),
+    default=3,
+    show_default=True,
+    help="How many seeds to try, counting up from --seed.",
+)
 @click.option("--truth", type=options.PATH, help="With --out: the true labels, such as a synthetic corpus's truth.csv.")
 @click.option("--out", type=options.PATH, help="Write noisy tables of --truth into this folder, and compare nothing.")
 @shared.plot
@@ -46,9 +69,10 @@ FOR_WRITING = ("findings", "id_column", "encoding", "blank", "empty_rows", "grad
 @options.grades
 @options.as_json
 def command(truth: Path | None, out: Path | None, plot: Path | None, as_json: bool, **settings: Any) -> None:
-    """Compare the methods on simulated sources, or write such sources.
+    """Try the ways of learning from noisy labels on simulated data.
 
-    A linear model learns from each method, and is scored on held-out truth.
+    A small linear model is trained by each method, and scored on the true labels of studies that it has not seen. With
+    --truth and --out, the command instead writes noisy copies of a true label table, to try `lab train` on.
 
     \b
     Examples:
@@ -59,7 +83,7 @@ def command(truth: Path | None, out: Path | None, plot: Path | None, as_json: bo
         raise click.UsageError("Give --truth and --out together.")
     _refuse_idle(FOR_COMPARING if out else FOR_WRITING, "with" if out else "without")
     if out and len(set(settings["scenario"])) + bool(settings["source"]) > 1:
-        raise click.UsageError("--out writes one scenario's tables. Give one.")
+        raise click.UsageError("--out writes the tables of one scenario. Give one --scenario, or only --source.")
     shared.check_plot(plot)
     scenarios = _scenarios(settings["scenario"], settings["source"], settings["report"])
     if truth and out:
@@ -83,7 +107,7 @@ def _scenarios(
     if report and not sources:
         raise click.UsageError("--report is what your own sources read. Give them with --source.")
     if any(not numbers[3].is_integer() for numbers in sources if numbers[3:]):
-        raise click.UsageError("READS, the fourth number of a --source, is a whole number.")
+        raise click.UsageError("The fourth number of a --source says which source it copies. Give a whole number.")
 
     def source(numbers: tuple[float, ...]) -> simulated.Source:
         reads = int(numbers[3]) if numbers[3:] else None
@@ -125,9 +149,12 @@ def _compare(scenarios: dict[str, "Scenario"], plot: Path | None, as_json: bool,
             )
             rows.append([method, *cells])
         print_table(["method", *found], rows)
-        shared.line(f"\nSimulated held-out macro AUC, with its standard deviation over seeds ({len(seeds)}).")
+        over = count_of(len(seeds), "seed")
+        shared.line(f"\nSimulated data. Each figure is the macro AUC on unseen studies, as a mean over {over}.")
+        if len(seeds) > 1:
+            shared.line("After the ± comes its standard deviation between seeds.")
         if any(outcome.failures for own in found.values() for outcome in own.values()):
-            shared.line("* Some findings swapped or collapsed.")
+            shared.line("* For some findings the model came out inverted, or told no studies apart.")
 
     scored = {
         name: {m: {"mean": o.mean, "sd": o.sd} | asdict(o) for m, o in own.items()} for name, own in found.items()

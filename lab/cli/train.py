@@ -15,27 +15,52 @@ if TYPE_CHECKING:
 
 @click.command("train")
 @click.argument("cache", type=options.PATH, nargs=-1, required=True)
-@click.option("--source", "sources", type=options.PATH, multiple=True, required=True, help="A label table. Repeat it.")
-@click.option("--out", type=options.PATH, default="lab-package", show_default=True, help="The package.")
-@click.option("--penalty", type=click.Choice(["trace", "hsic", "none"]), default="trace", show_default=True)
-@click.option("--lam", type=float, help="The penalty's weight.  [default: 0.01]")
+@click.option(
+    "--source", "sources", type=options.PATH, multiple=True, required=True, help="A label table. Repeat it for each."
+)
+@click.option("--out", type=options.PATH, default="lab-package", show_default=True, help="The package to write.")
+@click.option(
+    "--studies",
+    type=options.PATH,
+    help="A table such as train.csv. Its annotations show how each source errs, and its reports group the folds.",
+)
 @click.option(
     "--likelihood",
-    type=click.Choice(["per-source", "joint"]),
-    help="[default: per-source with a penalty, joint with none]",
+    type=click.Choice(["consensus", "per-source", "joint"]),
+    help="How the labels teach the model. consensus: by what the sources say together, allowing for shared errors. "
+    "per-source: one at a time. joint: together, taking the sources for independent.  "
+    "[default: consensus; per-source if you name a penalty; joint with --penalty none]",
 )
-@click.option("--column-dominant/--unconstrained", default=True, show_default=True, help="Hold rates under 1/2.")
-@click.option("--warmup", type=float, default=0.1, show_default=True, help="The share of the run with fixed matrices.")
-@click.option("--per-study", is_flag=True, help="Predict the matrices from each study's images.")
-@click.option("--studies", type=options.PATH, help="Annotations, as anchors, and reports, which group the folds.")
+@click.option(
+    "--penalty",
+    type=click.Choice(["trace", "hsic", "none"]),
+    help="A term that pushes the error rates up, so that the model has less noise to explain.  "
+    "[default: none for the consensus; otherwise trace]",
+)
+@click.option("--lam", type=float, help="The penalty's weight. On its own, it means --penalty trace.  [default: 0.01]")
+@click.option(
+    "--column-dominant/--unconstrained",
+    default=True,
+    show_default=True,
+    help="Keep the sum of each source's two error rates under 1, so that yes and no cannot swap.",
+)
+@click.option(
+    "--warmup",
+    type=float,
+    default=0.1,
+    show_default=True,
+    help="The share of the run for which the error rates stay where they started.",
+)
+@click.option("--per-study", is_flag=True, help="Let the error rates depend on each study's images.")
 @options.training
 @shared.plot
 @options.as_json
 def command(cache: tuple[Path, ...], out: Path, plot: Path | None, as_json: bool, **rest: Any) -> None:
-    """Train the imaging model through the sources' error rates.
+    """Train the imaging model on several noisy label tables.
 
-    It writes an ordinary package, and shows the error rates that it learned. To measure the rates of three or more
-    independent sources, use --penalty none, which trains on their joint likelihood.
+    It learns how often each table is wrong, and which tables share their errors, and trusts each accordingly. It writes
+    an ordinary package, and shows the error rates. Where all tables were read from the same reports, expect about the
+    result of `kneekit train` on their mean.
 
     Example: kneekit lab train cache --source rules.csv --source llm.csv --studies data/train.csv --out package
     """
@@ -76,11 +101,12 @@ def _show(result: "SourcesResult", out: Path) -> None:
         ]
         for finding in result.findings
     )
-    print_table(["FPR / FNR", *result.rates], rows)
+    print_table(["false-positive / false-negative rate", *result.rates], rows)
     shared.line()
     shared.show_rates(result.rates)
     if not result.rates_identified:
         shared.line(
-            "\nThese are the loss's own parameters. They do not measure the sources, and can be off by 0.1 or more."
+            "\nThese rates served the training, but do not measure the sources: they can be off by 0.1 or more."
         )
-        shared.line("To measure them, give three or more independent sources and --penalty none.")
+        shared.line("Measuring takes three or more independent sources, and no --penalty trace or hsic.")
+        shared.line("`kneekit lab agree --truth` measures any source against annotations.")

@@ -23,7 +23,7 @@ from lab.learning.training_sources import TrainingSources
 if TYPE_CHECKING:
     from kneekit.packages.manifest import Member
 
-AT_LIMIT = 0.48  # of a rate that column dominance holds under 0.5
+AT_LIMIT = 0.96  # of the sum of a source's two rates, which column dominance holds under 1
 
 
 @dataclass(frozen=True)
@@ -33,34 +33,37 @@ class SourcesResult:
     rates: dict[str, dict[str, Rates]]
     """By source and by each finding that it spoke on: the mean over the members of this run.
 
-    A rate that is known to be no estimate is left out: one that is stuck at its limit, has not left the warm-up, or
-    belongs to a finding that swapped, collapsed or was not learned.
+    A rate that is known to be no estimate is left out: one that is stuck at its limit, has not left the warm-up, is a
+    mean of two rival explanations, or belongs to a finding that swapped, collapsed or was not learned.
     """
     rates_identified: bool
-    """Whether they measure the sources: that takes the joint likelihood, and enough independent sources."""
+    """Whether they measure the sources: that takes enough independent ones, and no per-source likelihood."""
     notices: list[Notice]
     """Besides those of ``training``."""
 
 
 def summarise_run(result: TrainResult, sources: TrainingSources, settings: ConfusionSettings) -> SourcesResult:
     members, names = [each.member for each in result.trained], list(sources.by_name)
-    doubts = _joint_doubts(sources.by_name, sources.uids) if settings.joint else []
+    likelihood = settings.used_likelihood
+    doubts = [] if likelihood == "per-source" else _doubts(sources.by_name, sources.uids)
     health = [notice for member in members for notice in health_notices(member, names, sources.spoke, settings)]
     return SourcesResult(
         training=result,
         findings=sources.tables.findings,
         rates=mean_rates(members, names, sources.spoke, settings),
-        rates_identified=settings.joint and not doubts,
-        notices=[*sources.notices, *health, *doubts],
+        rates_identified=likelihood != "per-source" and not doubts and not any(map(_is_undecided, members)),
+        notices=[*sources.notices, *health, *(doubts if likelihood == "joint" else ())],
     )
 
 
-def _joint_doubts(tables: Mapping[str, LabelTable], uids: list[str]) -> list[Notice]:
-    """The joint likelihood makes Dawid and Skene's assumption, so it gets the same checks."""
+def _doubts(tables: Mapping[str, LabelTable], uids: list[str]) -> list[Notice]:
+    """Why the rates may not measure the sources. Only the joint likelihood also trains a worse model for it."""
     votes = table_votes(tables, uids)
     models = {finding: DawidSkene().fit(each) for finding, each in votes.items()}
     return [
-        *dependence_notices(votes, models, "Use --penalty trace, whose per-source likelihood bears shared errors"),
+        *dependence_notices(
+            votes, models, "Leave out --penalty and --likelihood: the default allows for shared errors"
+        ),
         *identification_notices(votes, "Read the learned rates with care"),
     ]
 
@@ -77,15 +80,26 @@ def _failures(member: "Member", spoke: NDArray[np.bool_]) -> dict[str, Code | No
 
 
 def _kept_too_early(member: "Member", settings: ConfusionSettings) -> bool:
-    return member.epoch <= 2 * settings.warmup * member.recipe.train.epochs
+    """Only per-source rates start far from where they end. The others are already fitted to the votes."""
+    is_early = member.epoch <= 2 * settings.warmup * member.recipe.train.epochs
+    return is_early and settings.used_likelihood == "per-source"
+
+
+def _is_undecided(member: "Member") -> bool:
+    return member.objective.get("decided") is False
+
+
+def _stuck(member: "Member", settings: ConfusionSettings) -> NDArray[np.bool_]:
+    """``(sources, findings)``"""
+    return np.asarray((_learned(member, "rates").sum(2) > AT_LIMIT) & settings.column_dominant)
 
 
 def _estimates(member: "Member", spoke: NDArray[np.bool_], settings: ConfusionSettings) -> NDArray[np.bool_]:
     """``(sources, findings)``: whether a member's pair of rates is free of every known fault."""
     failures = _failures(member, spoke)
     sound = np.array([not failures.get(finding) and finding not in member.unlearned for finding in member.findings])
-    stuck = (_learned(member, "rates") > AT_LIMIT).any(2) & settings.column_dominant
-    return np.asarray(spoke & sound & ~stuck & (not _kept_too_early(member, settings)))
+    is_settled = not (_kept_too_early(member, settings) or _is_undecided(member))
+    return np.asarray(spoke & sound & ~_stuck(member, settings) & is_settled)
 
 
 def mean_rates(
@@ -103,18 +117,30 @@ def mean_rates(
 def health_notices(
     member: "Member", names: list[str], spoke: NDArray[np.bool_], settings: ConfusionSettings
 ) -> Iterator[Notice]:
-    rates, found = _learned(member, "rates"), _failures(member, spoke)
+    found = _failures(member, spoke)
     for code, explanation in EXPLANATIONS.items():
         findings = [finding for finding, own in found.items() if own is code]
         if findings:
-            advice = "Keep column dominance on" if code is Code.SWAPPED else "Train for longer"
-            detail = f"for {some_of(findings, NAMED_FINDINGS)}, {explanation}. {advice}, or lower --lam"
-            yield Notice(code, detail, member.name)
+            advice = "Leave out --unconstrained" if code is Code.SWAPPED else "Train for longer"
+            advice += ", or lower --lam" if settings.weight else ""
+            yield Notice(code, f"for {some_of(findings, NAMED_FINDINGS)}, {explanation}. {advice}", member.name)
     if _kept_too_early(member, settings):
-        detail = f"its best epoch, {member.epoch}, is in or just after the warm-up, so its rates are left out"
+        detail = (
+            f"its best epoch, {member.epoch}, is in or just after the warm-up, so its error rates are left out. "
+            "To see them, lower --warmup or pass --set train.choose_epoch=last"
+        )
         yield Notice(Code.RATES_NOT_LEARNED, detail, member.name)
-    for name, own, findings_spoken in zip(names, rates, spoke, strict=True):
-        count = int((own[findings_spoken] > AT_LIMIT).sum())
-        if settings.column_dominant and count:
-            detail = f"{count} rates of {name} are at the 0.5 that column dominance allows, and are left out"
+    if _is_undecided(member):
+        detail = (
+            "the sources fall into camps, and nothing showed which camp is right, so the model learned from both and "
+            "the error rates are left out. Give some annotated studies with --studies, or train for longer"
+        )
+        yield Notice(Code.RATES_NOT_LEARNED, detail, member.name)
+    for name, own in zip(names, _stuck(member, settings) & spoke, strict=True):
+        findings = [finding for finding, is_stuck in zip(member.findings, own, strict=True) if is_stuck]
+        if findings:
+            detail = (
+                f"{name} seems no better than a coin toss for {some_of(findings, NAMED_FINDINGS)}, so those error "
+                "rates are left out. Check whether its 0 and 1 are the wrong way round"
+            )
             yield Notice(Code.RATE_AT_LIMIT, detail, member.name)

@@ -13,7 +13,7 @@ from torch import Tensor
 from lab.learning.loss import ConfusionLoss
 from lab.learning.settings import ConfusionSettings
 
-WEIGHT_RATE, BIAS_RATE = 0.1, 0.3  # the second is also that of the confusion matrices
+WEIGHT_RATE, BIAS_RATE, RATES_RATE = 0.1, 0.3, 0.1  # the learning rates; the last is that of the confusion matrices
 RIDGE = 20.0  # times the squared weights, against the loss summed over studies
 ANNOTATED_WEIGHT = 3.0
 
@@ -36,9 +36,12 @@ class LinearClassifier:
         self.weights_ = torch.zeros(x.shape[1], findings, requires_grad=True)
         self.bias_ = torch.zeros(findings, requires_grad=True)
         self.loss_ = None if self.settings is None else ConfusionLoss(sources, findings, settings=self.settings)
+        if self.loss_ is not None:
+            self.loss_.start_from(written)
         loss = _towards_mean(written, known) if self.loss_ is None else _through(self.loss_, written, known)
-        others = [self.bias_, *(self.loss_.parameters() if self.loss_ else ())]
-        groups = [{"params": [self.weights_], "lr": WEIGHT_RATE}, {"params": others, "lr": BIAS_RATE}]
+        groups = [{"params": [self.weights_], "lr": WEIGHT_RATE}, {"params": [self.bias_], "lr": BIAS_RATE}]
+        if self.loss_ is not None:
+            groups.append({"params": list(self.loss_.parameters()), "lr": RATES_RATE})
         optimiser = torch.optim.Adam(groups, betas=(0.8, 0.95))
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, self.steps)
         for step in range(self.steps):

@@ -1,9 +1,10 @@
 """Confusion training as an objective for kneekit's own training loop."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from pydantic import JsonValue
 from torch import Tensor
@@ -18,13 +19,15 @@ if TYPE_CHECKING:
     from kneekit.models.heads import Output
     from kneekit.training.targets import Targets
 
-RATES_RATE = 0.1  # a rate's logit has several units to travel, in as few as a hundred steps
+RATES_RATE = 0.02  # the rates start near their values, and would jitter at a faster pace
+LOSS_VERSION = 2  # raise it whenever the same settings come to train another member
 
 
 class ConfusionObjective(Objective):
-    """``spoke`` is ``(sources, findings)``: whether the source has any opinion on the finding.
+    """``opinions`` is the ``(studies, sources, findings)`` scores that the rates start from, with NaN for silence.
 
-    With ``features``, the head's width, each finding's matrices are predicted from what its logit was read from.
+    Annotations have no part in that start, as all folds share it. With ``features``, the head's width, each finding's
+    matrices are predicted from what its logit was read from.
     """
 
     rate = RATES_RATE
@@ -32,19 +35,32 @@ class ConfusionObjective(Objective):
     def __init__(
         self,
         findings: Sequence[str],
-        spoke: NDArray[np.bool_],
+        opinions: NDArray[np.float64],
         settings: ConfusionSettings | None = None,
         features: int | None = None,
     ) -> None:
         super().__init__()
-        self.findings, self.spoke = findings, spoke
-        self.loss = ConfusionLoss(len(spoke), len(findings), settings=settings, features=features)
+        self.findings, self.spoke = findings, np.asarray(~np.isnan(opinions).all(0))
+        self.opinions = torch.tensor(opinions[~np.isnan(opinions).all((1, 2))], dtype=torch.float32)
+        self.has_started = False
+        self.loss = ConfusionLoss(len(self.spoke), len(findings), settings=settings, features=features)
+
+    def train(self, mode: bool = True) -> Self:
+        """The rates get their start when training is first switched on, which is before any checkpoint is restored.
+
+        A member's identity is taken earlier. It must not rest on a fit whose last digits depend on the machine.
+        """
+        if mode and not self.has_started:
+            self.loss.start_from(self.opinions)
+            self.has_started = True
+        return super().train(mode)
 
     def forward(self, output: "Output", targets: "Targets", progress: float) -> Tensor:
         losses: Tensor = self.loss(
             output.logits,
             targets.scores,
             spoken=targets.spoken,
+            weights=targets.weights,
             annotations=targets.annotations,
             annotation_weights=targets.annotation_weights,
             features=output.context.detach(),  # or the encoder would learn to serve the matrices
@@ -56,8 +72,9 @@ class ConfusionObjective(Objective):
         chosen = self.loss.settings
         return {
             "name": "confusion",
-            "likelihood": "joint" if chosen.joint else "per-source",
-            "penalty": chosen.penalty,
+            "version": LOSS_VERSION,
+            "likelihood": chosen.used_likelihood,
+            "penalty": chosen.used_penalty,
             "lambda": chosen.weight,
             "column_dominant": chosen.column_dominant,
             "warmup": chosen.warmup,
@@ -79,8 +96,11 @@ class ConfusionObjective(Objective):
         """Sources are known by their order, since a package holds no paths. A run that learned nothing is refused."""
         if len(self.unlearned()) == self.spoke.any(0).sum():
             raise LabError(
-                "The run has collapsed: it takes every source for a coin, so its model stays out of the package. "
-                "Check the sources with `kneekit lab agree`, or lower --lam, and train again with --restart."
+                "The run has collapsed: it takes every source for no better than a coin toss, so its model is not "
+                "added to the package. Check the sources with `kneekit lab agree`, lower --lam if you set it, and "
+                "train again with --restart."
             )
         seen: dict[str, JsonValue] = {name: list(values) for name, values in self.loss.behaviour().items()}
+        if self.loss.referee is not None:
+            seen["decided"] = bool(self.loss.referee.is_decided())
         return seen | {"rates": self.loss.rates.tolist()}

@@ -26,9 +26,14 @@ class TrainingSources:
     """The same sources with the study table, as kneekit's training takes them."""
     uids: list[str]
     """The cached studies."""
-    spoke: NDArray[np.bool_]
-    """``(sources, findings)``: whether the source has an opinion on any of them."""
+    opinions: NDArray[np.float64]
+    """``(studies, sources, findings)``: the scores of those studies, with NaN where a source is blank or silent."""
     notices: list[Notice]
+
+    @property
+    def spoke(self) -> NDArray[np.bool_]:
+        """``(sources, findings)``: whether the source has an opinion on any study."""
+        return np.asarray(~np.isnan(self.opinions).all(0))
 
 
 def read_training_sources(
@@ -42,15 +47,15 @@ def read_training_sources(
     if studies is not None:
         anchors = _study_table(studies, reader.coding_only_named())
     reader.check_named_findings([anchors.annotations, *(table.scores for table in read)])
-    spoke = np.array([table.opinions().reindex(uids).notna().any().to_numpy() for table in read])
-    for name, findings in zip(sources.tables, spoke, strict=True):
-        if not findings.any():
+    opinions = np.stack([table.opinions().reindex(uids).to_numpy(float) for table in read], axis=1)
+    for name, is_mute in zip(sources.tables, np.isnan(opinions).all((0, 2)), strict=True):
+        if is_mute:
             raise LabError(
                 f"{name}: has no opinion on any of the {len(uids)} cached studies (such as {some_of(uids, 1)}). "
                 "Give the labels of this cache's studies."
             )
     tables = TrainingTables(read, anchors, blanks_are_explained=bool(reader.coding.blanks))
-    return TrainingSources(sources.tables, tables, uids, spoke, sources.notices)
+    return TrainingSources(sources.tables, tables, uids, opinions, sources.notices)
 
 
 def _study_table(studies: GivenTable, reader: TableReader) -> StudyTable:

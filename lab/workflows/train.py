@@ -34,16 +34,16 @@ def train_on_sources(
         out: The package.
         sources: The label tables, as a list or by name. Each is a file, a DataFrame, a ``LabelTable``, or a package,
             which stands for its out-of-fold predictions.
-        settings: The penalty and the likelihood; by default, those of :class:`lab.ConfusionSettings`.
-        per_study: Predict the matrices from each study's images.
+        settings: The method, as a :class:`lab.ConfusionSettings`. By default the model learns the sources' consensus.
+        per_study: Let the sources' error rates depend on each study's images.
         studies: A table of reports, which group the folds, and of annotations, which train the model directly and
             show how each source errs.
         **options: Those of :func:`kneekit.train`. ``blank``, ``grades`` and ``empty_rows`` say what blanks and grades
             mean in all the sources, or in the one table that they name, which may be ``studies``.
 
     Returns:
-        The result of the ``training``, the learned ``rates`` by source and finding, whether they measure the sources
-        (``rates_identified``), and the ``notices``.
+        The result of the ``training``, the learned ``rates`` by source and finding, whether they can be taken as
+        measurements (``rates_identified``), and the ``notices``.
 
     Example:
         >>> result = lab.train_on_sources("cache", "package", sources={"rules": "rules.csv", "llm": frame})
@@ -57,5 +57,5 @@ def train_on_sources(
     reader = reader_for([*given, anchors] if anchors else given, job.default_findings, **table_options)
     read = read_training_sources(given, anchors, reader, job.trainable)
     features = job.recipe.model.hidden if per_study else None
-    objective = ConfusionObjective(reader.findings, read.spoke, settings, features)
+    objective = ConfusionObjective(reader.findings, read.opinions, settings, features)
     return summarise_run(job.train(read.tables, objective), read, settings)
