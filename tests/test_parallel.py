@@ -21,6 +21,7 @@ def test_only_the_item_that_kills_its_worker_is_lost():
     assert list(results) == [0, 1, 2, "lost 3", 4, 5, 6]
 
 
+@pytest.mark.slow
 def test_a_head_start_is_worked_through_before_any_result_is_asked_for_and_outlives_a_crash(tmp_path):
     def work(number):
         if number == 9:

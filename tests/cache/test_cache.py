@@ -94,6 +94,7 @@ def test_a_new_version_of_the_preprocessing_rebuilds(run, monkeypatch):
     assert run().outcomes == {"rebuilt": 5}
 
 
+@pytest.mark.slow
 def test_workers_and_shards_change_no_byte(run, tmp_path):
     run()
     run(out=tmp_path / "two", workers=2)
@@ -214,6 +215,7 @@ def test_a_cache_holds_no_name_date_or_path_and_a_uid_names_no_path(run, tmp_pat
     assert kneekit.open_cache(tmp_path / "cache")["../../x"].status is Status.DEGRADED
 
 
+@pytest.mark.slow
 def test_verify_finds_a_flipped_bit_anywhere_and_a_truncated_file(run, cli, tmp_path):
     run()
     assert "sound (5 studies)" in cli("verify", tmp_path / "cache").stdout

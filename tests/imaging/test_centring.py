@@ -197,6 +197,7 @@ def test_the_fingerprint_moves_with_the_finder(monkeypatch):
     assert not before.matches(pixel_fingerprint.__wrapped__(BEST))
 
 
+@pytest.mark.slow
 def test_a_cache_keeps_close_ups_and_the_way_back_and_qc_shows_the_boxes(make_study, tmp_path):
     study = make_study(lesions="hard")
     shutil.copytree(study.folder, tmp_path / "data" / "knee")

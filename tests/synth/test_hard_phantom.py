@@ -111,6 +111,7 @@ def test_the_tables_and_the_answers_agree(corpus):
         assert all(study.truth[finding] for finding, state in study.report_states.items() if state == "present")
 
 
+@pytest.mark.slow
 def test_all_series_miss_the_joint_alike_and_still_cover_it(corpus):
     for study in corpus[1][:3]:
         places = [voxels(stack)[1] for stack in study.stacks]

@@ -164,6 +164,7 @@ def test_a_place_that_cannot_be_written_is_one_message(root):
         synthesise(root / "train.csv" / "below-a-file", 1)
 
 
+@pytest.mark.slow
 def test_a_kill_while_studies_move_in_is_noticed_and_the_next_run_finishes(root, tmp_path, monkeypatch):
     with copied_before_each_rename(root, tmp_path / "states", monkeypatch) as states:
         synthesise(root, 2, test_studies=0, seed=1)

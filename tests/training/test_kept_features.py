@@ -104,6 +104,7 @@ def test_each_window_is_encoded_once_for_all_epochs_folds_and_runs(run, seen, ca
     assert kneekit.verify(tmp_path / "p").problems == []
 
 
+@pytest.mark.slow
 def test_kept_features_teach_what_the_encoder_would_and_a_full_disk_only_costs_time(run, tmp_path, monkeypatch):
     assert sha(run(*FROZEN, out="held")) == sha(run(*FROZEN, "train.memory_share=0", out="read"))
     monkeypatch.setattr(shutil, "disk_usage", lambda path: namedtuple("Usage", "free")(1000))

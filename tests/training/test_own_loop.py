@@ -60,6 +60,7 @@ def test_the_sigmoid_is_predicts_table_whatever_the_datasets_windows(corpus, cac
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
 def test_draws_are_new_each_epoch_and_the_same_in_any_workers(corpus, cache_dir, start):
     recipe = kneekit.load_recipe(kneekit.open_cache(cache_dir).recipe, RANDOM)

@@ -13,7 +13,7 @@ from kneekit.training.distributed import DistributedGroup
 from kneekit.training.learner import Learner
 from kneekit.training.loop import _improves, learn_epoch
 from kneekit.training.objectives import SoftLabels
-from tests.support import batches_from, codes, slow_but_the_first
+from tests.support import batches_from, codes
 
 EVERYTHING = [
     'augment.parts=["affine", "intensity"]',
@@ -126,7 +126,8 @@ def test_the_recipe_says_what_chooses_the_epoch(by, improves):
     assert [_improves(record(*scores), history, settings) for scores in ((0.9, 0.6), (0.7, 0.8))] == improves
 
 
-@pytest.mark.parametrize(("encoder", "fold"), slow_but_the_first(("small_cnn", 0), ("test_resnet", "none")))
+@pytest.mark.slow
+@pytest.mark.parametrize(("encoder", "fold"), [("small_cnn", 0), ("test_resnet", "none")])
 def test_with_all_of_them_an_interrupted_run_resumes_to_the_same_bytes(run, encoder, fold):
     def interrupt(name, record):
         if record.epoch == 4:

@@ -133,6 +133,7 @@ def test_given_folds_and_their_test_set_are_counted(train, cache_dir):
     assert sum(int(row[1]) for row in rows if row[:1] in (["Left out"], ["Used"])) == len(uids)
 
 
+@pytest.mark.slow
 def test_a_fold_trained_on_other_labels_is_no_part_of_the_run(train, crossed):
     train(fold=0)
     assert train(fold=1, labels=crossed[0] / "mine.csv").out_of_fold.folds == (1,)
@@ -152,6 +153,7 @@ def test_a_changed_table_or_log_is_left_out_and_said(train, tmp_path):
     assert "its log is gone or changed" in text_of(result.page)
 
 
+@pytest.mark.slow
 def test_a_page_that_fails_loses_no_member_and_leaves_no_stale_page(train, tmp_path, monkeypatch):
     latest = train(fold=0).page
     with monkeypatch.context() as patch:
@@ -170,6 +172,7 @@ def test_a_page_that_the_user_changed_is_kept(train):
     assert Code.SET_ASIDE in codes(result.notices) and is_sealed(result.page.read_bytes())
 
 
+@pytest.mark.slow
 def test_a_slow_fold_cannot_put_its_older_page_over_a_newer_one(train, tmp_path, monkeypatch):
     drawing, other_is_trained, render = threading.Event(), threading.Event(), run_page.render_page
 

@@ -119,6 +119,7 @@ def test_a_study_that_is_listed_twice_is_scored_once(cache_dir, package_dir):
     assert kneekit.predict(cache_dir, package_dir, only=listed, device="cpu").table.scores.equals(table.scores)
 
 
+@pytest.mark.slow
 def test_repeated_labels_and_packages_are_all_used(corpus, cache_dir, package_dir, cli, tmp_path):
     rows, other = rows_of(corpus / "truth.csv"), tmp_path / "other"
     halves = [write_rows(tmp_path / f"{half}.csv", rows[half::2]) for half in (0, 1)]

@@ -144,6 +144,7 @@ def test_a_cell_that_cannot_be_right_is_refused_with_its_line(volumes, cells):
         kneekit.scan(volumes, workers=1)
 
 
+@pytest.mark.slow
 def test_a_finding_of_the_users_own_is_learned_from_nifti(tmp_path, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = []

@@ -107,6 +107,7 @@ def test_neither_training_studies_nor_the_test_set_are_fitted_on(package, corpus
         kneekit.calibrate(package, corpus / "truth.csv", predictions=tmp_path / "raw.csv")
 
 
+@pytest.mark.slow
 def test_a_calibrated_table_is_not_calibrated_twice_nor_judged_by_its_own_thresholds(corpus, cache_dir, tmp_path):
     package, truth, cache = tmp_path / "package", corpus / "truth.csv", kneekit.open_cache(cache_dir)
     kneekit.train(cache.only(list(cache)[:8]), package, labels=truth, fold="none")

@@ -55,6 +55,7 @@ def test_grades_reach_the_annotations_when_kneekit_made_the_labels(corpus, studi
     assert train(studies.assign(ACL=3 * studies.ACL), labels=labels, grades=["ACL:0=0,3=1"]).trained[0].already_there
 
 
+@pytest.mark.slow
 def test_annotations_of_ones_and_blanks_are_refused_until_the_user_says_what_blanks_mean(studies, train):
     ones = studies.assign(MCL=studies.MCL.where(studies.MCL == 1))
     with pytest.raises(kneekit.KneekitError, match="MCL: has positives but no negatives"):
@@ -64,6 +65,7 @@ def test_annotations_of_ones_and_blanks_are_refused_until_the_user_says_what_bla
     assert not train(ones, blank="unknown").trained[0].already_there
 
 
+@pytest.mark.slow
 def test_blank_does_not_label_the_studies_that_nobody_annotated(corpus, train):
     with pytest.raises(TableError, match="15 of its 30 rows have no label at all"):
         train(studies=corpus / "train.csv", blank=0)

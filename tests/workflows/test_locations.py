@@ -18,7 +18,7 @@ from kneekit.plots.directions import edge_names
 from kneekit.plots.heat_maps import TableScores, heat_maps
 from kneekit.vocabulary import Plane, Side
 from tests.series import write_series
-from tests.support import load_package
+from tests.support import load_package, slow_but_the_first
 from tests.volumes.support import PD_FS, converted
 
 SPOTS_MM = {"Front": (22, -30, 20), "Back": (-22, 30, -25)}
@@ -113,6 +113,7 @@ def test_a_failed_study_has_no_location(planted, tmp_path):
     assert set(locate(tmp_path / "data", planted, tmp_path).StudyInstanceUID) == {"1.2.11"}
 
 
+@pytest.mark.slow
 def test_what_cannot_give_locations_is_refused_before_any_work(planted, tmp_path, monkeypatch):
     root, where = planted.root, tmp_path / "where.csv"
     with pytest.raises(PackageError, match=r"model\.head=spatial"):
@@ -126,7 +127,7 @@ def test_what_cannot_give_locations_is_refused_before_any_work(planted, tmp_path
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("head", [pytest.param("slots", marks=pytest.mark.slow), "windows", "spatial"])
+@pytest.mark.parametrize("head", slow_but_the_first("spatial", "slots", "windows"))
 def test_with_one_series_every_head_shows_each_finding_its_own_spot(planted, head):
     uid, cache = "1.2.17", kneekit.open_cache(planted.root / "cache")
     (loaded,), study = load_package(planted.package(head)), cache[uid]

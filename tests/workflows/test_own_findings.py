@@ -60,6 +60,7 @@ def test_members_with_the_findings_in_another_order_are_combined_by_name(cache_d
     assert kneekit.read_labels(tmp_path / "both.runs" / "oof.csv").findings == tuple(OWN)
 
 
+@pytest.mark.slow
 def test_fine_tuning_keeps_what_the_findings_have_in_common(package_dir, cache_dir, own_labels, tmp_path):
     still = {"overrides": ["train.head_rate=1e-9", "train.encoder_rate=0"], "fold": "none", "device": "cpu"}
     kneekit.train(cache_dir, tmp_path / "child", labels=own_labels, findings=OWN, init=package_dir, **still)

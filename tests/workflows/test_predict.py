@@ -174,6 +174,7 @@ def test_explain_draws_the_named_study(corpus, ensemble, cli, tmp_path):
         predict(corpus, ensemble.package, explain=["9.9"])
 
 
+@pytest.mark.slow
 def test_studies_whose_ids_cannot_be_file_names_get_a_picture_each(package_dir, tmp_path):
     ids = ["Δ1", "Λ1"]
     np.save(tmp_path / "knee.npy", np.random.default_rng(0).random((12, 32, 32)))

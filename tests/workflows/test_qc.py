@@ -36,6 +36,7 @@ def test_a_knee_on_the_wrong_side_is_the_most_in_doubt(corpus, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_sound_cache_says_first_that_nothing_is_in_doubt_and_names_no_study(cache_dir, tmp_path):
     doubts = kneekit.qc(cache_dir, tmp_path / "qc.html")
     page = (tmp_path / "qc.html").read_text()
@@ -43,6 +44,7 @@ def test_a_sound_cache_says_first_that_nothing_is_in_doubt_and_names_no_study(ca
     assert not any(doubt.reasons or doubt.uid in page for doubt in doubts)
 
 
+@pytest.mark.slow
 def test_a_failed_study_is_named_until_it_is_cached_or_leaves_the_data(own_corpus, cli, tmp_path):
     def build(**options):
         kneekit.build_cache(
@@ -68,6 +70,7 @@ def test_a_failed_study_is_named_until_it_is_cached_or_leaves_the_data(own_corpu
     assert build() == []
 
 
+@pytest.mark.slow
 def test_a_named_study_is_shown(cache_dir, cli, tmp_path):
     uid = list(kneekit.open_cache(cache_dir))[7]
     cli("qc", cache_dir, "--out", tmp_path / "qc.html", "--study", uid)

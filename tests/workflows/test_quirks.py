@@ -16,9 +16,9 @@ CHOSEN_STATUS = {
     **dict.fromkeys(("wrong-body-part", "drifting-slices", "classic-multiframe"), "degraded"),
     **dict.fromkeys(("two-patients", "study-uid-per-file"), "failed"),
 }
-# tests/imaging/test_invariance.py compares the pixels of these, so the quick suite only scans them here.
-ONLY_STORED_DIFFERENTLY = [name for name, quirk in QUIRKS.items() if quirk.same_pixels and quirk.flag == "never"]
-SLOW = {"large-matrix", *ONLY_STORED_DIFFERENTLY}
+# The quick suite only scans the sound studies here. tests/imaging/test_invariance.py compares pixels.
+SOUND = [name for name, quirk in QUIRKS.items() if quirk.flag == "never" and name != "large-matrix"]
+SLOW = {"large-matrix", *SOUND}
 
 
 def status_from(command, *arguments, **options):
@@ -85,7 +85,7 @@ def check_pixels(study, cached, rows, cached_plainly):
         assert any(np.abs(cached_plainly(stack) - cached.pixels[slot]).max() <= 1 for stack in candidates), slot
 
 
-@pytest.mark.parametrize("quirk", ONLY_STORED_DIFFERENTLY)
+@pytest.mark.parametrize("quirk", SOUND)
 def test_scan_finds_a_sound_study_ok_however_it_is_stored(quirk, shared_study, tmp_path):
     study = shared_study(quirk)
     assert status_from(kneekit.scan, study.folder, tmp_path / "series.csv", **SETTINGS) == "ok"

@@ -208,6 +208,7 @@ def test_a_stack_that_learned_from_the_test_set_is_refused_with_the_way_to_mend_
         train(folds=folds, labels=lab.fuse(sources, truth=truth, method="stack").labels)
 
 
+@pytest.mark.slow
 def test_forgetting_the_folds_does_not_unlock_the_test_set(train, folds, corpus, tmp_path):
     train(folds=folds)
     blended = kneekit.blend([corpus / "truth.csv", tmp_path / "package"])

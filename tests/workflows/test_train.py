@@ -114,6 +114,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(run, extra):
     assert resumed.trained[0].member.objective == whole.trained[0].member.objective
 
 
+@pytest.mark.slow
 def test_a_run_does_not_resume_onto_anything_else(run, corpus, tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         run(on_epoch=interrupt)
@@ -131,6 +132,7 @@ def test_a_run_does_not_resume_onto_anything_else(run, corpus, tmp_path, monkeyp
     assert run(restart=True).members_in_package == 1
 
 
+@pytest.mark.slow
 def test_members_are_added_kept_and_replaced(run, tmp_path):
     run("train.folds=3", "train.epochs=1", fold=1)
     result = run("train.folds=3", "train.epochs=1", fold="all")
@@ -174,6 +176,7 @@ def test_a_recipe_that_does_not_match_the_cache_is_refused_with_the_command_to_r
     assert (settings.size, settings.slices, settings.slot_names) == (40, 5, ("ONE",))
 
 
+@pytest.mark.slow
 def test_what_does_not_join_up_is_counted(run, corpus, tmp_path):
     rows = [
         {"StudyInstanceUID": r["StudyInstanceUID"], "ACL": r["ACL"], "MCL": r["MCL"].strip("0")}
@@ -241,6 +244,7 @@ def test_fine_tuning_starts_from_the_package_and_remembers_what_it_saw(run, corp
         run("model.hidden=8", init=package_dir, fold="none")
 
 
+@pytest.mark.slow
 def test_a_group_with_most_of_the_studies_is_honoured_and_too_few_groups_are_refused(run, cache_dir, tmp_path):
     site = {
         uid: "North" if n < 20 else "north " if n == 20 else f"site {n % 2}"
@@ -264,6 +268,7 @@ def test_a_group_with_most_of_the_studies_is_honoured_and_too_few_groups_are_ref
         by_site(site | {min(site): ""})
 
 
+@pytest.mark.slow
 def test_corrected_labels_supersede_the_member_and_the_old_one_is_set_aside(run, corpus, tmp_path):
     old, other_seed = run().trained[0].member, run("train.seed=1").trained[0].member
     other_objective = run(objective=Offset()).trained[0].member
