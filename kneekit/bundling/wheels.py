@@ -6,7 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,6 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 from kneekit.bundling.errors import BundleError
 from kneekit.bundling.own_wheel import own_distribution
 from kneekit.errors import did_you_mean
-from kneekit.models.registry import Plugin
 from kneekit.progress import Progress
 
 PYTHONS = ("3.12", "3.13")
@@ -100,18 +99,6 @@ def plan_wheels(
     wanted = known if for_exports else CARRIED
     names = [] if SKIP_ALL in skipped else [name for name in wanted if name not in {*skipped, *replaced}]
     return WheelPlan(tuple(dict.fromkeys(pythons)), [floors.get(name, name) for name in names], list(add))
-
-
-def require_plugins(plan: WheelPlan, plugins: Iterable[Plugin]) -> None:
-    """Refuse a bundle that would lack a part of its model, which would show only in the scoring run."""
-    added = [Requirement(as_requirement(item)) for item in plan.added]
-    for plugin in plugins:
-        needs = f"The package needs the {plugin.kind} '{plugin.name}', from {plugin.source}"
-        if not plugin.distribution:
-            raise BundleError(f"{needs}, which the notebook cannot make. Install it as a plug-in, and add its wheel.")
-        own = [each for each in added if canonicalize_name(each.name) == canonicalize_name(plugin.distribution)]
-        if not any(each.specifier.contains(plugin.version, prereleases=True) for each in own):
-            raise BundleError(f"{needs}. Pass the wheel of that version with --add-wheel.")
 
 
 def gather_wheels(plan: WheelPlan, folder: Path, progress: Progress) -> None:

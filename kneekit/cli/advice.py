@@ -140,6 +140,17 @@ ADVICE: dict[str, str] = {
     ),
     Code.TAUGHT_HOLDOUT: "Measure this package on a test set that none of the models has seen.",
     Code.PARTIAL_WEIGHTS: "Check that model.weights was made for the architecture in model.encoder.",
+    Code.NORMALISATION_ASSUMED: (
+        "Set model.mean and model.std to the values that the weights were trained with, on a scale of 0 to 1."
+    ),
+    Code.RANDOM_ENCODER: (
+        "To fine-tune, set model.weights, or use an encoder that has pretrained weights. To learn from scratch, check "
+        "that train.encoder_rate is high enough."
+    ),
+    Code.OWN_WEIGHTS: (
+        "Make the encoder load weights only if spec.pretrained is true, rebuild its wheel and bundle again. You need "
+        "not train again."
+    ),
     Code.UNUSED_SETTING: "Remove the setting from the recipe, or choose an encoder that can apply it.",
     Code.NOT_EXPORTED: "For faster prediction on a CPU, fix the cause that is given and run `kneekit export`.",
     Code.MIXED_PRECISION: NOTHING,

@@ -33,6 +33,7 @@ class KneeModel(nn.Module):
         spec = EncoderSpec(settings.encoder, settings.window, recipe.image.size, fetches, file, settings.drop_path)
         self.encoder: Encoder = encoder_part(recipe).build(spec, settings.encoder_options)
         self.notices = [] if file is None else self._load_encoder(file)
+        self.has_pretrained_encoder = file is not None or (fetches and self.encoder.has_pretrained_weights)
         head: Any = head_part(recipe).cls
         if head.reads_cells and (head.needs_cells or self.encoder.cell_features):
             self.encoder.switch_to_cells()

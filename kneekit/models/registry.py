@@ -35,11 +35,23 @@ _BASE_CLASSES = {
     "head": "kneekit.models.heads:Head",
     "augmentation": "kneekit.models.augmentations:Augmentation",
 }
+BUILD_RULE = (
+    "A part must be built without the network or your own files, since a package holds all its weights. An encoder may "
+    "load weights only if spec.pretrained is true."
+)
 _registered: dict[str, type] = {}
 
 
 class MissingPartError(ModelError):
     """No part has the name."""
+
+
+class PartBuildError(ModelError):
+    """A part's own code failed while the part was built."""
+
+    def __init__(self, problem: str, remedy: str = "") -> None:
+        super().__init__(f"{problem} {remedy}".strip())
+        self.problem = problem
 
 
 class Plugin(BaseModel, frozen=True):
@@ -79,7 +91,8 @@ class ModelPart:
         except KneekitError:
             raise
         except Exception as error:  # a plug-in can raise anything
-            raise ModelError(f"{self} cannot be built ({one_line(error)}). Check its options.") from error
+            remedy = BUILD_RULE if isinstance(error, OSError) else "Check its options."
+            raise PartBuildError(f"{self} cannot be built ({one_line(error)}).", remedy) from error
 
     def __str__(self) -> str:
         return f"The {self.kind} '{self.name}'" + (f", from {self.plugin.source}," if self.plugin else "")

@@ -58,11 +58,22 @@ def require_plugins_installed(folder: Path, member: Member) -> None:
         remedy = (
             "Install that, if you trust it"
             if missing[0].distribution
-            else "It was registered by a call in Python, so make the same call first"
+            else "Install it as a plug-in under that name, as docs/how-to/your-model.md shows. In Python, you can make "
+            "the same call first instead"
         )
         raise PackageError(f"{folder}: {member.name} needs {named}. {remedy}.")
 
 
 def version_remedy(member: Member) -> str:
-    made_with = "".join(dict.fromkeys(f" and {plugin.source}" for plugin in member.plugins if plugin.distribution))
-    return f"Use kneekit {member.kneekit}{made_with} with the library versions that trained it, or train again."
+    return f"Use kneekit {member.kneekit} with the library versions that trained it, or train again."
+
+
+def model_remedy(member: Member) -> str:
+    """For a model that is not what it was. A plug-in's version need not change when its code does."""
+    sources = dict.fromkeys(plugin.source for plugin in member.plugins if plugin.kind != "augmentation")
+    if not sources:
+        return version_remedy(member)
+    return (
+        f"The code from {' or '.join(sources)} may have changed since, even if no version has. Restore the code that "
+        f"trained it, and rebuild its wheel for any bundle. If the code is the same: {version_remedy(member)}"
+    )

@@ -11,7 +11,8 @@ from torch import Tensor
 from kneekit.errors import ModelError, PackageError
 from kneekit.models.network import KneeModel
 from kneekit.models.parts import prediction_parts
-from kneekit.packages.checks import check_member, require_plugins_installed, version_remedy
+from kneekit.models.registry import BUILD_RULE, PartBuildError
+from kneekit.packages.checks import check_member, model_remedy, require_plugins_installed
 from kneekit.packages.fingerprint import model_fingerprint
 from kneekit.packages.manifest import Member
 from kneekit.packages.probe import same_answer
@@ -36,15 +37,21 @@ def build_model(folder: Path, member: Member, device: torch.device | str) -> Kne
     """The model of a member that has passed :func:`check_member`. It must answer its fingerprint on this device."""
     require_plugins_installed(folder, member)
     try:
-        prediction_parts(member.recipe)
+        has_plugin = any(part.plugin for part in prediction_parts(member.recipe))
     except ModelError as error:
         raise PackageError(f"{folder}: {member.name} does not fit its own recipe here. {error}") from error
-    remedy = version_remedy(member)
+    remedy = model_remedy(member)
     try:
         with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random numbers on
             model = KneeModel(member.recipe, member.findings)
         model.load_state_dict(load_file(folder / member.weights))
     except (ModelError, RuntimeError, SafetensorError) as error:
+        if has_plugin and isinstance(error, PartBuildError):  # its options are those that it was trained with
+            raise PackageError(
+                f"{folder}: {member.name} cannot be loaded. {error.problem} {BUILD_RULE} Mend its code, and rebuild "
+                "its wheel for any bundle. You need not train again."
+                + ("" if isinstance(error.__cause__, OSError) else f" If it keeps that rule: {remedy}")
+            ) from error
         problem = " ".join(str(error).split())[:200]
         raise PackageError(f"{folder}: {member.name} does not fit its own recipe ({problem}). {remedy}") from error
     if not same_answer(model_fingerprint(model.place(torch.device(device))), member.model_fingerprint):

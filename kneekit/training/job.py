@@ -39,6 +39,7 @@ from kneekit.training.workspace import check_workspace, manifest_lock, members_o
 
 Fold: TypeAlias = int | Literal["all", "none"]
 OnEpoch: TypeAlias = Callable[[str, EpochRecord], None]
+OnStart: TypeAlias = Callable[[list[Notice]], None]
 
 
 class TrainingOptions(TableOptions, total=False):
@@ -54,10 +55,15 @@ class TrainingOptions(TableOptions, total=False):
     replace: bool
     progress: Progress
     on_epoch: OnEpoch
+    on_start: OnStart
 
 
 def _ignore_epoch(name: str, record: EpochRecord) -> None:
     """The default for ``on_epoch``."""
+
+
+def _ignore_start(notices: list[Notice]) -> None:
+    """The default for ``on_start``."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,7 @@ class JobSettings:
     replace: bool = False
     progress: Progress = no_progress
     on_epoch: OnEpoch = _ignore_epoch
+    on_start: OnStart = _ignore_start
 
 
 def split_options(options: TrainingOptions) -> tuple[JobSettings, TableOptions]:
@@ -169,7 +176,10 @@ class TrainingJob:
             trained: list[TrainedMember] = []
             for plan in plans:
                 start_part(settings.progress, task_name(trainer.name_of(plan)), "Folds", len(trained), len(plans))
-                trained.append(trainer.member_for(plan, settings.restart, settings.progress, settings.on_epoch))
+                each = trainer.member_for(
+                    plan, settings.restart, settings.progress, settings.on_epoch, settings.on_start
+                )
+                trained.append(each)
             notices = data.notices + device_notices(settings.device)
             notices += [notice for each in trained for notice in each.notices]
             if settings.replace:

@@ -48,9 +48,19 @@ class _Trainable(nn.Module):
 
 class Learner:
     def __init__(
-        self, model: KneeModel, objective: Objective, group: DistributedGroup, steps: int, *, frozen: bool = False
+        self,
+        model: KneeModel,
+        objective: Objective,
+        group: DistributedGroup,
+        steps: int,
+        *,
+        frozen: bool = False,
+        all_blocks: bool = False,
     ) -> None:
-        """With ``frozen``, no tensor of the encoder changes, and none is part of the state."""
+        """With ``frozen``, no tensor of the encoder changes, and none is part of the state.
+
+        With ``all_blocks``, the whole encoder learns, whatever ``model.trained_blocks`` says.
+        """
         recipe, device = model.recipe, group.device
         self.settings, self.group, self.steps, self.step = recipe.train, group, steps, 0
         self.model, self.objective = model.place(device), objective.to(device)
@@ -58,7 +68,7 @@ class Learner:
         self.dtype = compute_dtype(device, self.settings.precision)
         self._frozen = frozen
         blocks = 0 if frozen else recipe.model.trained_blocks
-        if blocks != "all":
+        if blocks != "all" and not all_blocks:
             model.encoder.train_only_last(blocks)
         if self.settings.freeze_batch_norm:
             model.encoder.freeze_statistics()

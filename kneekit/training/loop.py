@@ -27,11 +27,20 @@ from kneekit.training.holdout import score_holdout
 from kneekit.training.identity import digest_of
 from kneekit.training.learner import Learner, under
 from kneekit.training.objectives import Objective
-from kneekit.training.preparation import setting_notices, solve_head, with_kept_features
+from kneekit.training.preparation import (
+    normalisation_notices,
+    random_encoder_notice,
+    setting_notices,
+    solve_head,
+    with_kept_features,
+    would_freeze_some_blocks,
+)
 
 CHECK_EVERY_STEPS = 100  # looking at the loss makes the host wait for the device, so it is done rarely
 FROZEN_ENCODER = "frozen encoder"
 """In a checkpoint's identity, the digest that stands for an encoder which the checkpoint does not hold."""
+ALL_BLOCKS = "starting weights of the encoder"
+"""In a checkpoint's identity, the mark of a run in which all blocks learn because they started from random weights."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,8 @@ class MemberRun:
     checkpoint: Path
     open_store: Callable[[KneeModel], FeatureStore]
     """For the features of its studies and its holdout."""
+    has_parent: bool
+    """Whether it starts from a member of ``--init``."""
 
 
 @dataclass(frozen=True)
@@ -71,21 +82,31 @@ def fit(
     objective: Objective,
     progress: Progress,
     on_epoch: Callable[[str, EpochRecord], None],
+    on_start: Callable[[list[Notice]], None],
 ) -> Fitted:
     """Train, or go on from the run's checkpoint. On a CPU, both end with the same weights."""
     group, epochs = run.batches.group, model.recipe.train.epochs
     identity = run.identity
     if model.recipe.has_frozen_encoder:
         identity = identity | {FROZEN_ENCODER: digest_of(dict(model.encoder.state_dict()))}
+    would_stay_random = not (run.has_parent or model.has_pretrained_encoder) and would_freeze_some_blocks(model)
+    if would_stay_random:
+        identity = identity | {ALL_BLOCKS: "random"}
     saved = read_checkpoint(run.checkpoint, identity)
     history, best = (saved.history, under("best", saved.tensors)) if saved else (TrainingHistory(identity=identity), {})
     # A run that 0.1.0 began has no such digest. It ends as it began, with its encoder in the state.
     frozen = FROZEN_ENCODER in history.identity
+    # Likewise, a run that began with some random blocks frozen has no optimiser's state for those.
+    all_blocks = ALL_BLOCKS in history.identity
+    at_start = model.notices + normalisation_notices(model)
+    if would_stay_random:
+        at_start.append(random_encoder_notice(model, all_learn=all_blocks))
+    on_start(at_start)
     model.place(group.device)
     batches, notices = with_kept_features(run.batches, run.open_store, model, progress) if frozen else (run.batches, [])
     if not saved:
         solve_head(model, batches)
-    learner = Learner(model, objective, group, epochs * batches.steps, frozen=frozen)
+    learner = Learner(model, objective, group, epochs * batches.steps, frozen=frozen, all_blocks=all_blocks)
     if saved:
         learner.restore(saved.tensors)
 
@@ -117,7 +138,7 @@ def fit(
     learner.load_into(learner.scored_model.train(), under("model", best))
     objective.load_state_dict(under("objective", best))
     out_of_fold = findings_frame(uids, best["out_of_fold"].numpy(), model.findings)
-    notices = notices + setting_notices(model, batches)
+    notices = at_start + notices + setting_notices(model, batches)
     return Fitted(learner.scored_model, objective, history, out_of_fold, batches, notices)
 
 

@@ -1,4 +1,4 @@
-"""What comes before a member's first epoch: encoding with a frozen encoder, and solving the head."""
+"""What comes before a member's first epoch: notices, encoding with a frozen encoder, and solving the head."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,6 +12,33 @@ from kneekit.notices import Code, Notice
 from kneekit.progress import Progress
 from kneekit.training.batches import Batches
 from kneekit.training.features import FeatureStore
+
+
+def would_freeze_some_blocks(model: KneeModel) -> bool:
+    """Whether ``model.trained_blocks`` lets a part of the encoder learn, and not all of it."""
+    blocks = model.recipe.model.trained_blocks
+    return blocks != "all" and not model.recipe.has_frozen_encoder and blocks < model.encoder.count_blocks()
+
+
+def normalisation_notices(model: KneeModel) -> list[Notice]:
+    """Pretrained weights expect the mean and the standard deviation that they were trained with."""
+    assumed = model.encoder.assumed_normalisation() if model.has_pretrained_encoder else {}
+    if not assumed:
+        return []
+    values = " and ".join(f"model.{name}={value:g}" for name, value in assumed.items())
+    detail = f"starts from pretrained weights whose normalisation is not given, so training assumes {values}"
+    return [Notice(Code.NORMALISATION_ASSUMED, detail, model.recipe.model.encoder)]
+
+
+def random_encoder_notice(model: KneeModel, *, all_learn: bool) -> Notice:
+    """For an encoder without pretrained weights, of which ``model.trained_blocks`` would freeze a part."""
+    settings, blocks = model.recipe.model, model.encoder.count_blocks()
+    outcome = (
+        f"so all its {blocks} blocks learn, although model.trained_blocks is {settings.trained_blocks}"
+        if all_learn
+        else "and the unfinished run froze some of its blocks, which stay random; --restart trains them all"
+    )
+    return Notice(Code.RANDOM_ENCODER, f"is given no pretrained weights, {outcome}", settings.encoder)
 
 
 def with_kept_features(

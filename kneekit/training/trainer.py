@@ -106,7 +106,12 @@ class Trainer:
         return FoldPlan(fold, parent, rows, holdout, sorted(seen), unlearned)
 
     def member_for(
-        self, plan: FoldPlan, restart: bool, progress: Progress, on_epoch: Callable[[str, EpochRecord], None]
+        self,
+        plan: FoldPlan,
+        restart: bool,
+        progress: Progress,
+        on_epoch: Callable[[str, EpochRecord], None],
+        on_start: Callable[[list[Notice]], None],
     ) -> TrainedMember:
         group, run = self.group, self._run(plan)
         notices: list[Notice] = []
@@ -115,12 +120,12 @@ class Trainer:
             already_there = member is not None
             if member is None:
                 model = self._starting_model(plan.parent)
-                fitted = fit(run, model, copy.deepcopy(self.objective), progress, on_epoch)
+                fitted = fit(run, model, copy.deepcopy(self.objective), progress, on_epoch, on_start)
                 group.by_leader(lambda: refuse_diverged(fitted))
                 member, notices = group.by_leader(
                     lambda: publish.add_member(self.folder, self._describe(run, plan, fitted), fitted, self.data)
                 )
-                notices += model.notices + fitted.notices
+                notices += fitted.notices
                 group.by_leader(run.checkpoint.unlink)
         annotated = group.by_leader(lambda: self._annotated(member))
         return TrainedMember(member, annotated, already_there, notices + self._notices(member, plan))
@@ -157,7 +162,8 @@ class Trainer:
         holdout = data.reference.loc[plan.holdout].copy()
         holdout[list(unscored)] = np.nan
         store = partial(FeatureStore, runs_folder(self.folder) / FEATURES_FOLDER, self.cache, [*uids, *plan.holdout])
-        return MemberRun(name, batches, holdout, identity, workspace.checkpoint_path(self.folder, plan.fold), store)
+        checkpoint = workspace.checkpoint_path(self.folder, plan.fold)
+        return MemberRun(name, batches, holdout, identity, checkpoint, store, has_parent=plan.parent is not None)
 
     def _claim(self, locks: ExitStack, run: MemberRun, fold: int | None, restart: bool) -> Member | None:
         """Lock the fold, and return its member if an earlier run has finished it."""

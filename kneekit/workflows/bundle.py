@@ -1,7 +1,7 @@
 """``kneekit bundle``: everything that an offline notebook needs to score with a package."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +13,13 @@ from kneekit.bundling.kaggle import metadata_files
 from kneekit.bundling.notebook import notebook_json
 from kneekit.bundling.own_wheel import write_own_wheel
 from kneekit.bundling.package import copy_for_prediction
-from kneekit.bundling.wheels import PYTHONS, WheelPlan, gather_wheels, plan_wheels, require_plugins
+from kneekit.bundling.plugins import refuse_registered, require_plugins, require_same_code
+from kneekit.bundling.wheels import PYTHONS, WheelPlan, gather_wheels, plan_wheels
 from kneekit.errors import ModelError, OutputError
 from kneekit.files.atomic import PathLike, write_text
 from kneekit.files.outputs import check_output
 from kneekit.files.staging import staging_folder
+from kneekit.models.registry import Plugin
 from kneekit.notices import Code, Notice
 from kneekit.packages.export.checking import checked_export
 from kneekit.packages.export.files import MemberExport, StaleExportError, has_export
@@ -35,7 +37,7 @@ class BundleResult:
     """Their file names."""
     size_bytes: int
     notices: list[Notice]
-    """What stood in the way, and was moved aside, and the exports that were left out."""
+    """What stood in the way, and was moved aside, the exports that were left out, and doubts about a plug-in."""
 
 
 def bundle(
@@ -81,20 +83,23 @@ def bundle(
     if not 0 < time_budget < math.inf:
         raise BundleError(f"--time-budget: is {time_budget}. Give a positive number of seconds.")
     for_kaggle = metadata_files(NOTEBOOK, kaggle_user, competition)
+    members = read_members(source)
+    refuse_registered(plugin for member in members for plugin in member.plugins if plugin.kind != "augmentation")
     exports, left_out = _sound_exports(source)
     plan = plan_wheels(_texts(pythons), _texts(add_wheels), _texts(skip_wheels), for_exports=bool(exports))
-    members = _loadable_members(source, plan, progress)
+    plugins, doubts = _check_members(source, members, plan, progress)
 
     with staging_folder(folder) as staging:
         copy_for_prediction(source, members, exports, staging / PACKAGE)
         gather_wheels(plan, staging / WHEELS, progress)
+        require_same_code(staging / WHEELS, plugins)
         for name, text in (for_kaggle | {NOTEBOOK: notebook_json(time_budget)}).items():
             write_text(staging / name, text)
         write_contents(staging, plan, write_own_wheel(staging / WHEELS))
         wheels = sorted(path.name for path in (staging / WHEELS).iterdir())
         size_bytes = sum(path.stat().st_size for path in staging.rglob("*") if path.is_file())
         notices = move_in(staging, folder, only_if_missing=() if kaggle_user or competition else for_kaggle)
-    return BundleResult(folder / NOTEBOOK, len(members), wheels, size_bytes, left_out + notices)
+    return BundleResult(folder / NOTEBOOK, len(members), wheels, size_bytes, left_out + doubts + notices)
 
 
 def _texts(given: Iterable[PathLike] | PathLike) -> list[str]:
@@ -112,14 +117,27 @@ def _sound_exports(package: Path) -> tuple[dict[str, MemberExport], list[Notice]
     return exports, notices
 
 
-def _loadable_members(package: Path, plan: WheelPlan, progress: Progress) -> list[Member]:
-    """The bundle carries the running kneekit, so what that cannot load would fail only after the upload."""
-    members = read_members(package)
-    from kneekit.models.parts import prediction_parts
+def _check_members(
+    package: Path, members: Sequence[Member], plan: WheelPlan, progress: Progress
+) -> tuple[list[Plugin], list[Notice]]:
+    """The bundle carries the running kneekit, so what that cannot load would fail only after the upload.
+
+    Returns the installed plug-ins that the members were loaded with, and any doubts about those.
+    """
+    from kneekit.models.encoders.own_weights import own_weights_notices
+    from kneekit.models.parts import encoder_part, prediction_parts
     from kneekit.packages.members import load_member
 
+    plugins: list[Plugin] = []
+    notices: list[Notice] = []
     for done, member in enumerate(members, 1):
-        load_member(package, member)
-        require_plugins(plan, [part.plugin for part in prediction_parts(member.recipe) if part.plugin])
+        encoder = load_member(package, member).model.encoder
+        own = [part.plugin for part in prediction_parts(member.recipe) if part.plugin]
+        refuse_registered(own)
+        require_plugins(plan, own)
+        part = encoder_part(member.recipe)
+        if part.plugin:
+            notices += own_weights_notices(part, encoder.spec, member.recipe.model.encoder_options)
+        plugins += own
         progress("Checking members", done, len(members))
-    return members
+    return list(dict.fromkeys(plugins)), list(dict.fromkeys(notices))

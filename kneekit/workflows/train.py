@@ -46,7 +46,8 @@ def train(
             - ``restart=True`` starts an unfinished run again, and ``replace=True`` sets aside all of the package's
               other members.
             - ``device`` is ``"auto"``, ``"cpu"``, ``"cuda"`` or ``"cuda:N"``.
-            - ``progress`` and ``on_epoch`` are called as the run goes on.
+            - ``progress`` and ``on_epoch`` are called as the run goes on. ``on_start`` is called before each
+              member's first epoch, with the notices about its starting weights. The result has those too.
             - ``findings``, ``id_column``, ``report_column``, ``encoding``, ``blank``, ``grades`` and ``empty_rows`` say
               how to read the tables, as the command's options of those names do.
 

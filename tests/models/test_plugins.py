@@ -123,7 +123,7 @@ def test_a_registered_head_owns_its_windows_and_an_edit_to_it_trains_again(train
     receipt = kneekit.predict(cache_dir, tmp_path / "package", groups="sliding").table.sidecar.windows_read
     assert {read[name] for read in receipt.values()} == {1}
     assert FirstWindow(kneekit.load_recipe("tiny")).cost("sliding") == 64**2
-    with pytest.raises(BundleError, match="register_head"):
+    with pytest.raises(BundleError, match=r"register_head.*Install it as a plug-in"):
         kneekit.bundle(tmp_path / "package", tmp_path / "bundle", skip_wheels="all")
     kneekit.register_head("mine", head_with(2))
     assert not train("model.head=mine").already_there

@@ -72,6 +72,19 @@ def test_one_tensor_too_few_or_too_many_is_counted_and_a_file_that_mostly_misses
             loaded(encoder, useless)
 
 
+@pytest.mark.parametrize("encoder", ENCODERS)
+def test_another_shape_is_named_with_both_shapes_and_the_window_only_if_that_is_the_cause(loaded, encoder):
+    weights = random_weights(encoder)
+    first = next(name for name, tensor in weights.items() if tensor.ndim == 4)
+    last = [name for name, tensor in weights.items() if tensor.ndim > 1][-1]
+    for name, tensor in {first: weights[first][:, :1], last: weights[last][:5]}.items():
+        with pytest.raises(ModelError) as refusal:
+            loaded(encoder, weights | {name: tensor.contiguous()})
+        shapes = f"{name} has the shape {tuple(tensor.shape)} in the file, and {tuple(weights[name].shape)} in the"
+        assert shapes in str(refusal.value)
+        assert ("which is 3. Set model.window=1." in str(refusal.value)) == (name == first)
+
+
 def test_a_member_is_no_weights_file_since_what_it_has_seen_would_be_forgotten(package_dir):
     with pytest.raises(ModelError, match="pass its package as --init"):
         model_of("small_cnn", f"model.weights={next(package_dir.glob('*.safetensors'))}")

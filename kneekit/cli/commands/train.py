@@ -9,6 +9,7 @@ from kneekit.cli import options
 from kneekit.cli.console import print_json, progress_display, report_notices, say
 from kneekit.cli.help import SectionedCommand, option
 from kneekit.errors import count_of
+from kneekit.notices import Notice
 from kneekit.progress import no_progress
 
 if TYPE_CHECKING:
@@ -33,8 +34,17 @@ def run_training(train: Callable[..., Result], *arguments: Any, seed: int | None
     """Call a training function with the values of ``options.training``, and show its progress."""
     if seed is not None:
         settings["overrides"] = (*settings["overrides"], f"train.seed={seed}")
+    shown: set[Notice] = set()
+
+    def show_start(notices: list[Notice]) -> None:
+        """Once, and not for each fold."""
+        if speaks():
+            report_notices(notice for notice in notices if notice not in shown)
+        shown.update(notices)
+
     with progress_display() as progress:
-        return train(*arguments, progress=progress if speaks() else no_progress, on_epoch=_show_epoch, **settings)
+        listeners = {"progress": progress if speaks() else no_progress, "on_epoch": _show_epoch, "on_start": show_start}
+        return train(*arguments, **listeners, **settings)
 
 
 def _show_scores(result: "TrainResult") -> None:

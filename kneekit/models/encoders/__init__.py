@@ -10,8 +10,11 @@ from torch import Tensor, nn
 
 from kneekit.errors import ModelError
 from kneekit.models.encoders.blocks import find_blocks, has_seen_batches, running_statistics, tensors_by_block
-from kneekit.models.encoders.weights import KeyMatch, find_weights
+from kneekit.models.encoders.weights import KeyMatch, find_weights, refuse_other_shapes, shapes_of
 from kneekit.notices import Notice
+
+ASSUMED_NORMALISATION = {"mean": 0.35, "std": 0.3}
+"""For an encoder that declares none. Any would do for random weights, but pretrained ones need their own."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,8 @@ class EncoderSpec:
     """``model.window``: the slices in one image."""
     size: int
     pretrained: bool = False
-    """Whether to fetch the encoder's own pretrained weights. It is false whenever a package is loaded."""
+    """Whether to load the encoder's own pretrained weights. It is false whenever a package is loaded, and the encoder
+    must then be built without the network or the user's files."""
     weights: Path | None = None
     """``model.weights``, when training starts from a file."""
     drop_path: float = 0.0
@@ -41,8 +45,9 @@ class Encoder(nn.Module):
         spec: As it was given.
         backbone: Turns normalised images into ``(windows, features)``.
         features: The width of that.
-        mean: Of the pixels that the backbone expects, on a scale of 0 to 1. It is stored with the weights.
-        std: Likewise.
+        mean: Of the pixels that the backbone expects, on a scale of 0 to 1. It is stored with the weights. Left
+            out, it is 0.35.
+        std: Likewise. Left out, it is 0.3.
     """
 
     has_pretrained_weights = False
@@ -60,11 +65,14 @@ class Encoder(nn.Module):
         spec: EncoderSpec,
         backbone: nn.Module,
         features: int,
-        mean: Sequence[float] = (0.35,),
-        std: Sequence[float] = (0.3,),
+        mean: Sequence[float] = (),
+        std: Sequence[float] = (),
     ) -> None:
         super().__init__()
         self.spec, self.backbone, self.features = spec, backbone, features
+        self._assumed: dict[str, float] = {}
+        self.set_normalisation([ASSUMED_NORMALISATION["mean"]], [ASSUMED_NORMALISATION["std"]])
+        self._assumed = dict(ASSUMED_NORMALISATION)
         self.set_normalisation(mean, std)
         self._frozen: list[nn.Module] = []
         self._frozen_statistics: list[nn.Module] = []
@@ -76,6 +84,11 @@ class Encoder(nn.Module):
             if len(values):
                 by_channel = list(values) if len(values) == channels else [sum(values) / len(values)] * channels
                 self.register_buffer(name, 255 * torch.tensor(by_channel, dtype=torch.float32).view(1, -1, 1, 1))
+                self._assumed.pop(name, None)
+
+    def assumed_normalisation(self) -> dict[str, float]:
+        """Those of ``mean`` and ``std`` that neither the encoder nor the recipe has given, with the values in use."""
+        return dict(self._assumed)
 
     def forward(self, images: Tensor) -> Tensor:
         normalised = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
@@ -101,7 +114,13 @@ class Encoder(nn.Module):
     def load_weights(self, file: Path) -> list[Notice]:
         """Load ``model.weights``, whose names are the backbone's behind any prefix, and say what did not match."""
         found = find_weights(file, self.backbone)
-        missing, unused = self.backbone.load_state_dict(found.tensors, strict=False)
+        try:
+            missing, unused = self.backbone.load_state_dict(found.tensors, strict=False)
+        except RuntimeError:
+            refuse_other_shapes(
+                file, shapes_of(found.tensors), shapes_of(self.backbone.state_dict()), self.spec.channels
+            )
+            raise
         return KeyMatch(set(missing), set(unused)).notices(self.backbone, found)
 
     def size_advice(self) -> str:
@@ -130,6 +149,10 @@ class Encoder(nn.Module):
         normalise at all, so it goes on measuring its batches.
         """
         self._frozen_statistics = [module for module in self.modules() if has_seen_batches(module)]
+
+    def count_blocks(self) -> int:
+        """The least ``model.trained_blocks`` that freezes nothing. A stem counts as a block."""
+        return len(tensors_by_block(self, self.run_once))
 
     def train_only_last(self, blocks: int) -> None:
         """Freeze all but the last blocks and whatever follows them."""

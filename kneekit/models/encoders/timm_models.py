@@ -11,7 +11,15 @@ from torch import Tensor
 from kneekit.errors import ModelError, did_you_mean, some_of
 from kneekit.models.encoders import Encoder, EncoderSpec, multiple_advice
 from kneekit.models.encoders.sources import NO_PICKLE, USUAL_FILE, Normalisation, download, read_normalisation
-from kneekit.models.encoders.weights import FoundWeights, find_weights, read_weights, recording_key_match
+from kneekit.models.encoders.weights import (
+    FoundWeights,
+    Shapes,
+    find_weights,
+    read_weights,
+    recording_key_match,
+    refuse_other_shapes,
+    shapes_of,
+)
 from kneekit.models.registry import one_line
 from kneekit.notices import Notice
 
@@ -105,7 +113,13 @@ def _create(spec: EncoderSpec) -> tuple[Any, list[Notice]]:
             return _build(spec), []
         with recording_key_match() as match:
             overlay = {"state_dict": dict(found.tensors), "custom_load": False}
-            backbone = _build(spec, pretrained=True, pretrained_cfg_overlay=overlay)
+            try:
+                backbone = _build(spec, pretrained=True, pretrained_cfg_overlay=overlay)
+            except RuntimeError:
+                # timm checks the first layer before it loads anything.
+                given, needed = match.given or shapes_of(found.tensors), match.needed or _first_layer_shapes(spec)
+                refuse_other_shapes(found.file, given, needed, spec.channels)
+                raise
         return backbone, match.notices(backbone, found)
     except ModelError:
         raise
@@ -126,6 +140,11 @@ def _build(spec: EncoderSpec, **options: Any) -> Any:
         with suppress(TypeError):  # which is how an architecture without residual branches declines
             return timm.create_model(timm_name(spec.name), drop_path_rate=spec.drop_path, **options)
     return timm.create_model(timm_name(spec.name), **options)
+
+
+def _first_layer_shapes(spec: EncoderSpec) -> Shapes:
+    shapes = shapes_of(_build(spec).state_dict())
+    return dict([(name, shape) for name, shape in shapes.items() if len(shape) == 4 and shape[1] == spec.channels][:1])
 
 
 def _starting_weights(spec: EncoderSpec) -> FoundWeights | None:

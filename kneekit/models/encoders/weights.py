@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.modules.module import register_module_module_registration_hook
 
 from kneekit.errors import ModelError, count_of, some_of
@@ -19,6 +19,8 @@ from kneekit.models.encoders.sources import NO_PICKLE
 from kneekit.notices import Code, Notice
 
 LEAST_SHARE = 0.5  # of an encoder's tensors; a file with fewer is another model's, or is laid out in an unknown way
+
+Shapes: TypeAlias = dict[str, tuple[int, ...]]
 
 _WRAPPERS = re.compile(r"((module|model|backbone|encoder|teacher|_orig_mod|net|network|state_dict|visual\.trunk)\.)+")
 _A_MEMBERS = re.compile(r"(^|\.)encoder\.std$")  # where a member or a checkpoint keeps its normalisation
@@ -88,12 +90,44 @@ def _tensor_names(backbone: nn.Module) -> list[str]:
     return [name for name in backbone.state_dict() if not name.endswith("num_batches_tracked")]
 
 
+def shapes_of(tensors: Mapping[str, object]) -> Shapes:
+    """A state dict may also hold what is no tensor, or has no shape yet."""
+    return {
+        name: tuple(own.shape)
+        for name, own in tensors.items()
+        if isinstance(own, Tensor) and not nn.parameter.is_lazy(own)
+    }
+
+
+def refuse_other_shapes(file: Path, given: Shapes, needed: Shapes, channels: int) -> None:
+    """Explain a load that has failed, if shapes are the cause. It is not asked before, as some layers adapt theirs."""
+    misfits = [name for name, shape in needed.items() if given.get(name, shape) != shape]
+    if not misfits:
+        return
+    first_layer = next((name for name, shape in needed.items() if len(shape) == 4 and shape[1] == channels), "")
+    name, remedy = misfits[0], "Check model.weights, model.encoder and any model.encoder_options."
+    if first_layer in misfits and len(given[first_layer]) == 4 and given[first_layer][1] != channels:
+        name, made_for = first_layer, given[first_layer][1]
+        window = (
+            f"The file's first layer takes {count_of(made_for, 'channel')}, and the encoder's takes model.window, "
+            f"which is {channels}. Set model.window={made_for}."
+        )
+        remedy = window if len(misfits) == 1 else f"{window} {remedy}"
+    others = f" The shapes of {count_of(len(misfits) - 1, 'other tensor')} differ too." if len(misfits) > 1 else ""
+    raise ModelError(
+        f"{file}: does not fit the encoder. {name} has the shape {given[name]} in the file, and {needed[name]} in the "
+        f"encoder.{others} {remedy}"
+    )
+
+
 @dataclass
 class KeyMatch:
-    """The names on which a weights file and a backbone differ."""
+    """The names on which a weights file and a backbone differ, and the shapes that each has."""
 
     missing: set[str] = field(default_factory=set)
     unused: set[str] = field(default_factory=set)
+    given: Shapes = field(default_factory=dict)
+    needed: Shapes = field(default_factory=dict)
 
     def notices(self, backbone: nn.Module, found: FoundWeights) -> list[Notice]:
         """Refuse a file that leaves most of the encoder random, and count every other difference that matters."""
@@ -130,10 +164,15 @@ def recording_key_match() -> Iterator[KeyMatch]:
         keys.missing_keys.clear()  # so that a strict load is judged by the same rule
         keys.unexpected_keys.clear()
 
+    def record_shapes(module: nn.Module, tensors: Weights, prefix: str, *_: object) -> None:
+        if not prefix:  # the whole backbone
+            match.given, match.needed = shapes_of(tensors), shapes_of(module.state_dict())
+
     def watch(parent: nn.Module, name: str, child: nn.Module) -> None:
         if parent not in watched:
             watched.add(parent)
             hooks.enter_context(parent.register_load_state_dict_post_hook(record))
+            hooks.enter_context(parent.register_load_state_dict_pre_hook(record_shapes))  # type: ignore[no-untyped-call]
 
     with ExitStack() as hooks, register_module_module_registration_hook(watch):
         yield match
