@@ -172,7 +172,7 @@ def recording_key_match() -> Iterator[KeyMatch]:
         if parent not in watched:
             watched.add(parent)
             hooks.enter_context(parent.register_load_state_dict_post_hook(record))
-            hooks.enter_context(parent.register_load_state_dict_pre_hook(record_shapes))  # type: ignore[no-untyped-call]
+            hooks.enter_context(parent.register_load_state_dict_pre_hook(record_shapes))
 
     with ExitStack() as hooks, register_module_module_registration_hook(watch):
         yield match
