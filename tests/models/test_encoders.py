@@ -156,6 +156,7 @@ def test_a_timm_folder_gives_its_normalisation_and_a_change_in_it_trains_again(c
 @pytest.mark.parametrize("encoder", ["coat_lite_tiny", "caformer_s18", "pit_ti_224", "levit_128s"])
 def test_awkward_encoders_train_and_load(corpus, cache_dir, tmp_path, encoder):
     overrides = [f"model.encoder={encoder}", f"model.weights={tmp_path}", "model.trained_blocks=2", "train.ema=0.5"]
-    save_file(KneeModel(recipe_with(encoder)).encoder.backbone.state_dict(), tmp_path / "model.safetensors")
+    weights = KneeModel(recipe_with(encoder)).encoder.backbone.state_dict()
+    save_file({name: tensor.clone() for name, tensor in weights.items()}, tmp_path / "model.safetensors")
     kneekit.train(cache_dir, tmp_path / "p", labels=corpus / "truth.csv", overrides=overrides, device="cpu")
     assert kneekit.verify(tmp_path / "p").problems == []
