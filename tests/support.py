@@ -66,10 +66,10 @@ def batches_from(cache_dir, corpus, overrides, processes, count=None):
 
 def add_model(package, name, model, trained_on=()):
     """List a model in a package as it is, untrained, in place of any member of that name."""
-    from kneekit.packages.fingerprint import model_fingerprint
+    from kneekit.packages.fingerprint import fingerprints
     from kneekit.packages.members import tensors_to_bytes
 
-    weights = tensors_to_bytes(model.state_dict())
+    weights, answers = tensors_to_bytes(model.state_dict()), fingerprints(model)
     package.mkdir(exist_ok=True)
     (package / f"{name}.safetensors").write_bytes(weights)
     member = Member(
@@ -78,7 +78,8 @@ def add_model(package, name, model, trained_on=()):
         sha256=hashlib.sha256(weights).hexdigest(),
         recipe=model.recipe,
         findings=model.findings,
-        model_fingerprint=model_fingerprint(model),
+        model_fingerprint=answers.model,
+        head_fingerprint=answers.head,
         pixel_fingerprint=pixel_fingerprint(model.recipe.image),
         fold=None,
         epoch=1,

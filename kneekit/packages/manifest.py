@@ -39,6 +39,8 @@ class Member(BaseModel):
     plugins: list[Plugin] = []
     """The parts of its recipe that are not kneekit's own, with where each came from."""
     model_fingerprint: list[float]
+    head_fingerprint: list[float] = []
+    """A member that was stored without one is checked by the model's alone."""
     pixel_fingerprint: PixelFingerprint
     fold: int | None
     """The fold that was held out; None if the member was fitted on everything."""

@@ -13,7 +13,7 @@ from kneekit.models.network import KneeModel
 from kneekit.models.parts import prediction_parts
 from kneekit.models.registry import BUILD_RULE, PartBuildError
 from kneekit.packages.checks import check_member, model_remedy, require_plugins_installed
-from kneekit.packages.fingerprint import model_fingerprint
+from kneekit.packages.fingerprint import fingerprints, model_fingerprint
 from kneekit.packages.manifest import Member
 from kneekit.packages.probe import same_answer
 
@@ -54,12 +54,19 @@ def build_model(folder: Path, member: Member, device: torch.device | str) -> Kne
             ) from error
         problem = " ".join(str(error).split())[:200]
         raise PackageError(f"{folder}: {member.name} does not fit its own recipe ({problem}). {remedy}") from error
-    if not same_answer(model_fingerprint(model.place(torch.device(device))), member.model_fingerprint):
+    if changed := _changed_part(model.place(torch.device(device)), member):
         raise PackageError(
-            f"{folder}: {member.name} does not answer its fingerprint, a fixed test input, as it did when trained. "
-            f"{remedy}"
+            f"{folder}: {changed} does not answer its fingerprint, a fixed test input, as it did when trained. {remedy}"
         )
     return model
+
+
+def _changed_part(model: KneeModel, member: Member) -> str:
+    """What fails its fingerprint, in words; empty if nothing does."""
+    answer, of_head = fingerprints(model) if member.head_fingerprint else (model_fingerprint(model), [])
+    if member.head_fingerprint and not same_answer(of_head, member.head_fingerprint):
+        return f"{member.name}'s head '{member.recipe.model.head}'"
+    return "" if same_answer(answer, member.model_fingerprint) else member.name
 
 
 def tensors_to_bytes(tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> bytes:

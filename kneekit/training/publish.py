@@ -63,6 +63,12 @@ def add_member(folder: Path, member: Member, fitted: Fitted, data: TrainingSet) 
     return member, notices + _change_members(folder, why_it_leaves, [member])
 
 
+def keep_outdated(folder: Path, member: Member) -> list[Notice]:
+    """Copy a member aside before one of the same name is written over it. It still works with the code that made it."""
+    detail = "no longer answers as it did when trained, as after an edit to its code, so it was trained again"
+    return [Notice(Code.SET_ASIDE, detail, member.name, f"the earlier one is now in {_copy_aside(folder, member)}")]
+
+
 def keep_only(folder: Path, names: set[str]) -> list[Notice]:
     """Take every other member out of the package."""
     return _change_members(folder, lambda member: None if member.name in names else "is dropped, as --replace asks")

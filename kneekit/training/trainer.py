@@ -14,7 +14,7 @@ import torch
 import xxhash
 
 from kneekit.cache.store import Cache
-from kneekit.errors import TrainingError
+from kneekit.errors import PackageError, TrainingError
 from kneekit.files.checksums import sha256_of, short_hash
 from kneekit.findings import FINDINGS
 from kneekit.models.encoders.sources import Normalisation, read_normalisation, weights_file
@@ -23,8 +23,9 @@ from kneekit.models.network import KneeModel
 from kneekit.models.parts import augmentation_parts, encoder_part, prediction_parts
 from kneekit.models.registry import ModelPart
 from kneekit.notices import Code, Notice
-from kneekit.packages.fingerprint import model_fingerprint
+from kneekit.packages.fingerprint import fingerprints
 from kneekit.packages.manifest import Member, file_problems, pixel_hashes, study_hashes, uid_hash
+from kneekit.packages.members import build_model
 from kneekit.packages.runs import run_file, runs_folder
 from kneekit.progress import Progress
 from kneekit.recipe import CHECKSUM_PREFIX, SPEED_SETTINGS, Recipe
@@ -117,15 +118,18 @@ class Trainer:
         notices: list[Notice] = []
         with ExitStack() as locks:
             member = group.by_leader(lambda: self._claim(locks, run, plan.fold, restart))
-            already_there = member is not None
-            if member is None:
+            outdated = member if group.by_leader(partial(self._is_outdated, member)) else None
+            already_there = member is not None and outdated is None
+            if member is None or outdated:
                 model = self._starting_model(plan.parent)
                 fitted = fit(run, model, copy.deepcopy(self.objective), progress, on_epoch, on_start)
                 group.by_leader(lambda: refuse_diverged(fitted))
-                member, notices = group.by_leader(
+                if outdated:
+                    notices += group.by_leader(lambda: publish.keep_outdated(self.folder, outdated))
+                member, of_publishing = group.by_leader(
                     lambda: publish.add_member(self.folder, self._describe(run, plan, fitted), fitted, self.data)
                 )
-                notices += fitted.notices
+                notices += of_publishing + fitted.notices
                 group.by_leader(run.checkpoint.unlink)
         annotated = group.by_leader(lambda: self._annotated(member))
         return TrainedMember(member, annotated, already_there, notices + self._notices(member, plan))
@@ -173,6 +177,19 @@ class Trainer:
             return None
         same = (member for member in workspace.members_of(self.folder) if member.name == run.name)
         return next((member for member in same if not any(file_problems(self.folder, member))), None)
+
+    def _is_outdated(self, member: Member | None) -> bool:
+        """Whether today's code cannot run a finished member as it was trained, so that ``predict`` would refuse it.
+
+        An edit to one of kneekit's own parts shows only here. Were their code in the identity, each upgrade would
+        train everything again.
+        """
+        try:
+            if member is not None:
+                build_model(self.folder, member, "cpu")
+        except PackageError:
+            return True
+        return False
 
     def _identity(self, plan: FoldPlan) -> dict[str, str]:
         """A digest of each thing that decides the weights."""
@@ -228,7 +245,7 @@ class Trainer:
 
     def _describe(self, run: MemberRun, plan: FoldPlan, fitted: Fitted) -> Member:
         """The member's entry in the manifest, but for the checksums of its files."""
-        history = fitted.history
+        history, answers = fitted.history, fingerprints(fitted.model)
         pixels = pixel_hashes(key for uid in run.batches.uids for key in self.data.content_keys[uid])
         return Member(
             name=run.name,
@@ -237,7 +254,8 @@ class Trainer:
             findings=self.data.findings,
             recipe=self.recipe.shareable(self._weights_checksum),
             plugins=[part.plugin for part in self._plugin_parts if part.plugin],
-            model_fingerprint=model_fingerprint(fitted.model),
+            model_fingerprint=answers.model,
+            head_fingerprint=answers.head,
             pixel_fingerprint=self.cache.fingerprint,
             fold=plan.fold,
             epoch=history.best_epoch,
