@@ -1,6 +1,7 @@
 """``predict --explain``: for each finding, the slices that speak for it most, under their heat maps."""
 
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 SLICES_A_FINDING = 3
 FINDINGS_A_ROW = 3
+NAME_WIDTH = 20  # so many capitals of a slot's name fit above its slice
 MOST_OPACITY = 0.6  # the anatomy must show through the hottest place
 CAUTION = (
     "A heat map shows what moved the model's score. It is no proof that a lesion is there, and every finding gets one, "
@@ -53,7 +55,7 @@ def heat_maps(
     count = len(prediction.findings)
     columns = min(FINDINGS_A_ROW, count)
     rows = math.ceil(count / columns)
-    figure = new_figure(6 * max(columns, 2), 1.3 + 2.55 * rows)
+    figure = new_figure(6 * max(columns, 2), 1.3 + 2.7 * rows)
     mirrored = ", with coronal and axial slices mirrored to look like a left one" if study.side is Side.RIGHT else ""
     key = "Colour shows the pixels that raise the score, and the ring is their peak."
     if prediction.cells is not None:
@@ -100,6 +102,7 @@ def _draw(axes: Axes, study: StudyImages, settings: ImageSettings, spot: "Hotspo
         height, width = np.divide(spot.heat.shape, spot.cells.shape)
         corner = float(column * width - 0.5), float(row * height - 0.5)
         axes.add_patch(Rectangle(corner, width, height, fill=False, edgecolor="cyan", linestyle=":"))
-    where = f"{spot.view} {spot.slice_index + 1}/{len(volume)}, weight {spot.weight:.0%}"
+    view = textwrap.fill(spot.view, NAME_WIDTH)
+    where = f"{view}\nslice {spot.slice_index + 1}/{len(volume)}, weight {spot.weight:.0%}"
     axes.set_title(f"{plane}, {knee_in_words(study.side)}\n{where}", fontsize=8)
     mark_directions(axes, plane, study.side)

@@ -1,5 +1,8 @@
 """Findings that are not the twelve, from the label table to the predictions."""
 
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -93,3 +96,16 @@ def test_the_figures_draw_any_number_of_findings(cache_dir, count):
     slices = heat_maps(study, cache.settings, prediction, hotspots, "$one", TableScores([0.5] * count))
     assert [chart.title for chart in roc_charts(scores, scores)] == list(findings)
     assert all(png_bytes(figure) for figure in (slices, attention_by_slot([prediction], ["A"])))
+
+
+@pytest.mark.parametrize("name", ["SAG_FLUID_NOFS", "SAGITTAL_PROTON_DENSITY_WITHOUT_FAT_SUPP"])
+def test_the_captions_of_neighbouring_heat_maps_stay_apart(cache_dir, name):
+    cache = kneekit.open_cache(cache_dir)
+    settings = cache.settings.model_copy(update={"slots": (cache.settings.slots[0].model_copy(update={"name": name}),)})
+    study = replace(next(iter(cache.values())), pixels={name: np.zeros((24, 32, 32), np.uint8)})
+    prediction = StudyPrediction(("A", "B"), np.full(2, 0.5), [(name, 0)], np.ones((2, 1), np.float32))
+    hotspots = dict.fromkeys("AB", [Hotspot(name, 20, 3, 4, 0.33, np.ones((32, 32), np.float32))] * 3)
+    figure = heat_maps(study, settings, prediction, hotspots, "one", TableScores([0.5] * 2))
+    figure.draw_without_rendering()
+    boxes = [axes.title.get_window_extent() for axes in figure.axes]
+    assert min(right.x0 - left.x1 for left, right in pairwise(boxes)) > 15
