@@ -19,8 +19,11 @@ class Bag:
     place: Tensor
     """``(windows,)``: each image's index in the flattened ``(rows, width)`` tables below."""
     present: Tensor
+    """``(rows, width)``: true for a real window, and false for padding. ``width`` is the most windows in any row."""
     slot: Tensor
+    """``(rows, width)``: each window's slot or close-up, as a number below ``HeadSpec.slots``. Padding has 0."""
     position: Tensor
+    """``(rows, width)``: where each window's middle lies along its stack, from 0 to 1. Padding has 0."""
 
     def to(self, device: torch.device) -> "Bag":
         later = device.type == "cuda"  # a copy to the host that is not waited for may be read before it has arrived

@@ -38,7 +38,7 @@ class KneeModel(nn.Module):
         if head.reads_cells and (head.needs_cells or self.encoder.cell_features):
             self.encoder.switch_to_cells()
         self.encoder.set_normalisation(settings.mean, settings.std)
-        self.head = self._new_head(len(self.findings))
+        self.head = self.new_head(len(self.findings))
         self.sampler = self.head.sampler(recipe)
 
     def _load_encoder(self, file: Path) -> list[Notice]:
@@ -47,7 +47,8 @@ class KneeModel(nn.Module):
         except RuntimeError as error:
             raise ModelError(f"{file}: does not fit the encoder ({one_line(error)}). Check model.weights.") from error
 
-    def _new_head(self, findings: int) -> Head:
+    def new_head(self, findings: int) -> Head:
+        """An untrained head for this encoder and so many findings."""
         settings, slots = self.recipe.model, len(self.recipe.image.view_names)
         spec = HeadSpec(self.encoder.features, findings, slots, settings.hidden, settings.dropout)
         head: Head = head_part(self.recipe).build(spec, settings.head_options)
@@ -59,7 +60,7 @@ class KneeModel(nn.Module):
         The axis is None if the tensor is laid out in some other way. They are found by building a larger head.
         """
         with torch.random.fork_rng(devices=[]):
-            larger = self._new_head(len(self.findings) + 1).state_dict()
+            larger = self.new_head(len(self.findings) + 1).state_dict()
         axes: dict[str, int | None] = {}
         for name, tensor in self.head.state_dict().items():
             growth = [more - size for more, size in zip(larger[name].shape, tensor.shape, strict=True)]

@@ -9,26 +9,28 @@ from torch import Tensor, nn
 
 from kneekit.errors import ModelError
 from kneekit.models.augmentations import augmented
-from kneekit.models.bag import make_bag
 from kneekit.models.encoders import Encoder, multiple_advice
+from kneekit.models.encoders.timm_models import TimmEncoder
+from kneekit.models.head_trial import check_head, unrepeatable, unsaved_state
 from kneekit.models.network import KneeModel
-from kneekit.models.parts import augmentations_for, head_part
-from kneekit.models.registry import one_line
-from kneekit.models.sampling import Window
+from kneekit.models.parts import augmentations_for, encoder_part
+from kneekit.models.registry import located, one_line
 from kneekit.recipe import Recipe
 
-_PADDING_TOLERANCE = 1e-4  # well above rounding in fp32
+_TOLERANCE = 1e-4  # well above rounding in fp32
 
 
 @torch.no_grad()
 def check_model(recipe: Recipe, findings: Sequence[str]) -> None:
-    """Build the model and run each part once. The caller's random numbers are left alone."""
+    """Build the model and try each part. The caller's random numbers are left alone."""
     with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)  # so that the verdict is the same every time
         model = KneeModel(recipe, findings).eval()
         shape = _check_encoder(model.encoder)
+        _check_encoders_weights_are_whole(model)
         if recipe.train.recompute:
             model.encoder.recompute_activations()
-        _check_head(model, shape)
+        check_head(model, shape)
         _check_augmentations(recipe)
 
 
@@ -54,8 +56,9 @@ def _check_encoder(encoder: Encoder) -> tuple[int, ...]:
         except ModelError:
             raise
         except Exception as error:  # timm asserts, torch raises RuntimeError, and a plug-in raises anything
+            problem = one_line(error) if type(encoder) is TimmEncoder else located(error, type(encoder))
             raise ModelError(
-                f"{spec.name}: cannot take images of {spec.size} px ({one_line(error)}). {encoder.size_advice()}"
+                f"{spec.name}: cannot take images of {spec.size} px ({problem}). {encoder.size_advice()}"
             ) from error
     cells = ("rows", "columns") if encoder.gives_cells else ()
     if len(shape) != 2 + len(cells) or (shape[0], shape[-1]) != (1, encoder.features):
@@ -64,24 +67,20 @@ def _check_encoder(encoder: Encoder) -> tuple[int, ...]:
     return shape[1:]
 
 
-def _check_head(model: KneeModel, shape: tuple[int, ...]) -> None:
-    """A study must get the same answer alone, and padded to the width of a larger one."""
-    part, findings = head_part(model.recipe), len(model.findings)
-    window = Window(0, np.zeros((1, 1, 1), np.uint8), 0, 1)
-    features = torch.randn(3, *shape)
-    try:
-        together = model.decide(features, make_bag([[window], [window, window]]))
-        alone = model.decide(features[:1], make_bag([[window]]))
-        shapes = [tuple(together.logits.shape), tuple(together.attention.shape), tuple(together.context.shape[:-1])]
-    except Exception as error:  # a plug-in can raise anything
-        raise ModelError(
-            f"{part} fails on a trial batch ({one_line(error)}). Fix its code, or check its options in the recipe."
-        ) from error
-    cells_fit = together.cells is None or together.cells.shape == (2, findings, 2, *shape[:-1])
-    if shapes != [(2, findings), (2, findings, 2), (2, findings)] or not cells_fit:
-        raise ModelError(f"{part} does not give the shapes that kneekit.Output describes. Make it return those.")
-    if not torch.allclose(together.logits[0], alone.logits[0], _PADDING_TOLERANCE, _PADDING_TOLERANCE):
-        raise ModelError(f"{part} lets a study's answer depend on the rest of its batch. Mask with bag.present.")
+def _check_encoders_weights_are_whole(model: KneeModel) -> None:
+    """An encoder that is built anew and given the weights must give the same features. timm's need no second build."""
+    part, encoder = encoder_part(model.recipe), model.encoder
+    if part.cls is TimmEncoder:
+        return
+    twin, spec = KneeModel(model.recipe, model.findings).encoder.eval(), encoder.spec
+    twin.load_state_dict(encoder.state_dict())
+    image = torch.randint(256, (1, spec.channels, spec.size, spec.size), dtype=torch.uint8)
+    features = encoder(image)
+    if torch.allclose(twin(image), features, _TOLERANCE, _TOLERANCE, equal_nan=True):
+        return
+    if torch.allclose(encoder(image), features, _TOLERANCE, _TOLERANCE, equal_nan=True):
+        raise unsaved_state(part, encoder, twin)
+    raise unrepeatable(part)
 
 
 def _check_augmentations(recipe: Recipe) -> None:
@@ -93,8 +92,8 @@ def _check_augmentations(recipe: Recipe) -> None:
             shape = augmented(images, [augmentation], [draws]).shape
         except Exception as error:  # a plug-in can raise anything
             raise ModelError(
-                f"The augmentation {name} fails on a trial batch ({one_line(error)}). Fix its code, or check its "
-                "options in the recipe."
+                f"The augmentation {name} fails on a trial batch ({located(error, type(augmentation))}). Fix its code, "
+                "or check its options in the recipe."
             ) from error
         if shape != images.shape:
             raise ModelError(

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
+from traceback import walk_tb
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from pydantic import BaseModel, Field
@@ -91,8 +92,8 @@ class ModelPart:
         except KneekitError:
             raise
         except Exception as error:  # a plug-in can raise anything
-            remedy = BUILD_RULE if isinstance(error, OSError) else "Check its options."
-            raise PartBuildError(f"{self} cannot be built ({one_line(error)}).", remedy) from error
+            remedy = BUILD_RULE if isinstance(error, OSError) else "Check its options, or fix its code."
+            raise PartBuildError(f"{self} cannot be built ({located(error, self.cls)}).", remedy) from error
 
     def __str__(self) -> str:
         return f"The {self.kind} '{self.name}'" + (f", from {self.plugin.source}," if self.plugin else "")
@@ -187,6 +188,16 @@ def find_part(kind: Kind, name: str) -> ModelPart:
 def one_line(error: BaseException) -> str:
     """Another library's error, short enough for a message."""
     return " ".join(f"{type(error).__name__}: {error}".split())[:200]
+
+
+def located(error: BaseException, cls: type) -> str:
+    """:func:`one_line`, and the last line that ran in the file of a part's class, or else in that of a parent class."""
+    frames = list(walk_tb(error.__traceback__))
+    for module in (each.__module__ for each in cls.__mro__ if not each.__module__.startswith("torch.")):
+        for frame, line in reversed(frames):
+            if frame.f_globals.get("__name__") == module:
+                return f"{one_line(error)}, at {frame.f_code.co_filename}:{line}"
+    return one_line(error)
 
 
 def _entries(kind: Kind, name: str) -> list[EntryPoint]:

@@ -10,8 +10,10 @@ from kneekit.models.network import KneeModel
 from kneekit.models.parts import sampler_for
 from kneekit.models.prediction import PASS_SIZES, PIXELS_A_PASS, predict_studies
 from kneekit.models.preflight import check_model
+from kneekit.models.registry import part_names
 from kneekit.models.sampling import Window, window_starts
 from kneekit.recipe import PredictSettings, load_recipe
+from tests.models.heads import stir
 from tests.support import MICRO
 
 
@@ -49,10 +51,12 @@ def test_a_window_is_adjacent_slices_and_a_short_stack_repeats_its_last():
     assert (bag.present.tolist(), bag.slot[1].tolist()) == ([[True, False], [True, True]], [1, 4])
 
 
-@pytest.mark.parametrize("head", ["slots", "windows", "spatial"])
+@pytest.mark.parametrize("head", part_names("head"))
 def test_absent_slots_are_not_encoded_and_a_batch_changes_no_answer(head):
     torch.manual_seed(0)
     model, seen = KneeModel(recipe_with(f"model.head={head}", "predict.groups=sliding")), []
+    check_model(model.recipe, model.findings)
+    stir(model.head)
     model.encoder.register_forward_pre_hook(lambda module, inputs: seen.append(len(inputs[0])))
     small, large = study(0, COR_T1=5), study(1, SAG_FLUID_FS=5, AX_FLUID_FS=5, SAG_T1=5)
     (alone,), together = predict_studies(model, [small]), predict_studies(model, [large, small])

@@ -11,10 +11,16 @@ from kneekit.models.sampling import AllWindows, WindowSampler
 
 
 class Output(NamedTuple):
+    """A head's answer to a :class:`kneekit.Bag`.
+
+    A row is one look at a study. ``width`` is the most windows that any row of the bag has, and shorter rows are padded
+    to it, so ``bag.present.shape`` is ``(rows, width)``.
+    """
+
     logits: Tensor
-    """``(rows, findings)``"""
+    """``(rows, findings)``, before the sigmoid."""
     attention: Tensor
-    """``(rows, findings, width)``, summing to 1 over a row's windows."""
+    """``(rows, findings, width)``: weights from 0 to 1, which sum to 1 over a row's real windows."""
     context: Tensor
     """``(rows, findings, hidden)``: what each finding's logit was read from."""
     cells: Tensor | None = None
