@@ -88,12 +88,7 @@ def test_the_package_gains_a_member_only_with_its_test_set_locked(cli, tmp_path)
 
 def test_the_checkpoint_resumes(tmp_path):
     shutil.copytree(STORED / "unfinished.runs", tmp_path / "package.runs")
-    options = {
-        "labels": STORED / "labels.csv",
-        "fold": "none",
-        "overrides": ["model.trained_blocks=1"],
-        "device": "cpu",
-    }
+    options = {"labels": STORED / "labels.csv", "fold": "none", "device": "cpu"}
     epochs = []
     kneekit.train(CACHE, tmp_path / "package", on_epoch=lambda name, record: epochs.append(record.epoch), **options)
     assert epochs == [3]
