@@ -105,7 +105,7 @@ def fit(
     model.place(group.device)
     batches, notices = with_kept_features(run.batches, run.open_store, model, progress) if frozen else (run.batches, [])
     if not saved:
-        solve_head(model, batches)
+        solve_head(model, batches, objective)
     learner = Learner(model, objective, group, epochs * batches.steps, frozen=frozen, all_blocks=all_blocks)
     if saved:
         learner.restore(saved.tensors)

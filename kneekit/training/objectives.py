@@ -18,6 +18,10 @@ class Objective(nn.Module):
         """One loss a study, ``(studies,)``; the loop takes their mean. ``progress`` runs from 0 to 1 over the run."""
         raise NotImplementedError
 
+    def merged(self, targets: Targets) -> tuple[Tensor, Tensor]:
+        """One score and one weight a cell, ``(studies, findings)``, for a head that is solved before the epochs."""
+        return targets.merged()
+
     def settings(self) -> dict[str, JsonValue]:
         """Whatever decides the result. A checkpoint that was made under other settings is not resumed."""
         return {"name": type(self).__name__}

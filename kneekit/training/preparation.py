@@ -12,6 +12,7 @@ from kneekit.notices import Code, Notice
 from kneekit.progress import Progress
 from kneekit.training.batches import Batches
 from kneekit.training.features import FeatureStore
+from kneekit.training.objectives import Objective
 
 
 def would_freeze_some_blocks(model: KneeModel) -> bool:
@@ -52,14 +53,14 @@ def with_kept_features(
     return replace(batches, store=store if has_room else None), store.notices
 
 
-def solve_head(model: KneeModel, batches: Batches) -> None:
+def solve_head(model: KneeModel, batches: Batches, objective: Objective) -> None:
     """Let the head fit itself to the training studies, if it can do so without the epochs."""
 
     def encoded(row: int) -> tuple[Tensor, Bag]:
         study = batches.encoded(model, [batches.uids[row]])
         return study.features, study.bag
 
-    model.head.solve(encoded, *batches.targets.merged())
+    model.head.solve(encoded, *objective.merged(batches.targets))
 
 
 def setting_notices(model: KneeModel, batches: Batches) -> list[Notice]:

@@ -1,5 +1,6 @@
 """Confusion training as an objective for kneekit's own training loop."""
 
+import copy
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
@@ -12,7 +13,9 @@ from torch import Tensor
 from kneekit.training.objectives import Objective
 from lab.errors import LabError
 from lab.health import takes_all_for_coins
+from lab.learning.consensus import consensus
 from lab.learning.loss import ConfusionLoss
+from lab.learning.opinions import Opinions
 from lab.learning.settings import ConfusionSettings
 
 if TYPE_CHECKING:
@@ -67,6 +70,22 @@ class ConfusionObjective(Objective):
             progress=progress,
         )
         return losses
+
+    @torch.no_grad()
+    def merged(self, targets: "Targets") -> tuple[Tensor, Tensor]:
+        """The consensus, where only annotations can yet decide between camps. Other methods start from the mean."""
+        scores, weights = targets.merged()
+        loss = copy.deepcopy(self.train().loss)
+        if loss.referee is None:
+            return scores, weights
+        opinions = Opinions.of(targets.scores, targets.spoken, targets.weights)
+        by_explanation = consensus(loss.confusion.overall(), loss.scales, opinions)
+        annotated, has_votes = targets.annotation_weights > 0, opinions.spoken.amax(1)
+        usual = (targets.annotations * annotated).sum(0) / annotated.sum(0).clamp_min(1)
+        loss.referee.weigh(by_explanation, annotated * (targets.annotations - usual), has_votes)
+        is_voted = (has_votes > 0) & ~annotated
+        voted_scores, voted_weights = loss.referee.blend(by_explanation), opinions.by_surest()[0]
+        return voted_scores.where(is_voted, scores), voted_weights.where(is_voted, weights)
 
     def settings(self) -> dict[str, JsonValue]:
         chosen = self.loss.settings

@@ -266,3 +266,14 @@ def test_an_interrupted_run_ends_as_a_whole_one_does(cache_dir, sources, tmp_pat
         train("resumed", on_epoch=interrupt)
     resumed, whole = train("resumed"), train("whole")
     assert (resumed.sha256, resumed.objective) == (whole.sha256, whole.objective)
+
+
+def test_a_solved_head_gets_the_consensus_and_not_the_mean():
+    rng, uids = np.random.default_rng(0), [str(row) for row in range(300)]
+    truth = (rng.random((300, 12)) < 0.3) * 1.0
+    labels = lab.Scenario([lab.Source(0.02, 0.02), lab.Source(0.4, 0.3)]).draw(truth, rng)
+    tables = [LabelTable(findings_frame(uids, own)) for own in labels.swapaxes(0, 1)]
+    targets = make_targets(uids, tables, findings_frame(uids[:58], truth[:58]), kneekit.load_recipe("tiny").train)
+    scores, weights = ConfusionObjective(kneekit.FINDINGS, labels).merged(targets)
+    assert np.corrcoef(scores[58:].flatten(), truth[58:].flatten())[0, 1] > 0.9
+    assert (scores[:58].numpy() == truth[:58]).all() and weights.equal(targets.merged()[1])
