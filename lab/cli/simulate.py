@@ -7,6 +7,7 @@ from click.core import ParameterSource
 
 from kneekit.cli import options
 from kneekit.cli.console import print_table, progress_display
+from kneekit.cli.help import SectionedCommand, option
 from kneekit.errors import count_of
 from lab.cli import shared
 
@@ -19,14 +20,14 @@ FOR_COMPARING = ("methods", "studies", "annotated", "seeds", "plot")
 FOR_WRITING = ("findings", "id_column", "encoding", "blank", "empty_rows", "grades")
 
 
-@click.command("simulate")
-@click.option(
+@click.command("simulate", cls=SectionedCommand)
+@option(
     "--scenario",
     type=click.Choice(SCENARIOS),
     multiple=True,
     help="A built-in set of four sources. Repeat it for each.  [default: all; with --out, unequal]",
 )
-@click.option(
+@option(
     "--source",
     type=shared.Numbers(2, 4),
     multiple=True,
@@ -34,13 +35,13 @@ FOR_WRITING = ("findings", "id_column", "encoding", "blank", "empty_rows", "grad
     help="A source of your own: its false-positive rate, its false-negative rate, the share of cells on which it is "
     "silent, and the number of an earlier source that it copies from. Repeat it for each.",
 )
-@click.option(
+@option(
     "--report",
     type=shared.Numbers(2, 3),
     metavar="FPR,FNR[,SILENCE]",
     help="A flawed report that your sources all read in place of the truth.",
 )
-@click.option(
+@option(
     "--method",
     "methods",
     type=click.Choice(METHODS),
@@ -48,18 +49,31 @@ FOR_WRITING = ("findings", "id_column", "encoding", "blank", "empty_rows", "grad
     help="A way to train. `confusion` is the default of `lab train`, and `auto` that of `lab fuse`. "
     "Repeat it for each.  [default: all]",
 )
-@click.option("--studies", type=int, default=4407, show_default=True, help="How many studies to train on.")
-@click.option("--annotated", type=int, help="How many of them have their truth known in training.  [default: 58]")
+@option("--studies", type=int, metavar="N", default=4407, show_default=True, help="How many studies to train on.")
+@option(
+    "--annotated", type=int, metavar="N", help="How many of them have their truth known in training.  [default: 58]"
+)
 @options.seed
-@click.option(
+@option(
     "--seeds",
     type=click.IntRange(1, 1000),
+    metavar="N",
     default=3,
     show_default=True,
     help="How many seeds to try, counting up from --seed.",
 )
-@click.option("--truth", type=options.PATH, help="With --out: the true labels, such as a synthetic corpus's truth.csv.")
-@click.option("--out", type=options.PATH, help="Write noisy tables of --truth into this folder, and compare nothing.")
+@option(
+    "--truth",
+    type=options.PATH,
+    metavar="TABLE",
+    help="With --out: the true labels, such as a synthetic corpus's truth.csv.",
+)
+@option(
+    "--out",
+    type=options.PATH,
+    metavar="DIR",
+    help="Write noisy tables of --truth into this folder, and compare nothing.",
+)
 @shared.plot
 @options.findings
 @options.id_column
@@ -94,9 +108,9 @@ def command(truth: Path | None, out: Path | None, plot: Path | None, as_json: bo
 
 def _refuse_idle(names: tuple[str, ...], relation: str) -> None:
     context = click.get_current_context()
-    for option in context.command.params:
-        if option.name in names and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"{option.opts[0]} does nothing {relation} --out. Leave it out.")
+    for parameter in context.command.params:
+        if parameter.name in names and context.get_parameter_source(parameter.name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{parameter.opts[0]} does nothing {relation} --out. Leave it out.")
 
 
 def _scenarios(

@@ -7,52 +7,75 @@ import click
 from kneekit.cli import options
 from kneekit.cli.commands.train import run_training, show_result, speaks
 from kneekit.cli.console import print_table
+from kneekit.cli.help import SectionedCommand, option
 from lab.cli import shared
 
 if TYPE_CHECKING:
     from lab.learning.learned_rates import SourcesResult
 
+METHOD = "Other methods, for study and comparison"
 
-@click.command("train")
+
+@click.command("train", cls=SectionedCommand)
 @click.argument("cache", type=options.PATH, nargs=-1, required=True)
-@click.option(
-    "--source", "sources", type=options.PATH, multiple=True, required=True, help="A label table. Repeat it for each."
+@option(
+    "--source",
+    "sources",
+    type=options.PATH,
+    metavar="TABLE",
+    multiple=True,
+    required=True,
+    help="A label table. Repeat it for each.",
 )
-@click.option("--out", type=options.PATH, default="lab-package", show_default=True, help="The package to write.")
-@click.option(
+@option(
+    "--out", type=options.PATH, metavar="DIR", default="lab-package", show_default=True, help="The package to write."
+)
+@option(
     "--studies",
     type=options.PATH,
+    metavar="TABLE",
     help="A table such as train.csv. Its annotations show how each source errs, and its reports group the folds.",
 )
-@click.option(
+@options.training
+@option(
     "--likelihood",
+    section=METHOD,
     type=click.Choice(["consensus", "per-source", "joint"]),
     help="How the labels teach the model. consensus: by what the sources say together, allowing for shared errors. "
     "per-source: one at a time. joint: together, taking the sources for independent.  "
     "[default: consensus; per-source if you name a penalty; joint with --penalty none]",
 )
-@click.option(
+@option(
     "--penalty",
+    section=METHOD,
     type=click.Choice(["trace", "hsic", "none"]),
     help="A term that pushes the error rates up, so that the model has less noise to explain.  "
     "[default: none for the consensus; otherwise trace]",
 )
-@click.option("--lam", type=float, help="The penalty's weight. On its own, it means --penalty trace.  [default: 0.01]")
-@click.option(
+@option(
+    "--lam",
+    section=METHOD,
+    type=float,
+    metavar="NUMBER",
+    help="The penalty's weight. On its own, it means --penalty trace.  [default: 0.01]",
+)
+@option(
     "--column-dominant/--unconstrained",
+    section=METHOD,
     default=True,
     show_default=True,
     help="Keep the sum of each source's two error rates under 1, so that yes and no cannot swap.",
 )
-@click.option(
+@option(
     "--warmup",
+    section=METHOD,
     type=float,
+    metavar="SHARE",
     default=0.1,
     show_default=True,
     help="The share of the run for which the error rates stay where they started.",
 )
-@click.option("--per-study", is_flag=True, help="Let the error rates depend on each study's images.")
-@options.training
+@option("--per-study", section=METHOD, is_flag=True, help="Let the error rates depend on each study's images.")
 @shared.plot
 @options.as_json
 def command(cache: tuple[Path, ...], out: Path, plot: Path | None, as_json: bool, **rest: Any) -> None:
@@ -62,7 +85,9 @@ def command(cache: tuple[Path, ...], out: Path, plot: Path | None, as_json: bool
     an ordinary package, and shows the error rates. Where all tables were read from the same reports, expect about the
     result of `kneekit train` on their mean.
 
-    Example: kneekit lab train cache --source rules.csv --source llm.csv --studies data/train.csv --out package
+    \b
+    Example:
+      kneekit lab train cache --source rules.csv --source llm.csv --studies data/train.csv --out package
     """
     from lab.learning.settings import ConfusionSettings
 
