@@ -45,14 +45,14 @@ def make_encoder(folder):
     return folder / "encoder.safetensors"
 
 
-def trained_auc(folder, overrides, scenario, method, seed):
+def trained_auc(folder, overrides, scenario, method, seed, recipe="best"):
     """The macro AUC on the test studies' truth. The seed decides the sources' errors and the training."""
     truth = kneekit.read_labels(folder / "data/truth.csv").scores.loc[list(kneekit.open_cache(folder / "train"))]
     truth, annotations = truth.reset_index(), truth[:ANNOTATED].reset_index()
     sources = [each.path for each in lab.write_sources(truth, folder / "sources", scenario=scenario, seed=seed)]
     package = folder / "package"
     shutil.rmtree(package, ignore_errors=True)  # its runs stay, and with them the frozen encoder's features
-    recipe = kneekit.load_recipe("best", overrides | {"train.seed": seed})
+    recipe = kneekit.load_recipe(recipe, overrides | {"train.seed": seed})
     options = {"recipe": recipe, "studies": annotations, "fold": "none", "device": "cpu"}
     if method in TRAINED:
         lab.train_on_sources(folder / "train", package, sources=sources, settings=TRAINED[method], **options)

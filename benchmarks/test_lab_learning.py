@@ -116,6 +116,23 @@ def test_the_default_against_fusing_first_on_the_hard_phantom(tmp_path):
     assert found.gap.min() >= -0.005
 
 
+def test_the_default_when_the_encoder_learns_too(tmp_path):
+    """A short run from random weights, in which a method that starts slowly cannot catch up."""
+    synthesise(tmp_path / "data", studies=600, test_studies=200, seed=1, workers=1)
+    for split in ("train", "test"):
+        build_cache(tmp_path / "data", tmp_path / split, split=split, recipe="tiny", workers=1)
+
+    def aucs(scenario, method):
+        run = (tmp_path, {"train.epochs": 8}, scenario, method)
+        return [noisy_phantom.trained_auc(*run, seed, recipe="tiny") for seed in REPORTED_SEEDS]
+
+    found = [
+        gaps({scenario: {method: aucs(scenario, method) for method in ("mean", "dawid-skene", "confusion")}})
+        for scenario in ("decent", "unequal")
+    ]
+    assert pd.concat(found).high.min() >= 0
+
+
 @pytest.mark.parametrize("penalty", [None, "none"])
 def test_training_on_the_phantom_recovers_planted_rates(tmp_path, penalty):
     synthesise(tmp_path / "data", studies=600)
