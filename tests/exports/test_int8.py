@@ -149,6 +149,7 @@ def test_the_noise_share_is_what_reorders_studies():
     assert share(logits + errors) == pytest.approx(0.1) and share(logits + 1) == pytest.approx(0, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_an_update_sees_a_change_to_int8_although_torch_is_imported(vit, cache_dir, predict, speed, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     options = {"out": vit.with_name("predictions.csv"), "update": True, "device": "auto"}

@@ -141,6 +141,7 @@ def test_a_hanging_server_stops_the_run_at_the_first_call(stub, ask):
     assert len(stub.calls) <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("lists_its_models", "concurrency"), [(False, 1), (False, 4), (True, 4)])
 def test_a_server_that_hangs_midway_stops_the_run_before_any_report_is_used_up(
     stub, ask, lists_its_models, concurrency
@@ -156,6 +157,7 @@ def test_a_server_that_hangs_midway_stops_the_run_before_any_report_is_used_up(
     assert failed(ask(reports(40))) == {}
 
 
+@pytest.mark.slow
 def test_a_report_that_freezes_the_server_stops_one_run_and_not_the_next(stub, ask):
     stub.fail([report(1)], stub.hang)
     stub.respond_to_get = stub.hang
@@ -164,6 +166,7 @@ def test_a_report_that_freezes_the_server_stops_one_run_and_not_the_next(stub, a
     assert list(failed(ask(reports(4), timeout=1, retries=0, concurrency=1))) == ["s1"]
 
 
+@pytest.mark.slow
 def test_slow_reports_that_are_left_at_the_end_do_not_cost_the_table(stub, ask):
     stub.fail([report(1), report(2), report(3)], stub.hang)
     assert list(failed(ask(reports(6), timeout=1, retries=1))) == ["s1", "s2", "s3"]
