@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from kneekit.arguments import as_list
 from kneekit.cache.entry import SUFFIX, StudyFile, read_entry
 from kneekit.cache.failures import read_failures
@@ -144,7 +146,7 @@ def open_cache(path: PathLike | Sequence[PathLike] | Cache) -> Cache:
             shared = {"image": first.description.image, "fingerprint": first.description.fingerprint}
             entry = replace(entry, description=entry.description.model_copy(update=shared))
             twin = entries.setdefault(entry.description.study.uid, entry)
-            if _content(twin) != _content(entry):
+            if _content(twin) != _content(entry) or not _show_the_same(twin, entry):
                 raise CacheError(f"{twin.path} and {entry.path}: are different versions of one study. Delete one.")
     if not entries:
         raise CacheError("No cache folder was given. Name at least one.")
@@ -163,6 +165,16 @@ def _content(entry: StudyFile) -> object:
     """What two copies of a study must agree on, in whichever format each is."""
     study = entry.description.study
     return study.side, study.slots, study.status
+
+
+def _show_the_same(first: StudyFile, other: StudyFile) -> bool:
+    """Whether two files have the same pixels, but for the one grey level by which machines may round differently."""
+    if first.shapes != other.shapes:
+        return False
+    if first.pixel_digest == other.pixel_digest:
+        return True
+    one, two = first.load().pixels, other.load().pixels
+    return all(np.abs(one[name].astype(np.int16) - two[name]).max() <= 1 for name in one)
 
 
 def _check_alike(first: StudyFile, other: StudyFile) -> None:

@@ -1,5 +1,7 @@
 import os
 import shutil
+from dataclasses import replace
+from itertools import permutations
 from types import SimpleNamespace
 
 import numpy as np
@@ -117,6 +119,24 @@ def test_mixed_settings_are_refused(run, tmp_path):
     run("image.size=40", shard=(0, 2))
     with pytest.raises(CacheError, match=r"image\.size = \d+ and \d+"):
         kneekit.open_cache(tmp_path / "cache")
+
+
+@pytest.mark.parametrize(("grey_levels", "is_same"), [(0, True), (1, True), (2, False), (100, False)])
+def test_two_copies_of_a_study_must_show_the_same_but_for_rounding(run, tmp_path, grey_levels, is_same):
+    run(shard=(0, 5))
+    first = kneekit.open_cache(tmp_path / "cache")
+    (study,) = first.values()
+    pixels = {slot: volume.copy() for slot, volume in study.pixels.items()}
+    last = list(pixels.values())[-1]
+    last.flat[last.argmin()] += grey_levels
+    (tmp_path / "other").mkdir()
+    entry.write_entry(tmp_path / "other", replace(study, pixels=pixels), first.settings, "")
+    for folders in permutations([tmp_path / "cache", tmp_path / "other"]):
+        if is_same:
+            assert list(kneekit.open_cache(folders)) == [study.uid]
+        else:
+            with pytest.raises(CacheError, match="different versions of one study"):
+                kneekit.open_cache(folders)
 
 
 def test_a_bad_file_costs_a_slice_and_a_bad_study_a_study(own_corpus, cli, tmp_path):
