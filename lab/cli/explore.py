@@ -26,17 +26,8 @@ from lab.cli import shared
     help="A weight of the trace penalty (lambda) for the page to offer. Repeat the option for several.  "
     "[default: 0, 0.2, 0.55, 1]",
 )
-@option(
-    "--steps", type=int, metavar="N", default=8000, show_default=True, help="The number of training steps in each run."
-)
-@option(
-    "--seed",
-    type=click.IntRange(min=0),
-    metavar="N",
-    default=11,
-    show_default=True,
-    help="The seed of the annotators' random errors.",
-)
+@shared.toy_steps
+@shared.toy_seed
 @options.workers
 @options.as_json
 def command(out: Path, lam: tuple[float, ...], as_json: bool, **settings: Any) -> None:

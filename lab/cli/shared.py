@@ -26,6 +26,17 @@ if TYPE_CHECKING:
 FIGURE_FORMATS = {".png": "Software", ".svg": "Date", ".pdf": "CreationDate"}
 MOST_SOURCES_SHOWN = 20
 
+toy_steps = option(
+    "--steps", type=int, metavar="N", default=8000, show_default=True, help="The number of training steps in each run."
+)
+toy_seed = option(
+    "--seed",
+    type=click.IntRange(min=0),
+    metavar="N",
+    default=11,
+    show_default=True,
+    help="The seed of the annotators' random errors.",
+)
 plot = option("--plot", type=options.PATH, metavar="FILE", help="Draw the result, as a .png, .svg or .pdf file.")
 tables = click.argument("tables", type=options.PATH, nargs=-1, required=True)
 _TRUTH = "The annotations: a table of labels that you trust, for some of the studies, such as train.csv."

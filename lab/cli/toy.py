@@ -61,17 +61,8 @@ swapped, collapsed: how many runs ended with lesion and background exchanged, or
     "truth. joint: Dawid and Skene's model, which explains a pixel's labels together and has no penalty.",
 )
 @option("--column-dominant", is_flag=True, help="Keep every learned error rate under 1/2, which prevents a swap.")
-@option(
-    "--steps", type=int, metavar="N", default=8000, show_default=True, help="The number of training steps in each run."
-)
-@option(
-    "--seed",
-    type=click.IntRange(min=0),
-    metavar="N",
-    default=11,
-    show_default=True,
-    help="The seed of the annotators' random errors.",
-)
+@shared.toy_steps
+@shared.toy_seed
 @option(
     "--seeds",
     type=click.IntRange(1, 1000),
