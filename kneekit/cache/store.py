@@ -146,7 +146,7 @@ def open_cache(path: PathLike | Sequence[PathLike] | Cache) -> Cache:
             shared = {"image": first.description.image, "fingerprint": first.description.fingerprint}
             entry = replace(entry, description=entry.description.model_copy(update=shared))
             twin = entries.setdefault(entry.description.study.uid, entry)
-            if _content(twin) != _content(entry) or not _show_the_same(twin, entry):
+            if twin is not entry and not _are_copies(twin, entry):
                 raise CacheError(f"{twin.path} and {entry.path}: are different versions of one study. Delete one.")
     if not entries:
         raise CacheError("No cache folder was given. Name at least one.")
@@ -161,15 +161,10 @@ def is_cache(folder: PathLike) -> bool:
     return (Path(folder) / RECIPE_FILE).is_file() or any(Path(folder).glob(f"*{SUFFIX}"))
 
 
-def _content(entry: StudyFile) -> object:
-    """What two copies of a study must agree on, in whichever format each is."""
-    study = entry.description.study
-    return study.side, study.slots, study.status
-
-
-def _show_the_same(first: StudyFile, other: StudyFile) -> bool:
-    """Whether two files have the same pixels, but for the one grey level by which machines may round differently."""
-    if first.shapes != other.shapes:
+def _are_copies(first: StudyFile, other: StudyFile) -> bool:
+    """Whether two files of a study agree, but for their format and the one grey level by which machines may round."""
+    a, b = first.description.study, other.description.study
+    if (a.side, a.slots, a.status, first.shapes) != (b.side, b.slots, b.status, other.shapes):
         return False
     if first.pixel_digest == other.pixel_digest:
         return True
